@@ -1,0 +1,37 @@
+# sources -> corpus -> round trip -> judges -> analysis -> report
+#
+# config.yaml is read by `make_plan` rather than by a `configfile:` line, so that the command line
+# and the workflow layer and check settings in the same way.
+
+from snakemake.utils import min_version
+
+from roundtrip_audit import hooks
+
+min_version("9.27")
+
+plan = hooks.make_plan(config)
+settings = plan.config
+out = settings.layout
+
+CORES = hooks.usable_cores(workflow.resource_settings.cores)
+ENVIRONMENT = "../../envs/environment.yaml"  # from the rule files
+
+
+include: "workflow/rules/roundtrip.smk"
+include: "workflow/rules/judge.smk"
+include: "workflow/rules/agreement.smk"
+include: "workflow/rules/report.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        rules.report.output,
+
+
+onstart:
+    hooks.save_settings(plan)
+
+
+onerror:
+    hooks.explain_failure(plan)

@@ -1,0 +1,83 @@
+# The SONAR study, and the default of every setting. A file given with --configfile needs only
+# the keys that differ. Paths are relative to the folder that you run in.
+
+out: out            # where everything is written
+seed: 20210802      # shuffles the corpus, and draws every sample and bootstrap
+device: auto        # auto | cpu | cuda | mps; auto takes CUDA or MPS when there is one
+language: eng_Latn  # any of SONAR's FLORES-200 codes; the nli judge knows only English
+
+# Where the pairs come from: `pairs` or `vectors` if one is set, otherwise the corpus through the codec.
+pairs: null         # a file of finished round trips, with `original` and `reconstruction`
+vectors: null       # SONAR vectors to decode: {file: vectors.npy, texts: references.txt}
+codec: sonar        # sonar | translation; picks one of the two blocks below
+
+corpus:
+  sources: [sotu, factbook]   # those two built-in texts, or your files, folders and globs
+  filter: true                # false keeps headings, markup and fragments, and reports them apart
+  fold_punctuation: false     # true turns curly quotes and long dashes into ASCII before encoding
+  bins: [[8, 15], [16, 25], [26, 40]]   # lengths in the codec's tokens, ends included
+  per_bin: 500                # 500 puts a 4% rate within about one point
+
+decoding:
+  strategies: [greedy, nucleus]   # any of greedy, nucleus, beam; comparisons are paired
+  seed: 21                    # of nucleus sampling and of the noise
+  top_p: 0.9
+  temperature: 0.6            # applied before top_p; 0.6 is fairseq2's default
+  beam_size: 5                # SONAR's own default
+  max_tokens: 128             # longer outputs are cut and counted; raise it with the bins
+  noise: []                   # a sweep, such as [0.1, 0.3, 1]: shares of the vector's length
+
+sonar:
+  weights: null               # a folder with the three files; null downloads Meta's (6.5 GB)
+  download_url: https://dl.fbaipublicfiles.com/SONAR   # or your mirror of it
+  precision: fp32             # fp32 | bf16 | fp16; less is faster and changes some outputs
+  batch_size: 32              # lower it if memory runs out
+  ignore_failed_self_check: false   # true carries on, and the report says so
+
+translation:                  # out to a pivot language and back, with sequence-to-sequence models
+  forward_model: google/flan-t5-base
+  forward_prompt: "translate English to German: "   # "" for a model of one language pair
+  backward_model: google/flan-t5-base
+  backward_prompt: "translate German to English: "
+  encoder: sentence-transformers/all-MiniLM-L6-v2   # mean-pooled; gives the cosine
+  batch_size: 20
+
+judge:
+  backend: nli                # nli | openai | codex | given (the pairs file's own label column)
+  rubric: v1                  # v1, v2 or a path; nli reads only the priority order
+  model: null                 # required for openai; null is the backend's default otherwise
+  max_failed_share: 0.02      # the run stops when more of the pairs than this can't be judged
+  # For nli:
+  precision: fp32             # fp32 | bf16 | fp16
+  coefficients: null          # a file from `roundtrip-audit fit`; null takes the shipped ones
+  # For openai:
+  base_url: null              # null is OpenAI itself
+  api_key_env: OPENAI_API_KEY # the variable that holds the key
+  temperature: 0              # null for reasoning models, which reject the field
+  max_tokens: 1000            # for each pair in a call, reasoning included; null sends no limit
+  max_tokens_field: max_completion_tokens   # max_tokens for Ollama
+  extra_body: {}              # further request fields, sent as they are
+  # For openai and codex:
+  reasoning_effort: null      # such as low; null sends none
+  batch_size: 1               # pairs in one call; more is cheaper, and answers can then shift
+  concurrency: 4              # calls in flight
+  attempts: 3                 # tries for each pair before it counts as failed
+  timeout: 120                # seconds for one call
+
+second_judge:                 # null turns it off; keys left unset are taken from judge
+  rubric: v2
+  sample: 150                 # distinct non-exact pairs, spread over conditions and lengths
+
+verdict_cache: null           # null is <out>/kept/verdicts.sqlite; name one file to share it
+
+hand_labels: []               # files of people's labels, kept outside `out`
+hand_sample: 100              # pairs drawn for labelling; raising it extends the same sample
+
+gates: []                     # further detectors; cosine, chrF and length are always scored
+
+analysis:
+  cosine_bins: [0.90, 0.95, 0.98]   # inner edges of the bins, and the gate thresholds tried
+  examples: 10                # fabrications shown for each condition
+  resamples: 2000             # for bootstrap intervals
+
+predictions: reference        # the reference study's five, a path to your own, or null

@@ -1,0 +1,4 @@
+cores: all
+rerun-incomplete: true
+# Each rule's stamp covers its settings and code; see src/roundtrip_audit/plan.py.
+rerun-triggers: [mtime]

@@ -1,0 +1,19 @@
+"""Find what a text autoencoder makes up. The public API is the four names in `__all__`."""
+
+from typing import TYPE_CHECKING, Any
+
+from roundtrip_audit.errors import AuditError
+
+if TYPE_CHECKING:
+    from roundtrip_audit.api import Audit, audit, load
+
+__all__ = ["Audit", "AuditError", "audit", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import pandas only for those who use the API, so that the command line starts quickly."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from roundtrip_audit import api
+
+    return getattr(api, name)

@@ -1,0 +1,68 @@
+"""The audit from Python."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from roundtrip_audit.config import load_config
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.artifacts import read_artifact, replacing
+from roundtrip_audit.hooks import snakemake_command
+from roundtrip_audit.labelled import read_labelled
+from roundtrip_audit.paths import Layout
+from roundtrip_audit.plan import Plan
+from roundtrip_audit.report.tables import PAIR_COLUMNS, flat_tables
+
+
+@dataclass(frozen=True)
+class Audit:
+    pairs: pd.DataFrame  # one row a pair, with its label
+    tables: dict[str, pd.DataFrame]  # as in the output folder's tables/
+    results: dict[str, Any]  # results.json
+
+    @property
+    def rates(self) -> pd.DataFrame:
+        return self.tables["rates"]
+
+
+def audit(pairs: pd.DataFrame | str | Path | None = None, **settings: Any) -> Audit:
+    """Run the workflow, which repeats no finished stage. `settings` are config.yaml's keys."""
+    if pairs is not None:
+        settings["pairs"] = "a DataFrame" if isinstance(pairs, pd.DataFrame) else str(pairs)
+    settings = json.loads(json.dumps(settings, default=str))
+    out = load_config(overrides=settings).out
+    if isinstance(pairs, pd.DataFrame):
+        settings["pairs"] = str(out / "input.jsonl")
+        with replacing(out / "input.jsonl") as partial:
+            pairs.to_json(partial, orient="records", lines=True, double_precision=15)
+    Plan(load_config(overrides=settings))  # so that a mistake is raised here, by name
+    with TemporaryDirectory() as scratch:
+        file = Path(scratch, "settings.json")
+        file.write_text(json.dumps(settings))
+        _run(snakemake_command(["--configfile", str(file)]))
+    return load(out)
+
+
+def load(out: str | Path = "out") -> Audit:
+    """A finished run."""
+    layout = Layout(Path(out).expanduser())
+    results = read_artifact(layout.results, "results")
+    table, _ = read_labelled(layout, results["run"]["length_bins"])
+    return Audit(table[PAIR_COLUMNS], flat_tables(results), results)
+
+
+def _run(command: list[str]) -> None:
+    cause = "The workflow failed; its output is above"
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, errors="replace") as process:
+        for line in process.stderr or ():
+            sys.stderr.write(line)  # a notebook shows only what goes through Python's own stream
+            if line.startswith("Error: "):
+                cause = line.removeprefix("Error: ").strip()
+    if process.returncode:
+        raise AuditError(cause)

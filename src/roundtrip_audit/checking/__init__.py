@@ -1,0 +1,1 @@
+"""Checking the judge: samples for other raters, people's labels, and planted errors."""

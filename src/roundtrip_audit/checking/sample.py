@@ -1,0 +1,70 @@
+"""The sample for hand labelling: stratified by the judge's label, and drawn once.
+
+A stratum is a list of content keys in random order, fixed when those pairs are first seen. Its
+sample is the start of that list. A later judge therefore changes nothing, a larger sample extends
+the same lists, and pairs that are new to the run get strata of their own.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import ceil
+from pathlib import Path
+
+from roundtrip_audit.files.artifacts import append_to_ledger, read_ledger
+from roundtrip_audit.hashing import digest
+
+KIND = "sample-ledger"
+CLASSES = {True: "flagged", False: "not flagged"}
+
+
+@dataclass
+class Sample:
+    strata: dict[str, list[str]] = field(default_factory=dict)
+    taken: dict[str, int] = field(default_factory=dict)
+
+    def members(self) -> dict[str, tuple[str, float]]:
+        """The stratum and inclusion probability of each sampled key."""
+        return {
+            key: (name, self.taken[name] / len(keys))
+            for name, keys in self.strata.items()
+            for key in keys[: self.taken[name]]
+        }
+
+
+def draw_sample(flagged: Mapping[str, bool], size: int, seed: int, ledger: Path) -> Sample:
+    """`flagged` holds the key of every distinct non-exact pair of the run."""
+    sample = Sample()
+    draws = read_ledger(ledger, KIND)
+    for draw in draws:
+        sample.strata |= draw["strata"]
+        sample.taken |= draw["taken"]
+    unseen = flagged.keys() - {key for keys in sample.strata.values() for key in keys}
+    new = {}
+    for flag, name in CLASSES.items():
+        if keys := [key for key in unseen if flagged[key] == flag]:
+            new[f"{name}, draw {len(draws) + 1}"] = sorted(keys, key=lambda k: digest(seed, k))
+    sample.strata |= new
+    taken = _allocate(sample, set(flagged), size)
+    if taken != sample.taken:
+        sample.taken = taken
+        probability = {name: taken[name] / len(keys) for name, keys in sample.strata.items()}
+        append_to_ledger(ledger, KIND, strata=new, taken=taken, inclusion_probability=probability)
+    return sample
+
+
+def _allocate(sample: Sample, present: set[str], size: int) -> dict[str, int]:
+    """Half the labels go to flagged pairs, if there are that many. None is ever taken back."""
+    places = {
+        name: [place for place, key in enumerate(keys, 1) if key in present]
+        for name, keys in sample.strata.items()
+    }
+    is_flagged = {name: name.startswith(CLASSES[True]) for name in places}
+    pairs = {flag: sum(len(places[n]) for n in places if is_flagged[n] == flag) for flag in CLASSES}
+    quota = {True: min(pairs[True], max(size // 2, size - pairs[False]))}
+    quota[False] = min(pairs[False], size - quota[True])
+    taken = dict(sample.taken)
+    for name, own in places.items():
+        if own:
+            wanted = ceil(quota[is_flagged[name]] * len(own) / pairs[is_flagged[name]])
+            taken[name] = max(taken.get(name, 0), own[wanted - 1])
+    return taken

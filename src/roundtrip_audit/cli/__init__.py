@@ -1,0 +1,38 @@
+"""The command line: arguments and messages only. Commands import their work when they run."""
+
+import logging
+import os
+import sys
+
+from roundtrip_audit.errors import AuditError
+
+
+def main() -> None:
+    from roundtrip_audit.cli.commands import app
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    logger = logging.getLogger("roundtrip_audit")
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    try:
+        app()
+    except AuditError as error:
+        _fail(str(error))
+    except OSError as error:
+        if error.filename is None:
+            raise
+        _fail(f"{error.filename}: {error.strerror}")
+
+
+def _fail(message: str) -> None:
+    from roundtrip_audit.diff import visible
+
+    sys.exit(f"\nError: {visible(' '.join(message.splitlines()))}")
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()

@@ -1,0 +1,150 @@
+"""The commands and their arguments."""
+
+import json
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from roundtrip_audit.config import Config
+
+app = typer.Typer(
+    help="Find what a text autoencoder makes up.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+log = logging.getLogger(__name__)
+
+ConfigFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--configfile", help="Settings laid over the defaults and ./config.yaml."),
+]
+PairsFile = Annotated[str, typer.Argument(help="A table with `original` and `reconstruction`.")]
+
+
+def _config(files: list[Path] | None, **overrides: Any) -> "Config":
+    from roundtrip_audit.config import load_config
+
+    return load_config(files or [], _set(**overrides))
+
+
+def _set(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+@app.command(
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+    add_help_option=False,
+)
+def run(context: typer.Context) -> None:
+    """Run the workflow here. Every argument goes to Snakemake."""
+    import os
+
+    from roundtrip_audit.hooks import snakemake_command
+
+    command = snakemake_command(context.args)
+    os.execv(command[0], command)
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument()] = Path()) -> None:
+    """Write a commented config.yaml, rubrics and predictions to edit."""
+    from roundtrip_audit.starter import write_starter_files
+
+    for path in write_starter_files(folder):
+        log.info("Wrote %s", path)
+
+
+@app.command()
+def doctor(configfile: ConfigFiles = None) -> None:
+    """Check versions, device, weights, disk and the judge, and say how to mend each."""
+    from roundtrip_audit.doctor import examine
+
+    healthy = True
+    for finding in examine(_config(configfile)):
+        print(f"{'FAIL' if finding.mend else 'ok':<6}{finding.subject:<14}{finding.state}")
+        if finding.mend:
+            print(f"{'':<20}{finding.mend}")
+            healthy = False
+    raise typer.Exit(0 if healthy else 1)
+
+
+@app.command()
+def judge(
+    file: PairsFile,
+    configfile: ConfigFiles = None,
+    backend: Annotated[str | None, typer.Option(help="nli, openai, codex or given.")] = None,
+    rubric: Annotated[str | None, typer.Option(help="v1, v2 or a path.")] = None,
+    model: str | None = None,
+    base_url: str | None = None,
+) -> None:
+    """Label each pair. Prints JSON Lines: id, label, score, reason, words."""
+    from roundtrip_audit.judges.labelling import label_pairs
+    from roundtrip_audit.pairs import read_pairs
+
+    settings = _set(backend=backend, rubric=rubric, model=model, base_url=base_url)
+    config = _config(configfile, pairs=file, judge=settings)
+    pairs = read_pairs(file)
+    verdicts, _ = label_pairs(pairs, config.judge, config.cache_path, config.device)
+    for pair, verdict in zip(pairs, verdicts, strict=True):
+        print(json.dumps({"id": pair.id, **vars(verdict)}))
+
+
+@app.command()
+def fit(
+    files: Annotated[list[str], typer.Argument(help="Labelled pairs; the first is your target.")],
+    to: Annotated[Path, typer.Option(help="Where to write the coefficients.")],
+    configfile: ConfigFiles = None,
+    description: Annotated[str | None, typer.Option(help="What reports call the data.")] = None,
+) -> None:
+    """Refit the nli judge on labelled pairs, and print its cross-validated figures."""
+    from roundtrip_audit.judges.embedded.fitting import fit_files
+
+    print(json.dumps(fit_files(files, to, _config(configfile), description), indent=1))
+
+
+@app.command()
+def label(
+    file: Annotated[
+        Path, typer.Argument(help="NAME.jsonl to label here; NAME.xlsx or .csv for a spreadsheet.")
+    ],
+    out: Annotated[Path | None, typer.Option(help="The run's output folder.")] = None,
+    configfile: ConfigFiles = None,
+) -> None:
+    """Label the run's sample by hand, blind to the judge."""
+    from roundtrip_audit.checking.hand_labels import export_sample
+    from roundtrip_audit.cli.labeller import label_in_terminal
+    from roundtrip_audit.files.artifacts import read_artifact
+    from roundtrip_audit.judges.rubric import load_rubric
+    from roundtrip_audit.records import Texts
+
+    config = _config(configfile, out=out)
+    rows = read_artifact(config.layout.calibration_keys, "calibration-keys")["rows"]
+    sample = [Texts(row["original"], row["reconstruction"]) for row in rows]
+    if file.suffix == ".jsonl":
+        label_in_terminal(sample, file, load_rubric(config.judge.rubric))
+    else:
+        export_sample(file, sample)
+        log.info("Wrote %d pairs. Fill in the label column, from the top down.", len(sample))
+    log.info("To use the labels, list %s under `hand_labels` and run again.", file)
+
+
+@app.command()
+def compare(before: Path, after: Path) -> None:
+    """List the pairs whose label differs between two output folders. Prints Markdown."""
+    from roundtrip_audit.checking.comparison import compare_runs
+    from roundtrip_audit.report.markdown import render
+
+    print(render("comparison.md", **compare_runs(before, after)), end="")
+
+
+@app.command()
+def stage(name: str, configfile: ConfigFiles = None) -> None:
+    """Run one stage without Snakemake, as its rule does."""
+    from roundtrip_audit.stages import run_stage
+
+    run_stage(name, _config(configfile))

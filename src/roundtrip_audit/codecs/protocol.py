@@ -1,0 +1,45 @@
+"""What the round trip needs from a codec."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from roundtrip_audit.records import Json
+
+Vectors = NDArray[np.float32]  # (sentences, width)
+
+
+@dataclass(frozen=True)
+class Tokenized:
+    tokens: int  # without language tags and the end marker
+    unknown: int
+    cut: bool  # longer than the encoder reads
+    reachable: str  # decode(encode(text)) by the tokenizer alone: the best possible output
+
+
+@dataclass(frozen=True)
+class Decoded:
+    text: str
+    tokens: int
+    cut: bool  # stopped by the length limit
+
+
+class Tokenizer(Protocol):
+    def count(self, texts: Sequence[str]) -> list[int]: ...
+
+    def inspect(self, texts: Sequence[str]) -> list[Tokenized]: ...
+
+
+class Codec(Protocol):
+    """Each call loads the model that it needs, and frees it on return."""
+
+    def describe(self) -> Json:
+        """`name`, a one-line `summary`, and whatever else a reader needs to repeat the run."""
+
+    def encode(self, texts: Sequence[str]) -> Vectors: ...
+
+    def decode(self, texts: Sequence[str], vectors: Vectors) -> dict[str, list[Decoded]]:
+        """For each strategy, one output a row. `vectors[i]` stands for `texts[i]`."""

@@ -1,0 +1,45 @@
+"""Reading a SONAR checkpoint, and its architecture from the shapes of its tensors."""
+
+import pickle
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from roundtrip_audit.errors import AuditError
+
+HEAD_WIDTH = 64  # the one figure that the shapes don't give
+
+
+@dataclass(frozen=True)
+class Architecture:
+    vocabulary: int
+    width: int
+    inner_width: int
+    layers: int
+
+    @property
+    def heads(self) -> int:
+        return self.width // HEAD_WIDTH
+
+
+def read_tensors(path: Path) -> dict[str, torch.Tensor]:
+    """Memory-mapped, so nothing is read until it is used."""
+    try:
+        content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    except (OSError, RuntimeError, pickle.UnpicklingError, EOFError) as error:
+        raise AuditError(f"{path} is not a readable checkpoint: {error}") from None
+    for wrapper in ("model", "state_dict"):
+        content = content.get(wrapper, content) if isinstance(content, dict) else {}
+    return content
+
+
+def architecture_of(path: Path) -> Architecture:
+    tensors = read_tensors(path)
+    embedding = [t for k, t in tensors.items() if re.search(r"embed(_tokens)?\.weight$", k)]
+    inner = [t for k, t in tensors.items() if re.search(r"(inner_proj|fc1)\.weight$", k)]
+    if not embedding or not inner:
+        raise AuditError(f"{path} does not hold a SONAR text encoder or decoder")
+    vocabulary, width = embedding[0].shape
+    return Architecture(vocabulary, width, len(inner[0]), len(inner))

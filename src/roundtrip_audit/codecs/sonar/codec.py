@@ -1,0 +1,65 @@
+"""SONAR as a codec."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from roundtrip_audit.codecs.protocol import Decoded, Vectors
+from roundtrip_audit.codecs.sonar.tokenizer import SonarTokenizer
+from roundtrip_audit.codecs.sonar.weights import weight_paths
+from roundtrip_audit.config import Config, DecodingSettings
+from roundtrip_audit.files.artifacts import read_artifact
+from roundtrip_audit.records import Json
+
+
+class Engine(Protocol):
+    name: str
+
+    def encode(self, texts: Sequence[str], language: str) -> Vectors: ...
+
+    def decode(
+        self, texts: Sequence[str], vectors: Vectors, language: str, decoding: DecodingSettings
+    ) -> dict[str, list[Decoded]]: ...
+
+
+class SonarCodec:
+    def __init__(self, config: Config) -> None:
+        from roundtrip_audit.codecs.sonar.reference import ReferenceEngine
+        from roundtrip_audit.models import DTYPES, pick_device
+
+        self.config, settings = config, config.sonar
+        self.weights = read_artifact(config.layout.weights, "weights")
+        self.device = pick_device(config.device)
+        self.engine: Engine = ReferenceEngine(
+            weight_paths(settings.weights),
+            self.device,
+            DTYPES[settings.precision],
+            settings.batch_size,
+        )
+
+    def describe(self) -> Json:
+        weights = self.weights
+        whose = "Meta's weights" if weights["official"] else "local weights that are not Meta's"
+        return {
+            "name": "sonar",
+            "summary": f"SONAR with {whose}, through the {self.engine.name} engine",
+            "revisions": weights["sha256"],
+            "self_check": weights["self_check"],
+            "settings": {
+                "precision": self.config.sonar.precision,
+                "batch_size": self.config.sonar.batch_size,
+                "device": self.device.type,
+            },
+        }
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        return self.engine.encode(texts, self.config.language)
+
+    def decode(self, texts: Sequence[str], vectors: Vectors) -> dict[str, list[Decoded]]:
+        return self.engine.decode(texts, vectors, self.config.language, self.config.decoding)
+
+
+def open_tokenizer(config: Config) -> SonarTokenizer:
+    return SonarTokenizer(weight_paths(config.sonar.weights)["tokenizer"])
+
+
+open_codec = SonarCodec

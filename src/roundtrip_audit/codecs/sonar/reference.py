@@ -1,0 +1,130 @@
+"""SONAR through Meta's own sonar-space pipelines."""
+
+import dataclasses
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from roundtrip_audit.codecs.protocol import Decoded, Vectors
+from roundtrip_audit.codecs.sonar.checkpoint import architecture_of
+from roundtrip_audit.config import DecodingSettings
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.languages import ENGLISH, LANGUAGES
+from roundtrip_audit.models import batches_by_length
+
+
+def import_problem() -> str | None:
+    """Why sonar-space can't be used here, or None if it can."""
+    try:
+        # soundfile's wheel brings the libsndfile that fairseq2 needs, so it has to come first.
+        import soundfile  # noqa: F401, I001
+        import sonar.inference_pipelines.text  # noqa: F401
+    except ModuleNotFoundError as error:
+        return f"{error}; fairseq2 has wheels only for Linux x86-64 and Apple silicon"
+    except (ImportError, OSError, RuntimeError) as error:
+        return (
+            f"{error}. It needs torch 2.9.1 and libsndfile (inside conda: `conda install -c "
+            "conda-forge libsndfile`; otherwise apt's libsndfile1 or brew's libsndfile)"
+        )
+    return None
+
+
+class ReferenceEngine:
+    name = "sonar-space"
+
+    def __init__(
+        self, paths: dict[str, Path], device: torch.device, dtype: torch.dtype, batch_size: int
+    ) -> None:
+        if problem := import_problem():
+            raise AuditError(f"sonar-space can't be imported: {problem}")
+        from fairseq2.models.nllb import NllbTokenizerConfig, load_nllb_tokenizer
+
+        self.paths, self.device, self.dtype, self.batch_size = paths, device, dtype, batch_size
+        settings = NllbTokenizerConfig(langs=LANGUAGES, default_lang=ENGLISH)
+        self.tokenizer = load_nllb_tokenizer(paths["tokenizer"], settings)
+
+    def encode(self, texts: Sequence[str], language: str) -> Vectors:
+        from sonar.inference_pipelines.text import TextToEmbeddingModelPipeline
+
+        pipeline = TextToEmbeddingModelPipeline(self.load("encoder"), self.tokenizer, self.device)
+        rows = {}
+        for batch in batches_by_length(list(map(len, texts)), self.batch_size, "Encoding"):
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*truncated")  # each pair records its own cut
+                vectors = pipeline.predict([texts[i] for i in batch], language, self.batch_size)
+            rows.update(zip(batch, vectors.float().cpu().numpy(), strict=True))
+        return np.stack([rows[index] for index in range(len(texts))])
+
+    def decode(
+        self, texts: Sequence[str], vectors: Vectors, language: str, decoding: DecodingSettings
+    ) -> dict[str, list[Decoded]]:
+        from fairseq2.nn import BatchLayout
+        from sonar.inference_pipelines.text import EmbeddingToTextModelPipeline
+        from sonar.inference_pipelines.utils import SequenceToTextConverter
+
+        pipeline = EmbeddingToTextModelPipeline(self.load("decoder"), self.tokenizer, self.device)
+        outputs: dict[str, list[Decoded]] = {}
+        for strategy in decoding.strategies:
+            # `predict` returns bare strings, in which a cut output looks finished. This is the
+            # converter that it uses, which also gives the tokens.
+            generator = self._generator(pipeline.model, strategy, decoding)
+            converter = SequenceToTextConverter(generator, self.tokenizer, "translation", language)
+            torch.manual_seed(decoding.seed)
+            done = {}
+            for batch in batches_by_length(list(map(len, texts)), self.batch_size, strategy):
+                inputs = torch.from_numpy(vectors[batch]).to(self.device, self.dtype)
+                decoded, result = converter.batch_convert(inputs, BatchLayout.of(inputs))
+                for index, text, best in zip(batch, decoded, result.hypotheses, strict=True):
+                    tokens = len(best[0].seq) - 1  # less the end marker
+                    done[index] = Decoded(text, tokens, cut=tokens >= decoding.max_tokens)
+            outputs[strategy] = [done[index] for index in range(len(texts))]
+        return outputs
+
+    def load(self, role: str) -> Any:
+        from sonar.models.sonar_text import get_sonar_text_decoder_hub, get_sonar_text_encoder_hub
+
+        hub = get_sonar_text_encoder_hub() if role == "encoder" else get_sonar_text_decoder_hub()
+        shape, basic = architecture_of(self.paths[role]), hub.get_arch_config("basic")
+        settings = dataclasses.replace(
+            basic,
+            model_dim=shape.width,
+            ffn_inner_dim=shape.inner_width,
+            vocab_info=dataclasses.replace(basic.vocab_info, size=shape.vocabulary),
+            **{f"num_{role}_layers": shape.layers, f"num_{role}_attn_heads": shape.heads},
+        )
+        try:
+            return hub.load_custom_model(
+                self.paths[role],
+                settings,
+                device=self.device,
+                dtype=self.dtype,
+                mmap=True,
+                progress=False,
+            )
+        except Exception as error:  # fairseq2 hides the cause behind several wrappers of its own
+            cause: BaseException = error
+            while cause.__cause__:
+                cause = cause.__cause__
+            raise AuditError(f"sonar-space can't load {self.paths[role]}: {cause}") from None
+
+    def _generator(self, model: Any, strategy: str, decoding: DecodingSettings) -> Any:
+        from fairseq2.generation.beam_search.generator import BeamSearchSeq2SeqGenerator
+        from fairseq2.generation.sampling import SamplingSeq2SeqGenerator, TopKSampler, TopPSampler
+
+        vocabulary = self.tokenizer.vocab_info
+        limit = {"max_gen_len": (0, decoding.max_tokens + 1)}
+        if strategy == "beam":
+            return BeamSearchSeq2SeqGenerator(
+                model, vocabulary, beam_size=decoding.beam_size, **limit
+            )
+        if strategy == "greedy":
+            sampler, temperature = TopKSampler(1), 1.0
+        else:
+            sampler, temperature = TopPSampler(decoding.top_p), decoding.temperature
+        return SamplingSeq2SeqGenerator(
+            model, vocabulary, sampler, temperature=temperature, **limit
+        )

@@ -1,0 +1,87 @@
+"""From paragraphs to a seeded sample of sentences, the same number in each length bin."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import sentencex
+
+from roundtrip_audit.config import CorpusSettings
+from roundtrip_audit.corpus.filters import RULES, broken_rule, fold_punctuation
+from roundtrip_audit.corpus.sources import paragraphs
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.hashing import digest
+from roundtrip_audit.records import Json, Sentence
+
+TOKENIZER_CHUNK = 20_000
+# The languages that sentencex has rules for. Its general rules serve the others.
+SPLITTER_CODES = dict(
+    pair.split(":")
+    for pair in """amh:am arb:ar ben:bn bul:bg cat:ca dan:da deu:de ell:el eng:en fin:fi fra:fr
+    guj:gu hin:hi hye:hy ita:it jpn:ja kan:kn kaz:kk mal:ml mar:mr mya:my nld:nl pan:pa pol:pl
+    por:pt rus:ru slk:sk spa:es tam:ta tel:te ukr:uk zho:zh""".split()
+)
+
+
+def split_sentences(paragraph: str, language: str) -> Iterator[str]:
+    code = SPLITTER_CODES.get(language[:3], "en")
+    return filter(None, map(str.strip, sentencex.segment(code, " ".join(paragraph.split()))))
+
+
+def draw_corpus(
+    settings: CorpusSettings,
+    language: str,
+    seed: int,
+    count_tokens: Callable[[Sequence[str]], list[int]],
+) -> tuple[list[Sentence], Json]:
+    """The sample, and an account of every sentence that is not in it."""
+    sources: dict[str, str] = {}
+    raw_forms: dict[str, str] = {}
+    rejected: Counter[str] = Counter()
+    read = 0
+    for source in settings.sources:
+        for paragraph in paragraphs(source):
+            for raw in split_sentences(paragraph, language):
+                read += 1
+                text = fold_punctuation(raw) if settings.fold_punctuation else raw
+                if settings.filter and (rule := broken_rule(text)):
+                    rejected[rule] += 1
+                elif text not in sources:
+                    sources[text] = source
+                    if text != raw:
+                        raw_forms[text] = raw
+
+    texts = sorted(sources)  # so that the order of the sources does not matter
+    tokens = np.zeros(len(texts), dtype=int)
+    for start in range(0, len(texts), TOKENIZER_CHUNK):
+        chunk = slice(start, start + TOKENIZER_CHUNK)
+        tokens[chunk] = count_tokens(texts[chunk])
+    order = np.random.default_rng(seed).permutation(len(texts))
+    pools = [order[(tokens[order] >= low) & (tokens[order] <= high)] for low, high in settings.bins]
+    account: Json = {
+        "read": read,
+        "rejected": {rule: rejected[rule] for rule in RULES if rejected[rule]},
+        "duplicates": read - rejected.total() - len(texts),
+        "candidates": len(texts),
+        "pool": [
+            {"low": low, "high": high, "candidates": len(pool)}
+            for (low, high), pool in zip(settings.bins, pools, strict=True)
+        ],
+    }
+    if min(map(len, pools)) < settings.per_bin:
+        raise AuditError(_shortfall(account, settings.per_bin))
+    chosen = [(texts[at], int(tokens[at])) for pool in pools for at in pool[: settings.per_bin]]
+    return [
+        Sentence(digest(text), text, count, sources[text], raw_forms.get(text), broken_rule(text))
+        for text, count in chosen
+    ], account
+
+
+def _shortfall(account: Json, per_bin: int) -> str:
+    bins = ", ".join(f"{b['low']}-{b['high']} tokens: {b['candidates']}" for b in account["pool"])
+    rules = ", ".join(f"{rule}: {count}" for rule, count in account["rejected"].items()) or "none"
+    return (
+        f"The corpus can't fill each bin with {per_bin} sentences. It has {bins}. "
+        f"Of {account['read']} read, {account['duplicates']} were duplicates, and the filter "
+        f"rejected {rules}. Lower corpus.per_bin, change corpus.bins, or add corpus.sources."
+    )

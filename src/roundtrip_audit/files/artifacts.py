@@ -1,0 +1,85 @@
+"""Versioned JSON artifacts and ledgers, written so that a kill never leaves half of one."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.records import Json, Pair
+
+FORMAT_VERSION = 1
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which takes the place of `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding=encoding, newline="")
+
+
+def write_artifact(path: Path, kind: str, rows: Iterable[Any] | None = None, **fields: Any) -> None:
+    """`rows` are dataclasses or dicts. Each gets a line, so that the file greps and diffs well."""
+    text = json.dumps(
+        {"format": kind, "version": FORMAT_VERSION, **fields},
+        allow_nan=False,
+        ensure_ascii=False,
+        indent=1,
+    )
+    if rows is not None:
+        lines = ",\n".join(map(_line, rows))
+        text = text.removesuffix("\n}") + f',\n "rows": [\n{lines}\n]}}'
+    write_text(path, text + "\n")
+
+
+def read_artifact(path: Path, kind: str) -> Json:
+    if not path.is_file():
+        raise AuditError(f"{path} does not exist; run the workflow first, or check `out`")
+    return _parse(path.read_text(encoding="utf-8"), kind, path)
+
+
+def read_pairs_artifact(path: Path) -> list[Pair]:
+    return [Pair(**row) for row in read_artifact(path, "pairs")["rows"]]
+
+
+def append_to_ledger(path: Path, kind: str, **fields: Any) -> None:
+    earlier = path.read_text(encoding="utf-8") if path.exists() else ""
+    write_text(path, earlier + _line({"format": kind, "version": FORMAT_VERSION, **fields}) + "\n")
+
+
+def read_ledger(path: Path, kind: str) -> list[Json]:
+    lines = path.read_text(encoding="utf-8").split("\n") if path.exists() else []
+    return [_parse(line, kind, path) for line in lines if line.strip()]
+
+
+def _line(row: Any) -> str:
+    return json.dumps(row, allow_nan=False, ensure_ascii=False, default=vars)
+
+
+def _parse(text: str, kind: str, path: Path) -> Json:
+    try:
+        content = json.loads(text)
+    except ValueError as error:
+        raise AuditError(f"{path} is damaged: {error}") from None
+    if not isinstance(content, dict) or content.get("format") != kind:
+        raise AuditError(f"{path} is not a roundtrip-audit '{kind}' file")
+    if content.get("version") != FORMAT_VERSION:
+        raise AuditError(
+            f"{path} has format version {content.get('version')}, and this release reads "
+            f"{FORMAT_VERSION}; upgrade roundtrip-audit"
+        )
+    return content

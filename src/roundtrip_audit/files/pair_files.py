@@ -1,0 +1,36 @@
+"""The columns of files that hold pairs, whether round trips or labels."""
+
+from roundtrip_audit.files.tables import Columns, Row
+from roundtrip_audit.records import Texts
+from roundtrip_audit.taxonomy import parse_label
+
+TEXT_COLUMNS = {
+    "original": ("source", "reference", "input", "src", "ref", "original_text", "source_text"),
+    "reconstruction": ("output", "hypothesis", "decoded", "reconstructed", "prediction", "hyp"),
+}
+LABEL_HEADINGS = ("labels", "category", "human_label", "hand_label")
+PAIR_COLUMNS = Columns(
+    required=TEXT_COLUMNS,
+    optional={
+        "id": (),
+        "strategy": ("condition", "decoding"),
+        "tokens": ("n_tokens", "num_tokens", "token_count"),
+        "cosine": ("cos", "cos_sim", "cosine_sim", "cosine_similarity"),
+        "label": ("labels", "human_label", "hand_label"),
+    },
+)
+
+
+def texts_in(row: Row) -> Texts:
+    """Space around a text is an accident of saving, and would hide an exact match."""
+    texts = Texts(row["original"].strip(), row["reconstruction"].strip())
+    if not texts.original:
+        raise row.error("the original is empty")
+    return texts
+
+
+def label_in(row: Row) -> str | None:
+    try:
+        return parse_label(row["label"])
+    except ValueError as error:
+        raise row.error(error) from None

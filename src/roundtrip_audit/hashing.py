@@ -1,0 +1,36 @@
+"""Digests that stay the same across machines, folders and Python versions."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from roundtrip_audit.paths import PACKAGE
+
+
+def digest(*values: object) -> str:
+    """16 hex digits of the SHA-256 of JSON values. Stored keys depend on this exact form."""
+    canonical = json.dumps(values, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()[:16]
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def checkpoint_digest(path: Path) -> str:
+    """Tell multi-gigabyte checkpoints apart without reading them.
+
+    A PyTorch file is a zip archive, which ends with the checksum of every tensor.
+    """
+    size, stretch = path.stat().st_size, 1 << 20
+    with path.open("rb") as file:
+        head = file.read(stretch)
+        file.seek(max(size - stretch, 0))
+        return digest(size, hashlib.sha256(head + file.read()).hexdigest())
+
+
+def code_digest(*patterns: str) -> str:
+    """Of the package's own files that match, by content alone."""
+    files = sorted({file for pattern in patterns for file in PACKAGE.glob(pattern)})
+    return digest(list(map(file_sha256, files)))

@@ -1,0 +1,20 @@
+"""Which version of a model a name stands for, found without loading it."""
+
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.hashing import digest, file_sha256
+
+
+def revision(name: str) -> str:
+    """The hub's commit, or a digest of the files when `name` is a folder."""
+    if Path(name).is_dir():
+        files = sorted(file for file in Path(name).iterdir() if file.is_file())
+        return digest(list(map(file_sha256, files)))
+    try:
+        return Path(hf_hub_download(name, "config.json")).parent.name
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().split("\n")[0]
+        raise AuditError(f"The model {name} is no folder, and can't be fetched: {cause}") from None

@@ -1,0 +1,23 @@
+"""What the pipeline needs from a judge."""
+
+from collections.abc import Generator, Sequence
+from typing import Protocol
+
+from roundtrip_audit.judges.cache import VerdictCache
+from roundtrip_audit.records import Json, Texts, Verdict
+
+Verdicts = Generator[tuple[Texts, Verdict], None, None]
+
+
+class Judge(Protocol):
+    def identity(self) -> Json:
+        """Everything that can change a verdict, and nothing else. It keys the cache."""
+
+    def describe(self, pairs: Sequence[Texts]) -> Json:
+        """For the report: `model`, the `signals` that it relies on, and any details."""
+
+    def probe(self) -> str:
+        """Say that the judge can be reached, at no cost, or raise AuditError."""
+
+    def judge(self, pairs: Sequence[Texts], cache: VerdictCache) -> Verdicts:
+        """Yield a verdict for each pair, in any order, having saved it if it has a label."""

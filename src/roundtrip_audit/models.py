@@ -1,0 +1,44 @@
+"""Loading models from the Hugging Face hub or a folder, onto the right device."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from tqdm import tqdm
+
+from roundtrip_audit.errors import AuditError
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def pick_device(setting: str) -> torch.device:
+    available = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
+    if setting == "auto":
+        return torch.device(next(name for name, present in available.items() if present))
+    device = torch.device(setting)
+    if not available[device.type] or (device.index or 0) >= max(torch.cuda.device_count(), 1):
+        raise AuditError(f"device is {setting}, but PyTorch finds none here; try `device: auto`")
+    return device
+
+
+def pretrained(loader: Callable[..., Any], name: str, **options: Any) -> Any:
+    """Call a `from_pretrained`, and turn its failures into one message."""
+    try:
+        return loader(name, **options)
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().split("\n")[0]
+        raise AuditError(f"The model {name} can't be loaded: {cause}") from None
+
+
+def batches_by_length(lengths: Sequence[int], size: int, activity: str) -> Iterator[list[int]]:
+    """Indices in batches of like length, which wastes the least on padding."""
+    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    with tqdm(total=len(order), desc=activity, disable=not order, mininterval=1) as progress:
+        for start in range(0, len(order), size):
+            batch = order[start : start + size]
+            yield batch
+            progress.update(len(batch))

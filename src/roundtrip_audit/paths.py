@@ -1,0 +1,41 @@
+"""Where the shipped workflow lies, and where a run's files go."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).parent
+# A wheel carries the workflow inside the package; a checkout has it at the top.
+BUNDLE = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
+DEFAULT_CONFIG = BUNDLE / "config.yaml"
+RUBRICS = BUNDLE / "workflow" / "rubrics"
+REFERENCE_PREDICTIONS = BUNDLE / "workflow" / "predictions.yaml"
+
+
+class Layout:
+    """The files under one output folder. out/README.md describes each."""
+
+    def __init__(self, out: Path) -> None:
+        self.root = out
+        self.settings = out / "settings.json"
+        self.weights = out / "weights.json"
+        self.corpus = out / "corpus.json"
+        self.pairs = out / "pairs.json"
+        self.meta = out / "meta.json"
+        self.vectors = out / "vectors.npy"
+        self.labels = out / "labels_v1.json"
+        self.second_labels = out / "labels_v2.json"
+        self.subsample = out / "subsample.json"
+        self.calibration_keys = out / "calibration_keys.json"
+        self.calibration_hand = out / "calibration_hand.json"
+        self.results = out / "results.json"
+        self.markdown = out / "results.md"
+        self.html = out / "report.html"
+        self.figures = out / "figures"
+        self.tables = out / "tables"
+        self.planted = out / "planted.json"
+        self.planted_markdown = out / "planted.md"
+        self.logs = out / "logs"
+        self.stamps = out / ".stamps"
+        # No rule declares these as outputs, so Snakemake never deletes them.
+        self.verdict_cache = out / "kept" / "verdicts.sqlite"
+        self.prediction_ledger = out / "kept" / "predictions.jsonl"
+        self.sample_ledger = out / "kept" / "samples.jsonl"

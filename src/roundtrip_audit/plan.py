@@ -1,0 +1,134 @@
+"""Which stages have to run again.
+
+Snakemake sees neither imported modules nor the files that a setting names, and forgets parameters
+when an output folder is copied. So each stage's rule also writes an empty stamp, named by a digest
+of its settings, its users' files, its own modules and the stamps upstream. When any of those
+changes, the stamp is missing, and the rule runs.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from roundtrip_audit.codecs.sonar.weights import weight_paths
+from roundtrip_audit.config import LLM_BACKENDS, Config, JudgeSettings
+from roundtrip_audit.corpus.sources import BUILT_IN
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.locate import locate
+from roundtrip_audit.hashing import checkpoint_digest, code_digest, digest, file_sha256
+from roundtrip_audit.judges.rubric import load_rubric
+from roundtrip_audit.predictions.declaration import load_predictions
+from roundtrip_audit.records import Json
+
+# Raise this when an edit to a shared module changes what a round trip writes.
+ROUND_TRIP_VERSION = 1
+
+READER = ("files/locate.py", "files/text.py", "files/tables.py", "files/pair_files.py")
+CODEC_MODULES = {"sonar": "codecs/sonar/*.py", "translation": "codecs/translation.py"}
+JUDGE_MODULES = {
+    "nli": ("judges/embedded/*.*",),
+    "openai": ("judges/llm/*.py",),
+    "codex": ("judges/llm/*.py",),
+    "given": (),
+}
+
+
+class Plan:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.digests: dict[str, str] = {}
+        if config.pairs:
+            modules = ["stages/import_pairs.py", "pairs.py", *READER]
+            self._add("roundtrip", [], modules, _files([config.pairs]), config.language)
+        else:
+            self._plan_round_trip()
+        self._plan_judging()
+        self._plan_reporting()
+
+    def stamp(self, stage: str) -> Path:
+        return self.config.layout.stamps / f"{stage}.{self.digests[stage]}"
+
+    def _add(self, stage: str, after: list[str], modules: Iterable[str], *settings: object) -> None:
+        upstream = [self.digests.get(name) for name in after]
+        code = code_digest(f"stages/{stage}.py", *modules)
+        self.digests[stage] = digest(upstream, code, settings)
+
+    def _plan_round_trip(self) -> None:
+        config = self.config
+        if config.codec == "sonar":
+            folder = config.sonar.weights
+            paths = weight_paths(folder)
+            weights = folder and {role: checkpoint_digest(path) for role, path in paths.items()}
+            self._add("weights", [], [], weights, config.sonar.ignore_failed_self_check)
+            tokenizer = weights and weights["tokenizer"]
+            where = {"weights", "download_url", "ignore_failed_self_check"}
+            codec: object = [weights, config.sonar.model_dump(exclude=where)]
+        else:
+            tokenizer, codec = config.translation.forward_model, config.translation.model_dump()
+        vectors = config.vectors and _files([str(config.vectors.file)])
+        if config.vectors:
+            sentences: object = _files([config.vectors.texts])
+        else:
+            sources = [
+                name if name in BUILT_IN else _files([name]) for name in config.corpus.sources
+            ]
+            sentences = [sources, config.corpus.model_dump(exclude={"sources"}), config.seed]
+        self._add("corpus", [], ["corpus/*.py"], sentences, config.language, tokenizer)
+        modules = ["codecs/round_trip.py", CODEC_MODULES[config.codec]]
+        decoding = config.decoding.model_dump()
+        self._add("roundtrip", ["corpus"], modules, ROUND_TRIP_VERSION, codec, decoding, vectors)
+
+    def _plan_judging(self) -> None:
+        config = self.config
+        first, second = config.judge, config.second_judge
+        self._add("judge", ["roundtrip"], _judge_modules(first), _judge(first))
+        if second:
+            if _rater(first) == _rater(second):
+                raise AuditError(
+                    "second_judge is the same rater as judge, so it could only agree. Give it "
+                    "another model or, on an LLM backend, another rubric; or set it to null."
+                )
+            sampling = second.sample, config.seed, config.corpus.bins
+            self._add("subsample", ["roundtrip"], ["checking/subsample.py"], sampling)
+            modules = ["stages/judge.py", *_judge_modules(second)]
+            self._add("second_judge", ["subsample"], modules, _judge(second))
+        modules = ["checking/sample.py"]
+        self._add("calibration", ["judge"], modules, config.hand_sample, config.seed)
+        people = [[file.name for file in locate(source)] for source in config.hand_labels]
+        modules = ["checking/hand_labels.py", *READER]
+        self._add("hand_labels", ["roundtrip"], modules, people, _files(config.hand_labels))
+        modules = ["checking/planting.py", "report/templates/planted.md", *_judge_modules(first)]
+        self._add("planted", ["roundtrip"], modules, _judge(first), config.seed)
+
+    def _plan_reporting(self) -> None:
+        config = self.config
+        predictions = [prediction.digest for prediction in load_predictions(config.predictions)]
+        self._add(
+            "analysis",
+            ["judge", "second_judge", "calibration", "hand_labels"],
+            ["stats/*.py", "predictions/*.py", "analysis.py"],
+            config.analysis.model_dump(),
+            config.corpus.bins,
+            config.seed,
+            predictions,
+        )
+        self._add("report", ["analysis"], ["report/*.py", "report/templates/*.*", "diff.py"])
+
+
+def _files(sources: Iterable[str]) -> list[str]:
+    return [file_sha256(file) for source in sources for file in locate(source)]
+
+
+def _judge_modules(settings: JudgeSettings) -> list[str]:
+    return ["judges/*.py", *JUDGE_MODULES[settings.backend]]
+
+
+def _judge(settings: JudgeSettings) -> Json:
+    return settings.model_dump(exclude={"concurrency", "timeout", "api_key_env"}) | {
+        "rubric": load_rubric(settings.rubric).digest,
+        "coefficients": settings.coefficients and _files([str(settings.coefficients)]),
+    }
+
+
+def _rater(settings: JudgeSettings) -> object:
+    rubric = load_rubric(settings.rubric).digest if settings.backend in LLM_BACKENDS else None
+    return settings.backend, settings.model, settings.base_url, settings.reasoning_effort, rubric

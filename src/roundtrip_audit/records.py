@@ -1,0 +1,73 @@
+"""The rows that stages hand to each other."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from roundtrip_audit.hashing import digest
+
+Json = dict[str, Any]
+
+
+class Texts(NamedTuple):
+    """All that a judge may see of a pair."""
+
+    original: str
+    reconstruction: str
+
+    @property
+    def key(self) -> str:
+        """The content key, to which verdicts and hand labels attach."""
+        return digest(self.original, self.reconstruction)
+
+    @property
+    def exact(self) -> bool:
+        return self.original == self.reconstruction
+
+
+@dataclass(frozen=True)
+class Sentence:
+    id: str
+    text: str
+    tokens: int
+    source: str
+    raw: str | None = None  # the text before punctuation was folded, if that changed it
+    messy: str | None = None  # the filter rule that it breaks; only with the filter off
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One sentence under one condition. What was not measured is None."""
+
+    id: str
+    sentence: str
+    condition: str
+    key: str
+    original: str
+    reconstruction: str
+    exact: bool
+    chrf: float
+    strategy: str
+    noise: float | None = None
+    cosine: float | None = None
+    tokens: int | None = None
+    output_tokens: int | None = None
+    unknown_tokens: int | None = None
+    input_cut: bool | None = None
+    output_cut: bool | None = None
+    reachable: str | None = None  # what the tokenizer alone gives back, if not the original
+    messy: str | None = None
+    given_label: str | None = None
+
+    @property
+    def texts(self) -> Texts:
+        return Texts(self.original, self.reconstruction)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A label, or None with the cause in `reason` when the pair could not be judged."""
+
+    label: str | None
+    score: float | None = None  # probability of fabrication
+    reason: str = ""
+    words: list[str] = field(default_factory=list)  # the changes behind the label

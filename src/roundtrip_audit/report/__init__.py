@@ -1,0 +1,1 @@
+"""Templates and figures. Every number comes from results.json."""

@@ -1,0 +1,55 @@
+"""The results as flat tables, for CSV files and for the Python API."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from roundtrip_audit.files.spreadsheet import write_csv
+from roundtrip_audit.records import Json
+
+PAIR_COLUMNS = [
+    *("id", "condition", "original", "reconstruction", "exact", "label", "score", "reason"),
+    *("cosine", "chrf", "tokens", "length", "key"),
+]
+
+
+def flat_tables(results: Json) -> dict[str, pd.DataFrame]:
+    conditions = results["conditions"].items()
+
+    def each(section: str, column: str) -> pd.DataFrame:
+        return _flat(
+            {"condition": name, column: key, **entry}
+            for name, condition in conditions
+            for key, entry in condition[section].items()
+        )
+
+    def cosine(section: str) -> pd.DataFrame:
+        return _flat(
+            {"condition": n, **row} for n, c in conditions for row in c["cosine_gate"][section]
+        )
+
+    summary = ("pairs", "failed", "rate", "corrected", "reweighted", "exact", "mean_cosine")
+    return {
+        "rates": _flat({"condition": n, **{key: c[key] for key in summary}} for n, c in conditions),
+        "by_length": each("by_length", "length"),
+        "by_category": each("by_category", "category"),
+        "by_input_kind": each("input_kinds", "kind"),
+        "comparisons": _flat(results["comparisons"]),
+        "cosine_bins": cosine("bins"),
+        "cosine_thresholds": cosine("thresholds"),
+        "scores": each("scores", "score"),
+        "predictions": _flat(results["predictions"]["rows"]),
+    }
+
+
+def write_tables(results: Json, pairs: pd.DataFrame, folder: Path) -> None:
+    for name, table in (flat_tables(results) | {"pairs": pairs[PAIR_COLUMNS]}).items():
+        if not table.empty:
+            cells = table.astype(object).where(table.notna(), None)
+            write_csv(folder / f"{name}.csv", list(table), cells.itertuples(index=False))
+
+
+def _flat(rows: Iterable[Json]) -> pd.DataFrame:
+    table = pd.json_normalize(list(rows), sep="_").dropna(axis="columns", how="all")
+    return table.rename(columns=lambda name: name.removesuffix("_value"))

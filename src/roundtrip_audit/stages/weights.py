@@ -1,0 +1,63 @@
+"""Stage: get SONAR's files, record their hashes, and check Meta's against known answers."""
+
+import logging
+
+from roundtrip_audit.codecs.sonar.weights import FILES, LICENCE, weight_paths
+from roundtrip_audit.config import Config, SonarSettings
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.artifacts import write_artifact
+from roundtrip_audit.files.download import download
+from roundtrip_audit.hashing import file_sha256
+from roundtrip_audit.records import Json
+
+log = logging.getLogger(__name__)
+
+
+def run(config: Config) -> None:
+    settings = config.sonar
+    log.info(LICENCE)
+    paths = weight_paths(settings.weights)
+    if settings.weights is None:
+        _download(settings)
+    hashes = {role: file_sha256(path) for role, path in paths.items()}
+    differing = [role for role, file in FILES.items() if file.sha256 not in (None, hashes[role])]
+    if differing and settings.weights is None:
+        raise AuditError(
+            f"{paths[differing[0]]} does not have the SHA-256 of Meta's file. Delete it to "
+            "download it again, or name a folder in `sonar.weights` to use other weights."
+        )
+    check = {"status": "not run", "faults": []} if differing else run_self_check(settings)
+    write_artifact(
+        config.layout.weights, "weights", sha256=hashes, official=not differing, self_check=check
+    )
+
+
+def run_self_check(settings: SonarSettings) -> Json:
+    import torch
+
+    from roundtrip_audit.codecs.sonar.reference import ReferenceEngine
+    from roundtrip_audit.codecs.sonar.self_check import self_check
+
+    engine = ReferenceEngine(weight_paths(settings.weights), torch.device("cpu"), torch.float32, 2)
+    faults = self_check(engine)
+    if faults and not settings.ignore_failed_self_check:
+        raise AuditError(
+            f"SONAR failed its known-answer check: {'; '.join(faults)}. To carry on anyway, set "
+            "`sonar.ignore_failed_self_check: true`; the report will say so."
+        )
+    return {"status": "failed" if faults else "passed", "faults": faults}
+
+
+def _download(settings: SonarSettings) -> None:
+    try:
+        for role, path in weight_paths(None).items():
+            if not path.exists():
+                download(
+                    f"{settings.download_url.rstrip('/')}/{path.name}", path, FILES[role].sha256
+                )
+    except AuditError as error:
+        names = ", ".join(file.name for file in FILES.values())
+        raise AuditError(
+            f"{error}. Run again to resume, or put {names} in a folder and name it in "
+            "`sonar.weights`. `make demo` runs the same pipeline without SONAR."
+        ) from None

@@ -1,0 +1,59 @@
+"""Differences in rate between conditions, paired by sentence."""
+
+from itertools import combinations
+from math import sqrt
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from statsmodels.stats.contingency_tables import mcnemar
+from statsmodels.stats.multitest import multipletests
+
+from roundtrip_audit.records import Json
+from roundtrip_audit.stats.intervals import estimate, share, undefined
+
+
+def paired_difference(first: ArrayLike, second: ArrayLike) -> Json:
+    """The second rate less the first, with an exact McNemar test."""
+    one, two = np.asarray(first, dtype=bool), np.asarray(second, dtype=bool)
+    both, neither = int((one & two).sum()), int((~one & ~two).sum())
+    only_first, only_second = int((one & ~two).sum()), int((~one & two).sum())
+    counts = {"sentences": len(one), "only_first": only_first, "only_second": only_second}
+    if not len(one):
+        return counts | {"difference": undefined("no sentence is judged in both"), "p": None}
+
+    # Newcombe (1998), "Improved confidence intervals for the difference between binomial
+    # proportions based on paired data", method 10.
+    a, b = share(one), share(two)
+    margins = a["count"] * (len(one) - a["count"]) * b["count"] * (len(one) - b["count"])
+    cross = both * neither - only_first * only_second
+    phi = (max(cross - len(one) / 2, 0) if cross > 0 else cross) / sqrt(margins) if margins else 0
+
+    def reach(x: float, y: float) -> float:
+        return sqrt(max(x * x - 2 * phi * x * y + y * y, 0))
+
+    value = b["value"] - a["value"]
+    low = value - reach(b["value"] - b["low"], a["high"] - a["value"])
+    high = value + reach(b["high"] - b["value"], a["value"] - a["low"])
+    p = mcnemar([[both, only_first], [only_second, neither]], exact=True).pvalue
+    return counts | {"difference": estimate(value, low, high), "p": float(p)}
+
+
+def compare_conditions(table: pd.DataFrame) -> list[Json]:
+    """Strategies against each other, and each noise size against its own strategy without noise."""
+    groups = dict(list(table.groupby("condition", sort=False)))
+    outcomes = {
+        name: rows[rows.judged].set_index("sentence").fabricated for name, rows in groups.items()
+    }
+    clean = [name for name, rows in groups.items() if not rows.noise.iloc[0] > 0]
+    noised = [(rows.strategy.iloc[0], name) for name, rows in groups.items() if name not in clean]
+    comparisons = [
+        {"first": first, "second": second, "p_holm": None}
+        | paired_difference(*outcomes[first].align(outcomes[second], join="inner"))
+        for first, second in [*combinations(clean, 2), *noised]
+    ]
+    if tested := [comparison for comparison in comparisons if comparison["p"] is not None]:
+        adjusted = multipletests([comparison["p"] for comparison in tested], method="holm")[1]
+        for comparison, p in zip(tested, adjusted, strict=True):
+            comparison["p_holm"] = float(p)
+    return comparisons

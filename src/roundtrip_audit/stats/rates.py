@@ -1,0 +1,158 @@
+"""Fabrication rates within one condition. Pairs without a label are counted apart."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy import optimize, stats
+from statsmodels.stats.contingency_tables import Table
+from statsmodels.stats.rates import confint_poisson
+
+from roundtrip_audit.records import Json
+from roundtrip_audit.stats.intervals import (
+    ALPHA,
+    estimate,
+    proportion,
+    share,
+    undefined,
+    weighted_proportion,
+)
+from roundtrip_audit.stats.table import OTHER_LENGTHS
+from roundtrip_audit.taxonomy import FABRICATIONS
+
+NO_FABRICATIONS = "no fabrications"
+
+
+def fabrication_rate(rows: pd.DataFrame) -> Json:
+    return share(rows.fabricated[rows.judged], "no judged pairs")
+
+
+def overview(rows: pd.DataFrame) -> Json:
+    failed, flagged = int((~rows.judged).sum()), int(rows.fabricated.sum())
+    faithful = rows.judged & ~rows.fabricated
+    return {
+        "pairs": len(rows),
+        "repeats": int(rows.original.duplicated().sum()),
+        "failed": failed,
+        "exact": share(rows.exact),
+        "rate": fabrication_rate(rows),
+        # Exact pairs never fail, so the failed ones are no random sample of the rest.
+        "rate_bounds_with_failed": [flagged / len(rows), (flagged + failed) / len(rows)],
+        "mean_cosine": _mean(rows.cosine),
+        "mean_chrf": {
+            "all": _mean(rows.chrf),
+            "fabricated": _mean(rows.chrf[rows.fabricated]),
+            "faithful": _mean(rows.chrf[faithful]),
+            "faithful_non_exact": _mean(rows.chrf[faithful & ~rows.exact]),
+        },
+    }
+
+
+def by_category(rows: pd.DataFrame) -> dict[str, Json]:
+    labels = rows.label[rows.fabricated]
+    return {category: share(labels == category, NO_FABRICATIONS) for category in FABRICATIONS}
+
+
+def by_length(rows: pd.DataFrame) -> dict[str, Json]:
+    if rows.tokens.isna().all():
+        return {}
+    return {
+        str(name): fabrication_rate(group)
+        for name, group in rows.groupby("length", observed=False)
+        if name != OTHER_LENGTHS or len(group)
+    }
+
+
+def reweighted(rates: Mapping[str, Json], pool: Mapping[str, int] | None) -> Json:
+    """The rate among all candidates in the bins, of which the study takes equal numbers."""
+    if not pool:
+        return undefined("the pool that the sentences came from is unknown")
+    if any(rates[name]["value"] is None for name in pool):
+        return undefined("a length bin has no judged pairs")
+    return weighted_proportion([rates[name] for name in pool], list(pool.values()))
+
+
+def length_effect(rows: pd.DataFrame) -> Json:
+    rows = rows[rows.judged & (rows.tokens > 0)]
+    binned = rows[rows.length != OTHER_LENGTHS]
+    return {
+        "trend": _trend(binned),
+        "per_100_tokens": _per_100_tokens(rows),
+        "constant_risk": _constant_risk(binned),
+    }
+
+
+def input_kinds(rows: pd.DataFrame) -> dict[str, Json]:
+    """Rates for inputs that the filter or the tokenizer would mark, when there are any."""
+    kinds = {}
+    if (messy := rows.messy.notna()).any():
+        kinds |= {"clean": ~messy, "messy": messy}
+        kinds |= {f"messy: {rule}": rows.messy == rule for rule in sorted(set(rows.messy[messy]))}
+    if (altered := rows.reachable.notna()).any():
+        unexplained = rows.reconstruction != rows.reachable
+        kinds |= {
+            "intact after the tokenizer": ~altered,
+            "changed by the tokenizer alone": altered & ~unexplained,
+            "changed by the tokenizer and the model": altered & unexplained,
+        }
+    return {name: fabrication_rate(rows[chosen]) for name, chosen in kinds.items()}
+
+
+def losses(rows: pd.DataFrame) -> Json | None:
+    if rows.unknown_tokens.isna().all():
+        return None
+    return {
+        "unknown_tokens": share(rows.unknown_tokens > 0),
+        "input_cut": proportion(rows.input_cut.sum(), len(rows)),
+        "output_cut": proportion(rows.output_cut.sum(), len(rows)),
+    }
+
+
+def _mean(values: pd.Series) -> float | None:
+    return float(values.mean()) if values.notna().any() else None
+
+
+def _counts(rows: pd.DataFrame) -> tuple[pd.DataFrame, str | None]:
+    """Bins by (faithful, fabricated), and the reason if no test can be made of them."""
+    counts = pd.crosstab(rows.length.cat.codes, rows.fabricated)
+    if len(counts) < 2:
+        return counts, "fewer than two length bins have pairs"
+    return counts, "every pair has the same outcome" if counts.shape[1] < 2 else None
+
+
+def _trend(rows: pd.DataFrame) -> Json:
+    """Cochran-Armitage, two-sided, scoring each bin by its rank."""
+    counts, obstacle = _counts(rows)
+    if obstacle:
+        return {"p": None, "reason": obstacle}
+    test = Table(counts.to_numpy(), shift_zeros=False).test_ordinal_association(
+        row_scores=counts.index.to_numpy(float)
+    )
+    return {"p": float(test.pvalue), "direction": "rises" if test.zscore > 0 else "falls"}
+
+
+def _per_100_tokens(rows: pd.DataFrame) -> Json:
+    count, tokens = int(rows.fabricated.sum()), int(rows.tokens.sum())
+    if not tokens:
+        return undefined("no token counts")
+    low, high = confint_poisson(count, tokens / 100, method="exact-c", alpha=ALPHA)
+    return estimate(100 * count / tokens, low if count else 0, high, count=count, total=tokens)
+
+
+def _constant_risk(rows: pd.DataFrame) -> Json:
+    """Pearson's test of the bins against P(fabricated) = 1 - (1 - risk) ** tokens."""
+    counts, obstacle = _counts(rows)
+    if obstacle:
+        return {"p": None, "reason": obstacle}
+    tokens, fabricated = rows.tokens.to_numpy(), rows.fabricated.to_numpy()
+
+    def chances(log_hazard: float) -> np.ndarray:
+        return -np.expm1(-np.exp(log_hazard) * tokens)
+
+    fitted = optimize.brentq(lambda h: chances(h).sum() - fabricated.sum(), -40, 5)
+    expected = pd.Series(chances(fitted)).groupby(rows.length.cat.codes.to_numpy()).sum().to_numpy()
+    cells = np.column_stack([counts.sum(axis=1).to_numpy() - expected, expected])
+    if cells.min() < 1:
+        return {"p": None, "reason": "too few pairs"}
+    statistic = ((counts.to_numpy() - cells) ** 2 / cells).sum()
+    return {"p": float(stats.chi2.sf(statistic, len(counts) - 1))}

@@ -1,0 +1,35 @@
+"""The table that the statistics read: one row a pair, with its verdict."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.records import Json
+from roundtrip_audit.taxonomy import FABRICATIONS
+
+OTHER_LENGTHS = "other"
+NUMERIC = ("cosine", "chrf", "tokens", "output_tokens", "unknown_tokens", "noise", "score")
+
+
+def bin_name(low: int, high: int) -> str:
+    return f"{low}-{high}"
+
+
+def with_length_bins(table: pd.DataFrame, bins: Sequence[Sequence[int]]) -> pd.DataFrame:
+    names = [bin_name(*edges) for edges in bins]
+    length = pd.Series(OTHER_LENGTHS, table.index).where(table.tokens.notna())
+    for name, (low, high) in zip(names, bins, strict=True):
+        length[table.tokens.astype(float).between(low, high)] = name
+    return table.assign(length=pd.Categorical(length, [*names, OTHER_LENGTHS]))
+
+
+def labelled_table(
+    pairs: Sequence[Json], verdicts: Sequence[Json], bins: Sequence[Sequence[int]]
+) -> pd.DataFrame:
+    if [pair["key"] for pair in pairs] != [verdict["key"] for verdict in verdicts]:
+        raise AuditError("The labels are for other pairs than these; run the judge again")
+    labels = pd.DataFrame(verdicts)[["label", "score", "reason", "words"]]
+    table = pd.DataFrame(pairs).join(labels).astype(dict.fromkeys(NUMERIC, float))
+    table = table.assign(judged=table.label.notna(), fabricated=table.label.isin(FABRICATIONS))
+    return with_length_bins(table, bins)

@@ -1,0 +1,50 @@
+# From the labels to results.json, and from that to what people read.
+
+
+rule analysis:
+    """Compute every number."""
+    input:
+        pairs=rules.roundtrip.output,
+        labels=rules.judge.output,
+        checks=rules.agreement.input,
+    output:
+        results=out.results,
+        stamp=touch(plan.stamp("analysis")),
+    log:
+        out.logs / "analysis.log",
+    benchmark:
+        out.logs / "analysis.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=2000,
+    params:
+        settings=out.settings,
+    shell:
+        "roundtrip-audit stage analysis --configfile {params.settings:q} 2>&1 | tee {log:q} >&2"
+
+
+rule report:
+    """Write them up."""
+    input:
+        results=rules.analysis.output,
+        pairs=out.pairs,
+        labels=out.labels,
+    output:
+        markdown=report(out.markdown, category="Findings"),
+        html=report(out.html, category="Findings"),
+        figures=report(directory(out.figures), patterns=["{name}.svg"], category="Figures"),
+        tables=report(directory(out.tables), patterns=["{name}.csv"], category="Tables"),
+        stamp=touch(plan.stamp("report")),
+    log:
+        out.logs / "report.log",
+    benchmark:
+        out.logs / "report.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=2000,
+    params:
+        settings=out.settings,
+    shell:
+        "roundtrip-audit stage report --configfile {params.settings:q} 2>&1 | tee {log:q} >&2"

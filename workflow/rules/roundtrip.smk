@@ -1,0 +1,96 @@
+# From the sources, or the user's pairs file, to pairs.json.
+
+# New weights reach the later rules through their stamps, so a repeated check reruns nothing.
+WEIGHTS = []
+
+if settings.codec == "sonar" and not settings.pairs:
+
+    rule weights:
+        """Get SONAR's files and check them."""
+        output:
+            record=out.weights,
+            stamp=touch(plan.stamp("weights")),
+        log:
+            out.logs / "weights.log",
+        benchmark:
+            out.logs / "weights.tsv"
+        conda:
+            ENVIRONMENT
+        threads: CORES
+        resources:
+            mem_mb=8000,
+        params:
+            settings=out.settings,
+        shell:
+            "roundtrip-audit stage weights --configfile {params.settings:q} 2>&1 | tee {log:q} >&2"
+
+    WEIGHTS = ancient(list(rules.weights.output))
+
+
+if settings.pairs:
+
+    rule roundtrip:
+        """Read round trips that were made elsewhere."""
+        output:
+            pairs=out.pairs,
+            meta=out.meta,
+            stamp=touch(plan.stamp("roundtrip")),
+        log:
+            out.logs / "roundtrip.log",
+        benchmark:
+            out.logs / "roundtrip.tsv"
+        conda:
+            ENVIRONMENT
+        resources:
+            mem_mb=2000,
+        params:
+            settings=out.settings,
+        shell:
+            "roundtrip-audit stage roundtrip --configfile {params.settings:q} 2>&1 | tee {log:q} >&2"
+
+else:
+
+    rule corpus:
+        """Choose the sentences."""
+        input:
+            weights=WEIGHTS,
+        output:
+            corpus=out.corpus,
+            stamp=touch(plan.stamp("corpus")),
+        log:
+            out.logs / "corpus.log",
+        benchmark:
+            out.logs / "corpus.tsv"
+        conda:
+            ENVIRONMENT
+        threads: CORES
+        resources:
+            mem_mb=2000,
+        params:
+            settings=out.settings,
+        shell:
+            "roundtrip-audit stage corpus --configfile {params.settings:q} 2>&1 | tee {log:q} >&2"
+
+    rule roundtrip:
+        """Encode, decode and encode again."""
+        input:
+            weights=WEIGHTS,
+            corpus=rules.corpus.output,
+        output:
+            pairs=out.pairs,
+            meta=out.meta,
+            vectors=out.vectors,
+            stamp=touch(plan.stamp("roundtrip")),
+        log:
+            out.logs / "roundtrip.log",
+        benchmark:
+            out.logs / "roundtrip.tsv"
+        conda:
+            ENVIRONMENT
+        threads: CORES
+        resources:
+            mem_mb=8000,
+        params:
+            settings=out.settings,
+        shell:
+            "roundtrip-audit stage roundtrip --configfile {params.settings:q} 2>&1 | tee {log:q} >&2"
