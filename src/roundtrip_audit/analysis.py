@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from roundtrip_audit.checking.sample import labelled_in_order
 from roundtrip_audit.config import AnalysisSettings
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats import rates
@@ -32,9 +33,12 @@ class Analysis:
     ) -> None:
         self.settings, self.seed, self.hand = settings, seed, hand
         self.sampled = {row["key"] for row in sample["rows"]}
+        labelled = {row["key"] for row in hand["rows"]}
+        usable = labelled_in_order(sample["rows"], labelled)
+        self.out_of_order = len((labelled & self.sampled) - usable)
         votes: dict[str, list[bool]] = {}
         for row in hand["rows"]:
-            if row["key"] in self.sampled:
+            if row["key"] in usable:
                 votes.setdefault(row["key"], []).append(row["label"] != FAITHFUL)
         # The majority decides. An even split counts as half, since dropping it would bias the rate.
         self.truth = {key: (1 + np.sign(np.mean(own) - 0.5)) / 2 for key, own in votes.items()}
@@ -79,6 +83,7 @@ class Analysis:
         return {
             "sample": len(self.sampled),
             "labelled_in_sample": len(self.truth),
+            "out_of_order": self.out_of_order,
             "split": sum(bool(truth == 0.5) for truth in self.truth.values()),
             "people": [
                 summary

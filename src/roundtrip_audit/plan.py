@@ -105,7 +105,7 @@ class Plan:
         self._add(
             "analysis",
             ["judge", "second_judge", "calibration", "hand_labels"],
-            ["stats/*.py", "predictions/*.py", "analysis.py"],
+            ["stats/*.py", "predictions/*.py", "analysis.py", "labelled.py", "checking/sample.py"],
             config.analysis.model_dump(),
             config.corpus.bins,
             config.seed,

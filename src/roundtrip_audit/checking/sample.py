@@ -5,15 +5,17 @@ sample is the start of that list. A later judge therefore changes nothing, a lar
 the same lists, and pairs that are new to the run get strata of their own.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil
 from pathlib import Path
 
 from roundtrip_audit.files.artifacts import append_to_ledger, read_ledger
 from roundtrip_audit.hashing import digest
+from roundtrip_audit.records import Json
 
 KIND = "sample-ledger"
+MOST_SKIPPED = 0.15
 CLASSES = {True: "flagged", False: "not flagged"}
 
 
@@ -23,12 +25,35 @@ class Sample:
     taken: dict[str, int] = field(default_factory=dict)
 
     def members(self) -> dict[str, tuple[str, float]]:
-        """The stratum and inclusion probability of each sampled key."""
+        """The stratum and inclusion probability of each sampled key, in the order to label them.
+
+        The strata are mixed at random, so that position gives no label away. Each keeps its own
+        order, so that stopping early still leaves a random sample.
+        """
+        turns = [(name, turn) for name, count in self.taken.items() for turn in range(count)]
+        queues = {name: iter(keys) for name, keys in self.strata.items()}
+        salt = [keys[0] for keys in self.strata.values()]
         return {
-            key: (name, self.taken[name] / len(keys))
-            for name, keys in self.strata.items()
-            for key in keys[: self.taken[name]]
+            next(queues[name]): (name, self.taken[name] / len(self.strata[name]))
+            for name, _ in sorted(turns, key=lambda turn: digest(salt, turn))
         }
+
+
+def labelled_in_order(rows: Sequence[Json], labelled: Container[str]) -> set[str]:
+    """The labelled keys that form a random sample: each stratum from its top, with few skips.
+
+    Labels that someone chose to give overlap the sample too, but would bias the corrected rate.
+    """
+    usable: set[str] = set()
+    for stratum in {row["stratum"] for row in rows}:
+        found = []
+        for seen, key in enumerate((row["key"] for row in rows if row["stratum"] == stratum), 1):
+            if key in labelled:
+                found.append(key)
+                if len(found) >= seen * (1 - MOST_SKIPPED):
+                    usable.update(found)
+    scattered = len(usable) < sum(row["key"] in labelled for row in rows) / 2
+    return set() if scattered else usable
 
 
 def draw_sample(flagged: Mapping[str, bool], size: int, seed: int, ledger: Path) -> Sample:

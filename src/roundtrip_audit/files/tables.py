@@ -192,11 +192,18 @@ def _delimited(text: str, columns: Columns, path: Path) -> NumberedRows:
             cause = f"broken quoting ({error}); double each quote inside a quoted text"
             raise AuditError(f"{path}, row {len(rows) + 1}: {cause}") from None
     else:
-        # A tab inside a cell means that a lone quote has swallowed the cells after it.
-        if delimiter != "\t" or not any("\t" in c and "\n" in c for row in rows for c in row):
+        if delimiter != "\t" or _quoted_by_a_writer(chain.from_iterable(rows), text):
             return enumerate(rows, 1)
     # Scripts write TSV with no quoting, so a quote there is part of the text.
     return enumerate((line.rstrip("\n").split("\t") for line in lines), 1)
+
+
+def _quoted_by_a_writer(cells: Iterable[str], text: str) -> bool:
+    cells = [cell for cell in cells if '"' in cell or "\t" in cell]
+    # A cell with a tab and a line break has swallowed its neighbours, after a lone quote.
+    swallowed = any("\t" in cell and "\n" in cell for cell in cells)
+    doubled = all(cell.replace('"', '""') in text for cell in cells[:HEADER_SEARCH_ROWS])
+    return doubled and not swallowed
 
 
 def _json_records(text: str, path: Path) -> Iterator[tuple[str, Any]]:

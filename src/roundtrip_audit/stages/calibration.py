@@ -3,7 +3,6 @@
 from roundtrip_audit.checking.sample import draw_sample
 from roundtrip_audit.config import Config
 from roundtrip_audit.files.artifacts import read_artifact, read_pairs_artifact, write_artifact
-from roundtrip_audit.hashing import digest
 from roundtrip_audit.taxonomy import FAITHFUL
 
 
@@ -18,7 +17,5 @@ def run(config: Config) -> None:
         for key, (stratum, chance) in sample.members().items()
         if key in texts
     ]
-    # Mixed, so that position gives no label away and stopping early still leaves a random sample.
-    rows.sort(key=lambda row: digest("order", config.seed, row["key"]))
     strata = {name: [key for key in keys if key in texts] for name, keys in sample.strata.items()}
     write_artifact(layout.calibration_keys, "calibration-keys", rows, strata=strata)

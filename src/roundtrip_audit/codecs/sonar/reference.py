@@ -94,7 +94,9 @@ class ReferenceEngine:
             model_dim=shape.width,
             ffn_inner_dim=shape.inner_width,
             vocab_info=dataclasses.replace(basic.vocab_info, size=shape.vocabulary),
-            **{f"num_{role}_layers": shape.layers, f"num_{role}_attn_heads": shape.heads},
+            num_encoder_layers=shape.layers,
+            num_decoder_layers=shape.layers,
+            num_encoder_attn_heads=shape.heads,  # the decoder's factory reads this one too
         )
         try:
             return hub.load_custom_model(
@@ -103,7 +105,6 @@ class ReferenceEngine:
                 device=self.device,
                 dtype=self.dtype,
                 mmap=True,
-                progress=False,
             )
         except Exception as error:  # fairseq2 hides the cause behind several wrappers of its own
             cause: BaseException = error

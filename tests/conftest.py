@@ -1,0 +1,62 @@
+import os
+from importlib.util import find_spec
+
+import pytest
+from hypothesis import settings
+
+from support.project import Project, write_jsonl
+from support.servers import ChatServer, serve
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests already run side by side
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep a module in one worker, so that its fixtures are built once."""
+    for item in items:
+        group = "sonar" if "small_sonar" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FAIRSEQ2_CACHE_DIR", str(tmp_path / "fairseq2"))
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+
+
+@pytest.fixture(scope="session")
+def small_sonar(tmp_path_factory):
+    if find_spec("fairseq2") is None:
+        pytest.skip("fairseq2 has wheels only for Linux x86-64 and Apple silicon")
+    from support.small_sonar import train
+
+    folder = tmp_path_factory.mktemp("small_sonar")
+    train(folder)
+    return folder
+
+
+@pytest.fixture
+def chat():
+    server = ChatServer()
+    with serve(server) as server.url:
+        yield server
+
+
+@pytest.fixture
+def audit_rows(tmp_path):
+    """Take labelled rows through every stage in this process, which is quicker than Snakemake."""
+    from roundtrip_audit.config import load_config
+    from roundtrip_audit.stages import run_stage
+
+    def run(rows, **settings):
+        write_jsonl(tmp_path / "pairs.jsonl", rows)
+        defaults = {"judge": {"backend": "given"}, "second_judge": None}
+        project = Project(tmp_path, **{"pairs": "pairs.jsonl", **defaults, **settings})
+        for stage in ("roundtrip", "judge", "calibration", "hand_labels", "analysis", "report"):
+            run_stage(stage, load_config())
+        return project
+
+    return run

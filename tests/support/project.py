@@ -1,0 +1,67 @@
+"""A user's folder, driven through the real command line and real Snakemake."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+ROOT = Path(__file__).parents[2]
+BIN = Path(sys.executable).parent
+
+
+class Project:
+    def __init__(self, folder, **settings):
+        self.folder, self.out = folder, folder / settings.get("out", "out")
+        self.settings, self.environment = {}, {}
+        self.executable = BIN / "roundtrip-audit"
+        self.configure(**settings)
+
+    def configure(self, **settings):
+        for key, value in settings.items():
+            below = self.settings.get(key)
+            both = isinstance(value, dict) and isinstance(below, dict)
+            self.settings[key] = below | value if both else value
+        (self.folder / "config.yaml").write_text(yaml.safe_dump(self.settings))
+
+    def start(self, *arguments, **options):
+        return subprocess.Popen(
+            [self.executable, *map(str, arguments)],
+            cwd=self.folder,
+            env=os.environ | self.environment,
+            text=True,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options},
+        )
+
+    def command(self, *arguments, succeeds=True):
+        process = self.start(*arguments, stdin=subprocess.DEVNULL)
+        stdout, stderr = process.communicate()
+        assert (process.returncode == 0) == succeeds, stdout + stderr
+        assert "Traceback" not in stderr, stderr
+        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+
+    def run(self, *arguments, **options):
+        return self.command("run", *arguments, "--cores", "1", **options)
+
+    def pending(self, *targets):
+        """The rules that the next run would execute."""
+        dry = self.run(*targets, "--dry-run")
+        return set(re.findall(r"(?m)^(?:local)?rule (\w+):", dry.stdout + dry.stderr)) - {"all"}
+
+    def read(self, name):
+        def refuse(constant):
+            raise AssertionError(f"{name} holds {constant}")
+
+        return json.loads((self.out / name).read_text(), parse_constant=refuse)
+
+    @property
+    def report(self):
+        return (self.out / "results.md").read_text()
+
+
+def write_jsonl(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path

@@ -1,0 +1,114 @@
+import csv
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from roundtrip_audit.report.markdown import percent, text
+
+NASTY = "=1+1 | `a` <script>alert(1)</script> **b**\n# [c](d) \x1b[31m $x$"
+
+
+def rows(*groups, **columns):
+    """Each group is (count, label, cosine); the label "exact" makes copies."""
+    return [
+        {
+            "original": f"Sentence {index} {number}.",
+            "reconstruction": f"Sentence {index} {number}{'.' if label == 'exact' else '!'}",
+            "label": None if label == "exact" else label,
+            "cosine": cosine,
+            **columns,
+        }
+        for index, (count, label, cosine) in enumerate(groups)
+        for number in range(count)
+    ]
+
+
+def assert_well_formed(report):
+    assert not re.search(r"\b(nan|None(?! of)|inf)\b|{{|\[\]", report)
+    for table in re.findall(r"(?m)(?:^\|.*\n)+", report):
+        assert len({len(re.findall(r"(?<!\\)\|", line)) for line in table.splitlines()}) == 1, table
+        assert table.splitlines()[1].startswith("|---")
+
+
+def test_no_fabrications(audit_rows):
+    project = audit_rows(rows((20, "faithful", 0.99), strategy="greedy", tokens=10))
+    assert_well_formed(project.report)
+    assert "0.0% [0.0, 16.1] (0 of 20)" in project.report
+    greedy = project.read("results.json")["conditions"]["greedy"]
+    assert greedy["scores"]["cosine"]["auroc"]["value"] is None
+    assert greedy["cosine_gate"]["thresholds"][0]["caught"]["reason"] == "no fabrications"
+
+
+def test_no_non_exact_pairs(audit_rows):
+    project = audit_rows(rows((5, "exact", 1)))
+    assert_well_formed(project.report)
+    assert "100.0% [56.6, 100.0] (5 of 5)" in project.report
+    assert "nothing to label" in project.report
+
+
+def test_one_strategy_and_an_empty_bin(audit_rows):
+    short = rows((9, "faithful", 0.99), (1, "number", 0.9), strategy="greedy", tokens=10)
+    long = [row | {"original": row["original"] * 2, "tokens": 30} for row in short]
+    project = audit_rows(short + long)
+    assert_well_formed(project.report)
+    assert "| 16-25 | undefined (no judged pairs) |" in project.report
+    results = project.read("results.json")
+    assert results["comparisons"] == []
+    outcomes = [row["outcome"] for row in results["predictions"]["rows"]]
+    assert outcomes == [False, None, True, False, None]
+
+
+def test_a_bare_file_claims_no_more_than_it_holds(audit_rows):
+    report = audit_rows(rows((6, "faithful", None), (2, "added", None), (2, None, None))).report
+    assert_well_formed(report)
+    assert "25.0% [7.1, 59.1] (2 of 8)" in report
+    assert "between 20.0% and 40.0%" in report
+    assert "no cosine table, because the pairs have no cosines" in report
+    assert "no table by length" in report
+    assert "It has no exact pairs" in report
+    assert "SONAR" not in report
+
+
+def test_a_condition_with_no_labels_or_no_shared_sentences(audit_rows):
+    unlabelled = [{"original": "Other.", "reconstruction": "", "strategy": "b"}]
+    report = audit_rows(rows((3, "number", 0.5), strategy="a") + unlabelled).report
+    assert_well_formed(report)
+    assert "No pair has a label" in report
+    assert "undefined (no sentence is judged in both)" in report
+
+
+@pytest.mark.parametrize(
+    ("cosine", "finding"), [(0.8, "gate works well here"), (0.995, "gate misses most fabrications")]
+)
+def test_the_finding_follows_the_numbers(audit_rows, cosine, finding):
+    assert finding in audit_rows(rows((60, "faithful", 0.99), (20, "number", cosine))).report
+
+
+def test_users_text_stays_text(audit_rows):
+    pair = {"original": NASTY, "reconstruction": "-" + NASTY, "label": "added", "strategy": "$a|b$"}
+    project = audit_rows([pair])
+    assert_well_formed(project.report)
+    page = MarkdownIt().enable(["table", "strikethrough"]).render(project.report)
+    assert "| `a` &lt;script&gt;alert(1)&lt;/script&gt; **b**\\n# [c](d) \\x1b[31m $x$" in page
+    with (project.out / "tables/pairs.csv").open(encoding="utf-8-sig", newline="") as file:
+        (row,) = csv.DictReader(file)
+    assert (row["original"], row["reconstruction"]) == ("'" + NASTY, "'-" + NASTY)
+
+
+@given(st.text("ab_*`~|<>&[]()!#\\$:/.; ", max_size=20))
+def test_escaped_text_renders_as_itself(value):
+    renderer = MarkdownIt().enable("strikethrough")
+    (inline,) = renderer.parseInline(f"x {text(value)} x")
+    assert [(token.type, token.content) for token in inline.children] == [("text", f"x {value} x")]
+
+
+def test_a_small_share_is_not_rounded_to_none():
+    assert [percent(value) for value in (0, 0.0002, 0.036, 0.9999)] == [
+        "0.0",
+        "0.02",
+        "3.6",
+        "99.99",
+    ]
