@@ -25,7 +25,7 @@ ROUND_TRIP_VERSION = 1
 READER = ("files/locate.py", "files/text.py", "files/tables.py", "files/pair_files.py")
 CODEC_MODULES = {"sonar": "codecs/sonar/*.py", "translation": "codecs/translation.py"}
 JUDGE_MODULES = {
-    "nli": ("judges/embedded/*.*",),
+    "nli": ("judges/embedded/*.py", "judges/embedded/coefficients/*.json"),
     "openai": ("judges/llm/*.py",),
     "codex": ("judges/llm/*.py",),
     "given": (),

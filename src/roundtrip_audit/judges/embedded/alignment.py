@@ -2,27 +2,12 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Container
 from difflib import SequenceMatcher
 
 from roundtrip_audit.judges.embedded.words import Kind, Word, words
 
-CONTEXT_WORDS = 3
-
-
-@dataclass(frozen=True)
-class Edit:
-    """One changed stretch that loses or gains a word of substance."""
-
-    removed: str
-    inserted: str
-    before: str  # `removed` among its neighbouring words
-    after: str  # `inserted` among the same neighbours
-    lost: list[Word]
-    gained: list[Word]
-
-    def __str__(self) -> str:
-        return f"{self.removed or '∅'} → {self.inserted or '∅'}"
+LONGEST_LOOP = 6
 
 
 class Alignment:
@@ -39,8 +24,6 @@ class Alignment:
         self.inserted = [self.target[j] for _, span in self.changes for j in span]
         self.lost = _unaccounted(self.removed, self.inserted, self.source, self.target)
         self.gained = _unaccounted(self.inserted, self.removed, self.target, self.source)
-        edits = (self._edit(*change) for change in self.changes)
-        self.edits = [edit for edit in edits if edit.lost or edit.gained]
 
     def lost_of(self, kind: Kind) -> list[Word]:
         return [word for word in self.lost if word.kind == kind]
@@ -48,24 +31,34 @@ class Alignment:
     def gained_of(self, kind: Kind) -> list[Word]:
         return [word for word in self.gained if word.kind == kind]
 
-    def _edit(self, old: range, new: range) -> Edit:
-        removed, inserted = self.source[old.start : old.stop], self.target[new.start : new.stop]
-        left = self.source[max(old.start - CONTEXT_WORDS, 0) : old.start]
-        right = self.source[old.stop : old.stop + CONTEXT_WORDS]
-        replacement = _stretch(self.reconstruction, inserted)
+    @property
+    def moved(self) -> list[Word]:
+        """Words of substance that are in both sentences, at different places."""
+        inserted = set(_keys(self.inserted))
+        return [word for word in self.removed if word.kind != "function" and word.key in inserted]
 
-        def in_context(middle: str) -> str:
-            parts = _stretch(self.original, left), middle, _stretch(self.original, right)
-            return " ".join(filter(None, parts))
+    @property
+    def stutters(self) -> bool:
+        return _immediate_repeats(self.target) > _immediate_repeats(self.source)
 
-        return Edit(
-            removed=_stretch(self.original, removed),
-            inserted=replacement,
-            before=in_context(_stretch(self.original, removed)),
-            after=in_context(replacement),
-            lost=[word for word in removed if word in self.lost],
-            gained=[word for word in inserted if word in self.gained],
-        )
+    def edits(self, involving: Container[Word]) -> list[str]:
+        """Each changed stretch that holds one of these words, as "old → new"."""
+        spans = (([self.source[i] for i in old], [self.target[j] for j in new]) for old, new in self.changes)
+        return [
+            f"{_stretch(self.original, old)} → {_stretch(self.reconstruction, new)}"
+            for old, new in spans
+            if any(word in involving for word in old + new)
+        ]
+
+
+def _immediate_repeats(sentence: list[Word]) -> int:
+    """How many words or short phrases are said twice running."""
+    keys = _keys(sentence)
+    return sum(
+        keys[start : start + size] == keys[start + size : start + 2 * size]
+        for size in range(1, LONGEST_LOOP + 1)
+        for start in range(len(keys) - 2 * size + 1)
+    )
 
 
 def _keys(sentence: list[Word]) -> list[str]:
@@ -73,7 +66,7 @@ def _keys(sentence: list[Word]) -> list[str]:
 
 
 def _stretch(text: str, span: list[Word]) -> str:
-    return text[span[0].start : span[-1].end] if span else ""
+    return text[span[0].start : span[-1].end] if span else "∅"
 
 
 def _unaccounted(

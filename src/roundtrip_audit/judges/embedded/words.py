@@ -9,6 +9,7 @@ from typing import Literal
 
 import snowballstemmer
 from text_to_num import Token, find_numbers
+from wordfreq import zipf_frequency
 
 Kind = Literal["name", "number", "negation", "content", "function"]
 
@@ -20,9 +21,14 @@ FUNCTION_WORDS = frozenset(
     about through throughout during and or but so than then also however yet while when where how
     such very just one up out itself themselves himself herself""".split()
 )
+RARE = 3.7  # below this frequency, a capitalised word is taken for a name wherever it stands
 SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 SPELLED_OUT = {"ca": "can", "wo": "will", "sha": "shall", "n't": "not", "%": "percent"}
-SYMBOLS = {"$": "dollar", "€": "euro", "£": "pound", "&": "and"}
+SPELLED_OUT |= {"$": "dollar", "€": "euro", "£": "pound", "&": "and"}
+SPELLED_OUT |= {
+    month[:3]: month
+    for month in "january february april august september october november december".split()
+}
 
 TOKEN = re.compile(
     r"""(?:(?<![\w\d,.)%-])-(?=\d))?\d+(?:,\d{3}(?!\d))*(?:\.\d+)?(?:st|nd|rd|th|s)?
@@ -43,6 +49,11 @@ class Word:
     end: int
     key: str  # equal for two forms of one word: "twenty" and "20", "Runs" and "running"
     kind: Kind
+
+    @property
+    def frequency(self) -> float:
+        """On the Zipf scale: 7 for "the", 3 for once in a million words, 0 for unknown."""
+        return zipf_frequency(self.text, "en")
 
 
 @dataclass
@@ -76,7 +87,7 @@ def words(text: str) -> list[Word]:
             result.append(_number(text, start, tokens[position].end(), Decimal(str(numeral.value))))
         elif digits := DIGITS.match(lowered):
             result.append(_number(text, start, end, Decimal(digits[0].replace(",", ""))))
-        elif lowered[0].isalpha() or lowered in SPELLED_OUT | SYMBOLS:
+        elif lowered[0].isalpha() or lowered in SPELLED_OUT:
             result.append(_word(token[0], start, end, opens_sentence=previous in '.!?:"“*'))
         position += 1
     return result
@@ -89,7 +100,7 @@ def _number(text: str, start: int, end: int, value: Decimal) -> Word:
 def _word(text: str, start: int, end: int, opens_sentence: bool) -> Word:
     decomposed = unicodedata.normalize("NFKD", text.casefold().replace(".", ""))
     plain = "".join(letter for letter in decomposed if not unicodedata.combining(letter))
-    plain = (SPELLED_OUT | SYMBOLS).get(plain, plain)
+    plain = SPELLED_OUT.get(plain, plain)
     kind: Kind = "content"
     if plain in NEGATIONS:
         kind = "negation"
@@ -97,6 +108,6 @@ def _word(text: str, start: int, end: int, opens_sentence: bool) -> Word:
         kind = "name"
     elif plain in FUNCTION_WORDS:
         kind = "function"
-    elif text[0].isupper() and not opens_sentence:
+    elif text[0].isupper() and (not opens_sentence or zipf_frequency(text, "en") < RARE):
         kind = "name"
     return Word(text, start, end, plain if text.isupper() else stem(plain), kind)

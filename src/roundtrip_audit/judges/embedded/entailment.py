@@ -1,0 +1,41 @@
+"""An NLI cross-encoder."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.judges.embedded.signals import Reading
+from roundtrip_audit.models import DTYPES, pick_device, pretrained
+
+MAX_TOKENS = 512
+BATCH_SIZE = 16
+CLASSES = ("entailment", "neutral", "contradiction")
+
+
+class NliModel:
+    def __init__(self, name: str, precision: str, device: str) -> None:
+        self.tokenizer = pretrained(AutoTokenizer.from_pretrained, name)
+        model = pretrained(AutoModelForSequenceClassification.from_pretrained, name)
+        self.model = model.to(pick_device(device), DTYPES[precision]).eval()
+        columns = {label.lower(): index for index, label in model.config.id2label.items()}
+        if set(columns) != set(CLASSES):
+            raise AuditError(f"{name} is not an NLI model: its labels are {', '.join(columns)}")
+        self.columns = [columns[label] for label in CLASSES]
+
+    @torch.inference_mode()
+    def read(self, pairs: Sequence[tuple[str, str]]) -> list[Reading]:
+        """Each pair is (premise, hypothesis)."""
+        encoded = [self.tokenizer(*pair, truncation=True, max_length=MAX_TOKENS) for pair in pairs]
+        lengths = np.array([len(row.input_ids) for row in encoded])
+        logits = np.zeros((len(pairs), len(CLASSES)))
+        for batch in np.array_split(lengths.argsort(kind="stable"), -(-len(pairs) // BATCH_SIZE)):
+            inputs = self.tokenizer.pad([encoded[index] for index in batch], return_tensors="pt")
+            scores = self.model(**inputs.to(self.model.device)).logits
+            logits[batch] = scores[:, self.columns].float().cpu().numpy()
+        return [
+            Reading.of(*row, cut=bool(length >= MAX_TOKENS))
+            for row, length in zip(logits.tolist(), lengths, strict=True)
+        ]

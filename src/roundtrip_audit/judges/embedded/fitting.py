@@ -1,0 +1,133 @@
+"""Fitting the blend to labelled pairs, with cross-validated figures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedGroupKFold
+from sklearn.preprocessing import StandardScaler
+from tqdm import tqdm
+
+from roundtrip_audit.config import Config
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.artifacts import write_artifact
+from roundtrip_audit.files.pair_files import LABEL_HEADINGS, TEXT_COLUMNS, label_in, texts_in
+from roundtrip_audit.files.tables import Columns, read_rows
+from roundtrip_audit.judges.embedded.blend import KIND, Blend
+from roundtrip_audit.judges.embedded.judge import decide, gather_evidence, models_of
+from roundtrip_audit.judges.embedded.signals import Evidence
+from roundtrip_audit.judges.rubric import load_rubric
+from roundtrip_audit.records import Json, Verdict
+from roundtrip_audit.stats.intervals import share
+from roundtrip_audit.taxonomy import FAITHFUL
+
+COLUMNS = Columns({**TEXT_COLUMNS, "label": LABEL_HEADINGS}, {"group": (), "unit": ()})
+FOLDS = 10
+REGULARISATION = 0.3
+FALSE_ALARMS = 0.02  # the threshold flags this share of the target's faithful pairs
+SUPPORT_WEIGHT = 0.15 # of all further files together, against the target's 1
+
+
+@dataclass(frozen=True)
+class Example:
+    evidence: Evidence
+    label: str
+    file: int  # 0 is the target
+    group: str
+    unit: str
+
+
+def fit_files(files: Sequence[str], to: Path, config: Config, description: str | None) -> Json:
+    examples = read_examples(files, config)
+    models, priority = models_of(config.judge), load_rubric(config.judge.rubric).priority
+    verdicts = cross_validate(examples, models, priority)
+    subsets: dict[str, list[tuple[Example, Verdict]]] = {}
+    for example, verdict in zip(examples, verdicts, strict=True):
+        name = Path(files[example.file]).name
+        for subset in [name, *([f"{name}: {example.unit}"] if example.unit else [])]:
+            subsets.setdefault(subset, []).append((example, verdict))
+    figures = {name: measure(rows) for name, rows in subsets.items()}
+    target = Path(files[0]).name
+    validation = {"data": description or target, **figures[target]}
+    write_artifact(to, KIND, **vars(replace(fit(examples, models), validation=validation)))
+    return figures
+
+
+def read_examples(files: Sequence[str], config: Config) -> list[Example]:
+    """Unlabelled and exact pairs are left out."""
+    rows = [
+        (texts_in(row), label, number, row)
+        for number, file in enumerate(files)
+        for row in read_rows(file, COLUMNS)
+        if (label := label_in(row)) and not texts_in(row).exact
+    ]
+    target = [label == FAITHFUL for _, label, number, _ in rows if number == 0]
+    if min(target.count(True), target.count(False)) < 2 * FOLDS:
+        raise AuditError(
+            f"{files[0]} has {target.count(True)} faithful and {target.count(False)} fabricated "
+            f"non-exact pairs; fitting needs {2 * FOLDS} of each"
+        )
+    pairs = list({texts for texts, *_ in rows})
+    evidence = {}
+    with tqdm(total=len(pairs), desc="Reading") as progress:
+        for gathered in gather_evidence(pairs, config.judge, config.device):
+            evidence |= gathered
+            progress.update(len(gathered))
+    return [
+        Example(evidence[texts], label, number, row["group"] or texts.original, row["unit"])
+        for texts, label, number, row in rows
+    ]
+
+
+def fit(examples: Sequence[Example], models: list[str]) -> Blend:
+    signals = pd.DataFrame([example.evidence.signals() for example in examples])
+    truth = np.array([example.label != FAITHFUL for example in examples])
+    target = np.array([example.file == 0 for example in examples])
+    weights = np.where(target, 1, SUPPORT_WEIGHT * target.sum() / max((~target).sum(), 1))
+    scaler = StandardScaler().fit(signals)
+    scaled = scaler.transform(signals)
+    model = LogisticRegression(C=REGULARISATION, max_iter=1000).fit(scaled, truth, weights)
+    slopes = model.coef_[0] / scaler.scale_
+    faithful_scores = model.predict_proba(scaled[target & ~truth])[:, 1]
+    return Blend(
+        models=models,
+        weights=dict(zip(signals.columns, slopes.round(4).tolist(), strict=True)),
+        intercept=round(float(model.intercept_[0] - slopes @ scaler.mean_), 4),
+        # Where the classes separate cleanly, the quantile alone would flag near-certain passes.
+        threshold=round(max(float(np.quantile(faithful_scores, 1 - FALSE_ALARMS)), 0.5), 4),
+    )
+
+
+def cross_validate(
+    examples: Sequence[Example], models: list[str], priority: Sequence[str]
+) -> list[Verdict]:
+    """Each verdict comes from weights and a threshold that never saw its group."""
+    strata = [2 * example.file + (example.label != FAITHFUL) for example in examples]
+    groups = [example.group for example in examples]
+    folds = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0)
+    verdicts = {}
+    for seen, unseen in folds.split(strata, strata, groups):
+        blend = fit([examples[index] for index in seen], models)
+        verdicts |= {index: decide(examples[index].evidence, blend, priority) for index in unseen}
+    return [verdicts[index] for index in range(len(examples))]
+
+
+def measure(rows: Sequence[tuple[Example, Verdict]]) -> Json:
+    truth = np.array([example.label for example, _ in rows])
+    said = np.array([verdict.label for _, verdict in rows])
+    fabricated, flagged = truth != FAITHFUL, said != FAITHFUL
+    figures = {
+        "pairs": len(rows),
+        "recall": share(flagged[fabricated]),
+        "false_alarms": share(flagged[~fabricated]),
+        "right_category": share((truth == said)[fabricated & flagged]),
+        "macro_f1": metrics.f1_score(truth, said, labels=np.unique(truth), average="macro"),
+    }
+    if 0 < fabricated.mean() < 1:
+        figures["kappa"] = metrics.cohen_kappa_score(fabricated, flagged)
+        figures["auroc"] = metrics.roc_auc_score(fabricated, [verdict.score for _, verdict in rows])
+    return figures

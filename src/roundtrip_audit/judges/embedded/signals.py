@@ -1,0 +1,71 @@
+"""The evidence about a pair, as named numbers for the blend."""
+
+from dataclasses import dataclass
+from math import log1p
+
+import numpy as np
+
+from roundtrip_audit.judges.embedded.alignment import Alignment
+from roundtrip_audit.judges.embedded.words import RARE, Word
+
+COMMONEST = 7  # the Zipf frequency of "the"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One NLI pass, as log-odds against entailment."""
+
+    doubt: float  # of neutral or contradiction
+    contradiction: float
+    cut: bool = False
+
+    @classmethod
+    def of(cls, entailment: float, neutral: float, contradiction: float, cut: bool) -> "Reading":
+        doubt = float(np.logaddexp(neutral, contradiction)) - entailment
+        return cls(doubt, contradiction - entailment, cut)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    alignment: Alignment
+    forward: Reading  # does the original support the reconstruction?
+    backward: Reading  # does the reconstruction support the original?
+    further: tuple[Reading, ...] = ()  # backward, by each further model
+
+    @property
+    def reordered(self) -> bool:
+        """The same words of substance, in another order."""
+        changed = self.alignment.lost + self.alignment.gained
+        return bool(self.alignment.moved) and len(changed) <= 1
+
+    def signals(self) -> dict[str, float]:
+        words, forward, backward = self.alignment, self.forward, self.backward
+        signals = {
+            "forward doubt": forward.doubt,
+            "backward doubt": backward.doubt,
+            "greater doubt": max(forward.doubt, backward.doubt),
+            "contradiction": max(forward.contradiction, backward.contradiction),
+            **{f"backward doubt, model {n}": r.doubt for n, r in enumerate(self.further, 2)},
+            "words moved": log1p(len(words.moved)),
+            "share reordered": self.reordered * len(words.removed) / max(len(words.source), 1),
+            "names reordered": self.reordered and sum(w.kind == "name" for w in words.moved) > 1,
+            "stutter": words.stutters,
+            "negation changed": len(words.lost_of("negation")) != len(words.gained_of("negation")),
+        }
+        sides = ("lost", words.lost, words.gained), ("gained", words.gained, words.lost)
+        for side, own, other in sides:
+            signals |= {
+                f"content words {side}": log1p(sum(word.kind == "content" for word in own)),
+                f"only {side}": bool(own) and not other,
+                f"rarest word {side}": max((COMMONEST - w.frequency for w in own), default=0),
+                f"name {side}": any(word.kind == "name" for word in own),
+                f"rare name {side}": any(map(_rare_name, own)),
+                f"number {side}": any(word.kind == "number" for word in own),
+            }
+        for what in ("name", "rare name", "number"):
+            signals[f"{what} replaced"] = signals[f"{what} lost"] and signals[f"{what} gained"]
+        return {name: float(value) for name, value in signals.items()}
+
+
+def _rare_name(word: Word) -> bool:
+    return word.kind == "name" and word.frequency < RARE
