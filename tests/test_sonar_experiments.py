@@ -44,7 +44,9 @@ def test_bare_vectors_are_decoded_and_not_their_texts(experiment, small_sonar, t
     (tmp_path / "texts.txt").write_text("\n".join(texts) + "\n")
     project, pairs = experiment(vectors={"file": "probe.pt", "texts": "texts.txt"})
     assert list(pairs.original) == texts
-    assert list(pairs.reconstruction) == decoder.predict(vectors, "eng_Latn", beam_size=1, max_gen_len=(0, 31))
+    assert list(pairs.reconstruction) == decoder.predict(
+        vectors, "eng_Latn", beam_size=1, max_gen_len=(0, 31)
+    )
     assert "decoded as given, from probe.pt" in project.report
 
 

@@ -75,7 +75,9 @@ from fairseq2.assets import get_asset_download_manager, get_asset_store
 uri = get_asset_store().retrieve_card("text_sonar_basic_decoder").field("checkpoint").as_uri()
 print(get_asset_download_manager().download_model(uri, local_only=True))
 """
-    assert subprocess.check_output([sys.executable, "-c", ask_fairseq2], text=True).strip() == str(ours)
+    assert subprocess.check_output([sys.executable, "-c", ask_fairseq2], text=True).strip() == str(
+        ours
+    )
 
 
 def test_the_languages_are_those_of_the_asset_card(small_sonar):

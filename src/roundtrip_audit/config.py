@@ -28,7 +28,12 @@ Seed = Annotated[int, Field(ge=0, lt=2**63)]
 SECOND_NLI_MODELS = ("cross-encoder/nli-MiniLM2-L6-H768", "cross-encoder/nli-deberta-v3-base")
 LLM_BACKENDS = ("openai", "codex")
 # These belong to one backend, so a second judge on another backend does not inherit them.
-BACKEND_KEYS = {"model": None, "base_url": None, "coefficients": None, "extra_body": {}}
+BACKEND_KEYS: dict[str, Any] = {
+    "model": None,
+    "base_url": None,
+    "coefficients": None,
+    "extra_body": {},
+}
 OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value or [])
 
 

@@ -87,7 +87,7 @@ def _swap_names(text: str, rng: Random) -> str | None:
 
 
 def _add(text: str, rng: Random) -> str | None:
-    return f"{text[:-1]}, {rng.choice(ADDITIONS)}." if re.search(r"[a-z]\.$", text) else None
+    return f"{text[:-1]}, {rng.choice(ADDITIONS)}." if re.search(r"[a-z\d]\.$", text) else None
 
 
 def _drop(text: str, rng: Random) -> str | None:

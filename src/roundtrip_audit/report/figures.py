@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
 import pandas as pd
+from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -16,9 +18,9 @@ from roundtrip_audit.records import Json
 from roundtrip_audit.taxonomy import FABRICATIONS
 
 BLUE, RED = "#0072B2", "#D55E00"
-STYLE = {
+STYLE: Any = {
     # Okabe and Ito's palette, which colour-blind readers can tell apart.
-    "axes.prop_cycle": matplotlib.cycler(
+    "axes.prop_cycle": cycler(
         color=[BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", RED, "#000000", "#999999"]
     ),
     "axes.spines.top": False,

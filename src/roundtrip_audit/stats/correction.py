@@ -38,7 +38,7 @@ class Stratum:
     def limits(self, rng: np.random.Generator) -> NDArray[np.float64]:
         """(2, DRAWS): draws of the lower and of the upper limit of the rate."""
         yes = self.labels * self.rate if self.labels else 0
-        positive, negative, extra = rng.gamma([[yes], [self.labels - yes], [1]], size=(3, DRAWS))
+        positive, negative, extra = rng.gamma([yes, self.labels - yes, 1], size=(DRAWS, 3)).T
         return np.stack([positive, positive + extra]) / (positive + negative + extra)
 
 

@@ -84,7 +84,7 @@ def length_effect(rows: pd.DataFrame) -> Json:
 
 def input_kinds(rows: pd.DataFrame) -> dict[str, Json]:
     """Rates for inputs that the filter or the tokenizer would mark, when there are any."""
-    kinds = {}
+    kinds: dict[str, pd.Series] = {}
     if (messy := rows.messy.notna()).any():
         kinds |= {"clean": ~messy, "messy": messy}
         kinds |= {f"messy: {rule}": rows.messy == rule for rule in sorted(set(rows.messy[messy]))}

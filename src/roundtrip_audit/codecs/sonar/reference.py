@@ -51,7 +51,7 @@ class ReferenceEngine:
         from sonar.inference_pipelines.text import TextToEmbeddingModelPipeline
 
         pipeline = TextToEmbeddingModelPipeline(self.load("encoder"), self.tokenizer, self.device)
-        rows = {}
+        rows: dict[int, Vectors] = {}
         for batch in batches_by_length(list(map(len, texts)), self.batch_size, "Encoding"):
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*truncated")  # each pair records its own cut

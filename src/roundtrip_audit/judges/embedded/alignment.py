@@ -43,7 +43,10 @@ class Alignment:
 
     def edits(self, involving: Container[Word]) -> list[str]:
         """Each changed stretch that holds one of these words, as "old → new"."""
-        spans = (([self.source[i] for i in old], [self.target[j] for j in new]) for old, new in self.changes)
+        spans = (
+            ([self.source[i] for i in old], [self.target[j] for j in new])
+            for old, new in self.changes
+        )
         return [
             f"{_stretch(self.original, old)} → {_stretch(self.reconstruction, new)}"
             for old, new in spans

@@ -10,7 +10,10 @@ from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.records import Json
 
 KIND = "judge-coefficients"
-DEFAULT_MODELS = ["MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "cross-encoder/nli-deberta-v3-base"]
+DEFAULT_MODELS = [
+    "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
+    "cross-encoder/nli-deberta-v3-base",
+]
 SHIPPED = Path(__file__).parent / "coefficients"
 
 

@@ -35,7 +35,8 @@ class NliModel:
             inputs = self.tokenizer.pad([encoded[index] for index in batch], return_tensors="pt")
             scores = self.model(**inputs.to(self.model.device)).logits
             logits[batch] = scores[:, self.columns].float().cpu().numpy()
+        cuts = (lengths >= MAX_TOKENS).tolist()
         return [
-            Reading.of(*row, cut=bool(length >= MAX_TOKENS))
-            for row, length in zip(logits.tolist(), lengths, strict=True)
+            Reading(float(np.logaddexp(neutral, contrary) - entailed), contrary - entailed, cut)
+            for (entailed, neutral, contrary), cut in zip(logits.tolist(), cuts, strict=True)
         ]

@@ -21,7 +21,7 @@ from roundtrip_audit.judges.embedded.blend import KIND, Blend
 from roundtrip_audit.judges.embedded.judge import decide, gather_evidence, models_of
 from roundtrip_audit.judges.embedded.signals import Evidence
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.records import Json, Verdict
+from roundtrip_audit.records import Json, Texts, Verdict
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.taxonomy import FAITHFUL
 
@@ -29,7 +29,7 @@ COLUMNS = Columns({**TEXT_COLUMNS, "label": LABEL_HEADINGS}, {"group": (), "unit
 FOLDS = 10
 REGULARISATION = 0.3
 FALSE_ALARMS = 0.02  # the threshold flags this share of the target's faithful pairs
-SUPPORT_WEIGHT = 0.15 # of all further files together, against the target's 1
+SUPPORT_WEIGHT = 0.15  # of all further files together, against the target's 1
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def read_examples(files: Sequence[str], config: Config) -> list[Example]:
             f"non-exact pairs; fitting needs {2 * FOLDS} of each"
         )
     pairs = list({texts for texts, *_ in rows})
-    evidence = {}
+    evidence: dict[Texts, Evidence] = {}
     with tqdm(total=len(pairs), desc="Reading") as progress:
         for gathered in gather_evidence(pairs, config.judge, config.device):
             evidence |= gathered
@@ -109,7 +109,7 @@ def cross_validate(
     strata = [2 * example.file + (example.label != FAITHFUL) for example in examples]
     groups = [example.group for example in examples]
     folds = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0)
-    verdicts = {}
+    verdicts: dict[int, Verdict] = {}
     for seen, unseen in folds.split(strata, strata, groups):
         blend = fit([examples[index] for index in seen], models)
         verdicts |= {index: decide(examples[index].evidence, blend, priority) for index in unseen}

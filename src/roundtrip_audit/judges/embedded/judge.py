@@ -54,7 +54,9 @@ class EmbeddedJudge:
 
     def judge(self, pairs: Sequence[Texts], cache: VerdictCache) -> Verdicts:
         for gathered in gather_evidence(pairs, self.settings, self.device):
-            verdicts = {p: decide(found, self.blend, self.priority) for p, found in gathered.items()}
+            verdicts = {
+                p: decide(found, self.blend, self.priority) for p, found in gathered.items()
+            }
             cache.save(verdicts)
             yield from verdicts.items()
 
@@ -91,7 +93,9 @@ def decide(evidence: Evidence, blend: Blend, priority: Sequence[str]) -> Verdict
         return Verdict(FAITHFUL, score, f"no change of meaning found{caveat}", edits)
     found = categories(evidence)
     label = next(category for category in priority if category in found)
-    edits = alignment.edits(set(found[label])) or [f"{alignment.original} → {alignment.reconstruction}"]
+    edits = alignment.edits(set(found[label])) or [
+        f"{alignment.original} → {alignment.reconstruction}"
+    ]
     return Verdict(label, score, REASONS[label] + caveat, edits)
 
 

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from math import log1p
 
-import numpy as np
-
 from roundtrip_audit.judges.embedded.alignment import Alignment
 from roundtrip_audit.judges.embedded.words import RARE, Word
 
@@ -17,12 +15,7 @@ class Reading:
 
     doubt: float  # of neutral or contradiction
     contradiction: float
-    cut: bool = False
-
-    @classmethod
-    def of(cls, entailment: float, neutral: float, contradiction: float, cut: bool) -> "Reading":
-        doubt = float(np.logaddexp(neutral, contradiction)) - entailment
-        return cls(doubt, contradiction - entailment, cut)
+    cut: bool
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,40 @@
+"""The demo's DAG, on smaller models and fewer sentences."""
+
+import torch
+from transformers import AutoModel, AutoTokenizer, pipeline
+
+from support.project import ROOT, Project
+
+MODEL, ENCODER = "google-t5/t5-small", "sentence-transformers/all-MiniLM-L6-v2"
+BACK = "translate English to French: "  # t5-small can't return to English, so every pair changes
+
+
+def test_the_demo(tmp_path):
+    (tmp_path / "small.yaml").write_text(
+        f"""
+        out: out
+        corpus: {{bins: [[8, 12]], per_bin: 3}}
+        decoding: {{max_tokens: 40}}
+        translation: {{forward_model: {MODEL}, backward_model: {MODEL}, backward_prompt: "{BACK}"}}
+        judge: {{model: cross-encoder/nli-MiniLM2-L6-H768}}
+        second_judge: {{sample: 2}}
+        """
+    )
+    project = Project(tmp_path)
+    project.run("--configfile", ROOT / "workflow/configs/demo.yaml", "small.yaml")
+
+    translate = pipeline(
+        "text2text-generation", MODEL, num_beams=1, max_new_tokens=40, device="cpu"
+    )
+    tokenizer, encoder = AutoTokenizer.from_pretrained(ENCODER), AutoModel.from_pretrained(ENCODER)
+    rows = project.read("pairs.json")["rows"]
+    assert [row["condition"] for row in rows] == ["greedy"] * 3 + ["nucleus"] * 3
+    for row in rows[:3]:
+        pivot = translate("translate English to German: " + row["original"])[0]["generated_text"]
+        assert row["reconstruction"] == translate(BACK + pivot)[0]["generated_text"]
+        texts = row["original"], row["reconstruction"]
+        vectors = [encoder(**tokenizer(t, return_tensors="pt"))[0].mean(1) for t in texts]
+        assert abs(torch.cosine_similarity(*vectors).item() - row["cosine"]) < 1e-5
+    assert f"round-trip translation with {MODEL} (not SONAR)" in project.report[:200]
+    assert "### Model agreement" in project.report
+    assert project.read("results.json")["second_judge"]["pairs"] == 2
