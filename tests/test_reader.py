@@ -85,6 +85,11 @@ def test_a_workbook_with_notes_and_a_title():
     assert read("book.xlsx") == EXPECTED
 
 
+def test_an_equals_sign_and_a_decomposed_accent_stay_text():
+    pd.DataFrame({"original": ["= cafe\u0301"], "output": ["= café"]}).to_excel("book.xlsx")
+    assert [pair.texts for pair in read_pairs("book.xlsx")] == [("= café", "= café")]
+
+
 def test_folders_and_globs():
     Path("runs [1]").mkdir()
     for name, rows in (("a.csv", ROWS[:1]), ("b.csv", ROWS[1:]), (".hidden.csv", ROWS)):

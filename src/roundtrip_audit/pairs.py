@@ -7,7 +7,8 @@ from sacrebleu.metrics import CHRF
 
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.pair_files import PAIR_COLUMNS, label_in, texts_in
-from roundtrip_audit.files.tables import Row, read_rows
+from roundtrip_audit.files.rows import Row
+from roundtrip_audit.files.tables import read_rows
 from roundtrip_audit.hashing import digest
 from roundtrip_audit.records import Pair, Texts
 

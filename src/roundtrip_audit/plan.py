@@ -22,7 +22,7 @@ from roundtrip_audit.records import Json
 # Raise this when an edit to a shared module changes what a round trip writes.
 ROUND_TRIP_VERSION = 1
 
-READER = ("files/locate.py", "files/text.py", "files/tables.py", "files/pair_files.py")
+READER = ("files/*.py",)
 CODEC_MODULES = {"sonar": "codecs/sonar/*.py", "translation": "codecs/translation.py"}
 JUDGE_MODULES = {
     "nli": ("judges/embedded/*.py", "judges/embedded/coefficients/*.json"),

@@ -10,8 +10,10 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import FORMAT_VERSION, read_ledger, replacing, write_text
 from roundtrip_audit.files.locate import locate
 from roundtrip_audit.files.pair_files import LABEL_HEADINGS, TEXT_COLUMNS, label_in
+from roundtrip_audit.files.rows import Columns, Row
 from roundtrip_audit.files.spreadsheet import unguard, write_csv
-from roundtrip_audit.files.tables import Columns, Row, read_table
+from roundtrip_audit.files.tables import read_table
+from roundtrip_audit.files.text import tidy
 from roundtrip_audit.records import Json, Texts
 from roundtrip_audit.taxonomy import LABELS
 
@@ -26,7 +28,7 @@ def read_hand_labels(
     sources: Sequence[str], pairs: Mapping[str, Texts]
 ) -> tuple[list[Json], list[Json]]:
     """The labels that match one of `pairs`, and a count of each file's rows. A file is a person."""
-    by_text = {Texts(*map(str.strip, texts)): key for key, texts in pairs.items()}
+    by_text = {Texts(*map(tidy, texts)): key for key, texts in pairs.items()}
     files = list({f.resolve(): f for source in sources for f in locate(source)}.values())
     stems = [file.stem for file in files]
     labels, summaries = [], []
@@ -53,11 +55,11 @@ def _key(row: Row, pairs: Mapping[str, Texts], by_text: Mapping[Texts, str]) -> 
     key = row["key"].strip().lower().removeprefix(KEY_PREFIX)
     if not key and not {"original", "reconstruction"} <= row.cells.keys():
         raise row.error("a label needs its pair's `key`, or its `original` and `reconstruction`")
-    texts = Texts(row["original"].strip(), row["reconstruction"].strip())
+    texts = Texts(tidy(row["original"]), tidy(row["reconstruction"]))
     found = by_text.get(texts) or by_text.get(Texts(*map(unguard, texts)))
     if key not in pairs:
         return found
-    if found not in (None, by_text[Texts(*map(str.strip, pairs[key]))]):
+    if found not in (None, by_text[Texts(*map(tidy, pairs[key]))]):
         raise row.error("the key and the texts belong to different pairs; was one column sorted?")
     return key
 

@@ -10,6 +10,7 @@ from roundtrip_audit.config import CorpusSettings
 from roundtrip_audit.corpus.filters import RULES, broken_rule, fold_punctuation
 from roundtrip_audit.corpus.sources import paragraphs
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.text import tidy
 from roundtrip_audit.hashing import digest
 from roundtrip_audit.records import Json, Sentence
 
@@ -25,7 +26,7 @@ SPLITTER_CODES = dict(
 
 def split_sentences(paragraph: str, language: str) -> Iterator[str]:
     code = SPLITTER_CODES.get(language[:3], "en")
-    return filter(None, map(str.strip, sentencex.segment(code, " ".join(paragraph.split()))))
+    return filter(None, map(tidy, sentencex.segment(code, " ".join(paragraph.split()))))
 
 
 def draw_corpus(

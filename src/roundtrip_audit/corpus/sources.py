@@ -89,6 +89,7 @@ def _plain_text(path: Path) -> str:
 
 
 def _text_column(path: Path) -> Iterator[str]:
-    from roundtrip_audit.files.tables import Columns, read_table
+    from roundtrip_audit.files.rows import Columns
+    from roundtrip_audit.files.tables import read_table
 
     return (row["text"] for row in read_table(path, Columns({"text": TEXT_HEADINGS}, {})))

@@ -1,6 +1,7 @@
 """The columns of files that hold pairs, whether round trips or labels."""
 
-from roundtrip_audit.files.tables import Columns, Row
+from roundtrip_audit.files.rows import Columns, Row
+from roundtrip_audit.files.text import tidy
 from roundtrip_audit.records import Texts
 from roundtrip_audit.taxonomy import parse_label
 
@@ -22,8 +23,7 @@ PAIR_COLUMNS = Columns(
 
 
 def texts_in(row: Row) -> Texts:
-    """Space around a text is an accident of saving, and would hide an exact match."""
-    texts = Texts(row["original"].strip(), row["reconstruction"].strip())
+    texts = Texts(tidy(row["original"]), tidy(row["reconstruction"]))
     if not texts.original:
         raise row.error("the original is empty")
     return texts

@@ -4,6 +4,7 @@ import codecs
 import gzip
 import logging
 import re
+import unicodedata
 import zlib
 from pathlib import Path
 
@@ -46,6 +47,11 @@ def read_text(path: Path) -> str:
     if "\0" in text:
         raise AuditError(f"{path} is not a text file")
     return re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
+
+
+def tidy(text: str) -> str:
+    """Outer space and decomposed accents are accidents of saving, and would hide an exact match."""
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def check_line_lengths(text: str, path: Path) -> None:

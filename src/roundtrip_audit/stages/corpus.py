@@ -10,6 +10,7 @@ from roundtrip_audit.corpus.sampling import draw_corpus
 from roundtrip_audit.corpus.sources import one_text_a_row
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import write_artifact
+from roundtrip_audit.files.text import tidy
 from roundtrip_audit.pairs import sentence_id
 from roundtrip_audit.records import Sentence
 
@@ -30,7 +31,7 @@ def run(config: Config) -> None:
 
 def _references(config: Config, source: str) -> list[Sentence]:
     """The texts that the user's vectors stand for: all of them, in their order."""
-    texts = [text.strip() for text in one_text_a_row(source)]
+    texts = list(map(tidy, one_text_a_row(source)))
     if not texts or "" in texts:
         raise AuditError(f"{source}, text {[*texts, ''].index('') + 1}: the text is empty")
     seen: Counter[str] = Counter()

@@ -16,7 +16,8 @@ from roundtrip_audit.config import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import write_artifact
 from roundtrip_audit.files.pair_files import LABEL_HEADINGS, TEXT_COLUMNS, label_in, texts_in
-from roundtrip_audit.files.tables import Columns, read_rows
+from roundtrip_audit.files.rows import Columns
+from roundtrip_audit.files.tables import read_rows
 from roundtrip_audit.judges.embedded.blend import KIND, Blend
 from roundtrip_audit.judges.embedded.judge import decide, gather_evidence, models_of
 from roundtrip_audit.judges.embedded.signals import Evidence
