@@ -31,8 +31,8 @@ test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 bench: setup
-	$(BIN)/python benchmarks/engine.py
-	$(BIN)/python benchmarks/scale.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/engine.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/scale.py
 
 lock:
 	$(UV) pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate --quiet --output-file envs/requirements.txt

@@ -13,7 +13,8 @@ plan = hooks.make_plan(config)
 settings = plan.config
 out = settings.layout
 
-CORES = hooks.usable_cores(workflow.resource_settings.cores)
+THREADS, GPUS = hooks.model_job(plan, workflow.resource_settings.cores)
+SHARDS = range(settings.shards)
 ENVIRONMENT = "../../envs/environment.yaml"  # from the rule files
 
 

@@ -4,6 +4,7 @@
 out: out            # where everything is written
 seed: 20210802      # shuffles the corpus, and draws every sample and bootstrap
 device: auto        # auto | cpu | cuda | mps; auto takes CUDA or MPS when there is one
+shards: 4           # the most jobs for round trips, and for the nli judge; raise it on a cluster
 language: eng_Latn  # any of SONAR's FLORES-200 codes; the nli judge knows only English
 
 # Where the pairs come from: `pairs` or `vectors` if one is set, otherwise the corpus through the codec.
@@ -30,8 +31,9 @@ decoding:
 sonar:
   weights: null               # a folder with the three files; null downloads Meta's (6.5 GB)
   download_url: https://dl.fbaipublicfiles.com/SONAR   # or your mirror of it
+  engine: auto                # native | sonar-space | auto, which is native once it proves itself
   precision: fp32             # fp32 | bf16 | fp16; less is faster and changes some outputs
-  batch_size: 32              # lower it if memory runs out
+  batch_size: null            # sentences at a time; null suits the engine and the device
   ignore_failed_self_check: false   # true carries on, and the report says so
 
 translation:                  # out to a pivot language and back, with sequence-to-sequence models

@@ -6,6 +6,7 @@ import pytest
 import safetensors.torch
 import torch
 
+from roundtrip_audit import shards
 from roundtrip_audit.codecs.round_trip import add_noise
 from roundtrip_audit.config import load_config
 from roundtrip_audit.errors import AuditError
@@ -116,3 +117,19 @@ def test_unusable_vectors_are_named(tmp_path, content, message):
     torch.save(content, "v.pt")
     with pytest.raises(AuditError, match=message):
         read_vectors(tmp_path / "v.pt", 2, 2)
+
+
+def test_shards_and_engines_give_the_same_pairs(experiment, monkeypatch):
+    monkeypatch.setattr(shards, "WORTH_A_JOB", 5)
+    decoding = {"strategies": ["greedy", "nucleus"], "temperature": 1.5}
+    project, whole = experiment(shards=1, decoding=decoding)
+    vectors = np.load(project.out / "vectors.npy")
+    _, scattered = experiment(shards=3, decoding=decoding)
+    assert [len(project.read(f"shards/{n}.json")["places"]) for n in range(3)] == [14, 13, 13]
+    pd.testing.assert_frame_equal(scattered, whole, atol=1e-4)
+    np.testing.assert_allclose(np.load(project.out / "vectors.npy"), vectors, atol=1e-5)
+
+    _, reference = experiment(shards=3, decoding=decoding, sonar={"engine": "sonar-space"})
+    columns = ["id", "reconstruction", "cosine", "output_tokens", "output_cut"]
+    pd.testing.assert_frame_equal(reference[columns][:40], whole[columns][:40], atol=1e-4)
+    assert "through the sonar-space engine" in project.report

@@ -1,6 +1,9 @@
 """The SONAR study's own DAG, on a small checkpoint, held to sonar-space's public pipelines."""
 
+import os
+import re
 import shutil
+import signal
 
 import numpy as np
 import pandas as pd
@@ -89,7 +92,7 @@ def test_results_count_the_judges_labels(study):
     assert {row["standing"] for row in results["predictions"]["rows"]} == {
         "frozen before the labels"
     }
-    assert "local weights that are not Meta's" in study.report[:300]
+    assert "local weights that are not Meta's, through the native engine" in study.report[:300]
     assert "### Rubric agreement" in study.report
     assert "CC BY-NC" in (study.out / "logs/weights.log").read_text()
 
@@ -160,3 +163,15 @@ def test_editing_a_module_reruns_its_stage(moved, tmp_path, module, expected):
         file.write("# edited\n")
     moved.environment["PYTHONPATH"] = str(checkout / "src")
     assert moved.pending() == expected
+
+
+def test_a_kill_loses_only_the_shard_in_flight(moved):
+    moved.configure(decoding={"seed": 2})
+    process = moved.start("run", "roundtrip", "--cores", "1", start_new_session=True)
+    finished = next(line for line in process.stderr if "steps" in line and "done" in line)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    assert finished.startswith("1 of 5")
+    moved.run("--unlock")
+    assert re.search(r"roundtrip_shard +3\n", moved.run("roundtrip").stderr)
+    assert len(moved.read("pairs.json")["rows"]) == 180

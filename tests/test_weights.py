@@ -7,7 +7,8 @@ import sys
 import pytest
 import torch
 
-from roundtrip_audit.codecs.sonar import self_check, weights
+from roundtrip_audit.codecs.sonar import engines, self_check, weights
+from roundtrip_audit.codecs.sonar.native import layers
 from roundtrip_audit.codecs.sonar.reference import ReferenceEngine
 from roundtrip_audit.config import load_config
 from roundtrip_audit.errors import AuditError
@@ -126,3 +127,21 @@ def test_a_damaged_checkpoint_is_named(small_sonar, tmp_path):
     engine = ReferenceEngine(weights.weight_paths(folder), torch.device("cpu"), torch.float32, 2)
     with pytest.raises(AuditError, match=r"sonar_text_encoder\.pt is not a readable checkpoint"):
         engine.encode(["Anna"], "eng_Latn")
+
+
+def test_auto_takes_the_native_engine_only_once_it_has_matched(small_sonar, monkeypatch):
+    paths = weights.weight_paths(small_sonar)
+    assert engines.choose_engine("auto", paths, engines.CPU, False)[0] == "native"
+    monkeypatch.setattr(layers, "FIRST_POSITION", 0)
+    name, reason = engines.choose_engine("auto", paths, engines.CPU, False)
+    assert (name, reason) == (
+        "sonar-space",
+        "the native engine failed its trial: its vectors differ",
+    )
+
+
+def test_auto_without_sonar_space_needs_known_answers(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sonar.inference_pipelines.text", None)
+    assert engines.choose_engine("auto", {}, engines.CPU, official=True)[0] == "native"
+    with pytest.raises(AuditError, match="engine: native"):
+        engines.choose_engine("auto", {}, engines.CPU, official=False)

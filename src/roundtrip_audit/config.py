@@ -83,8 +83,9 @@ class DecodingSettings(Strict):
 class SonarSettings(Strict):
     weights: Path | None
     download_url: Annotated[str, Field(pattern=r"^https?://")]
+    engine: Literal["auto", "native", "sonar-space"]
     precision: Precision
-    batch_size: PositiveInt
+    batch_size: PositiveInt | None
     ignore_failed_self_check: bool
 
 
@@ -144,6 +145,7 @@ class Config(Strict):
     out: Path
     seed: Seed
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
+    shards: PositiveInt
     language: str
     pairs: str | None
     vectors: VectorSettings | None

@@ -36,8 +36,8 @@ def examine(config: Config) -> Iterator[Finding]:
     yield _attempt("settings", lambda: _settings(config), "Mend that setting.")
     yield _attempt("device", lambda: _device(config), "Change `device`, or install its driver.")
     if config.codec == "sonar" and not config.pairs:
-        mend = f"Reinstall the pinned packages, or use WSL on Windows. {NO_SONAR}"
-        yield _attempt("sonar-space", _sonar_space, mend)
+        mend = "Reinstall the pinned packages, or set `sonar.engine: native`."
+        yield _attempt("sonar-space", lambda: _sonar_space(config), mend)
         mend = f"Put the three files in a folder and name it in `sonar.weights`. {NO_SONAR}"
         yield _attempt("weights", lambda: _weights(config), mend)
         decoder = weight_paths(None)["decoder"]
@@ -72,11 +72,14 @@ def _device(config: Config) -> str:
     return f"{pick_device(config.device)}, {os.cpu_count()} CPU cores"
 
 
-def _sonar_space() -> str:
+def _sonar_space(config: Config) -> str:
     from roundtrip_audit.codecs.sonar.reference import import_problem
 
     if problem := import_problem():
-        raise AuditError(problem)
+        engine, own_weights = config.sonar.engine, config.sonar.weights
+        if engine == "sonar-space" or (engine == "auto" and own_weights):
+            raise AuditError(problem)
+        return f"not available ({problem}), so the native engine will run"
     return ", ".join(f"{name} {version(name)}" for name in ("sonar-space", "fairseq2", "fairseq2n"))
 
 

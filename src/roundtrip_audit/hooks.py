@@ -10,6 +10,7 @@ from typing import Any
 from roundtrip_audit.config import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import write_text
+from roundtrip_audit.hardware import usable_cores, visible_gpus
 from roundtrip_audit.paths import BUNDLE
 from roundtrip_audit.plan import Plan
 
@@ -30,10 +31,14 @@ def make_plan(overrides: Mapping[str, Any]) -> Plan:
         os._exit(1)  # Snakemake would add a traceback to any exception, SystemExit included
 
 
-def usable_cores(given: int | None) -> int:
-    """`--cores 8` on a 2-core machine would only make PyTorch's threads fight."""
-    present = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(given or present, present)
+def model_job(plan: Plan, cores: int | None) -> tuple[int, int]:
+    """The threads and GPUs of a job that loads a model.
+
+    Its threads are an even share of the cores, so that one job runs for each GPU, or one in all.
+    """
+    device = plan.config.device
+    gpus = len(visible_gpus()) if device in ("auto", "cuda") else 0
+    return max((cores or usable_cores()) // max(gpus, 1), 1), int(bool(gpus) or "cuda" in device)
 
 
 def save_settings(plan: Plan) -> None:

@@ -1,16 +1,19 @@
 """Loading models from the Hugging Face hub or a folder, onto the right device."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import torch
 from tqdm import tqdm
 
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.hardware import claim_gpu
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
+@cache
 def pick_device(setting: str) -> torch.device:
     available = {
         "cuda": torch.cuda.is_available(),
@@ -18,7 +21,9 @@ def pick_device(setting: str) -> torch.device:
         "cpu": True,
     }
     if setting == "auto":
-        return torch.device(next(name for name, present in available.items() if present))
+        setting = next(name for name, present in available.items() if present)
+    if setting == "cuda" and available["cuda"]:
+        setting = f"cuda:{claim_gpu()}"
     device = torch.device(setting)
     if not available[device.type] or (device.index or 0) >= max(torch.cuda.device_count(), 1):
         raise AuditError(f"device is {setting}, but PyTorch finds none here; try `device: auto`")

@@ -39,3 +39,7 @@ class Layout:
         self.verdict_cache = out / "kept" / "verdicts.sqlite"
         self.prediction_ledger = out / "kept" / "predictions.jsonl"
         self.sample_ledger = out / "kept" / "samples.jsonl"
+
+    def shard(self, number: int | str) -> tuple[Path, Path]:
+        """Its pairs and its vectors."""
+        return self.root / "shards" / f"{number}.json", self.root / "shards" / f"{number}.npy"

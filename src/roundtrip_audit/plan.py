@@ -23,7 +23,7 @@ from roundtrip_audit.records import Json
 ROUND_TRIP_VERSION = 1
 
 READER = ("files/*.py",)
-CODEC_MODULES = {"sonar": "codecs/sonar/*.py", "translation": "codecs/translation.py"}
+CODEC_MODULES = {"sonar": "codecs/sonar/**/*.py", "translation": "codecs/translation.py"}
 JUDGE_MODULES = {
     "nli": ("judges/embedded/*.py", "judges/embedded/coefficients/*.json"),
     "openai": ("judges/llm/*.py",),
@@ -47,6 +47,9 @@ class Plan:
     def stamp(self, stage: str) -> Path:
         return self.config.layout.stamps / f"{stage}.{self.digests[stage]}"
 
+    def shard_stamp(self, stage: str, shard: int | str = "{shard}") -> Path:
+        return self.config.layout.stamps / f"{stage}-{shard}.{self.digests[stage]}"
+
     def _add(self, stage: str, after: list[str], modules: Iterable[str], *settings: object) -> None:
         upstream = [self.digests.get(name) for name in after]
         code = code_digest(f"stages/{stage}.py", *modules)
@@ -58,7 +61,8 @@ class Plan:
             folder = config.sonar.weights
             paths = weight_paths(folder)
             weights = folder and {role: checkpoint_digest(path) for role, path in paths.items()}
-            self._add("weights", [], [], weights, config.sonar.ignore_failed_self_check)
+            checks = config.sonar.engine, config.sonar.ignore_failed_self_check
+            self._add("weights", [], [CODEC_MODULES["sonar"]], weights, checks)
             tokenizer = weights and weights["tokenizer"]
             where = {"weights", "download_url", "ignore_failed_self_check"}
             codec: object = [weights, config.sonar.model_dump(exclude=where)]
@@ -74,7 +78,7 @@ class Plan:
             sentences = [sources, config.corpus.model_dump(exclude={"sources"}), config.seed]
         self._add("corpus", [], ["corpus/*.py"], sentences, config.language, tokenizer)
         modules = ["codecs/round_trip.py", CODEC_MODULES[config.codec]]
-        decoding = config.decoding.model_dump()
+        decoding = config.decoding.model_dump() | {"shards": config.shards}
         self._add("roundtrip", ["corpus"], modules, ROUND_TRIP_VERSION, codec, decoding, vectors)
 
     def _plan_judging(self) -> None:

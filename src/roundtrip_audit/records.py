@@ -54,6 +54,9 @@ class Pair:
     unknown_tokens: int | None = None
     input_cut: bool | None = None
     output_cut: bool | None = None
+    mean_log_probability: float | None = None
+    lowest_log_probability: float | None = None
+    mean_entropy: float | None = None
     reachable: str | None = None  # what the tokenizer alone gives back, if not the original
     messy: str | None = None
     given_label: str | None = None

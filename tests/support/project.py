@@ -49,7 +49,8 @@ class Project:
     def pending(self, *targets):
         """The rules that the next run would execute."""
         dry = self.run(*targets, "--dry-run")
-        return set(re.findall(r"(?m)^(?:local)?rule (\w+):", dry.stdout + dry.stderr)) - {"all"}
+        rules = re.findall(r"(?m)^(?:local)?rule (\w+?)(?:_shard)?:", dry.stdout + dry.stderr)
+        return set(rules) - {"all"}
 
     def read(self, name):
         def refuse(constant):

@@ -72,22 +72,26 @@ def build_models(vocabulary, width, inner, encoder_layers, decoder_layers):
     )
 
 
-def training_steps(encoder, decoder, tokenizer, texts, learning_rate):
-    """Yields after each step, for as long as the caller goes on."""
+def teacher_forced(encoder, decoder, tokenizer, texts):
+    """The logits of each next token, and those tokens."""
     from fairseq2.nn import BatchLayout
     from fairseq2.nn.utils.padding import pad_seqs
 
     source, target = (tokenizer.create_encoder(mode=mode) for mode in ("source", "target"))
+    vectors = encoder(*pad_seqs(list(map(source, texts)))).sentence_embeddings[:, None]
+    tokens, _ = pad_seqs(list(map(target, texts)))
+    inputs = tokens[:, :-1]
+    return decoder(vectors, BatchLayout.of(vectors), inputs, BatchLayout.of(inputs)), tokens[:, 1:]
+
+
+def training_steps(encoder, decoder, tokenizer, texts, learning_rate):
+    """Yields the loss after each step, for as long as the caller goes on."""
     optimiser = torch.optim.AdamW([*encoder.parameters(), *decoder.parameters()], learning_rate)
     rng = random.Random(0)
     while True:
-        batch = rng.sample(texts, 32)
-        vectors = encoder(*pad_seqs([source(text) for text in batch])).sentence_embeddings[:, None]
-        tokens, _ = pad_seqs([target(text) for text in batch])
-        inputs = tokens[:, :-1]
-        logits = decoder(vectors, BatchLayout.of(vectors), inputs, BatchLayout.of(inputs))
+        logits, targets = teacher_forced(encoder, decoder, tokenizer, rng.sample(texts, 32))
         loss = torch.nn.functional.cross_entropy(
-            logits.flatten(0, 1), tokens[:, 1:].flatten(), ignore_index=0
+            logits.flatten(0, 1), targets.flatten(), ignore_index=0
         )
         optimiser.zero_grad()
         loss.backward()

@@ -1,5 +1,6 @@
 # The whole pipeline on small open models, in a few minutes and without SONAR.
 out: out/demo
+shards: 1
 codec: translation
 corpus:
   per_bin: 20

@@ -38,9 +38,10 @@ if settings.second_judge:
             out.logs / "second_judge.tsv"
         conda:
             ENVIRONMENT
-        threads: CORES
+        threads: THREADS
         resources:
             mem_mb=4000,
+            gpu=GPUS,
         params:
             settings=out.settings,
         shell:

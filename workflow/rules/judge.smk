@@ -1,10 +1,37 @@
 # From pairs.json to a label for every pair.
 
+# An LLM judge needs no shards: `judge.concurrency` scales it, and must hold for the whole run.
+JUDGE_SHARDS = SHARDS if settings.judge.backend == "nli" else []
 
-rule judge:
-    """Freeze the predictions, then label every pair."""
+
+rule judge_shard:
+    """Put one share of the embedded judge's verdicts in the cache."""
     input:
         pairs=rules.roundtrip.output,
+    output:
+        stamp=temp(touch(plan.shard_stamp("judge"))),
+    log:
+        out.logs / "judge-{shard}.log",
+    benchmark:
+        out.logs / "judge-{shard}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: THREADS
+    resources:
+        mem_mb=4000,
+        gpu=GPUS,
+    params:
+        settings=out.settings,
+    shell:
+        "roundtrip-audit stage judge --shard {wildcards.shard} --configfile {params.settings:q}"
+        " 2>&1 | tee {log:q} >&2"
+
+
+rule judge:
+    """Label every pair, from the verdict cache where it can."""
+    input:
+        pairs=rules.roundtrip.output,
+        shards=expand(rules.judge_shard.output, shard=JUDGE_SHARDS),
     output:
         labels=out.labels,
         stamp=touch(plan.stamp("judge")),
@@ -14,9 +41,8 @@ rule judge:
         out.logs / "judge.tsv"
     conda:
         ENVIRONMENT
-    threads: CORES
     resources:
-        mem_mb=4000,
+        mem_mb=2000,
     params:
         settings=out.settings,
     shell:
@@ -37,9 +63,10 @@ rule planted:
         out.logs / "planted.tsv"
     conda:
         ENVIRONMENT
-    threads: CORES
+    threads: THREADS
     resources:
         mem_mb=4000,
+        gpu=GPUS,
     params:
         settings=out.settings,
     shell:

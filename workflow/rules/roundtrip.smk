@@ -16,9 +16,10 @@ if settings.codec == "sonar" and not settings.pairs:
             out.logs / "weights.tsv"
         conda:
             ENVIRONMENT
-        threads: CORES
+        threads: THREADS
         resources:
             mem_mb=8000,
+            gpu=GPUS,
         params:
             settings=out.settings,
         shell:
@@ -63,7 +64,7 @@ else:
             out.logs / "corpus.tsv"
         conda:
             ENVIRONMENT
-        threads: CORES
+        threads: THREADS
         resources:
             mem_mb=2000,
         params:
@@ -71,11 +72,35 @@ else:
         shell:
             "roundtrip-audit stage corpus --configfile {params.settings:q} 2>&1 | tee {log:q} >&2"
 
-    rule roundtrip:
+    rule roundtrip_shard:
         """Encode, decode and encode again."""
         input:
             weights=WEIGHTS,
             corpus=rules.corpus.output,
+        output:
+            files=temp(list(out.shard("{shard}"))),
+            stamp=temp(touch(plan.shard_stamp("roundtrip"))),
+        log:
+            out.logs / "roundtrip-{shard}.log",
+        benchmark:
+            out.logs / "roundtrip-{shard}.tsv"
+        conda:
+            ENVIRONMENT
+        threads: THREADS
+        resources:
+            mem_mb=8000,
+            gpu=GPUS,
+        params:
+            settings=out.settings,
+        shell:
+            "roundtrip-audit stage roundtrip --shard {wildcards.shard} --configfile {params.settings:q}"
+            " 2>&1 | tee {log:q} >&2"
+
+    rule roundtrip:
+        """Join the shards."""
+        input:
+            corpus=out.corpus,
+            shards=expand(rules.roundtrip_shard.output, shard=SHARDS),
         output:
             pairs=out.pairs,
             meta=out.meta,
@@ -83,14 +108,11 @@ else:
             stamp=touch(plan.stamp("roundtrip")),
         log:
             out.logs / "roundtrip.log",
-        benchmark:
-            out.logs / "roundtrip.tsv"
         conda:
             ENVIRONMENT
-        threads: CORES
         resources:
-            mem_mb=8000,
+            mem_mb=2000,
         params:
             settings=out.settings,
         shell:
-            "roundtrip-audit stage roundtrip --configfile {params.settings:q} 2>&1 | tee {log:q} >&2"
+            "roundtrip-audit stage roundtrip --gather --configfile {params.settings:q} 2>&1 | tee {log:q} >&2"

@@ -91,8 +91,8 @@ def _add(text: str, rng: Random) -> str | None:
 
 
 def _drop(text: str, rng: Random) -> str | None:
-    match = CLOSING_PHRASE.search(text)
-    return _splice(text, match.span(), ".") if match and match.start() > len(text) / 2 else None
+    match = CLOSING_PHRASE.search(text, len(text) // 2)
+    return match and _splice(text, match.span(), ".")
 
 
 def _garble(text: str, rng: Random) -> str | None:

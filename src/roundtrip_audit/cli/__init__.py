@@ -5,6 +5,7 @@ import os
 import sys
 
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.hardware import usable_cores
 
 
 def main() -> None:
@@ -17,6 +18,10 @@ def main() -> None:
     logger.setLevel(logging.INFO)
     logger.propagate = False
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    # Snakemake passes on `--cores 8` even with 2 cores, where the threads would only fight.
+    for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        if os.environ.get(variable, "").isdigit():
+            os.environ[variable] = str(min(int(os.environ[variable]), usable_cores()))
     try:
         app()
     except AuditError as error:

@@ -143,8 +143,13 @@ def compare(before: Path, after: Path) -> None:
 
 
 @app.command()
-def stage(name: str, configfile: ConfigFiles = None) -> None:
+def stage(
+    name: str,
+    configfile: ConfigFiles = None,
+    shard: Annotated[int | None, typer.Option(help="Do only this part, counted from 0.")] = None,
+    gather: Annotated[bool, typer.Option("--gather", help="Only join the finished parts.")] = False,
+) -> None:
     """Run one stage without Snakemake, as its rule does."""
     from roundtrip_audit.stages import run_stage
 
-    run_stage(name, _config(configfile))
+    run_stage(name, _config(configfile), shard, gather)

@@ -25,6 +25,9 @@ class Decoded:
     text: str
     tokens: int
     cut: bool  # stopped by the length limit
+    # For each token and the end marker, before any temperature; empty if the codec has none.
+    log_probabilities: Sequence[float] = ()
+    entropies: Sequence[float] = ()
 
 
 class Tokenizer(Protocol):

@@ -1,10 +1,11 @@
 """Sentences through a codec and back, as measured pairs."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 import numpy as np
 
-from roundtrip_audit.codecs.protocol import Codec, Tokenizer, Vectors
+from roundtrip_audit.codecs.protocol import Codec, Decoded, Tokenizer, Vectors
 from roundtrip_audit.config import DecodingSettings
 from roundtrip_audit.hashing import digest
 from roundtrip_audit.pairs import make_pair
@@ -51,9 +52,20 @@ def round_trip(
                 output_cut=output.cut,
                 reachable=source.reachable if source.reachable != sentence.text else None,
                 messy=sentence.messy,
+                **_confidence(output),
             )
             pairs.append(pair)
     return pairs, vectors
+
+
+def _confidence(output: Decoded) -> dict[str, float]:
+    if not output.log_probabilities:
+        return {}
+    return {
+        "mean_log_probability": round(fmean(output.log_probabilities), 6),
+        "lowest_log_probability": round(min(output.log_probabilities), 6),
+        "mean_entropy": round(fmean(output.entropies), 6),
+    }
 
 
 def add_noise(vectors: Vectors, texts: Sequence[str], size: float, seed: int) -> Vectors:

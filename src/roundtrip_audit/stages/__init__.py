@@ -20,10 +20,18 @@ STAGES = (
 )
 
 
-def run_stage(stage: str, config: Config) -> None:
+def run_stage(stage: str, config: Config, shard: int | None = None, gather: bool = False) -> None:
     if stage not in STAGES:
         raise AuditError(f"There is no stage {stage!r}; the stages are {', '.join(STAGES)}")
-    for stamp in config.layout.stamps.glob(f"{stage}.*"):
+    name = "import_pairs" if stage == "roundtrip" and config.pairs else stage
+    module = import_module(f"{__name__}.{name}")
+    if (gather or shard is not None) and not hasattr(module, "run_shard"):
+        raise AuditError(f"The {stage} stage has no shards")
+    for stamp in config.layout.stamps.glob(f"{stage}.*" if shard is None else f"{stage}-{shard}.*"):
         stamp.unlink()  # it vouches for outputs that are about to be replaced
-    module = "import_pairs" if stage == "roundtrip" and config.pairs else stage
-    import_module(f"{__name__}.{module}").run(config)
+    if shard is not None:
+        module.run_shard(config, shard)
+    elif gather:
+        module.gather(config)
+    else:
+        module.run(config)

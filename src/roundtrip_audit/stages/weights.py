@@ -26,20 +26,29 @@ def run(config: Config) -> None:
             f"{paths[differing[0]]} does not have the SHA-256 of Meta's file. Delete it to "
             "download it again, or name a folder in `sonar.weights` to use other weights."
         )
-    check = {"status": "not run", "faults": []} if differing else run_self_check(settings)
+    # PyTorch comes late, so that weights that can't be had are reported within seconds.
+    from roundtrip_audit.codecs.sonar.engines import choose_engine
+    from roundtrip_audit.models import pick_device
+
+    engine, reason = choose_engine(
+        settings.engine, paths, pick_device(config.device), not differing
+    )
+    log.info("Taking the %s engine: %s", engine, reason)
     write_artifact(
-        config.layout.weights, "weights", sha256=hashes, official=not differing, self_check=check
+        config.layout.weights,
+        "weights",
+        sha256=hashes,
+        official=not differing,
+        engine={"name": engine, "reason": reason},
+        self_check={"status": "not run", "faults": []} if differing else _check(engine, settings),
     )
 
 
-def run_self_check(settings: SonarSettings) -> Json:
-    import torch
-
-    from roundtrip_audit.codecs.sonar.reference import ReferenceEngine
+def _check(engine: str, settings: SonarSettings) -> Json:
+    from roundtrip_audit.codecs.sonar.engines import open_engine
     from roundtrip_audit.codecs.sonar.self_check import self_check
 
-    engine = ReferenceEngine(weight_paths(settings.weights), torch.device("cpu"), torch.float32, 2)
-    faults = self_check(engine)
+    faults = self_check(open_engine(engine, weight_paths(settings.weights)))
     if faults and not settings.ignore_failed_self_check:
         raise AuditError(
             f"SONAR failed its known-answer check: {'; '.join(faults)}. To carry on anyway, set "

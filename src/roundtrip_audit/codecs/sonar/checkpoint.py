@@ -10,6 +10,15 @@ import torch
 from roundtrip_audit.errors import AuditError
 
 HEAD_WIDTH = 64  # the one figure that the shapes don't give
+LEGACY_NAMES = {
+    r"^embed_tokens\.": "{role}_frontend.embed.",
+    r"^layers\.": "{role}.layers.",
+    r"\.encoder_attn": ".encoder_decoder_attn",
+    r"\.out_proj\.": ".output_proj.",
+    r"\.fc1\.": ".ffn.inner_proj.",
+    r"\.fc2\.": ".ffn.output_proj.",
+    r"\.final_layer_norm\.": ".ffn_layer_norm.",
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,25 @@ def read_tensors(path: Path) -> dict[str, torch.Tensor]:
     for wrapper in ("model", "state_dict"):
         content = content.get(wrapper, content) if isinstance(content, dict) else {}
     return content
+
+
+def native_tensors(path: Path) -> dict[str, torch.Tensor]:
+    """Under fairseq2's names, whichever of the two layouts the file has."""
+    tensors = read_tensors(path)
+    if "embed_tokens.weight" not in tensors:
+        return tensors
+    role = "decoder" if any("encoder_attn" in key for key in tensors) else "encoder"
+    # fairseq's special tokens are BOS, PAD, EOS, UNK. The mapping is private, so the file is safe.
+    table = tensors["embed_tokens.weight"].detach()
+    table[:4] = table[[1, 3, 0, 2]]
+    renamed = {}
+    for key, tensor in tensors.items():
+        for old, new in LEGACY_NAMES.items():
+            key = re.sub(old, new.format(role=role), key)
+        renamed["decoder." + key if role == "decoder" and key.startswith("layer_norm") else key] = (
+            tensor
+        )
+    return renamed
 
 
 def architecture_of(path: Path) -> Architecture:

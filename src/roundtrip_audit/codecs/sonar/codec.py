@@ -1,48 +1,35 @@
 """SONAR as a codec."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 from roundtrip_audit.codecs.protocol import Decoded, Vectors
 from roundtrip_audit.codecs.sonar.tokenizer import SonarTokenizer
 from roundtrip_audit.codecs.sonar.weights import weight_paths
-from roundtrip_audit.config import Config, DecodingSettings
+from roundtrip_audit.config import Config
 from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.records import Json
 
 
-class Engine(Protocol):
-    name: str
-
-    def encode(self, texts: Sequence[str], language: str) -> Vectors: ...
-
-    def decode(
-        self, texts: Sequence[str], vectors: Vectors, language: str, decoding: DecodingSettings
-    ) -> dict[str, list[Decoded]]: ...
-
-
 class SonarCodec:
     def __init__(self, config: Config) -> None:
-        from roundtrip_audit.codecs.sonar.reference import ReferenceEngine
+        from roundtrip_audit.codecs.sonar.engines import open_engine
         from roundtrip_audit.models import DTYPES, pick_device
 
         self.config, settings = config, config.sonar
         self.weights = read_artifact(config.layout.weights, "weights")
         self.device = pick_device(config.device)
-        self.engine: Engine = ReferenceEngine(
-            weight_paths(settings.weights),
-            self.device,
-            DTYPES[settings.precision],
-            settings.batch_size,
-        )
+        paths, dtype = weight_paths(settings.weights), DTYPES[settings.precision]
+        name = self.weights["engine"]["name"]
+        self.engine = open_engine(name, paths, self.device, dtype, settings.batch_size)
 
     def describe(self) -> Json:
         weights = self.weights
         whose = "Meta's weights" if weights["official"] else "local weights that are not Meta's"
         return {
             "name": "sonar",
-            "summary": f"SONAR with {whose}, through the {self.engine.name} engine",
+            "summary": f"SONAR with {whose}, through the {weights['engine']['name']} engine",
             "revisions": weights["sha256"],
+            "engine": weights["engine"],
             "self_check": weights["self_check"],
             "settings": {
                 "precision": self.config.sonar.precision,

@@ -16,6 +16,8 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.languages import ENGLISH, LANGUAGES
 from roundtrip_audit.models import batches_by_length
 
+BATCH_SIZE = 32
+
 
 def import_problem() -> str | None:
     """Why sonar-space can't be used here, or None if it can."""
@@ -34,16 +36,19 @@ def import_problem() -> str | None:
 
 
 class ReferenceEngine:
-    name = "sonar-space"
-
     def __init__(
-        self, paths: dict[str, Path], device: torch.device, dtype: torch.dtype, batch_size: int
+        self,
+        paths: dict[str, Path],
+        device: torch.device,
+        dtype: torch.dtype,
+        batch_size: int | None,
     ) -> None:
         if problem := import_problem():
             raise AuditError(f"sonar-space can't be imported: {problem}")
         from fairseq2.models.nllb import NllbTokenizerConfig, load_nllb_tokenizer
 
-        self.paths, self.device, self.dtype, self.batch_size = paths, device, dtype, batch_size
+        self.paths, self.device, self.dtype = paths, device, dtype
+        self.batch_size = batch_size or BATCH_SIZE
         settings = NllbTokenizerConfig(langs=LANGUAGES, default_lang=ENGLISH)
         self.tokenizer = load_nllb_tokenizer(paths["tokenizer"], settings)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roundtrip_audit.codecs.sonar.codec import Engine
+from roundtrip_audit.codecs.sonar.engines import Engine
 from roundtrip_audit.config import DecodingSettings
 
 TOLERANCE = 1e-3

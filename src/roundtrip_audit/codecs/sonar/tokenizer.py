@@ -7,7 +7,11 @@ from sentencepiece import SentencePieceProcessor
 
 from roundtrip_audit.codecs.protocol import Tokenized
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.languages import LANGUAGES
 
+# SONAR puts padding before SentencePiece's own ids, and the languages and 3 data tags after them.
+PAD, EOS = 0, 3
+DATA_TAGS = 3
 ENCODER_POSITIONS = 514
 
 
@@ -17,6 +21,20 @@ class SonarTokenizer:
             self.pieces = SentencePieceProcessor(model_file=str(path))
         except (OSError, RuntimeError) as error:
             raise AuditError(f"{path} is not a SentencePiece model: {error}") from None
+        self.size = 1 + len(self.pieces) + len(LANGUAGES) + DATA_TAGS
+
+    def language_id(self, language: str) -> int:
+        return 1 + len(self.pieces) + LANGUAGES.index(language)
+
+    def ids(self, texts: Sequence[str]) -> list[list[int]]:
+        return [[piece + 1 for piece in pieces] for pieces in self.pieces.encode(list(texts))]
+
+    def source_ids(self, texts: Sequence[str], language: str) -> list[list[int]]:
+        tag = self.language_id(language)
+        return [[tag, *ids, EOS][:ENCODER_POSITIONS] for ids in self.ids(texts)]
+
+    def text(self, ids: Sequence[int]) -> str:
+        return self.pieces.decode([token - 1 for token in ids if PAD < token <= len(self.pieces)])
 
     def count(self, texts: Sequence[str]) -> list[int]:
         return list(map(len, self.pieces.encode(list(texts))))

@@ -1,0 +1,1 @@
+"""SONAR in plain PyTorch, with no fairseq2."""

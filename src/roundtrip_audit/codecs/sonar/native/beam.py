@@ -1,0 +1,63 @@
+"""Beam search, step for step as fairseq2 does it."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from roundtrip_audit.codecs.sonar.native.generation import Row
+from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder
+from roundtrip_audit.codecs.sonar.native.sampling import summarise
+from roundtrip_audit.codecs.sonar.tokenizer import EOS, PAD
+from roundtrip_audit.config import DecodingSettings
+
+
+def beam_search(
+    decoder: Decoder,
+    vectors: Tensor,
+    rows: Sequence[Row],
+    prompt: list[int],
+    settings: DecodingSettings,
+) -> list[Row]:
+    """The best hypothesis for each of `rows`."""
+    width = settings.beam_size
+    cache = Cache(decoder, slots=len(rows) * width)
+    cache.sources[:, : len(rows)] = decoder.condition(vectors[[row.sentence for row in rows]])
+    # fairseq2 counts the language tag in both the score and the length.
+    opening = decoder.logits(decoder(cache, [0] * len(rows), [prompt[:1]] * len(rows)))
+    live = list(zip(rows, opening.log_softmax(dim=1)[:, prompt[1]].tolist(), strict=True))
+    ended: dict[int, list[tuple[float, Row]]] = {row.sentence: [] for row in rows}
+    while live:
+        length = len(live[0][0].tokens)
+        feeds = [row.tokens[-1:] or prompt[1:] for row, _ in live]
+        logits = decoder.logits(decoder(cache, [length + 1] * len(live), feeds))
+        summaries = summarise(logits)
+        logits[:, PAD] = -torch.inf
+        top, tokens = logits.topk(min(2 * width, logits.shape[1] - 1))
+        if length == settings.max_tokens:
+            top, tokens = logits[:, [EOS]], torch.full((len(live), 1), EOS)
+
+        candidates: dict[int, list[tuple[float, int, int, float]]] = {}
+        for slot, (values, choices) in enumerate(zip(top.tolist(), tokens.tolist(), strict=True)):
+            row, score = live[slot]
+            for value, token in zip(values, choices, strict=True):
+                step = value - summaries[slot].log_normaliser
+                candidates.setdefault(row.sentence, []).append((score + step, slot, token, step))
+
+        parents, following = [], []
+        for sentence, own in candidates.items():
+            going = []
+            for rank, (score, slot, token, step) in enumerate(
+                sorted(own, reverse=True)[: 2 * width]
+            ):
+                row = live[slot][0].extended(token, step, summaries[slot].entropy)
+                if token != EOS:
+                    going.append((slot, row, score))
+                elif rank < width and len(ended[sentence]) < width:
+                    ended[sentence].append((score / (length + 2), row))
+            if len(ended[sentence]) < width:
+                parents += [slot for slot, _, _ in going[:width]]
+                following += [(row, score) for _, row, score in going[:width]]
+        cache.copy(parents, list(range(len(parents))))
+        live = following
+    return [max(ended[row.sentence], key=lambda scored: scored[0])[1] for row in rows]

@@ -1,0 +1,133 @@
+"""The native engine: texts to vectors and back, in batches that fit the memory."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from roundtrip_audit.codecs.protocol import Decoded, Vectors
+from roundtrip_audit.codecs.sonar.native.beam import beam_search
+from roundtrip_audit.codecs.sonar.native.generation import Row, generate
+from roundtrip_audit.codecs.sonar.native.model import Decoder, Encoder
+from roundtrip_audit.codecs.sonar.tokenizer import EOS, SonarTokenizer
+from roundtrip_audit.config import DecodingSettings
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.hashing import digest
+
+# Rows in flight, and the tokens that a step needs before the weights' trip from memory stops
+# being its main cost. Guessing ahead past that only risks wasted work.
+CPU_BATCH, CPU_BUSY_TOKENS = 128, 96
+GPU_BATCH, GPU_BUSY_TOKENS = 512, 4096
+ENCODER_TOKENS_PER_ROW = 12
+
+Model = TypeVar("Model", Encoder, Decoder)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class NativeEngine:
+    paths: dict[str, Path]
+    device: torch.device
+    dtype: torch.dtype
+    batch_size: int | None = None
+    drafting: bool = True
+    sharing: bool = True
+
+    def __post_init__(self) -> None:
+        self.tokenizer = SonarTokenizer(self.paths["tokenizer"])
+        on_cpu = self.device.type == "cpu"
+        self.rows = self.batch_size or (CPU_BATCH if on_cpu else GPU_BATCH)
+        self.busy_tokens = CPU_BUSY_TOKENS if on_cpu else GPU_BUSY_TOKENS
+
+    def load(self, kind: type[Model], role: str) -> Model:
+        model = kind(self.paths[role], self.device, self.dtype)
+        if model.shape.vocabulary != self.tokenizer.size:
+            raise AuditError(
+                f"{self.paths[role]} has {model.shape.vocabulary} tokens, and the tokenizer "
+                f"{self.tokenizer.size}; they don't belong together"
+            )
+        return model
+
+    @torch.inference_mode()
+    def encode(self, texts: Sequence[str], language: str) -> Vectors:
+        encoder = self.load(Encoder, "encoder")
+        sentences = self.tokenizer.source_ids(texts, language)
+        vectors = np.zeros((len(texts), encoder.shape.width), np.float32)
+        waiting = sorted(range(len(texts)), key=lambda index: -len(sentences[index]))
+
+        def work() -> None:
+            while waiting:
+                count = max(self.rows * ENCODER_TOKENS_PER_ROW // len(sentences[waiting[0]]), 1)
+                batch = waiting[:count]
+                vectors[batch] = encoder([sentences[index] for index in batch]).cpu().numpy()
+                del waiting[:count]
+                progress.update(len(batch))
+
+        with tqdm(total=len(texts), desc="Encoding", mininterval=1) as progress:
+            self._halving_the_batch(work)
+        return vectors
+
+    @torch.inference_mode()
+    def decode(
+        self, texts: Sequence[str], vectors: Vectors, language: str, decoding: DecodingSettings
+    ) -> dict[str, list[Decoded]]:
+        decoder = self.load(Decoder, "decoder")
+        drafts = self.tokenizer.ids(texts)
+        streams = (np.random.default_rng(int(digest(decoding.seed, text), 16)) for text in texts)
+        uniforms = [stream.random(decoding.max_tokens) for stream in streams]
+        order = sorted(range(len(texts)), key=lambda index: -len(drafts[index]))
+        done: dict[tuple[str, int], Decoded] = {}
+
+        def rows(wanted: Sequence[str]) -> Iterator[Row]:
+            for index in order:
+                left = tuple(name for name in wanted if (name, index) not in done)
+                for shared in filter(None, [left] if self.sharing else [(name,) for name in left]):
+                    yield Row(index, shared, drafts[index], uniforms[index].tolist())
+
+        def work() -> None:
+            inputs, prompt = torch.from_numpy(vectors), [EOS, self.tokenizer.language_id(language)]
+            if sampled := list(rows([name for name in decoding.strategies if name != "beam"])):
+                busy = self.busy_tokens if self.drafting else 0
+                for row in generate(decoder, inputs, sampled, prompt, decoding, self.rows, busy):
+                    finish(row)
+            searched = list(rows([name for name in decoding.strategies if name == "beam"]))
+            size = max(self.rows // decoding.beam_size, 1)
+            for start in range(0, len(searched), size):
+                for row in beam_search(decoder, inputs, searched[start:][:size], prompt, decoding):
+                    finish(row)
+
+        def finish(row: Row) -> None:
+            count = len(row.tokens) - 1
+            text, cut = self.tokenizer.text(row.tokens), count >= decoding.max_tokens
+            for strategy in row.strategies:
+                done[strategy, row.sentence] = Decoded(
+                    text, count, cut, row.log_probabilities, row.entropies
+                )
+                progress.update()
+
+        total = len(texts) * len(decoding.strategies)
+        with tqdm(total=total, desc="Decoding", mininterval=1) as progress:
+            self._halving_the_batch(work)
+        return {
+            name: [done[name, index] for index in range(len(texts))] for name in decoding.strategies
+        }
+
+    def _halving_the_batch(self, work: Callable[[], None]) -> None:
+        """`work` carries on from where it stopped."""
+        while True:
+            try:
+                return work()
+            except (RuntimeError, MemoryError) as error:
+                if not isinstance(error, MemoryError) and "memory" not in str(error):
+                    raise
+            if self.rows == 1:
+                raise AuditError(f"{self.device} ran out of memory on a single sentence")
+            self.rows //= 2
+            self.busy_tokens //= 2
+            log.warning("Out of memory; going on with a batch of %d", self.rows)

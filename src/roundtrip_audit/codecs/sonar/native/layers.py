@@ -1,0 +1,104 @@
+"""The pieces that the encoder and the decoder share."""
+
+import math
+import platform
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from roundtrip_audit.codecs.sonar.checkpoint import native_tensors
+from roundtrip_audit.codecs.sonar.tokenizer import ENCODER_POSITIONS
+from roundtrip_audit.errors import AuditError
+
+FIRST_POSITION = 2  # fairseq counted positions from its padding index plus one
+TYPICAL_ROWS = 128
+
+
+class Weights:
+    """One reading of a checkpoint. Its mapped pages leave memory when it and its tensors do."""
+
+    def __init__(self, path: Path, device: torch.device, dtype: torch.dtype) -> None:
+        self.path, self.device, self.dtype = path, device, dtype
+        self.tensors = native_tensors(path)
+
+    def __getitem__(self, name: str) -> Tensor:
+        if name not in self.tensors:
+            raise AuditError(f"{self.path} has no tensor {name}")
+        return self.tensors[name]
+
+    def linear(self, *names: str) -> "Linear":
+        """Several names make one wider layer."""
+        weight, bias = (
+            torch.cat([self[f"{n}.{part}"] for n in names]) for part in ("weight", "bias")
+        )
+        return Linear(weight.to(self.device, self.dtype), bias.to(self.device, self.dtype))
+
+    def norm(self, name: str) -> "Norm":
+        return Norm(*(self[f"{name}.{p}"].to(self.device, copy=True) for p in ("weight", "bias")))
+
+
+class Linear:
+    """On x86 CPUs the weight is packed for oneDNN, whose kernels beat MKL's by up to 3 times."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        self.bias, self.dtype = bias, weight.dtype
+        self.packed = _can_pack(weight)
+        pack = torch.ops.mkldnn._reorder_linear_weight if self.packed else None
+        self.weight = pack(weight, TYPICAL_ROWS) if pack else weight
+
+    def __call__(self, x: Tensor, relu: bool = False) -> Tensor:
+        x = x.to(self.dtype)
+        if self.packed:
+            activation = "relu" if relu else "none"
+            return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, activation, [], "")
+        y = F.linear(x, self.weight, self.bias)
+        return y.relu_() if relu else y
+
+
+def _can_pack(weight: Tensor) -> bool:
+    if not (
+        weight.is_cpu and platform.machine() == "x86_64" and torch.backends.mkldnn.is_available()
+    ):
+        return False
+    bf16 = weight.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return weight.dtype == torch.float32 or bool(bf16)
+
+
+@dataclass(frozen=True)
+class Norm:
+    weight: Tensor
+    bias: Tensor
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return F.layer_norm(x, self.weight.shape, self.weight.float(), self.bias.float())
+
+
+class Block:
+    """A pre-norm layer's self-attention and feed-forward weights. The residual stays in fp32."""
+
+    def __init__(self, weights: Weights, name: str) -> None:
+        self.attention_norm = weights.norm(f"{name}.self_attn_layer_norm")
+        self.qkv = weights.linear(*(f"{name}.self_attn.{part}_proj" for part in "qkv"))
+        self.attention_output = weights.linear(f"{name}.self_attn.output_proj")
+        self.ffn_norm = weights.norm(f"{name}.ffn_layer_norm")
+        self.inner = weights.linear(f"{name}.ffn.inner_proj")
+        self.output = weights.linear(f"{name}.ffn.output_proj")
+
+    def feed_forward(self, x: Tensor) -> Tensor:
+        return x + self.output(self.inner(self.ffn_norm(x), relu=True))
+
+
+class Embedding:
+    def __init__(self, table: Tensor, device: torch.device) -> None:
+        self.table, self.device = table, device  # stays mapped, so only the rows used are read
+        half = table.shape[1] // 2
+        frequencies = torch.exp(torch.arange(half) * -math.log(10_000) / (half - 1))
+        angles = torch.outer(torch.arange(ENCODER_POSITIONS) + FIRST_POSITION, frequencies)
+        self.positions = torch.cat([angles.sin(), angles.cos()], dim=1)
+
+    def __call__(self, tokens: Tensor, positions: Tensor) -> Tensor:
+        scaled = self.table[tokens].float() * math.sqrt(self.table.shape[1])
+        return (scaled + self.positions[positions]).to(self.device)
