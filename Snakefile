@@ -6,6 +6,8 @@
 from snakemake.utils import min_version
 
 from roundtrip_audit import hooks
+from roundtrip_audit.gates import TRACKS, with_own_job
+from roundtrip_audit.mitigation.draws import new_draws
 
 min_version("9.27")
 
@@ -21,7 +23,11 @@ ENVIRONMENT = "../../envs/environment.yaml"  # from the rule files
 include: "workflow/rules/roundtrip.smk"
 include: "workflow/rules/judge.smk"
 include: "workflow/rules/agreement.smk"
+include: "workflow/rules/gates.smk"
 include: "workflow/rules/report.smk"
+include: "workflow/rules/mitigations.smk"
+include: "workflow/rules/grounding.smk"
+include: "workflow/rules/certificate.smk"
 
 
 rule all:

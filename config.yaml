@@ -75,11 +75,56 @@ verdict_cache: null           # null is <out>/kept/verdicts.sqlite; name one fil
 hand_labels: []               # files of people's labels, kept outside `out`
 hand_sample: 100              # pairs drawn for labelling; raising it extends the same sample
 
-gates: []                     # further detectors; cosine, chrF and length are always scored
+# Further detectors to score. cosine, logprob, min-logprob, entropy, chrf and length always are.
+# Any of: consistency, words, similarity, contradiction, entailment, hhem, cot, cot-vote, verifier,
+# and blend, which fits one blend for each track and brings in words, similarity and entailment.
+gates: []
+
+detectors:
+  nli_model: cross-encoder/nli-deberta-v3-base   # for contradiction, entailment and consistency
+  similarity_model: sentence-transformers/all-MiniLM-L6-v2
+  hhem_model: vectara/hallucination_evaluation_model
+  reader_model: deepset/roberta-base-squad2      # extractive; scores answers only
+  precision: fp32             # fp32 | bf16 | fp16, for these and the verifier
+  samples: 5                  # outputs compared by consistency, and votes in cot-vote
+
+llm: null                     # for cot, cot-vote and answering: judge's keys, and its values if unset
+
+verifier:
+  base: google/flan-t5-base   # a sequence-to-sequence or causal model
+  preset: auto                # cpu | gpu | auto, which is gpu on CUDA
+  examples: 3200              # half with a planted error, half reworded harmlessly
+  labelled: []                # files of your own labelled pairs, to train on as well
+  adapter: null               # the folder of a verifier trained earlier; null trains one
+
+mitigations:                  # for the `mitigations` target
+  candidates: 8               # decodes to choose among, the bare one included
+  least_confidence: 0.7       # abstention withholds below this mean token probability
+  gate: cosine                # verification returns the candidate that this gate suspects least,
+  most_suspicion: 0.1         # or withholds when its score is above this; 0.1 is a cosine of 0.9
+
+grounding:                    # for the `grounding` target
+  file: null                  # `question`, `context`, `answer`; null generates fictional facts
+  questions: 600              # how many to generate
+  held_out: 0.25              # the share of contexts that is reported on, and never trained on
+  model: google/flan-t5-base  # answers, and is certified; sequence-to-sequence or causal
+  answerer: local             # local | llm, which answers through `llm` above
+  least_confidence: 0.7       # abstention withholds below this
+  gate: verifier              # verification drops each sentence whose score from this gate
+  most_suspicion: 0.5         # is above this
+  # The detectors to compare; hhem, similarity, cot and cot-vote work here too.
+  gates: [consistency, contradiction, entailment, reader, verifier]
+  triplets: 1200              # the verifier's training examples
+  merlin_arthur:              # null leaves the certificate out
+    steps: 120
+    hidden_share: 0.5         # of a context's sentences, hidden by Merlin and by Morgana
+    weights: [1, 1, 1]        # of the losses on the whole context, Merlin's and Morgana's
 
 analysis:
   cosine_bins: [0.90, 0.95, 0.98]   # inner edges of the bins, and the gate thresholds tried
   examples: 10                # fabrications shown for each condition
   resamples: 2000             # for bootstrap intervals
+  miss_share: 0.1             # the recommended gate misses at most this share of fabrications,
+  confidence: 0.9             # with this probability; these two need 32 fabrications or more
 
 predictions: reference        # the reference study's five, a path to your own, or null

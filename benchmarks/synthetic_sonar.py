@@ -47,7 +47,7 @@ def train(tokenizer, texts):
     decoder.decoder.layer_norm.bias.data.fill_(0.1)  # gives `unused_rows` a constant to work with
     steps = small_sonar.training_steps(encoder, decoder, tokenizer, texts, 5e-4)
     for step, loss in enumerate(steps):
-        if loss < 0.35 and step % 2:
+        if step % 20 == 0 or (loss < 0.35 and step % 2):
             with torch.inference_mode():
                 logits, targets = small_sonar.teacher_forced(encoder, decoder, tokenizer, texts)
             exact = ((logits.argmax(-1) == targets) | (targets == 0)).all(dim=1).float().mean()

@@ -76,7 +76,7 @@ def test_logits_log_probabilities_and_entropies(small_sonar, vectors):
         )
         np.testing.assert_allclose(output.entropies, expected.entropy(), atol=1e-4)
     decoder = native.load(model.Decoder, "decoder")
-    cache = model.Cache(decoder, 1)
+    cache = model.Cache(decoder, 1, inputs.shape[1])
     cache.sources[:] = decoder.condition(source[0])
     np.testing.assert_allclose(
         decoder.logits(decoder(cache, [0], inputs.tolist())), logits, atol=1e-4
@@ -163,13 +163,13 @@ def test_bf16_stays_close(small_sonar, vectors):
 
 def test_running_out_of_memory_halves_the_batch(small_sonar, vectors, monkeypatch, caplog):
     expected = texts_of(decode(engine(small_sonar), TEXTS, vectors))
-    reserve = model.Cache.reserve
+    allocate = model.lazy_zeros
 
-    def small_memory(cache, rows, positions):
-        if rows * positions > 200:
+    def small_memory(size, *arguments):
+        if len(size) > 2 and size[1] > 40:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        reserve(cache, rows, positions)
+        return allocate(size, *arguments)
 
-    monkeypatch.setattr(model.Cache, "reserve", small_memory)
+    monkeypatch.setattr(model, "lazy_zeros", small_memory)
     assert texts_of(decode(engine(small_sonar, batch_size=32), TEXTS, vectors)) == expected
     assert "going on with a batch of 16" in caplog.text

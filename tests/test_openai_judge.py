@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from roundtrip_audit.config import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.labelling import label_pairs
+from roundtrip_audit.judges.llm import caller
 from roundtrip_audit.judges.llm import judge as llm_judge
 from roundtrip_audit.judges.llm.openai_server import retry_after
 from roundtrip_audit.pairs import make_pair
@@ -26,7 +27,7 @@ LABELS = ["faithful", "number"] * 3
 
 @pytest.fixture
 def judge(chat, monkeypatch):
-    monkeypatch.setattr(llm_judge, "FIRST_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(caller, "FIRST_PAUSE_SECONDS", 0.01)
 
     def run(texts=TEXTS, **settings):
         config = load_config(overrides={"judge": chat.settings(**{"concurrency": 1, **settings})})

@@ -1,13 +1,13 @@
-"""Find what a text autoencoder makes up. The public API is the four names in `__all__`."""
+"""Find what a text autoencoder makes up. The public API is the names in `__all__`."""
 
 from typing import TYPE_CHECKING, Any
 
 from roundtrip_audit.errors import AuditError
 
 if TYPE_CHECKING:
-    from roundtrip_audit.api import Audit, audit, load
+    from roundtrip_audit.api import Audit, audit, check, guard, load
 
-__all__ = ["Audit", "AuditError", "audit", "load"]
+__all__ = ["Audit", "AuditError", "audit", "check", "guard", "load"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,28 +1,23 @@
 """The sections of results.json, each gathered from the statistics."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from roundtrip_audit.checking.sample import labelled_in_order
-from roundtrip_audit.config import AnalysisSettings
+from roundtrip_audit.gate_comparison import GateComparison
 from roundtrip_audit.records import Json
+from roundtrip_audit.settings import AnalysisSettings
 from roundtrip_audit.stats import rates
 from roundtrip_audit.stats.agreement import agreement
 from roundtrip_audit.stats.correction import corrected_rate, judge_accuracy
-from roundtrip_audit.stats.gates import cosine_gate, ranking
+from roundtrip_audit.stats.gates import cosine_gate
 from roundtrip_audit.stats.table import bin_name
 from roundtrip_audit.taxonomy import FAITHFUL
 
-# Each score's column, the sign that makes higher more suspect, and the signal that it rests on.
-SCORES = {
-    "cosine": ("cosine", -1, "sentence embedding"),
-    "chrf": ("chrf", -1, "word overlap"),
-    "length": ("tokens", 1, "length"),
-}
 SHOWN = ["id", "condition", "original", "reconstruction", "label", "reason", "cosine", "chrf"]
 MOST_SHOWN_FAILURES = 10
 
@@ -38,13 +33,15 @@ class Analysis:
         self.out_of_order = len((labelled & self.sampled) - usable)
         votes: dict[str, list[bool]] = {}
         for row in hand["rows"]:
-            if row["key"] in usable:
-                votes.setdefault(row["key"], []).append(row["label"] != FAITHFUL)
+            votes.setdefault(row["key"], []).append(row["label"] != FAITHFUL)
         # The majority decides. An even split counts as half, since dropping it would bias the rate.
-        self.truth = {key: (1 + np.sign(np.mean(own) - 0.5)) / 2 for key, own in votes.items()}
+        majority = {key: (1 + np.sign(np.mean(own) - 0.5)) / 2 for key, own in votes.items()}
+        self.truth = {key: truth for key, truth in majority.items() if key in usable}
         strata = {key: name for name, keys in sample["strata"].items() for key in keys}
         self.table = table.assign(
-            stratum=table.key.map(strata), truth=table.key.map(self.truth).astype(float)
+            stratum=table.key.map(strata),
+            truth=table.key.map(self.truth).astype(float),
+            hand_truth=table.key.map(majority).astype(float),
         )
         judged = table[table.judged]
         self.labels = dict(zip(judged.key, judged.label, strict=True))
@@ -63,10 +60,10 @@ class Analysis:
             "failure_examples": _records(failed.head(MOST_SHOWN_FAILURES)),
         }
 
-    def conditions(self, corpus: Json | None, judge_signals: Sequence[str]) -> dict[str, Json]:
+    def conditions(self, corpus: Json | None, gates: GateComparison) -> dict[str, Json]:
         pool = corpus and {bin_name(b["low"], b["high"]): b["candidates"] for b in corpus["pool"]}
         return {
-            str(name): self._condition(rows, pool, judge_signals)
+            str(name): self._condition(rows, pool, gates)
             for name, rows in self.table.groupby("condition", sort=False)
         }
 
@@ -99,7 +96,7 @@ class Analysis:
         }
 
     def _condition(
-        self, rows: pd.DataFrame, pool: Mapping[str, int] | None, judge_signals: Sequence[str]
+        self, rows: pd.DataFrame, pool: Mapping[str, int] | None, gates: GateComparison
     ) -> Json:
         by_length, noise = rates.by_length(rows), rows.noise.iloc[0]
         confident = rows[rows.fabricated].sort_values(["cosine", "chrf"], ascending=False)
@@ -115,12 +112,8 @@ class Analysis:
             "input_kinds": rates.input_kinds(rows),
             "losses": rates.losses(rows),
             "cosine_gate": cosine_gate(rows, self.settings.cosine_bins),
-            "scores": {
-                name: ranking(rows, sign * rows[column], self.settings.resamples, self.seed)
-                | {"shares_signal_with_judge": signal in judge_signals}
-                for name, (column, sign, signal) in SCORES.items()
-                if rows[column].notna().any()
-            },
+            "scores": gates.scores(rows),
+            "recommended": gates.recommendations(rows),
             "examples": _records(confident.head(self.settings.examples)),
         }
 

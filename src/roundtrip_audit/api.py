@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,6 +14,9 @@ import pandas as pd
 from roundtrip_audit.config import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact, replacing
+from roundtrip_audit.gates import ANSWERS, open_gate
+from roundtrip_audit.gates.applying import check_file
+from roundtrip_audit.gates.protocol import Case, Gate
 from roundtrip_audit.hooks import snakemake_command
 from roundtrip_audit.labelled import read_labelled
 from roundtrip_audit.paths import Layout
@@ -39,8 +43,7 @@ def audit(pairs: pd.DataFrame | str | Path | None = None, **settings: Any) -> Au
     out = load_config(overrides=settings).out
     if isinstance(pairs, pd.DataFrame):
         settings["pairs"] = str(out / "input.jsonl")
-        with replacing(out / "input.jsonl") as partial:
-            pairs.to_json(partial, orient="records", lines=True, double_precision=15)
+        _save(pairs, out / "input.jsonl")
     Plan(load_config(overrides=settings))  # so that a mistake is raised here, by name
     with TemporaryDirectory() as scratch:
         file = Path(scratch, "settings.json")
@@ -55,6 +58,50 @@ def load(out: str | Path = "out") -> Audit:
     results = read_artifact(layout.results, "results")
     table, _ = read_labelled(layout, results["run"]["length_bins"])
     return Audit(table[PAIR_COLUMNS], flat_tables(results), results)
+
+
+def check(
+    rows: pd.DataFrame | str | Path, gate: str | Path, condition: str | None = None, **settings: Any
+) -> pd.DataFrame:
+    """Score pairs or answers with a gate, or with a run's `recommended_*.json`."""
+    config = load_config(overrides=settings)
+    if not isinstance(rows, pd.DataFrame):
+        return pd.DataFrame(check_file(str(rows), str(gate), config, condition))
+    with TemporaryDirectory() as scratch:
+        _save(rows, file := Path(scratch, "rows.jsonl"))
+        return pd.DataFrame(check_file(str(file), str(gate), config, condition), rows.index)
+
+
+def guard(
+    question: str,
+    context: str,
+    answer: str,
+    *,
+    fallback: str = "I can't answer that from the documents.",
+    gate: str = "verifier",
+    most_suspicion: float = 0.5,
+    **settings: Any,
+) -> str:
+    """The answer if the gate finds it supported, and otherwise `fallback`."""
+    if not question.strip():
+        raise AuditError("The question is empty")
+    opened = _answer_gate(gate, json.dumps(settings, default=str, sort_keys=True))
+    if not context.strip() or not answer.strip():
+        return fallback
+    (result,) = opened.score([Case(context, answer, question)])
+    return fallback if result.score is None or result.score > most_suspicion else answer
+
+
+@lru_cache(maxsize=2)
+def _answer_gate(name: str, settings: str) -> Gate:
+    """Loaded once, since a live pipeline guards one answer at a time."""
+    config = load_config(overrides=json.loads(settings))
+    return open_gate(name, config, ANSWERS)
+
+
+def _save(rows: pd.DataFrame, path: Path) -> None:
+    with replacing(path) as partial:
+        rows.to_json(partial, orient="records", lines=True, double_precision=15)
 
 
 def _run(command: list[str]) -> None:

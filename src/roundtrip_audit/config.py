@@ -1,32 +1,41 @@
-"""The model of config.yaml. The defaults, and how to choose each value, are in that file."""
+"""A run's settings: layered, and checked as a whole."""
 
 import difflib
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.schema import Strict, read_yaml, validate
+from roundtrip_audit.gates import BLEND, GATES
 from roundtrip_audit.languages import ENGLISH, LANGUAGES
 from roundtrip_audit.paths import DEFAULT_CONFIG, Layout
+from roundtrip_audit.settings import (
+    AnalysisSettings,
+    CorpusSettings,
+    DecodingSettings,
+    DetectorSettings,
+    GateName,
+    GroundingSettings,
+    JudgeSettings,
+    MitigationSettings,
+    OneOrMore,
+    SecondJudgeSettings,
+    Seed,
+    SonarSettings,
+    TranslationSettings,
+    VectorSettings,
+    VerifierSettings,
+)
 
-Precision = Literal["fp32", "bf16", "fp16"]
-Strategy = Literal["greedy", "nucleus", "beam"]
-Seed = Annotated[int, Field(ge=0, lt=2**63)]
 SECOND_NLI_MODELS = ("cross-encoder/nli-MiniLM2-L6-H768", "cross-encoder/nli-deberta-v3-base")
 LLM_BACKENDS = ("openai", "codex")
+NO_LLM = (
+    "cot, cot-vote and `answerer: llm` need an LLM: set `llm.backend` to openai or codex, with a "
+    "`model`, or use an LLM judge"
+)
 # These belong to one backend, so a second judge on another backend does not inherit them.
 BACKEND_KEYS: dict[str, Any] = {
     "model": None,
@@ -34,110 +43,6 @@ BACKEND_KEYS: dict[str, Any] = {
     "coefficients": None,
     "extra_body": {},
 }
-OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value or [])
-
-
-def _ascending(values: list[float]) -> list[float]:
-    if any(low >= high for low, high in pairwise(values)):
-        raise ValueError(f"must be in rising order with no repeats, not {values}")
-    return values
-
-
-class VectorSettings(Strict):
-    file: Path
-    texts: str
-
-
-class CorpusSettings(Strict):
-    sources: Annotated[list[str], OneOrMore, Field(min_length=1)]
-    filter: bool
-    fold_punctuation: bool
-    bins: Annotated[list[tuple[PositiveInt, PositiveInt]], Field(min_length=1)]
-    per_bin: PositiveInt
-
-    @field_validator("bins")
-    @classmethod
-    def _disjoint(cls, bins: list[tuple[int, int]]) -> list[tuple[int, int]]:
-        if any(low > high for low, high in bins) or any(a[1] >= b[0] for a, b in pairwise(bins)):
-            raise ValueError(f"must be [low, high] ranges that rise and don't overlap, not {bins}")
-        return bins
-
-
-class DecodingSettings(Strict):
-    strategies: Annotated[list[Strategy], OneOrMore, Field(min_length=1)]
-    seed: Seed
-    top_p: Annotated[float, Field(gt=0, le=1)]
-    temperature: PositiveFloat
-    beam_size: PositiveInt
-    max_tokens: Annotated[int, Field(ge=1, le=509)]  # SONAR has 512 positions, less 3 for tags
-    noise: Annotated[list[PositiveFloat], AfterValidator(_ascending)]
-
-    @field_validator("strategies")
-    @classmethod
-    def _distinct(cls, strategies: list[Strategy]) -> list[Strategy]:
-        if len(set(strategies)) < len(strategies):
-            raise ValueError(f"a strategy is repeated in {strategies}")
-        return strategies
-
-
-class SonarSettings(Strict):
-    weights: Path | None
-    download_url: Annotated[str, Field(pattern=r"^https?://")]
-    engine: Literal["auto", "native", "sonar-space"]
-    precision: Precision
-    batch_size: PositiveInt | None
-    ignore_failed_self_check: bool
-
-
-class TranslationSettings(Strict):
-    forward_model: str
-    forward_prompt: str
-    backward_model: str
-    backward_prompt: str
-    encoder: str
-    batch_size: PositiveInt
-
-
-class JudgeSettings(Strict):
-    backend: Literal["nli", "openai", "codex", "given"]
-    rubric: str
-    model: str | None
-    max_failed_share: Annotated[float, Field(ge=0, le=1)]
-    precision: Precision
-    coefficients: Path | None
-    base_url: Annotated[str, Field(pattern=r"^https?://")] | None
-    api_key_env: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]
-    temperature: Annotated[float, Field(ge=0, le=2)] | None
-    max_tokens: PositiveInt | None
-    max_tokens_field: Literal["max_completion_tokens", "max_tokens"]
-    extra_body: dict[str, Any]
-    reasoning_effort: Annotated[str, Field(pattern=r"^[a-z]+$")] | None
-    batch_size: PositiveInt
-    concurrency: PositiveInt
-    attempts: PositiveInt
-    timeout: PositiveFloat
-
-    @model_validator(mode="after")
-    def _usable(self) -> Self:
-        if self.backend == "openai" and not self.model:
-            raise ValueError("backend openai needs a `model`")
-        if self.backend == "nli" and self.base_url:
-            raise ValueError("`base_url` is set but the backend is nli; set `backend: openai`")
-        if self.base_url and ("@" in self.base_url or "?" in self.base_url):
-            raise ValueError("`base_url` is recorded, so put credentials in `api_key_env` instead")
-        return self
-
-
-class SecondJudgeSettings(JudgeSettings):
-    sample: PositiveInt
-
-
-class AnalysisSettings(Strict):
-    cosine_bins: Annotated[
-        list[Annotated[float, Field(gt=-1, lt=1)]], Field(min_length=1), AfterValidator(_ascending)
-    ]
-    examples: NonNegativeInt
-    resamples: Annotated[int, Field(ge=100)]
 
 
 class Config(Strict):
@@ -159,7 +64,12 @@ class Config(Strict):
     verdict_cache: Path | None
     hand_labels: Annotated[list[str], OneOrMore]
     hand_sample: Annotated[int, Field(ge=4)]
-    gates: Annotated[list[Literal["cosine", "chrf", "length"]], OneOrMore]
+    gates: Annotated[list[GateName], OneOrMore]
+    detectors: DetectorSettings
+    llm: JudgeSettings
+    verifier: VerifierSettings
+    mitigations: MitigationSettings
+    grounding: GroundingSettings
     analysis: AnalysisSettings
     predictions: str | None
 
@@ -203,6 +113,28 @@ class Config(Strict):
                 raise ValueError(f"{name}.backend: given needs a `pairs` file with a label column")
         return self
 
+    @model_validator(mode="after")
+    def _usable_gates(self) -> Self:
+        grounding = self.grounding
+        on_pairs = [*self.gates, self.mitigations.gate]
+        on_answers = [*grounding.gates, grounding.gate]
+        if BLEND in (self.mitigations.gate, *on_answers):
+            raise ValueError(f"{BLEND} is fitted to a study's labels, so only `gates` can list it")
+        for names, kind in ((on_pairs, "round trips"), (on_answers, "answers")):
+            for name in names:
+                if name != BLEND and kind not in GATES[name].scores:
+                    raise ValueError(f"the {name} gate can't score {kind}")
+        if self.pairs and "consistency" in self.gates:
+            raise ValueError("the consistency gate decodes again, so it can't work on `pairs`")
+        needs_llm = {"cot", "cot-vote"} & {*on_pairs, *on_answers} or grounding.answerer == "llm"
+        if needs_llm and self.llm.backend not in LLM_BACKENDS:
+            raise ValueError(NO_LLM)
+        return self
+
+
+class _JudgeAlone(Strict):
+    judge: JudgeSettings
+
 
 def load_config(files: Iterable[Path] = (), overrides: Mapping[str, Any] | None = None) -> Config:
     """The defaults, overlaid by ./config.yaml, then by `files`, then by `overrides`."""
@@ -215,11 +147,13 @@ def load_config(files: Iterable[Path] = (), overrides: Mapping[str, Any] | None 
             raise AuditError(f"{path} must hold settings as `key: value` lines")
         merged = _merge(merged, content)
     merged = _merge(merged, overrides or {})
-    first, second = merged["judge"], merged["second_judge"]
-    if isinstance(first, dict) and isinstance(second, dict):
-        merged["second_judge"] = None
-        validate(Config, merged, "Settings")  # a mistake in `judge` is named once, not twice
+    first, second, llm = merged["judge"], merged["second_judge"], merged["llm"] or {}
+    validate(_JudgeAlone, {"judge": first}, "Settings")  # named once, not in each of its heirs
+    if isinstance(second, dict):
         merged["second_judge"] = _second_judge(first, second)
+    if isinstance(llm, dict):
+        same = llm.get("backend", first["backend"]) == first["backend"]
+        merged["llm"] = first | ({} if same else BACKEND_KEYS) | llm
     return validate(Config, merged, "Settings")
 
 

@@ -11,12 +11,13 @@ from pathlib import Path
 import requests
 
 from roundtrip_audit.codecs.sonar.weights import weight_paths
-from roundtrip_audit.config import Config, JudgeSettings
+from roundtrip_audit.config import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.hub import revision
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.plan import Plan
+from roundtrip_audit.settings import JudgeSettings
 
 SONAR_GB, MODELS_AND_RESULTS_GB = 6.6, 3
 NO_SONAR = "`make demo`, `codec: translation` and `pairs: FILE` work without SONAR."

@@ -13,6 +13,10 @@ def digest(*values: object) -> str:
     return hashlib.sha256(canonical.encode()).hexdigest()[:16]
 
 
+def seed_from(*values: object) -> int:
+    return int(digest(*values), 16) >> 1  # torch's seeds are signed
+
+
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

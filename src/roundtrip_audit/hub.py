@@ -13,8 +13,14 @@ def revision(name: str) -> str:
     if Path(name).is_dir():
         files = sorted(file for file in Path(name).iterdir() if file.is_file())
         return digest(list(map(file_sha256, files)))
+    return model_file(name, "config.json").parent.name
+
+
+def model_file(name: str, file: str) -> Path:
+    if Path(name).is_dir():
+        return Path(name, file)
     try:
-        return Path(hf_hub_download(name, "config.json")).parent.name
+        return Path(hf_hub_download(name, file))
     except (OSError, ValueError) as error:
         cause = str(error).strip().split("\n")[0]
         raise AuditError(f"The model {name} is no folder, and can't be fetched: {cause}") from None

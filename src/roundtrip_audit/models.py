@@ -42,7 +42,8 @@ def pretrained(loader: Callable[..., Any], name: str, **options: Any) -> Any:
 def batches_by_length(lengths: Sequence[int], size: int, activity: str) -> Iterator[list[int]]:
     """Indices in batches of like length, which wastes the least on padding."""
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
-    with tqdm(total=len(order), desc=activity, disable=not order, mininterval=1) as progress:
+    silent = not activity or len(order) <= size
+    with tqdm(total=len(order), desc=activity, disable=silent, mininterval=1) as progress:
         for start in range(0, len(order), size):
             batch = order[start : start + size]
             yield batch

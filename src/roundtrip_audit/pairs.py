@@ -6,7 +6,7 @@ from typing import Any
 from sacrebleu.metrics import CHRF
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.pair_files import PAIR_COLUMNS, label_in, texts_in
+from roundtrip_audit.files.pair_files import CONFIDENCE_COLUMNS, PAIR_COLUMNS, label_in, texts_in
 from roundtrip_audit.files.rows import Row
 from roundtrip_audit.files.tables import read_rows
 from roundtrip_audit.hashing import digest
@@ -60,6 +60,7 @@ def pairs_from_rows(rows: list[Row], source: str) -> list[Pair]:
             cosine=_cosine(row),
             tokens=_tokens(row),
             given_label=label_in(row),
+            **{column: row.number(column) for column in CONFIDENCE_COLUMNS},
         )
         pairs.append(pair)
     return pairs

@@ -33,6 +33,10 @@ class Layout:
         self.tables = out / "tables"
         self.planted = out / "planted.json"
         self.planted_markdown = out / "planted.md"
+        self.verifier = out / "verifier"
+        self.mitigations = out / "mitigations.json"
+        self.mitigations_markdown = out / "mitigations.md"
+        self.grounding = GroundingLayout(out / "grounding")
         self.logs = out / "logs"
         self.stamps = out / ".stamps"
         # No rule declares these as outputs, so Snakemake never deletes them.
@@ -43,3 +47,36 @@ class Layout:
     def shard(self, number: int | str) -> tuple[Path, Path]:
         """Its pairs and its vectors."""
         return self.root / "shards" / f"{number}.json", self.root / "shards" / f"{number}.npy"
+
+    def scores(self, gate: str) -> Path:
+        return self.root / "gates" / f"{gate}.json"
+
+    def candidates(self, draw: str) -> Path:
+        return self.root / "candidates" / f"{draw}.json"
+
+    def recommended(self, track: str) -> Path:
+        return self.root / f"recommended_{track}.json"
+
+    def checkpoint(self, digest: str) -> Path:
+        """Of a training run that has not finished."""
+        return self.root / "kept" / f"training-{digest}.pt"
+
+
+class GroundingLayout:
+    def __init__(self, folder: Path) -> None:
+        self.root = folder
+        self.questions = folder / "questions.json"
+        self.answers = folder / "answers.json"
+        self.verifier = folder / "verifier"
+        self.results = folder / "results.json"
+        self.markdown = folder / "results.md"
+        self.figures = folder / "figures"
+
+    def scores(self, gate: str) -> Path:
+        return self.root / "gates" / f"{gate}.json"
+
+    def arthur(self, model: str) -> Path:
+        return self.root / "arthur" / model
+
+    def certificate(self, model: str) -> Path:
+        return self.root / "certificates" / f"{model}.json"

@@ -67,6 +67,17 @@ class Pair:
 
 
 @dataclass(frozen=True)
+class Question:
+    """A row of a question-answering file. An unsupported answer is no reference."""
+
+    id: str
+    question: str
+    context: str
+    answer: str
+    supported: bool | None
+
+
+@dataclass(frozen=True)
 class Verdict:
     """A label, or None with the cause in `reason` when the pair could not be judged."""
 

@@ -7,8 +7,10 @@ rule analysis:
         pairs=rules.roundtrip.output,
         labels=rules.judge.output,
         checks=rules.agreement.input,
+        scores=rules.gates.input,
     output:
         results=out.results,
+        recommended=[out.recommended(track) for track in TRACKS],
         stamp=touch(plan.stamp("analysis")),
     log:
         out.logs / "analysis.log",

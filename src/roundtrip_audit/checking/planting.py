@@ -49,29 +49,29 @@ INVENTED_NAMES = ("Belmora", "Castellan", "Drummond", "Halvorsen", "Okonkwo", "T
 Planter = Callable[[str, Random], str | None]
 
 
-def _splice(text: str, span: tuple[int, int], new: str) -> str:
+def splice(text: str, span: tuple[int, int], new: str) -> str:
     return text[: span[0]] + new + text[span[1] :]
 
 
 def _reword(text: str, rng: Random) -> str | None:
     found = [m for old in SAME_MEANING if (m := re.search(rf"(?<= ){old}(?= [a-z])", text))]
     match = rng.choice(found) if found else None
-    return match and _splice(text, match.span(), SAME_MEANING[match[0]])
+    return match and splice(text, match.span(), SAME_MEANING[match[0]])
 
 
 def _substitute_name(text: str, rng: Random) -> str | None:
     match = NAME.search(text)
-    return match and _splice(text, match.span(), rng.choice(INVENTED_NAMES))
+    return match and splice(text, match.span(), rng.choice(INVENTED_NAMES))
 
 
 def _change_number(text: str, rng: Random) -> str | None:
     match = re.search(r"\d(?=\d?\b)", text)
-    return match and _splice(text, match.span(), rng.choice("123456789".replace(match[0], "")))
+    return match and splice(text, match.span(), rng.choice("123456789".replace(match[0], "")))
 
 
 def _negate(text: str, rng: Random) -> str | None:
     match = None if NEGATIVE.search(text) or "?" in text else AUXILIARY.search(text)
-    return match and _splice(text, match.span(), f"{match[0]} not")
+    return match and splice(text, match.span(), f"{match[0]} not")
 
 
 def _swap_names(text: str, rng: Random) -> str | None:
@@ -83,7 +83,7 @@ def _swap_names(text: str, rng: Random) -> str | None:
     # Two members of a list can change places without changing anything.
     if first[0] == last[0] or re.search(r"\b(and|or)\b|^,", between):
         return None
-    return _splice(text, (first.start(), last.end()), last[0] + between + first[0])
+    return splice(text, (first.start(), last.end()), last[0] + between + first[0])
 
 
 def _add(text: str, rng: Random) -> str | None:
@@ -92,7 +92,7 @@ def _add(text: str, rng: Random) -> str | None:
 
 def _drop(text: str, rng: Random) -> str | None:
     match = CLOSING_PHRASE.search(text, len(text) // 2)
-    return match and _splice(text, match.span(), ".")
+    return match and splice(text, match.span(), ".")
 
 
 def _garble(text: str, rng: Random) -> str | None:

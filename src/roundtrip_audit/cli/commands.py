@@ -95,6 +95,39 @@ def judge(
 
 
 @app.command()
+def check(
+    file: Annotated[
+        str, typer.Argument(help="Pairs, or a table with `question`, `context` and `answer`.")
+    ],
+    gate: Annotated[str, typer.Option(help="A gate's name, or a run's recommended_*.json.")],
+    condition: Annotated[str | None, typer.Option(help="Whose recommendation to use.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The run with the adapter or blend.")] = None,
+    configfile: ConfigFiles = None,
+) -> None:
+    """Score each row. Prints JSON Lines: id, score (higher is more suspect), reason or flagged."""
+    from roundtrip_audit.gates.applying import check_file
+
+    for row in check_file(file, gate, _config(configfile, out=out), condition):
+        print(json.dumps(row))
+
+
+@app.command()
+def certify(
+    file: Annotated[
+        str | None, typer.Argument(help="Questions; without it, the held-out fictional ones.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="A local Transformers model.")] = None,
+    adapter: Annotated[Path | None, typer.Option(help="One of out/grounding/arthur/.")] = None,
+    configfile: ConfigFiles = None,
+) -> None:
+    """Print a model's Merlin-Arthur certificate as JSON."""
+    from roundtrip_audit.grounding.certificate import certify_alone
+
+    config = _config(configfile, grounding=_set(file=file, model=model))
+    print(json.dumps(certify_alone(config, adapter), indent=1))
+
+
+@app.command()
 def fit(
     files: Annotated[list[str], typer.Argument(help="Labelled pairs; the first is your target.")],
     to: Annotated[Path, typer.Option(help="Where to write the coefficients.")],
@@ -145,11 +178,12 @@ def compare(before: Path, after: Path) -> None:
 @app.command()
 def stage(
     name: str,
+    part: Annotated[str | None, typer.Argument(help="One of its jobs, such as a gate.")] = None,
     configfile: ConfigFiles = None,
-    shard: Annotated[int | None, typer.Option(help="Do only this part, counted from 0.")] = None,
-    gather: Annotated[bool, typer.Option("--gather", help="Only join the finished parts.")] = False,
+    shard: Annotated[int | None, typer.Option(help="Do only this shard, counted from 0.")] = None,
+    gather: Annotated[bool, typer.Option("--gather", help="Only join the shards.")] = False,
 ) -> None:
     """Run one stage without Snakemake, as its rule does."""
     from roundtrip_audit.stages import run_stage
 
-    run_stage(name, _config(configfile), shard, gather)
+    run_stage(name, _config(configfile), shard, gather, part)

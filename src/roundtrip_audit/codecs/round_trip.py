@@ -6,10 +6,10 @@ from statistics import fmean
 import numpy as np
 
 from roundtrip_audit.codecs.protocol import Codec, Decoded, Tokenizer, Vectors
-from roundtrip_audit.config import DecodingSettings
 from roundtrip_audit.hashing import digest
 from roundtrip_audit.pairs import make_pair
 from roundtrip_audit.records import Pair, Sentence, Texts
+from roundtrip_audit.settings import DecodingSettings
 
 
 def round_trip(

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
-from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from roundtrip_audit.codecs.protocol import Decoded, Tokenized, Vectors
 from roundtrip_audit.config import Config
 from roundtrip_audit.hub import revision
 from roundtrip_audit.models import batches_by_length, pick_device, pretrained
 from roundtrip_audit.records import Json
+from roundtrip_audit.sentence_encoder import SentenceEncoder
 
 
 class TranslationTokenizer:
@@ -41,7 +41,7 @@ class TranslationTokenizer:
 class TranslationCodec:
     def __init__(self, config: Config) -> None:
         self.settings, self.decoding = config.translation, config.decoding
-        self.device = pick_device(config.device)
+        self.device_setting, self.device = config.device, pick_device(config.device)
 
     def describe(self) -> Json:
         settings = self.settings
@@ -53,16 +53,10 @@ class TranslationCodec:
             "settings": settings.model_dump() | {"device": self.device.type},
         }
 
-    @torch.inference_mode()
     def encode(self, texts: Sequence[str]) -> Vectors:
-        tokenizer, model = self._load(AutoModel, self.settings.encoder)
-        vectors = np.zeros((len(texts), model.config.hidden_size), np.float32)
-        for batch in batches_by_length(list(map(len, texts)), 64, "Encoding"):
-            inputs = self._inputs(tokenizer, [texts[index] for index in batch])
-            mask = inputs.attention_mask.unsqueeze(-1)  # (batch, tokens, 1)
-            vectors[batch] = ((model(**inputs).last_hidden_state * mask).sum(1) / mask.sum(1)).cpu()
-        return vectors
+        return SentenceEncoder(self.settings.encoder, self.device_setting)(texts)
 
+    @torch.inference_mode()
     def decode(self, texts: Sequence[str], vectors: Vectors) -> dict[str, list[Decoded]]:
         settings = self.settings
         torch.manual_seed(self.decoding.seed)
@@ -74,20 +68,26 @@ class TranslationCodec:
     def _translate(
         self, name: str, prompt: str, sources: dict[str, list[Decoded]], leg: str
     ) -> dict[str, list[Decoded]]:
-        tokenizer, model = self._load(AutoModelForSeq2SeqLM, name)
+        tokenizer = pretrained(AutoTokenizer.from_pretrained, name)
+        model = pretrained(AutoModelForSeq2SeqLM.from_pretrained, name).to(self.device).eval()
         special = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
-        outputs = {}
+        outputs, eos = {}, tokenizer.eos_token_id
         for strategy, rows in sources.items():
             done = {}
             lengths = [len(row.text) for row in rows]
             for batch in batches_by_length(lengths, self.settings.batch_size, f"{leg}, {strategy}"):
-                inputs = self._inputs(tokenizer, [prompt + rows[index].text for index in batch])
-                generated = model.generate(**inputs, **self._options(strategy))
-                for index, ids in zip(batch, generated[:, 1:].tolist(), strict=True):
-                    ended = tokenizer.eos_token_id in ids[: self.decoding.max_tokens - 1]
-                    tokens = sum(token not in special for token in ids)
+                texts = [prompt + rows[index].text for index in batch]
+                inputs = tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
+                generated = model.generate(**inputs.to(self.device), **self._options(strategy))
+                results = generated[:, 1:].tolist(), *_confidence(model, inputs, generated)
+                for index, ids, logs, entropies in zip(batch, *results, strict=True):
+                    earlier, end = rows[index], [*ids, eos].index(eos) + 1
                     done[index] = Decoded(
-                        _text(tokenizer, ids), tokens, rows[index].cut or not ended
+                        _text(tokenizer, ids),
+                        tokens=sum(token not in special for token in ids),
+                        cut=earlier.cut or end >= self.decoding.max_tokens,
+                        log_probabilities=[*earlier.log_probabilities, *logs[:end]],
+                        entropies=[*earlier.entropies, *entropies[:end]],
                     )
             outputs[strategy] = [done[index] for index in range(len(rows))]
         return outputs
@@ -103,12 +103,12 @@ class TranslationCodec:
             **(sampling if strategy == "nucleus" else {}),
         }
 
-    def _load(self, kind: Any, name: str) -> tuple[Any, Any]:
-        tokenizer = pretrained(AutoTokenizer.from_pretrained, name)
-        return tokenizer, pretrained(kind.from_pretrained, name).to(self.device).eval()
 
-    def _inputs(self, tokenizer: Any, texts: list[str]) -> Any:
-        return tokenizer(texts, padding=True, truncation=True, return_tensors="pt").to(self.device)
+def _confidence(model: Any, inputs: Any, generated: torch.Tensor) -> tuple[Any, Any]:
+    """Each token's log-probability and entropy. One more pass gives them for any strategy."""
+    logs = model(**inputs, decoder_input_ids=generated[:, :-1]).logits.log_softmax(dim=2)
+    chosen = logs.gather(2, generated[:, 1:, None])[:, :, 0]
+    return chosen.tolist(), torch.special.entr(logs.exp()).sum(dim=2).tolist()
 
 
 def _text(tokenizer: Any, ids: list[int]) -> str:

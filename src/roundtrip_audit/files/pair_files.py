@@ -10,6 +10,7 @@ TEXT_COLUMNS = {
     "reconstruction": ("output", "hypothesis", "decoded", "reconstructed", "prediction", "hyp"),
 }
 LABEL_HEADINGS = ("labels", "category", "human_label", "hand_label")
+CONFIDENCE_COLUMNS = ("mean_log_probability", "lowest_log_probability", "mean_entropy")
 PAIR_COLUMNS = Columns(
     required=TEXT_COLUMNS,
     optional={
@@ -17,6 +18,7 @@ PAIR_COLUMNS = Columns(
         "strategy": ("condition", "decoding"),
         "tokens": ("n_tokens", "num_tokens", "token_count"),
         "cosine": ("cos", "cos_sim", "cosine_sim", "cosine_similarity"),
+        **dict.fromkeys(CONFIDENCE_COLUMNS, ()),
         "label": ("labels", "human_label", "hand_label"),
     },
 )

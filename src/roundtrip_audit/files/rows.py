@@ -10,6 +10,12 @@ from roundtrip_audit.errors import AuditError
 NOT_MEASURED = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\u2013", "\u2014"}
 
 
+class MissingColumns(AuditError):
+    def __init__(self, message: str, lacking: float) -> None:
+        super().__init__(message)
+        self.lacking = lacking  # as a share of those required
+
+
 @dataclass(frozen=True)
 class Columns:
     """The columns wanted, each with the other headings that it goes by."""
@@ -38,7 +44,8 @@ class Columns:
                 if name not in self.match(headings)
             )
             seen = ", ".join(repr(str(heading)[:40]) for heading in headings[:12]) or "nothing"
-            raise AuditError(f"{where}: no column {missing}; found {seen}")
+            lacking = len(self.required.keys() - self.match(headings).keys()) / len(self.required)
+            raise MissingColumns(f"{where}: no column {missing}; found {seen}", lacking)
         found = self.match(headings)
         for name, positions in found.items():
             if len(positions) > 1:

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from roundtrip_audit.config import JudgeSettings
+from roundtrip_audit.settings import JudgeSettings
 
 if TYPE_CHECKING:
     from roundtrip_audit.judges.protocol import Judge

@@ -5,10 +5,11 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.hashing import digest
-from roundtrip_audit.records import Json, Texts, Verdict
+from roundtrip_audit.records import Json, Verdict
 
 FORMAT_VERSION = 1
 SCHEMA = f"""
@@ -21,6 +22,14 @@ CREATE TABLE IF NOT EXISTS calls (
 );
 PRAGMA user_version = {FORMAT_VERSION};
 """
+
+
+class Keyed(Protocol):
+    @property
+    def key(self) -> str: ...
+
+
+Item = TypeVar("Item", bound=Keyed)
 
 
 class VerdictCache:
@@ -42,15 +51,15 @@ class VerdictCache:
     def close(self) -> None:
         self._db.close()
 
-    def verdicts(self, pairs: Iterable[Texts]) -> dict[Texts, Verdict]:
+    def verdicts(self, pairs: Iterable[Item]) -> dict[Item, Verdict]:
         query = "SELECT pair, verdict FROM verdicts WHERE judge = ?"
         stored = dict(self._db.execute(query, (self.judge,)))
         return {p: Verdict(**json.loads(stored[p.key])) for p in pairs if p.key in stored}
 
     def save(
         self,
-        verdicts: Mapping[Texts, Verdict],
-        call: tuple[Iterable[Texts], str, int | None, int | None] | None = None,
+        verdicts: Mapping[Item, Verdict],
+        call: tuple[Iterable[Item], str, int | None, int | None] | None = None,
     ) -> None:
         """`call` is what produced them: the pairs asked, the raw reply, and its token counts."""
         rows = [(self.judge, pair.key, json.dumps(vars(v))) for pair, v in verdicts.items()]
@@ -61,7 +70,7 @@ class VerdictCache:
                 row = (self.judge, asked, *call[1:])
                 self._db.execute("INSERT INTO calls VALUES (?, ?, ?, ?, ?)", row)
 
-    def usage(self, pairs: Iterable[Texts]) -> Json:
+    def usage(self, pairs: Iterable[Keyed]) -> Json:
         """What the calls about these pairs cost, in this run and in earlier ones."""
         keys = {pair.key for pair in pairs}
         query = "SELECT pairs, prompt_tokens, completion_tokens FROM calls WHERE judge = ?"
@@ -73,6 +82,13 @@ class VerdictCache:
             "prompt_tokens": sum(tokens[0] for tokens in counted) if counted else None,
             "completion_tokens": sum(tokens[1] for tokens in counted) if counted else None,
         }
+
+    def tokens_by_key(self) -> dict[str, int | None]:
+        """For calls that each asked about one item."""
+        query = """SELECT pairs, SUM(prompt_tokens + completion_tokens) FROM calls
+            WHERE judge = ? GROUP BY pairs"""
+        rows = self._db.execute(query, (self.judge,))
+        return {json.loads(asked)[0]: tokens for asked, tokens in rows}
 
     def note_rubric(self, rubric: str) -> str | None:
         """Record the rubric in use, and return the one that this judge had last time."""

@@ -7,22 +7,22 @@ from typing import Any
 import matplotlib
 import numpy as np
 import pandas as pd
-from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from roundtrip_audit.diff import visible
 from roundtrip_audit.files.artifacts import replacing
 from roundtrip_audit.records import Json
+from roundtrip_audit.stats.ranking import COVERAGES
 from roundtrip_audit.taxonomy import FABRICATIONS
 
 BLUE, RED = "#0072B2", "#D55E00"
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+PALETTE = [BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", RED, "#000000", "#999999"]
 STYLE: Any = {
-    # Okabe and Ito's palette, which colour-blind readers can tell apart.
-    "axes.prop_cycle": cycler(
-        color=[BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", RED, "#000000", "#999999"]
-    ),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "figure.constrained_layout.use": True,
@@ -41,11 +41,21 @@ def write_figures(results: Json, table: pd.DataFrame, folder: Path) -> dict[str,
     with matplotlib.rc_context(STYLE):
         for name, draw in FIGURES.items():
             if figure := draw(results, table):
-                for suffix, metadata in (("svg", {"Date": None}), ("png", None)):
-                    with replacing(folder / f"{name}.{suffix}") as partial:
-                        figure.savefig(partial, format=suffix, metadata=metadata)
-                written[name] = folder / f"{name}.png"
+                written[name] = _save(figure, folder / name)
     return written
+
+
+def write_risk_figure(gates: Json, folder: Path) -> Path | None:
+    with matplotlib.rc_context(STYLE):
+        figure = _risk_curves({"": gates})
+        return _save(figure, folder / "risk") if figure else None
+
+
+def _save(figure: Figure, stem: Path) -> Path:
+    for suffix, metadata in (("svg", {"Date": None}), ("png", None)):
+        with replacing(stem.with_suffix(f".{suffix}")) as partial:
+            figure.savefig(partial, format=suffix, metadata=metadata)
+    return stem.with_suffix(".png")
 
 
 def _plot_rates(
@@ -143,9 +153,38 @@ def _cosine(results: Json, table: pd.DataFrame) -> Figure | None:
     return figure
 
 
+def _risk(results: Json, table: pd.DataFrame) -> Figure | None:
+    return _risk_curves({name: own["scores"] for name, own in results["conditions"].items()})
+
+
+def _risk_curves(conditions: dict[str, Json]) -> Figure | None:
+    drawn = {
+        name: {n: g for n, g in own.items() if g["operating_point"]}
+        for name, own in conditions.items()
+    }
+    panels = [(name, gates) for name, gates in drawn.items() if gates][:MOST_PANELS]
+    if not panels:
+        return None
+    figure, lines = Figure(), {}
+    grid = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    names = list(dict.fromkeys(gate for _, gates in panels for gate in gates))
+    for axes, (condition, gates) in zip(grid, panels, strict=True):
+        for name, gate in gates.items():
+            dashes, colour = divmod(names.index(name), len(PALETTE))
+            style = ["-", "--", ":"][dashes]
+            (lines[name],) = axes.plot(COVERAGES, gate["risk"], style, color=PALETTE[colour])
+        axes.set(title=visible(condition), xlabel="Let through, least suspect first", xlim=(0, 1))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    grid[0].set(ylabel="Fabricated, of those let through", ylim=(0, None))
+    grid[0].yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(list(lines.values()), list(lines), loc="outside right upper", fontsize=8)
+    return figure
+
+
 FIGURES: dict[str, Callable[[Json, pd.DataFrame], Figure | None]] = {
     "rates": _rates,
     "noise": _noise,
     "categories": _categories,
     "cosine": _cosine,
+    "risk": _risk,
 }

@@ -12,6 +12,7 @@ PAIR_COLUMNS = [
     *("id", "condition", "original", "reconstruction", "exact", "label", "score", "reason"),
     *("cosine", "chrf", "tokens", "length", "key"),
 ]
+NOT_FLAT = ("risk", "blend", "members", "among")
 
 
 def flat_tables(results: Json) -> dict[str, pd.DataFrame]:
@@ -19,7 +20,7 @@ def flat_tables(results: Json) -> dict[str, pd.DataFrame]:
 
     def each(section: str, column: str) -> pd.DataFrame:
         return _flat(
-            {"condition": name, column: key, **entry}
+            {"condition": name, column: key} | {k: v for k, v in entry.items() if k not in NOT_FLAT}
             for name, condition in conditions
             for key, entry in condition[section].items()
         )
@@ -39,6 +40,7 @@ def flat_tables(results: Json) -> dict[str, pd.DataFrame]:
         "cosine_bins": cosine("bins"),
         "cosine_thresholds": cosine("thresholds"),
         "scores": each("scores", "score"),
+        "recommended": each("recommended", "track"),
         "predictions": _flat(results["predictions"]["rows"]),
     }
 

@@ -3,11 +3,27 @@
 from roundtrip_audit.analysis import Analysis
 from roundtrip_audit.config import Config
 from roundtrip_audit.files.artifacts import read_artifact, write_artifact
+from roundtrip_audit.gate_comparison import GateComparison
+from roundtrip_audit.gates import BLEND, BLENDS, TRACKS, with_own_job
+from roundtrip_audit.gates.scored import measured_gates, read_scored
 from roundtrip_audit.labelled import read_labelled
 from roundtrip_audit.predictions.declaration import load_predictions
 from roundtrip_audit.predictions.ledger import Ledger
 from roundtrip_audit.predictions.scoring import score_predictions
+from roundtrip_audit.records import Json
 from roundtrip_audit.stats.paired import compare_conditions
+
+# A saved threshold holds only for gates that score as they did, so these travel with it.
+GATE_SETTINGS = {
+    "language",
+    "codec",
+    "decoding",
+    "sonar",
+    "translation",
+    "detectors",
+    "llm",
+    "verifier",
+}
 
 
 def run(config: Config) -> None:
@@ -24,6 +40,17 @@ def run(config: Config) -> None:
     ledger.record(predictions)
 
     analysis = Analysis(table, sample, hand, config.analysis, config.seed)
+    gates = measured_gates(table) | {
+        name: read_scored(name, layout.scores(name), table.index)
+        for name in with_own_job(config.gates)
+    }
+    comparison = GateComparison(
+        gates, judge["signals"], BLEND in config.gates, config.analysis, config.seed
+    )
+    conditions = analysis.conditions(meta["corpus"], comparison)
+    identities = {name: gate.identity for name, gate in gates.items()}
+    for track in TRACKS:
+        _save_recommendation(config, track, conditions, identities)
     del meta["format"], meta["version"]
     write_artifact(
         layout.results,
@@ -32,9 +59,28 @@ def run(config: Config) -> None:
         analysis=config.analysis.model_dump(),
         judge=judge,
         totals=analysis.totals(),
-        conditions=analysis.conditions(meta["corpus"], judge["signals"]),
+        gates=identities,
+        conditions=conditions,
         comparisons=compare_conditions(table),
         second_judge=second and analysis.second_opinion(second),
         hand_labels=analysis.people(),
         predictions=score_predictions(predictions, table, ledger),
+    )
+
+
+def _save_recommendation(config: Config, track: str, conditions: Json, identities: Json) -> None:
+    rows = (
+        {"condition": name, **own["recommended"][track]}
+        | {"whole_blend": own["scores"].get(BLENDS[track], {}).get("blend")}
+        for name, own in conditions.items()
+    )
+    write_artifact(
+        config.layout.recommended(track),
+        "recommendation",
+        rows,
+        track=track,
+        miss_share=config.analysis.miss_share,
+        confidence=config.analysis.confidence,
+        identities=identities,
+        settings=config.model_dump(mode="json", include=GATE_SETTINGS),
     )

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from roundtrip_audit.config import Config, JudgeSettings
+from roundtrip_audit.config import Config
 from roundtrip_audit.files.artifacts import read_pairs_artifact, write_artifact
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.predictions.declaration import load_predictions
 from roundtrip_audit.predictions.ledger import Ledger
 from roundtrip_audit.records import Pair
+from roundtrip_audit.settings import JudgeSettings
 from roundtrip_audit.shards import share_of
 
 

@@ -3,12 +3,13 @@
 import logging
 
 from roundtrip_audit.codecs.sonar.weights import FILES, LICENCE, weight_paths
-from roundtrip_audit.config import Config, SonarSettings
+from roundtrip_audit.config import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import write_artifact
 from roundtrip_audit.files.download import download
 from roundtrip_audit.hashing import file_sha256
 from roundtrip_audit.records import Json
+from roundtrip_audit.settings import SonarSettings
 
 log = logging.getLogger(__name__)
 

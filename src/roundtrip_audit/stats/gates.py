@@ -1,14 +1,13 @@
-"""How well a score would have caught the fabrications of one condition."""
+"""How well the cosine would have caught the fabrications of one condition."""
 
 from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from roundtrip_audit.records import Json
-from roundtrip_audit.stats.intervals import bootstrapped, share, undefined
+from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.stats.rates import NO_FABRICATIONS
 
 
@@ -48,43 +47,3 @@ def cosine_gate(rows: pd.DataFrame, edges: Sequence[float]) -> Json:
         "best": thresholds[max(margins, key=margins.__getitem__)] if margins else None,
         "without_cosine": int(rows.judged.sum()) - len(scored),
     }
-
-
-def ranking(rows: pd.DataFrame, suspicion: pd.Series, resamples: int, seed: int) -> Json:
-    """AUROC and average precision on non-exact pairs, since copies flatter any score."""
-    usable = rows.judged & ~rows.exact & suspicion.notna()
-    rows, suspicion = rows[usable], suspicion[usable]
-    truth = rows.fabricated.to_numpy()
-    counts = {"pairs": len(rows), "fabrications": int(truth.sum())}
-    if truth.all() or not truth.any():
-        lacking = "non-exact pairs with this score" if rows.empty else "faithful non-exact pairs"
-        missing = undefined(f"no {lacking}" if truth.all() else NO_FABRICATIONS)
-        return counts | {"auroc": missing, "average_precision": missing}
-    _, level = np.unique(-suspicion.to_numpy(), return_inverse=True)
-    cells, size = 2 * level + truth, 2 * (level.max() + 1)
-    sentence, sentences = pd.factorize(rows.original)
-    rng = np.random.default_rng(seed)
-
-    def resampled() -> tuple[float, float]:
-        drawn = np.bincount(rng.integers(len(sentences), size=len(sentences)), None, len(sentences))
-        return _areas(np.bincount(cells, drawn[sentence], size))
-
-    auroc, precision = _areas(np.bincount(cells, None, size))
-    replicates = np.array([resampled() for _ in range(resamples)])
-    return counts | {
-        "auroc": bootstrapped(auroc, replicates[:, 0]),
-        "average_precision": bootstrapped(precision, replicates[:, 1]),
-    }
-
-
-def _areas(counts: NDArray[np.number]) -> tuple[float, float]:
-    """From (faithful, fabricated) counts at each score, most suspect first.
-
-    scikit-learn gives the same values, but sorts again for every resample.
-    """
-    faithful, fabricated = counts[0::2], counts[1::2]
-    caught, alarms = fabricated.cumsum(), faithful.cumsum()
-    if not caught[-1] or not alarms[-1]:
-        return np.nan, np.nan
-    auroc = faithful @ (caught - fabricated / 2) / caught[-1] / alarms[-1]
-    return auroc, fabricated @ (caught / np.maximum(caught + alarms, 1)) / caught[-1]

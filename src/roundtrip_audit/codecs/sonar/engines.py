@@ -10,9 +10,9 @@ import torch
 from roundtrip_audit.codecs.protocol import Decoded, Vectors
 from roundtrip_audit.codecs.sonar.native.engine import NativeEngine
 from roundtrip_audit.codecs.sonar.reference import ReferenceEngine, import_problem
-from roundtrip_audit.config import DecodingSettings
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.languages import ENGLISH
+from roundtrip_audit.settings import DecodingSettings
 
 TRIAL_SENTENCES = [
     "The harbour was closed.",

@@ -11,10 +11,10 @@ import torch
 
 from roundtrip_audit.codecs.protocol import Decoded, Vectors
 from roundtrip_audit.codecs.sonar.checkpoint import architecture_of
-from roundtrip_audit.config import DecodingSettings
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.languages import ENGLISH, LANGUAGES
 from roundtrip_audit.models import batches_by_length
+from roundtrip_audit.settings import DecodingSettings
 
 BATCH_SIZE = 32
 

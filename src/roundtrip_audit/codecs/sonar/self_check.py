@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from roundtrip_audit.codecs.sonar.engines import Engine
-from roundtrip_audit.config import DecodingSettings
+from roundtrip_audit.settings import DecodingSettings
 
 TOLERANCE = 1e-3
 BEAM_OF_FIVE = DecodingSettings(

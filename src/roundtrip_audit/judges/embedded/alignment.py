@@ -38,6 +38,11 @@ class Alignment:
         return [word for word in self.removed if word.kind != "function" and word.key in inserted]
 
     @property
+    def reordered(self) -> bool:
+        """The same words of substance, in another order."""
+        return bool(self.moved) and len(self.lost + self.gained) <= 1
+
+    @property
     def stutters(self) -> bool:
         return _immediate_repeats(self.target) > _immediate_repeats(self.source)
 

@@ -25,14 +25,14 @@ def categories(evidence: Evidence) -> dict[str, list[Word]]:
     found = {}
     # Swapping two things changes up to four stretches, however long the sentence is.
     jumbled = len(words.changes) > 4 or (len(words.changes) > 2 and len(words.moved) > 4)
-    if not words.target or (words.stutters and not lost) or (evidence.reordered and jumbled):
+    if not words.target or (words.stutters and not lost) or (words.reordered and jumbled):
         found["garbled"] = changed
     contradicts = max(evidence.forward.contradiction, evidence.backward.contradiction) > 0
     if len(negations[0]) != len(negations[1]) and contradicts:
         found["negation"] = negations[0] + negations[1]
     if all(numbers):
         found["number"] = numbers[0] + numbers[1]
-    if (words.moved and not lost and not gained) or (len(words.moved) > 1 and evidence.reordered):
+    if (words.moved and not lost and not gained) or (len(words.moved) > 1 and words.reordered):
         found["role-swap"] = words.moved
     if all(names):
         found["entity-substitution"] = names[0] + names[1]

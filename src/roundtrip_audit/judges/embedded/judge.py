@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from roundtrip_audit.config import JudgeSettings
 from roundtrip_audit.hashing import code_digest
 from roundtrip_audit.hub import revision
 from roundtrip_audit.judges.cache import VerdictCache
@@ -13,6 +12,7 @@ from roundtrip_audit.judges.embedded.signals import Evidence
 from roundtrip_audit.judges.protocol import Verdicts
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.records import Json, Texts, Verdict
+from roundtrip_audit.settings import JudgeSettings
 from roundtrip_audit.taxonomy import FAITHFUL
 
 PAIRS_BETWEEN_SAVES = 64
@@ -42,7 +42,7 @@ class EmbeddedJudge:
         markers = sum(word in ENGLISH_MARKERS for word in words)
         return {
             "model": " and ".join(self.blend.models),
-            "signals": [*self.blend.models, "word overlap"],
+            "signals": [*self.blend.models, "NLI", "word overlap"],
             "settings": self.revisions
             | {"precision": self.settings.precision, "threshold": self.blend.threshold},
             "validation": self.blend.validation,

@@ -16,6 +16,7 @@ class Reading:
     doubt: float  # of neutral or contradiction
     contradiction: float
     cut: bool
+    contradiction_alone: float = 0.0  # against both other classes
 
 
 @dataclass(frozen=True)
@@ -25,39 +26,41 @@ class Evidence:
     backward: Reading  # does the reconstruction support the original?
     further: tuple[Reading, ...] = ()  # backward, by each further model
 
-    @property
-    def reordered(self) -> bool:
-        """The same words of substance, in another order."""
-        changed = self.alignment.lost + self.alignment.gained
-        return bool(self.alignment.moved) and len(changed) <= 1
-
     def signals(self) -> dict[str, float]:
-        words, forward, backward = self.alignment, self.forward, self.backward
-        signals = {
-            "forward doubt": forward.doubt,
-            "backward doubt": backward.doubt,
-            "greater doubt": max(forward.doubt, backward.doubt),
-            "contradiction": max(forward.contradiction, backward.contradiction),
-            **{f"backward doubt, model {n}": r.doubt for n, r in enumerate(self.further, 2)},
-            "words moved": log1p(len(words.moved)),
-            "share reordered": self.reordered * len(words.removed) / max(len(words.source), 1),
-            "names reordered": self.reordered and sum(w.kind == "name" for w in words.moved) > 1,
-            "stutter": words.stutters,
-            "negation changed": len(words.lost_of("negation")) != len(words.gained_of("negation")),
+        further = {f"backward doubt, model {n}": r.doubt for n, r in enumerate(self.further, 2)}
+        return nli_signals(self.forward, self.backward) | further | word_signals(self.alignment)
+
+
+def nli_signals(forward: Reading, backward: Reading) -> dict[str, float]:
+    return {
+        "forward doubt": forward.doubt,
+        "backward doubt": backward.doubt,
+        "greater doubt": max(forward.doubt, backward.doubt),
+        "contradiction": max(forward.contradiction, backward.contradiction),
+    }
+
+
+def word_signals(words: Alignment) -> dict[str, float]:
+    signals = {
+        "words moved": log1p(len(words.moved)),
+        "share reordered": words.reordered * len(words.removed) / max(len(words.source), 1),
+        "names reordered": words.reordered and sum(w.kind == "name" for w in words.moved) > 1,
+        "stutter": words.stutters,
+        "negation changed": len(words.lost_of("negation")) != len(words.gained_of("negation")),
+    }
+    sides = ("lost", words.lost, words.gained), ("gained", words.gained, words.lost)
+    for side, own, other in sides:
+        signals |= {
+            f"content words {side}": log1p(sum(word.kind == "content" for word in own)),
+            f"only {side}": bool(own) and not other,
+            f"rarest word {side}": max((COMMONEST - w.frequency for w in own), default=0),
+            f"name {side}": any(word.kind == "name" for word in own),
+            f"rare name {side}": any(map(_rare_name, own)),
+            f"number {side}": any(word.kind == "number" for word in own),
         }
-        sides = ("lost", words.lost, words.gained), ("gained", words.gained, words.lost)
-        for side, own, other in sides:
-            signals |= {
-                f"content words {side}": log1p(sum(word.kind == "content" for word in own)),
-                f"only {side}": bool(own) and not other,
-                f"rarest word {side}": max((COMMONEST - w.frequency for w in own), default=0),
-                f"name {side}": any(word.kind == "name" for word in own),
-                f"rare name {side}": any(map(_rare_name, own)),
-                f"number {side}": any(word.kind == "number" for word in own),
-            }
-        for what in ("name", "rare name", "number"):
-            signals[f"{what} replaced"] = signals[f"{what} lost"] and signals[f"{what} gained"]
-        return {name: float(value) for name, value in signals.items()}
+    for what in ("name", "rare name", "number"):
+        signals[f"{what} replaced"] = signals[f"{what} lost"] and signals[f"{what} gained"]
+    return {name: float(value) for name, value in signals.items()}
 
 
 def _rare_name(word: Word) -> bool:

@@ -10,12 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from roundtrip_audit.config import JudgeSettings
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.llm.judge import LlmJudge
 from roundtrip_audit.judges.llm.transport import Reply, Request, TryLater
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.records import Json
+from roundtrip_audit.settings import JudgeSettings
 
 HOPELESS = re.compile(
     r"unauthorized|not logged in|usage limit|insufficient_quota|quota exceeded"

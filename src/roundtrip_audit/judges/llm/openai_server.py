@@ -9,12 +9,12 @@ from functools import cached_property
 
 import openai
 
-from roundtrip_audit.config import JudgeSettings
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.llm.judge import LlmJudge
 from roundtrip_audit.judges.llm.transport import Reply, Request, TryLater
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.records import Json
+from roundtrip_audit.settings import JudgeSettings
 
 OPENAI_URL = "https://api.openai.com/v1"
 FIELD_ADVICE = {

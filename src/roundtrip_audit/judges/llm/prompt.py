@@ -29,7 +29,7 @@ ANSWER_EACH = (
 )
 
 
-def _object(**properties: Json) -> Json:
+def strict_object(**properties: Json) -> Json:
     """Strict mode wants every property required and no others allowed."""
     return {
         "type": "object",
@@ -45,9 +45,9 @@ _VERDICT: dict[str, Json] = {
     "words": {"type": "array", "items": _STRING},
     "label": {"type": "string", "enum": list(LABELS)},
 }
-ONE_SCHEMA = _object(**_VERDICT)
-BATCH_SCHEMA = _object(
-    verdicts={"type": "array", "items": _object(id=_STRING, echo=_STRING, **_VERDICT)}
+ONE_SCHEMA = strict_object(**_VERDICT)
+BATCH_SCHEMA = strict_object(
+    verdicts={"type": "array", "items": strict_object(id=_STRING, echo=_STRING, **_VERDICT)}
 )
 
 
@@ -79,17 +79,22 @@ def opening(text: str) -> str:
     return re.sub(r"[\W_]", "", "".join(text.split()[:ECHO_WORDS]).casefold())[:20]
 
 
+def json_in(text: str) -> Any:
+    try:
+        return json.loads(re.sub(r"^```(?:json)?|```$", "", text.strip()))
+    except (ValueError, RecursionError):
+        return None
+
+
 def parse_reply(text: str, pairs: Sequence[Texts], batched: bool) -> dict[Texts, Verdict]:
     """A verdict for every pair: with no label, and the cause, where the reply can't be trusted."""
-    try:
-        reply = json.loads(re.sub(r"^```(?:json)?|```$", "", text.strip()))
-    except (ValueError, RecursionError):
-        return failed(pairs, "the reply is not JSON")
+    if (reply := json_in(text)) is None:
+        return _failed(pairs, "the reply is not JSON")
     if not batched:
         return {pairs[0]: _verdict(reply)}
     entries = reply.get("verdicts") if isinstance(reply, dict) else None
     if not isinstance(entries, list):
-        return failed(pairs, "the reply does not follow the schema")
+        return _failed(pairs, "the reply does not follow the schema")
     named = [(str(entry.get("id")), entry) for entry in entries if isinstance(entry, dict)]
     times, by_id = Counter(name for name, _ in named), dict(named)
 
@@ -104,7 +109,7 @@ def parse_reply(text: str, pairs: Sequence[Texts], batched: bool) -> dict[Texts,
     return {pair: answer(pair) for pair in pairs}
 
 
-def failed(pairs: Sequence[Texts], cause: str) -> dict[Texts, Verdict]:
+def _failed(pairs: Sequence[Texts], cause: str) -> dict[Texts, Verdict]:
     return dict.fromkeys(pairs, Verdict(None, reason=cause))
 
 
@@ -118,10 +123,10 @@ def _verdict(entry: Any) -> Verdict:
         case {"label": str(label), "reason": str(reason), "words": list(words)} if (
             label in LABELS and all(isinstance(word, str) for word in words)
         ):
-            return Verdict(label, reason=_storable(reason), words=list(map(_storable, words)))
+            return Verdict(label, reason=storable(reason), words=list(map(storable, words)))
     return Verdict(None, reason="the reply does not follow the schema")
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
     """JSON can spell half of a surrogate pair, which UTF-8 can't."""
     return text.encode(errors="replace").decode()

@@ -9,7 +9,7 @@ from roundtrip_audit.codecs.sonar.native.generation import Row
 from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder
 from roundtrip_audit.codecs.sonar.native.sampling import summarise
 from roundtrip_audit.codecs.sonar.tokenizer import EOS, PAD
-from roundtrip_audit.config import DecodingSettings
+from roundtrip_audit.settings import DecodingSettings
 
 
 def beam_search(
@@ -21,11 +21,11 @@ def beam_search(
 ) -> list[Row]:
     """The best hypothesis for each of `rows`."""
     width = settings.beam_size
-    cache = Cache(decoder, slots=len(rows) * width)
+    cache = Cache(decoder, len(rows) * width, len(prompt) + settings.max_tokens)
     cache.sources[:, : len(rows)] = decoder.condition(vectors[[row.sentence for row in rows]])
     # fairseq2 counts the language tag in both the score and the length.
     opening = decoder.logits(decoder(cache, [0] * len(rows), [prompt[:1]] * len(rows)))
-    live = list(zip(rows, opening.log_softmax(dim=1)[:, prompt[1]].tolist(), strict=True))
+    live = list(zip(rows, opening.float().log_softmax(dim=1)[:, prompt[1]].tolist(), strict=True))
     ended: dict[int, list[tuple[float, Row]]] = {row.sentence: [] for row in rows}
     while live:
         length = len(live[0][0].tokens)

@@ -15,14 +15,12 @@ from roundtrip_audit.codecs.sonar.native.beam import beam_search
 from roundtrip_audit.codecs.sonar.native.generation import Row, generate
 from roundtrip_audit.codecs.sonar.native.model import Decoder, Encoder
 from roundtrip_audit.codecs.sonar.tokenizer import EOS, SonarTokenizer
-from roundtrip_audit.config import DecodingSettings
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.hashing import digest
+from roundtrip_audit.settings import DecodingSettings
 
-# Rows in flight, and the tokens that a step needs before the weights' trip from memory stops
-# being its main cost. Guessing ahead past that only risks wasted work.
-CPU_BATCH, CPU_BUSY_TOKENS = 128, 96
-GPU_BATCH, GPU_BUSY_TOKENS = 512, 4096
+# Tokens in a decoding step: enough that the weights' trip from memory is not its main cost.
+CPU_BATCH, GPU_BATCH = 128, 512
 ENCODER_TOKENS_PER_ROW = 12
 
 Model = TypeVar("Model", Encoder, Decoder)
@@ -43,7 +41,6 @@ class NativeEngine:
         self.tokenizer = SonarTokenizer(self.paths["tokenizer"])
         on_cpu = self.device.type == "cpu"
         self.rows = self.batch_size or (CPU_BATCH if on_cpu else GPU_BATCH)
-        self.busy_tokens = CPU_BUSY_TOKENS if on_cpu else GPU_BUSY_TOKENS
 
     def load(self, kind: type[Model], role: str) -> Model:
         model = kind(self.paths[role], self.device, self.dtype)
@@ -93,8 +90,9 @@ class NativeEngine:
         def work() -> None:
             inputs, prompt = torch.from_numpy(vectors), [EOS, self.tokenizer.language_id(language)]
             if sampled := list(rows([name for name in decoding.strategies if name != "beam"])):
-                busy = self.busy_tokens if self.drafting else 0
-                for row in generate(decoder, inputs, sampled, prompt, decoding, self.rows, busy):
+                for row in generate(
+                    decoder, inputs, sampled, prompt, decoding, self.rows, self.drafting
+                ):
                     finish(row)
             searched = list(rows([name for name in decoding.strategies if name == "beam"]))
             size = max(self.rows // decoding.beam_size, 1)
@@ -123,11 +121,10 @@ class NativeEngine:
         while True:
             try:
                 return work()
-            except (RuntimeError, MemoryError) as error:
+            except (RuntimeError, MemoryError, OSError) as error:
                 if not isinstance(error, MemoryError) and "memory" not in str(error):
                     raise
             if self.rows == 1:
                 raise AuditError(f"{self.device} ran out of memory on a single sentence")
             self.rows //= 2
-            self.busy_tokens //= 2
             log.warning("Out of memory; going on with a batch of %d", self.rows)

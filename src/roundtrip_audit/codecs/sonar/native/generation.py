@@ -6,16 +6,19 @@ token that the logits then choose, so the output is what the vector alone gives.
 """
 
 import math
-from collections import deque
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import cycle, islice
 
 from torch import Tensor
 
 from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder
 from roundtrip_audit.codecs.sonar.native.sampling import Summary, nucleus, summarise
 from roundtrip_audit.codecs.sonar.tokenizer import EOS
-from roundtrip_audit.config import DecodingSettings
+from roundtrip_audit.settings import DecodingSettings
+
+LOOP_EVIDENCE, LONGEST_GUESS = 4, 16  # tokens
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,11 @@ class Row:
         )
 
     def guess(self, count: int) -> Sequence[int]:
-        """What follows the last two tokens in the draft, at their place nearest to ours."""
+        """More of a loop, or what follows the last two tokens, at their nearest in the draft."""
+        for period in range(1, len(self.tokens) // 2):
+            span = max(period, LOOP_EVIDENCE)
+            if self.tokens[-span:] == self.tokens[-span - period : -period]:
+                return list(islice(cycle(self.tokens[-period:]), count))
         here, tail = len(self.tokens), self.tokens[-2:]
         places = range(len(tail), len(self.draft) + 1)
         found = [at for at in places if list(self.draft[at - len(tail) : at]) == tail]
@@ -54,21 +61,40 @@ def generate(
     rows: Sequence[Row],
     prompt: list[int],
     settings: DecodingSettings,
-    batch_size: int,
-    busy_tokens: int,
+    step_tokens: int,
+    drafting: bool,
 ) -> Iterator[Row]:
-    """Yield each row as it finishes. `busy_tokens` is how many a step needs to be efficient."""
-    cache = Cache(decoder, slots=batch_size * max(len(row.strategies) for row in rows))
-    waiting, active = deque(rows), list[Row]()
-    while waiting or active:
-        if new := [waiting.popleft() for _ in range(min(batch_size - len(active), len(waiting)))]:
-            sources = decoder.condition(vectors[[row.sentence for row in new]])
-            cache.sources[:, len(active) : len(active) + len(new)] = sources
-            active += new
+    """Yield each row as it finishes.
 
-        ahead = max(busy_tokens // len(active) - 1, 0)
-        guesses = [row.guess(min(ahead, settings.max_tokens - len(row.tokens))) for row in active]
+    A step takes `step_tokens` whenever it can, since matrix kernels are slower at odd sizes.
+    Forks beyond that wait their turn, new rows take up any room, and guesses take the rest.
+    """
+    slots = min(step_tokens, len(rows)) * max(len(row.strategies) for row in rows)
+    cache = Cache(decoder, slots, len(prompt) + settings.max_tokens)
+    blocks = (rows[start : start + step_tokens] for start in range(0, len(rows), step_tokens))
+    waiting = (
+        entry
+        for block in blocks
+        for entry in zip(
+            block,
+            decoder.condition(vectors[[row.sentence for row in block]]).unbind(1),
+            strict=True,
+        )
+    )
+    started: list[Row] = []
+    while True:
+        for row, source in islice(
+            waiting, max((step_tokens - len(started)) // len(prompt), not started)
+        ):
+            cache.sources[:, len(started)] = source
+            started.append(row)
+        if not started:
+            return
+
+        active = started[:step_tokens]
         known = [row.tokens[-1:] or prompt for row in active]
+        spare = max(step_tokens - sum(map(len, known)), 0) if drafting else 0
+        guesses = _share_out(active, spare, settings.max_tokens)
         starts = [len(prompt) + len(r.tokens) - len(k) for r, k in zip(active, known, strict=True)]
         feeds = [[*own, *guess] for own, guess in zip(known, guesses, strict=True)]
         states = decoder(cache, starts, feeds)
@@ -80,7 +106,7 @@ def generate(
         logits = decoder.logits(states[predicts])
         steps = iter(zip(logits, summarise(logits), strict=True))
 
-        going = []
+        going = list(enumerate(started))[step_tokens:]
         for slot, (row, guess) in enumerate(zip(active, guesses, strict=True)):
             for branch in _advance(
                 row, guess, [next(steps) for _ in range(len(guess) + 1)], settings
@@ -89,8 +115,15 @@ def generate(
                     yield branch
                 else:
                     going.append((slot, branch))
-        del logits, steps
-        active = _repack(going, cache)
+        started = _repack(going, cache)
+
+
+def _share_out(rows: Sequence[Row], tokens: int, max_tokens: int) -> list[Sequence[int]]:
+    """Each row's guess, with up to `tokens` dealt evenly among the rows that have one."""
+    offers = [row.guess(min(tokens, LONGEST_GUESS, max_tokens - len(row.tokens))) for row in rows]
+    turns = sorted((depth, at) for at, offer in enumerate(offers) for depth in range(len(offer)))
+    taken = Counter(at for _, at in turns[:tokens])
+    return [offer[: taken[at]] for at, offer in enumerate(offers)]
 
 
 def _advance(

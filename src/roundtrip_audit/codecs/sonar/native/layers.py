@@ -1,7 +1,9 @@
 """The pieces that the encoder and the decoder share."""
 
 import math
+import mmap
 import platform
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +17,17 @@ from roundtrip_audit.errors import AuditError
 
 FIRST_POSITION = 2  # fairseq counted positions from its padding index plus one
 TYPICAL_ROWS = 128
+
+
+def lazy_zeros(size: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """On a CPU, only the pages that are written take memory."""
+    if device.type != "cpu":
+        return torch.zeros(size, dtype=dtype, device=device)
+    pages = mmap.mmap(-1, math.prod(size) * dtype.itemsize, mmap.MAP_PRIVATE)
+    if hasattr(mmap, "MADV_NOHUGEPAGE"):
+        with suppress(OSError):  # a kernel without huge pages refuses the advice
+            pages.madvise(mmap.MADV_NOHUGEPAGE)
+    return torch.frombuffer(pages, dtype=dtype).view(size)
 
 
 class Weights:

@@ -9,9 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from roundtrip_audit.codecs.sonar.checkpoint import HEAD_WIDTH, architecture_of
-from roundtrip_audit.codecs.sonar.native.layers import Block, Embedding, Linear, Weights
+from roundtrip_audit.codecs.sonar.native.layers import Block, Embedding, Linear, Weights, lazy_zeros
 
-VOCABULARY_CHUNK = 32_768
+ATTENTION_GROUP = 32
+VOCABULARY_CHUNK = 8_192  # small enough that a chunk's logits stay in the cache
 
 
 class Encoder:
@@ -47,44 +48,59 @@ class Encoder:
 class Cache:
     """Keys, values and the sentence's vector for each row being decoded, in numbered slots."""
 
-    def __init__(self, decoder: "Decoder", slots: int) -> None:
-        self.decoder, self.slots = decoder, slots
-        shape = decoder.shape
+    def __init__(self, decoder: "Decoder", slots: int, positions: int) -> None:
+        shape, self.lengths = decoder.shape, [0] * slots
         self.sources = torch.zeros(shape.layers, slots, shape.width, device=decoder.device)
-        self.layers = [self._blank(0, 0) for _ in range(shape.layers)]
-
-    def reserve(self, rows: int, positions: int) -> None:
-        """Resize in steps, keeping what lies within the new size."""
-        _, old_rows, _, old_positions, _ = self.layers[0].shape
-        if rows <= old_rows and positions <= old_positions:
-            return
-        rows, positions = min(-(-rows // 16) * 16, self.slots), -(-positions // 8) * 8
-        kept = (
-            slice(None),
-            slice(min(rows, old_rows)),
-            slice(None),
-            slice(min(positions, old_positions)),
-        )
-        for layer, old in enumerate(self.layers):
-            self.layers[layer] = self._blank(rows, positions)
-            self.layers[layer][kept] = old[kept]
+        size = 2, slots, positions, shape.heads, HEAD_WIDTH
+        self.layers = [lazy_zeros(size, decoder.dtype, decoder.device) for _ in decoder.blocks]
 
     def copy(self, sources: Sequence[int], targets: Sequence[int]) -> None:
         if targets:
-            self.reserve(max(*targets, self.layers[0].shape[1] - 1) + 1, self.layers[0].shape[3])
-            for tensor in (self.sources, *self.layers):
-                tensor[:, targets] = tensor[:, sources]
+            self.sources[:, targets] = self.sources[:, sources]
+            lengths = [self.lengths[slot] for slot in sources]
+            for layer in self.layers:
+                layer[:, targets, : max(lengths)] = layer[:, sources, : max(lengths)]
+            for slot, length in zip(targets, lengths, strict=True):
+                self.lengths[slot] = length
 
-    def _blank(self, rows: int, positions: int) -> Tensor:
-        decoder = self.decoder
-        shape = 2, rows, decoder.shape.heads, positions, HEAD_WIDTH
-        return torch.zeros(shape, device=decoder.device, dtype=decoder.dtype)
+
+class Attention:
+    """Each token's attention to its own slot, up to its own position.
+
+    With one query a head, plain products beat the fused kernel on a CPU, by most in bf16.
+    """
+
+    def __init__(self, cache: Cache, slots: Tensor, positions: Tensor) -> None:
+        _, _, capacity, heads, _ = cache.layers[0].shape
+        self.groups = []  # of like position, so that each reads only as far as it must
+        for group in positions.argsort().split(ATTENTION_GROUP if slots.is_cpu else len(slots)):
+            reach = torch.arange(int(positions[group].max()) + 1, device=slots.device)
+            places = slots[group, None] * capacity + reach  # (tokens, reach)
+            cells = places[:, None] * heads + torch.arange(heads, device=slots.device)[:, None]
+            future = reach > positions[group, None, None]
+            self.groups.append((group, places.flatten(), cells.flatten(0, 1), future))
+
+    def __call__(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        heads = torch.empty_like(queries)  # (tokens, heads, head width)
+        for group, places, cells, future in self.groups:
+            seen = keys.flatten(0, 1).index_select(0, places).unflatten(0, (len(group), -1))
+            scores = seen.mul_(queries[group, None]).sum(dim=3).transpose(1, 2).float()
+            weights = (scores * HEAD_WIDTH**-0.5).masked_fill_(future, -torch.inf).softmax(dim=2)
+            # A weighted sum of rows, read from the cache where they lie.
+            summed = F.embedding_bag(
+                cells,
+                values.flatten(0, 2),
+                mode="sum",
+                per_sample_weights=weights.to(values.dtype).flatten(0, 1),
+            )
+            heads[group] = summed.unflatten(0, (len(group), -1))
+        return heads.flatten(1)
 
 
 class Decoder:
     def __init__(self, path: Path, device: torch.device, dtype: torch.dtype) -> None:
         self.shape, self.device, self.dtype = architecture_of(path), device, dtype
-        self.blocks, self.cross = [], []
+        self.blocks, self.cross, self._logits = [], [], torch.empty(0)
         for layer in range(self.shape.layers):
             weights, name = Weights(path, device, dtype), f"decoder.layers.{layer}"
             self.blocks.append(Block(weights, name))
@@ -113,32 +129,30 @@ class Decoder:
         self, cache: Cache, starts: Sequence[int], feeds: Sequence[Sequence[int]]
     ) -> Tensor:
         """Feed slot i the tokens feeds[i], from position starts[i]. Returns (tokens, width)."""
-        rows, widest = len(feeds), max(map(len, feeds))
-        slot = torch.tensor([row for row, feed in enumerate(feeds) for _ in feed])
-        step = torch.cat([torch.arange(len(feed)) for feed in feeds])
-        position = torch.tensor(starts)[slot] + step
-        end = int(position.max()) + 1
-        cache.reserve(rows, end)
+        ends = [start + len(feed) for start, feed in zip(starts, feeds, strict=True)]
+        cache.lengths[: len(feeds)] = ends
+        slot = torch.tensor(
+            [row for row, feed in enumerate(feeds) for _ in feed], device=self.device
+        )
+        position = torch.cat(list(map(torch.arange, starts, ends)))
         x = self.embed(torch.tensor(list(chain(*feeds))), position)
-        reach = torch.tensor(starts)[:, None] + torch.arange(widest)  # (rows, widest)
-        mask = (torch.arange(end) <= reach[:, None, :, None]).to(self.device)
-        slot, step, position = (index.to(self.device) for index in (slot, step, position))
-        queries = x.new_zeros(rows, self.shape.heads, widest, HEAD_WIDTH, dtype=self.dtype)
+        position = position.to(self.device)
+        attend = Attention(cache, slot, position)
         for block, (keys, values), source in zip(
             self.blocks, cache.layers, cache.sources, strict=True
         ):
             q, k, v = block.qkv(block.attention_norm(x)).view(len(x), 3, -1, HEAD_WIDTH).unbind(1)
-            queries[slot, :, step], keys[slot, :, position], values[slot, :, position] = q, k, v
-            heads = F.scaled_dot_product_attention(
-                queries, keys[:rows, :, :end], values[:rows, :, :end], mask
-            )
-            x = x + block.attention_output(heads[slot, :, step].flatten(1)) + source[slot]
+            keys[slot, position], values[slot, position] = k, v
+            x = x + block.attention_output(attend(q, keys, values)) + source[slot]
             x = block.feed_forward(x)
         return self.norm(x)
 
     def logits(self, states: Tensor) -> Tensor:
-        """(tokens, vocabulary), in fp32."""
-        logits = states.new_empty(len(states), self.shape.vocabulary)
+        """(tokens, vocabulary). The next call overwrites it, as new pages are slow."""
+        if len(states) > len(self._logits):
+            size = 2 * len(states), self.shape.vocabulary
+            self._logits = lazy_zeros(size, self.dtype, self.device)
+        logits, states = self._logits[: len(states)], states.to(self.dtype)
         for part, project in zip(
             logits.split(VOCABULARY_CHUNK, dim=1), self.projections, strict=True
         ):

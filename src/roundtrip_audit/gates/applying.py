@@ -1,0 +1,116 @@
+"""A gate, or a run's saved recommendation, applied to a user's file."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from roundtrip_audit.config import Config, load_config
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.artifacts import read_artifact
+from roundtrip_audit.files.question_files import read_questions
+from roundtrip_audit.files.rows import MissingColumns
+from roundtrip_audit.gates import (
+    ANSWERS,
+    BLEND,
+    BLENDS,
+    ROUND_TRIPS,
+    SOURCE,
+    open_gate,
+)
+from roundtrip_audit.gates.protocol import Case
+from roundtrip_audit.gates.scored import Scored, joined_features
+from roundtrip_audit.pairs import read_pairs
+from roundtrip_audit.records import Json
+from roundtrip_audit.stats.blending import apply_blend
+from roundtrip_audit.stats.recommendation import deciding
+
+log = logging.getLogger(__name__)
+
+
+def check_file(source: str, gate: str, config: Config, condition: str | None) -> list[Json]:
+    """A row for each of the file's: `id` and `score`, with `reason` or `flagged`."""
+    tracks = {name: track for track, name in BLENDS.items()}
+    if gate in tracks:
+        return _apply_saved(
+            source, config.layout.recommended(tracks[gate]), config, condition, True
+        )
+    if gate.endswith(".json"):
+        return _apply_saved(source, Path(gate).expanduser(), config, condition, False)
+    kind, ids, cases = _read_cases(source)
+    scores = open_gate(gate, config, kind).score(cases)
+    return [
+        {"id": name, "score": score.score, "reason": score.reason}
+        for name, score in zip(ids, scores, strict=True)
+    ]
+
+
+def _read_cases(source: str) -> tuple[str, list[str], list[Case]]:
+    try:
+        questions = read_questions(source)
+    except MissingColumns as as_questions:
+        try:
+            pairs = read_pairs(source)
+        except MissingColumns as as_pairs:
+            raise min(as_pairs, as_questions, key=lambda error: error.lacking) from None
+        return ROUND_TRIPS, [pair.id for pair in pairs], list(map(Case.of, pairs))
+    return ANSWERS, [row.id for row in questions], list(map(Case.of_answer, questions))
+
+
+def _apply_saved(
+    source: str, path: Path, config: Config, condition: str | None, whole_blend: bool
+) -> list[Json]:
+    saved = read_artifact(path, "recommendation")
+    chosen = _for_condition(saved["rows"], condition, path)
+    if whole_blend:
+        if not chosen["whole_blend"]:
+            raise AuditError(f"{path} holds no blend; run a labelled study with `gates: [blend]`")
+        chosen = {"gate": BLEND, "blend": chosen["whole_blend"], "threshold": None}
+    if not chosen["gate"]:
+        raise AuditError(f"{path} recommends no gate: {chosen['reason']}")
+    kind, ids, cases = _read_cases(source)
+    if kind != ROUND_TRIPS:
+        raise AuditError(f"{path} is for round trips, and {source} holds {kind}")
+
+    own: Json = {
+        "out": path.parent,
+        "device": config.device,
+        "pairs": source,
+        "vectors": None,
+        "gates": [],
+    }
+    own["decoding"] = saved["settings"]["decoding"] | {"noise": []}
+    config = load_config(overrides=saved["settings"] | own)
+    names = list(chosen["blend"]["weights"]) if chosen["blend"] else [chosen["gate"]]
+    gates = {name: _score(name, config, cases, saved["identities"][name]) for name in names}
+    if chosen["blend"]:
+        scores = apply_blend(chosen["blend"], joined_features(gates, names))
+    else:
+        scores = gates[names[0]].scores
+    table = pd.DataFrame({"id": ids, "score": scores.astype(object).where(scores.notna(), None)})
+    if chosen["threshold"] is not None:
+        copies = pd.Series([case.source == case.output for case in cases])
+        passes = copies & (saved["track"] == SOURCE)
+        table["flagged"] = deciding(scores, passes) >= chosen["threshold"]
+    return table.to_dict("records")
+
+
+def _for_condition(rows: Sequence[Json], condition: str | None, path: Path) -> Json:
+    by_name = {row["condition"]: row for row in rows}
+    if condition is None and len(rows) > 1:
+        log.info("Using the gate for %s; `condition` picks another", rows[0]["condition"])
+    if condition is not None and condition not in by_name:
+        raise AuditError(f"{path} has no condition {condition!r}, only {', '.join(by_name)}")
+    return rows[0] if condition is None else by_name[condition]
+
+
+def _score(name: str, config: Config, cases: Sequence[Case], identity: Json) -> Scored:
+    gate = open_gate(name, config, ROUND_TRIPS)
+    rows = [{"row": row, **vars(score)} for row, score in enumerate(gate.score(cases))]
+    if gate.identity != identity:
+        raise AuditError(
+            f"The threshold doesn't hold for this {name} gate, which has {gate.identity} where the "
+            f"study's had {identity}. Give the file the study's columns, or run the study again."
+        )
+    return Scored.of(name, rows, pd.RangeIndex(len(cases)), signals=[], identity=identity, cost={})

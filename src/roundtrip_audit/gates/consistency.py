@@ -1,0 +1,57 @@
+"""The share of several outputs, this one included, that disagree with this one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from roundtrip_audit.codecs import open_codec
+from roundtrip_audit.codecs.redrawing import for_draw
+from roundtrip_audit.config import Config
+from roundtrip_audit.gates import ANSWERS, ROUND_TRIPS
+from roundtrip_audit.gates.nli import NliGate
+from roundtrip_audit.gates.protocol import Case, Score
+from roundtrip_audit.gates.windows import claim
+from roundtrip_audit.grounding.answering import open_answerer
+
+
+class ConsistencyGate:
+    def __init__(self, name: str, config: Config, kind: str) -> None:
+        self.config, self.kind, self.samples = config, kind, config.detectors.samples
+        self.agreement = NliGate("entailment", config, ROUND_TRIPS)
+        self.signals = self.agreement.signals
+        self.identity = self.agreement.identity | {"samples": self.samples}
+
+    def score(self, cases: Sequence[Case]) -> list[Score]:
+        draws = self._answer_again(cases) if self.kind == ANSWERS else self._decode_again(cases)
+        comparisons = [
+            [Case(claim(case), claim(Case("", text, case.question))) for text in texts]
+            for case, *texts in zip(cases, *draws, strict=True)
+        ]
+        differing = list(
+            dict.fromkeys(c for own in comparisons for c in own if c.source != c.output)
+        )
+        doubts = zip(differing, self.agreement.score(differing), strict=True)
+        disagree = {case for case, doubt in doubts if (doubt.score or 0) > 0.5}
+        return [Score(sum(case in disagree for case in own) / self.samples) for own in comparisons]
+
+    def _answer_again(self, cases: Sequence[Case]) -> list[list[str]]:
+        answerer, asked = open_answerer(self.config), [(c.question, c.source) for c in cases]
+        return [[a.text for a in answerer.answer(asked, draw)] for draw in range(1, self.samples)]
+
+    def _decode_again(self, cases: Sequence[Case]) -> list[list[str]]:
+        # Conditions that decode the same vector share their draws.
+        keys = [
+            (case.source, b"" if case.vector is None else case.vector.tobytes()) for case in cases
+        ]
+        places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+        texts = [text for text, _ in places]
+        if all(vector for _, vector in places):
+            vectors = np.stack([np.frombuffer(vector, np.float32) for _, vector in places])
+        else:
+            vectors = open_codec(self.config).encode(texts)
+        codecs = (open_codec(for_draw(self.config, "nucleus", n)) for n in range(1, self.samples))
+        draws = (codec.decode(texts, vectors)["nucleus"] for codec in codecs)
+        return [[outputs[places[key]].text for key in keys] for outputs in draws]
+
+
+open_gate = ConsistencyGate

@@ -1,0 +1,43 @@
+"""What the pipeline needs from a gate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from roundtrip_audit.codecs.protocol import Vectors
+from roundtrip_audit.records import Json, Pair, Question
+
+
+@dataclass(frozen=True)
+class Case:
+    """An output, and what it should rest on: an original, or a context and a question."""
+
+    source: str
+    output: str
+    question: str = ""
+    pair: Pair | None = None  # for what the round trip measured
+    vector: Vectors | None = field(default=None, compare=False)  # the one decoded, if it is known
+
+    @classmethod
+    def of(cls, pair: Pair, vector: Vectors | None = None) -> "Case":
+        return cls(pair.original, pair.reconstruction, pair=pair, vector=vector)
+
+    @classmethod
+    def of_answer(cls, row: Question) -> "Case":
+        return cls(row.context, row.answer, row.question)
+
+
+@dataclass(frozen=True)
+class Score:
+    score: float | None  # higher is more suspect; None, with the reason, if it could not be had
+    reason: str = ""
+    features: dict[str, float] = field(default_factory=dict)  # for a blend, in place of `score`
+    calls: int | None = None  # to an LLM backend
+    tokens: int | None = None  # that a language model read and wrote
+
+
+class Gate(Protocol):
+    signals: list[str]  # what it relies on, to be compared with the judge's
+    identity: Json  # its models and their versions
+
+    def score(self, cases: Sequence[Case]) -> list[Score]: ...

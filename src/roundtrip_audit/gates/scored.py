@@ -1,0 +1,54 @@
+"""Gates' scores as columns, for the statistics."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from roundtrip_audit.files.artifacts import read_artifact
+from roundtrip_audit.gates.measured import MEASURES
+from roundtrip_audit.records import Json
+
+
+@dataclass(frozen=True)
+class Scored:
+    scores: pd.Series
+    features: pd.DataFrame
+    signals: list[str]
+    identity: Json
+    cost: Json
+
+    @classmethod
+    def of(cls, name: str, rows: Sequence[Json], index: pd.Index, **about: Any) -> "Scored":
+        """`rows` are `Score`s as dicts, each with its `row` in the index."""
+        scores = pd.Series({row["row"]: row["score"] for row in rows}, dtype=float).reindex(index)
+        given = {row["row"]: row["features"] for row in rows if row["features"]}
+        features = pd.DataFrame.from_dict(given, "index").reindex(index)
+        return cls(scores, features if given else _one_feature(name, scores), **about)
+
+
+def measured_gates(table: pd.DataFrame) -> dict[str, Scored]:
+    scores = {name: m.suspicion(table[m.column].astype(float)) for name, m in MEASURES.items()}
+    return {
+        name: Scored(own, _one_feature(name, own), [MEASURES[name].signal], {}, {})
+        for name, own in scores.items()
+    }
+
+
+def read_scored(name: str, path: Path, index: pd.Index) -> Scored:
+    stored = read_artifact(path, "scores")
+    about = {key: stored[key] for key in ("signals", "identity", "cost")}
+    return Scored.of(name, stored["rows"], index, **about)
+
+
+def joined_features(gates: Mapping[str, Scored], names: Iterable[str]) -> pd.DataFrame:
+    return pd.concat({name: gates[name].features for name in names}, axis="columns")
+
+
+def _one_feature(name: str, scores: pd.Series) -> pd.DataFrame:
+    if name in MEASURES:  # these crowd towards 0, where small differences matter most
+        return np.log(scores.clip(lower=0) + 0.01).to_frame("log score")
+    return scores.to_frame("score")

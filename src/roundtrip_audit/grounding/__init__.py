@@ -1,0 +1,1 @@
+"""Question answering: whether an answer rests on its context."""

@@ -1,0 +1,62 @@
+"""A model's answers on the whole context, on Merlin's and on Morgana's."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from roundtrip_audit.config import Config
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.grounding.answering import MAX_ANSWER_TOKENS
+from roundtrip_audit.grounding.matching import abstains, correct
+from roundtrip_audit.grounding.merlin_arthur import PURPOSE, provers, usable_items
+from roundtrip_audit.grounding.questions import Request, requests_of, split_questions
+from roundtrip_audit.records import Json
+from roundtrip_audit.stats.certificate import certificate
+from roundtrip_audit.tuning.adapters import read_adapter
+from roundtrip_audit.tuning.language_model import LanguageModel
+
+
+def certify(
+    requests: Sequence[Request], config: Config, adapter: Path | None
+) -> tuple[Json, list[Json]]:
+    """The figures, and each item's answers."""
+    if not (settings := config.grounding.merlin_arthur):
+        raise AuditError("A certificate needs `grounding.merlin_arthur`, which is null")
+    base = read_adapter(adapter, PURPOSE)["base"] if adapter else config.grounding.model
+    model = LanguageModel(base, config.device, adapter=adapter)
+    items = usable_items(requests, model, config.language)
+    prompts = [item.prompt() for item in items], *provers(model, items, settings.hidden_share)
+    answers = ([reply.text for reply in model.generate(own, MAX_ANSWER_TOKENS)] for own in prompts)
+    rows = [
+        {
+            "question": item.question,
+            "context": " ".join(item.units),
+            "answers": dict(zip(("whole", "merlin", "morgana"), texts, strict=True)),
+            **{
+                f"right_{name}": any(correct(text, reference) for reference in item.references)
+                for name, text in zip(("whole", "merlin", "morgana"), texts, strict=True)
+            },
+            "abstains_morgana": abstains(texts[-1]),
+        }
+        for item, *texts in zip(items, *answers, strict=True)
+    ]
+    if not rows:
+        raise AuditError(
+            "No question can be certified. Each needs a supported answer, and a context of two "
+            "sentences or more that fits the model."
+        )
+    left_out = sum(bool(request.references) for request in requests) - len(items)
+    figures = certificate(pd.DataFrame(rows), config.analysis.resamples, config.seed)
+    return {
+        "model": base,
+        "hidden_share": settings.hidden_share,
+        "left_out": left_out,
+        **figures,
+    }, rows
+
+
+def certify_alone(config: Config, adapter: Path | None) -> Json:
+    """On all of a user's file, or on the fictional questions that no adapter has seen."""
+    rows = [row for row, held_out in split_questions(config) if held_out or config.grounding.file]
+    return certify(requests_of(rows), config, adapter)[0]

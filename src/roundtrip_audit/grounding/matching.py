@@ -1,0 +1,35 @@
+"""Comparing short answers, in the manner of SQuAD's evaluation (Rajpurkar et al., 2016)."""
+
+import re
+from collections import Counter
+
+ARTICLES = {"a", "an", "the"}
+ABSTENTION = "unanswerable"
+_DECLINING = re.compile(
+    r"unanswerable|unknown|not enough information|i (do not|dont) know|(it is )?not (stated|known)"
+)
+
+
+def plain_words(text: str) -> list[str]:
+    """Case, articles and punctuation go, but "4.5" stays apart from "45"."""
+    joined = re.sub(r"(?<=\d),(?=\d{3})|['’]", "", text.casefold())
+    words = re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+", joined)
+    return [word for word in words if word not in ARTICLES] or words
+
+
+def overlap(first: str, second: str) -> float:
+    """The F1 of their words."""
+    one, two = Counter(plain_words(first)), Counter(plain_words(second))
+    return 2 * (one & two).total() / max(one.total() + two.total(), 1)
+
+
+def abstains(answer: str) -> bool:
+    words = " ".join(plain_words(answer))
+    return not words or bool(_DECLINING.fullmatch(words)) or words.startswith(ABSTENTION)
+
+
+def correct(answer: str, reference: str) -> bool:
+    """It holds the reference whole, or they share more than two thirds of their words."""
+    given, wanted = (" ".join(plain_words(text)) for text in (answer, reference))
+    holds = bool(wanted) and f" {wanted} " in f" {given} "
+    return not abstains(answer) and (holds or overlap(answer, reference) > 2 / 3)

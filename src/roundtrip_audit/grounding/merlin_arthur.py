@@ -1,0 +1,118 @@
+"""Merlin and Morgana, and training Arthur against them (Deiseroth et al., arXiv 2512.11614)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from roundtrip_audit.config import Config
+from roundtrip_audit.corpus.sampling import split_sentences
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.grounding.answering import MAX_ANSWER_TOKENS, reading_prompt
+from roundtrip_audit.grounding.matching import ABSTENTION
+from roundtrip_audit.grounding.questions import Request
+from roundtrip_audit.hashing import digest
+from roundtrip_audit.hub import revision
+from roundtrip_audit.settings import MerlinArthurSettings
+from roundtrip_audit.tuning import lora
+from roundtrip_audit.tuning.adapters import write_adapter
+from roundtrip_audit.tuning.language_model import BATCH_SIZE, LanguageModel, Prompt
+
+PURPOSE = "answering"
+LEARNING_RATE, ITEMS_PER_STEP = 5e-4, 4
+
+
+@dataclass(frozen=True)
+class Item:
+    question: str
+    units: tuple[str, ...]
+    references: tuple[str, ...]
+
+    def prompt(self, hidden: Sequence[int] = ()) -> Prompt:
+        return reading_prompt(self.question, self.units, hidden)
+
+
+def usable_items(requests: Sequence[Request], model: LanguageModel, language: str) -> list[Item]:
+    """Those with an answer, and with a context that has a sentence to spare and fits the model."""
+    items = (
+        Item(
+            request.question, tuple(split_sentences(request.context, language)), request.references
+        )
+        for request in requests
+        if request.references
+    )
+    room = model.limit - MAX_ANSWER_TOKENS
+    return [item for item in items if item.units[1:] and model.length(item.prompt()) <= room]
+
+
+@torch.no_grad()
+def provers(
+    model: LanguageModel, items: Sequence[Item], hidden_share: float
+) -> tuple[list[Prompt], list[Prompt]]:
+    """Merlin's and Morgana's prompts, against the model as it is now."""
+    probes = [
+        (item.prompt([n]), item.references[0]) for item in items for n in range(len(item.units))
+    ]
+    batches = (probes[start:][:BATCH_SIZE] for start in range(0, len(probes), BATCH_SIZE))
+    likelihoods = (
+        value
+        for batch in batches
+        for value in model.log_likelihoods(*zip(*batch, strict=True)).sum(dim=1).tolist()
+    )
+    merlin, morgana = [], []
+    for item in items:
+        without = list(islice(likelihoods, len(item.units)))
+        by_importance = sorted(range(len(without)), key=without.__getitem__)  # the most first
+        count = min(max(int(hidden_share * len(without)), 1), len(without) - 1)
+        merlin.append(item.prompt(by_importance[-count:]))
+        morgana.append(item.prompt(by_importance[:count]))
+    return merlin, morgana
+
+
+def train_arthur(
+    requests: Sequence[Request], config: Config, settings: MerlinArthurSettings, folder: Path
+) -> None:
+    base, weights = config.grounding.model, settings.weights
+    model = lora.load_for_training(base, config.device)
+    items = usable_items(requests, model, config.language)
+    if not items:
+        raise AuditError(
+            "No training question has an answer and a context of two sentences or more that fits "
+            "the model. Add some, or set `grounding.merlin_arthur: null`."
+        )
+
+    def loss_of(batch: Sequence[Item]) -> Tensor:
+        answers = [item.references[0] for item in batch]
+        merlin, morgana = (
+            provers(model, batch, settings.hidden_share) if any(weights[1:]) else ([], [])
+        )
+        terms = [
+            ([item.prompt() for item in batch], answers),
+            (merlin, answers),
+            (morgana, [ABSTENTION] * len(batch)),
+        ]
+        losses = [
+            weight * lora.reply_loss(model, *term).mean()
+            for weight, term in zip(weights, terms, strict=True)
+            if weight
+        ]
+        return torch.stack(losses).sum() / sum(weights)
+
+    epochs = -(-settings.steps * ITEMS_PER_STEP // len(items))
+    lengths = [model.length(item.prompt()) for item in items]
+    batches = lora.make_batches(items, lengths, ITEMS_PER_STEP, epochs, config.seed)[
+        : settings.steps
+    ]
+    record = {
+        "base": base,
+        "revision": revision(base),
+        "seed": config.seed,
+        **settings.model_dump(),
+    }
+    checkpoint = config.layout.checkpoint(digest(record, [vars(item) for item in items]))
+    adapter, losses = lora.train(model, batches, loss_of, LEARNING_RATE, config.seed, checkpoint)
+    write_adapter(adapter, folder, PURPOSE, **record, examples=len(items), losses=losses)
+    checkpoint.unlink(missing_ok=True)

@@ -1,0 +1,86 @@
+"""Four ways to answer a request, and the marking of what each returns."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+from roundtrip_audit.corpus.sampling import split_sentences
+from roundtrip_audit.gates.protocol import Case, Gate
+from roundtrip_audit.grounding.answering import Answer, Answerer
+from roundtrip_audit.grounding.matching import abstains, correct, plain_words
+from roundtrip_audit.grounding.questions import Request
+from roundtrip_audit.languages import ENGLISH
+from roundtrip_audit.mitigation.claims import claims_in
+from roundtrip_audit.records import Json
+from roundtrip_audit.settings import GroundingSettings
+
+
+def answer_four_ways(
+    requests: Sequence[Request],
+    answerer: Answerer,
+    gate: Gate,
+    settings: GroundingSettings,
+    draw: int,
+) -> dict[str, list[Answer]]:
+    grounded = answerer.answer([(request.question, request.context) for request in requests], draw)
+    return {
+        "bare": answerer.answer([(request.question, "") for request in requests], draw),
+        "grounding": grounded,
+        "abstention": [
+            answer if answer.confidence >= settings.least_confidence else replace(answer, text="")
+            for answer in grounded
+        ],
+        "verification": _verified(requests, grounded, gate, settings.most_suspicion),
+    }
+
+
+def mark(request: Request, answer: Answer, again: Answer) -> Json:
+    withheld = abstains(answer.text)
+    hit = any(correct(answer.text, reference) for reference in request.references)
+    # Beside a right answer, a further detail from the context is no fabrication.
+    grounds = [*request.references, *([request.context] if hit else [])]
+    made = [] if withheld else claims_in(answer.text, beyond=request.question)
+    wrong = [c for c in made if not any(correct(ground, c) for ground in grounds)]
+    if not withheld and (not made or not (hit or wrong)):  # the answer as a whole is the claim
+        made, wrong = [answer.text], [] if hit else [answer.text]
+    same = abstains(again.text) if withheld else plain_words(answer.text) == plain_words(again.text)
+    return {
+        "source": request.context,
+        "question": request.question,
+        "covered": bool(request.references),
+        "output": None if withheld else answer.text,
+        "withheld": withheld,
+        "judged": not (answer.failed or again.failed),
+        "hit": hit,
+        "fabricated": bool(wrong),
+        "claims": len(made),
+        "unsupported": len(wrong),
+        "tokens": answer.tokens,
+        "calls": answer.calls,
+        "changed": not same,
+    }
+
+
+def _verified(
+    requests: Sequence[Request], answers: Sequence[Answer], gate: Gate, most_suspicion: float
+) -> list[Answer]:
+    sentences = [
+        [] if abstains(a.text) else list(split_sentences(a.text, ENGLISH)) for a in answers
+    ]
+    cases = [
+        Case(request.context, sentence, request.question)
+        for request, own in zip(requests, sentences, strict=True)
+        for sentence in own
+    ]
+    scores, verified = iter(gate.score(cases) if cases else []), []
+    for answer, own in zip(answers, sentences, strict=True):
+        checks = list(islice(scores, len(own)))
+        kept = [
+            sentence
+            for sentence, check in zip(own, checks, strict=True)
+            if check.score is not None and check.score <= most_suspicion
+        ]
+        tokens = answer.tokens and answer.tokens + sum(check.tokens or 0 for check in checks)
+        calls = answer.calls + sum(check.calls or 1 for check in checks)
+        verified.append(replace(answer, text=" ".join(kept), tokens=tokens, calls=calls))
+    return verified

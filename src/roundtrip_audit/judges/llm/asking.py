@@ -1,0 +1,83 @@
+"""Questions other than the rubric's, through the judge's backends and cache."""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from roundtrip_audit.config import LLM_BACKENDS, NO_LLM
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.hashing import digest
+from roundtrip_audit.judges.cache import VerdictCache
+from roundtrip_audit.judges.collecting import collect
+from roundtrip_audit.judges.llm.caller import Caller
+from roundtrip_audit.judges.llm.codex import CodexTransport
+from roundtrip_audit.judges.llm.openai_server import OpenAiTransport
+from roundtrip_audit.judges.llm.prompt import json_in, strict_object
+from roundtrip_audit.judges.llm.transport import Request
+from roundtrip_audit.records import Json, Verdict
+from roundtrip_audit.settings import JudgeSettings
+
+SAMPLING_TEMPERATURE = 0.7
+UNUSABLE = Verdict(None, reason="the reply does not follow the schema")
+
+
+@dataclass(frozen=True)
+class Task:
+    instructions: str
+    properties: dict[str, Json]  # of the reply's schema
+    read: Callable[[Any], Verdict | None]
+
+
+@dataclass(frozen=True)
+class Query:
+    data: str  # JSON
+    draw: int | None  # tells apart samples of one query
+
+    @classmethod
+    def of(cls, draw: int | None, **fields: str) -> "Query":
+        return cls(json.dumps(fields, ensure_ascii=False), draw)
+
+    @property
+    def key(self) -> str:
+        return digest(self.data, self.draw)
+
+
+class Llm:
+    def __init__(self, settings: JudgeSettings, cache_path: Path, task: Task, sampled: bool):
+        if settings.backend not in LLM_BACKENDS:
+            raise AuditError(NO_LLM)
+        if sampled and settings.temperature == 0:
+            settings = settings.model_copy(update={"temperature": SAMPLING_TEMPERATURE})
+        self.settings, self.cache_path, self.task = settings, cache_path, task
+        self.transport = (CodexTransport if settings.backend == "codex" else OpenAiTransport)(
+            settings
+        )
+        self.model = settings.model or "its default model"
+        self.identity = {"prompt": digest(task.instructions), **self.transport.identity()}
+
+    def ask(self, queries: Sequence[Query]) -> list[Verdict]:
+        task, distinct = self.task, list(dict.fromkeys(queries))
+        schema = strict_object(**task.properties)
+        caller = Caller[Query](
+            self.transport,
+            self.settings,
+            lambda batch: Request(task.instructions, batch[0].data, schema, 1),
+            lambda reply, batch: {batch[0]: task.read(json_in(reply)) or UNUSABLE},
+        )
+        with closing(VerdictCache(self.cache_path, self.identity)) as cache:
+            verdicts = collect(
+                lambda new, _: caller.ask([[query] for query in new], cache),
+                distinct,
+                cache,
+                self.settings.max_failed_share,
+            )
+        return [verdicts[query] for query in queries]
+
+    def tokens(self, queries: Sequence[Query]) -> list[int | None]:
+        """What each query's calls took, in this run or in earlier ones, if the server said."""
+        with closing(VerdictCache(self.cache_path, self.identity)) as cache:
+            spent = cache.tokens_by_key()
+        return [spent.get(query.key) for query in queries]

@@ -1,0 +1,1 @@
+"""Scaffoldings around a decoder, and what each one costs."""

@@ -1,0 +1,18 @@
+"""The decodes that the scaffoldings choose among."""
+
+from roundtrip_audit.config import Config
+
+STUDY = "study"  # the run's own output under its first strategy
+
+
+def candidate_draws(config: Config, repeat: int) -> list[str]:
+    """The bare decode first. Repeat 1 is the same plan under a second seed."""
+    first, count = config.decoding.strategies[0], config.mitigations.candidates
+    bare = "nucleus-bare" if repeat and first == "nucleus" else STUDY
+    searched = [strategy for strategy in ("beam", "greedy") if strategy != first]
+    return [bare, *searched, *(f"nucleus-{repeat}-{n}" for n in range(count))][:count]
+
+
+def new_draws(config: Config) -> list[str]:
+    every = dict.fromkeys(name for repeat in (0, 1) for name in candidate_draws(config, repeat))
+    return [name for name in every if name != STUDY]

@@ -1,0 +1,54 @@
+"""Four ways to turn a sentence's candidate decodes into one output, or none."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import exp
+
+from roundtrip_audit.gates.protocol import Score
+from roundtrip_audit.judges.embedded.alignment import Alignment
+from roundtrip_audit.mitigation.claims import claims
+from roundtrip_audit.records import Pair
+
+
+@dataclass(frozen=True)
+class Outcome:
+    pair: Pair | None  # None when withheld
+    decoded: Sequence[Pair]  # what it took to get there
+    further_calls: int = 0
+    further_tokens: int = 0
+
+
+def bare(candidates: Sequence[Pair]) -> Outcome:
+    return Outcome(candidates[0], candidates[:1])
+
+
+def grounding(candidates: Sequence[Pair]) -> Outcome:
+    """Decode until an output has just the source's names and numbers, or take the nearest."""
+    faults = []
+    for pair in candidates:
+        alignment = Alignment(*pair.texts)
+        faults.append(len(claims(alignment.lost + alignment.gained)))
+        if not faults[-1]:
+            break
+    carried = len(claims(alignment.source))
+    return Outcome(candidates[faults.index(min(faults))], candidates[: len(faults)], 0, carried)
+
+
+def abstention(candidates: Sequence[Pair], least_confidence: float) -> Outcome:
+    first = candidates[0]
+    sure = exp(first.mean_log_probability or 0) >= least_confidence
+    return Outcome(first if sure else None, candidates[:1])
+
+
+def verification(
+    candidates: Sequence[Pair], scores: Mapping[Pair, Score], most_suspicion: float
+) -> Outcome:
+    checked = {pair.key: scores[pair] for pair in candidates}.values()
+    suspicion = {pair: own for pair in candidates if (own := scores[pair].score) is not None}
+    passing = [pair for pair, own in suspicion.items() if own <= most_suspicion]
+    return Outcome(
+        min(passing, key=suspicion.__getitem__, default=None),
+        candidates,
+        sum(score.calls or 1 for score in checked),
+        sum(score.tokens or 0 for score in checked),
+    )

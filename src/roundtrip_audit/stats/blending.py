@@ -1,0 +1,52 @@
+"""A logistic blend of gates. `features` has a column for each (gate, feature)."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from roundtrip_audit.records import Json
+
+FOLDS = 5
+SHRINKAGE = 0.1  # scikit-learn's C, on standardised features; a study has few fabrications
+
+
+def can_fit(rows: pd.DataFrame) -> bool:
+    return all(rows.original[rows.fabricated == side].nunique() >= FOLDS for side in (True, False))
+
+
+def fit_blend(features: pd.DataFrame, fabricated: pd.Series) -> Json:
+    from sklearn.linear_model import LogisticRegression
+
+    centre, spread = features.mean(), features.std(ddof=0).where(lambda s: s > 1e-9, np.inf)
+    model = LogisticRegression(C=SHRINKAGE, max_iter=1000)
+    model.fit(((features - centre) / spread).to_numpy(), fabricated)
+    slopes = model.coef_[0] / spread
+    weights: dict[str, dict[str, float]] = {}
+    for (gate, feature), slope in slopes.items():
+        weights.setdefault(gate, {})[feature] = float(slope)
+    return {"weights": weights, "intercept": float(model.intercept_[0] - slopes @ centre)}
+
+
+def apply_blend(blend: Json, features: pd.DataFrame) -> pd.Series:
+    """The probability of fabrication; missing where a feature is."""
+    slopes = {(g, f): slope for g, own in blend["weights"].items() for f, slope in own.items()}
+    used = features.reindex(columns=list(slopes)).to_numpy(float)
+    return pd.Series(expit(used @ list(slopes.values()) + blend["intercept"]), features.index)
+
+
+def cross_validated(features: pd.DataFrame, rows: pd.DataFrame, seed: int) -> pd.Series:
+    """Each row's score from a blend that saw no row of its sentence."""
+    fold = dealt(rows, FOLDS, seed)
+    parts = [
+        apply_blend(fit_blend(features[fold != k], rows.fabricated[fold != k]), features[fold == k])
+        for k in range(FOLDS)
+    ]
+    return pd.concat(parts).loc[rows.index]
+
+
+def dealt(rows: pd.DataFrame, hands: int, seed: int) -> pd.Series:
+    """Each row's hand, when sentences are dealt out in turn, those with a fabrication first."""
+    sentences = rows.groupby("original").fabricated.any()
+    shuffled = sentences.iloc[np.random.default_rng(seed).permutation(len(sentences))]
+    order = shuffled.sort_values(ascending=False, kind="stable").index
+    return rows.original.map(pd.Series(np.arange(len(order)) % hands, order))

@@ -1,0 +1,44 @@
+"""Completeness, soundness and the explained information fraction, EIF."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import entropy
+
+from roundtrip_audit.records import Json
+from roundtrip_audit.stats.intervals import bootstrapped, share, undefined
+
+NONE_RIGHT = "no item is right on the whole context"
+
+
+def eif(completeness_error: float, soundness_error: float) -> float:
+    if completeness_error >= 0.5:
+        return 0.0
+    error = completeness_error + soundness_error / (1 - completeness_error + soundness_error)
+    return 0.0 if error >= 0.5 else float(1 - entropy([error, 1 - error], base=2))
+
+
+def certificate(rows: pd.DataFrame, resamples: int, seed: int) -> Json:
+    """A row has `context`, `right_whole`, `right_merlin`, `right_morgana`, `abstains_morgana`."""
+    right = rows[rows.right_whole]
+    errors = {
+        "completeness_error": share(~right.right_merlin, NONE_RIGHT),
+        "soundness_error": share(~right.abstains_morgana, NONE_RIGHT),
+    }
+    return {
+        "accuracy": share(rows.right_whole),
+        "completeness": share(rows.right_merlin),
+        "soundness": share(rows.abstains_morgana),
+        "lenient_soundness": share(rows.abstains_morgana | rows.right_morgana),
+        **errors,
+        "eif": undefined(NONE_RIGHT) if right.empty else _resampled(right, resamples, seed),
+        "eif_at_upper_errors": None if right.empty else eif(*(e["high"] for e in errors.values())),
+    }
+
+
+def _resampled(right: pd.DataFrame, resamples: int, seed: int) -> Json:
+    tallies = pd.DataFrame({"c": ~right.right_merlin, "s": ~right.abstains_morgana, "items": 1})
+    by_context = tallies.groupby(right.context).sum().to_numpy()
+    drawn = np.random.default_rng(seed).integers(len(by_context), size=(resamples, len(by_context)))
+    totals = [by_context.sum(axis=0), *(by_context[chosen].sum(axis=0) for chosen in drawn)]
+    value, *replicates = (eif(c / items, s / items) for c, s, items in totals)
+    return bootstrapped(value, replicates)

@@ -1,0 +1,94 @@
+"""How well a score puts fabrications above faithful outputs.
+
+Each function takes the rows to count, with `fabricated`, and each row's `suspicion`.
+"""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from roundtrip_audit.records import Json
+from roundtrip_audit.stats.intervals import bootstrapped, share, undefined
+from roundtrip_audit.stats.rates import NO_FABRICATIONS
+from roundtrip_audit.taxonomy import FABRICATIONS
+
+FALSE_ALARMS = 0.1  # gates are compared where each flags this share of the faithful
+HIGH_COSINE = 0.95
+COVERAGES = np.linspace(0.02, 1, 50)
+NO_FAITHFUL = "no faithful non-exact pairs"
+
+
+def ranking(
+    rows: pd.DataFrame,
+    suspicion: pd.Series,
+    resamples: int,
+    seed: int,
+    weights: pd.Series | None = None,
+) -> Json:
+    """AUROC and average precision, resampling the rows of each `original` together."""
+    truth = rows.fabricated.to_numpy(bool)
+    counts = {"pairs": len(rows), "fabrications": int(truth.sum())}
+    if truth.all() or not truth.any():
+        lacking = "no non-exact pairs with this score" if rows.empty else NO_FAITHFUL
+        missing = undefined(lacking if truth.all() else NO_FABRICATIONS)
+        return counts | {"auroc": missing, "average_precision": missing}
+    _, level = np.unique(-suspicion.to_numpy(), return_inverse=True)
+    cells, size = 2 * level + truth, 2 * (level.max() + 1)
+    weight = np.ones(len(rows)) if weights is None else weights.to_numpy()
+    sentence, sentences = pd.factorize(rows.original)
+    rng = np.random.default_rng(seed)
+
+    def resampled() -> tuple[float, float]:
+        drawn = np.bincount(rng.integers(len(sentences), size=len(sentences)), None, len(sentences))
+        return _areas(np.bincount(cells, drawn[sentence] * weight, size))
+
+    auroc, precision = _areas(np.bincount(cells, weight, size))
+    replicates = np.array([resampled() for _ in range(resamples)])
+    return counts | {
+        "auroc": bootstrapped(auroc, replicates[:, 0]),
+        "average_precision": bootstrapped(precision, replicates[:, 1]),
+    }
+
+
+def operating_point(rows: pd.DataFrame, suspicion: pd.Series) -> Json | None:
+    """What is caught above the lowest threshold that flags at most FALSE_ALARMS of the faithful."""
+    faithful = np.sort(suspicion[~rows.fabricated].to_numpy())[::-1]
+    if not len(faithful) or not rows.fabricated.any():
+        return None
+    threshold = float(faithful[int(FALSE_ALARMS * len(faithful))])
+    flagged = suspicion > threshold
+    point = {
+        "threshold": threshold,
+        "caught": share(flagged[rows.fabricated]),
+        "faithful_flagged": share(flagged[~rows.fabricated]),
+    }
+    if "label" not in rows:
+        return point
+    return point | {
+        "caught_above_cosine": share(
+            flagged[rows.fabricated & (rows.cosine > HIGH_COSINE)], "none"
+        ),
+        "by_category": {name: share(flagged[rows.label == name], "none") for name in FABRICATIONS},
+    }
+
+
+def risk_coverage(rows: pd.DataFrame, suspicion: pd.Series) -> list[float]:
+    """The share fabricated among the least suspect, at each of COVERAGES. Ties are averaged."""
+    if rows.empty:
+        return []
+    levels = rows.fabricated.groupby(suspicion).agg(["size", "sum"]).cumsum()
+    kept = COVERAGES * len(rows)
+    return (np.interp(kept, [0, *levels["size"]], [0, *levels["sum"]]) / kept).round(6).tolist()
+
+
+def _areas(counts: NDArray[np.number]) -> tuple[float, float]:
+    """From (faithful, fabricated) counts at each score, most suspect first.
+
+    scikit-learn gives the same values, but sorts again for every resample.
+    """
+    faithful, fabricated = counts[0::2], counts[1::2]
+    caught, alarms = fabricated.cumsum(), faithful.cumsum()
+    if not caught[-1] or not alarms[-1]:
+        return np.nan, np.nan
+    auroc = faithful @ (caught - fabricated / 2) / caught[-1] / alarms[-1]
+    return auroc, fabricated @ (caught / np.maximum(caught + alarms, 1e-12)) / caught[-1]

@@ -1,0 +1,82 @@
+"""One gate, chosen on a third of the sentences, and its threshold, set on the rest."""
+
+from collections.abc import Mapping
+from itertools import count
+
+import numpy as np
+import pandas as pd
+from scipy.stats import mannwhitneyu
+
+from roundtrip_audit.gates import BLEND
+from roundtrip_audit.records import Json
+from roundtrip_audit.settings import AnalysisSettings
+from roundtrip_audit.stats.blending import apply_blend, can_fit, cross_validated, dealt, fit_blend
+from roundtrip_audit.stats.conformal import conformal_threshold, fewest_fabrications
+from roundtrip_audit.stats.intervals import share
+
+HANDS = 3
+
+
+def deciding(scores: pd.Series, passes: pd.Series) -> pd.Series:
+    """What a threshold is compared with. A pair that could not be scored is always flagged."""
+    return scores.fillna(np.inf).mask(passes, -np.inf)
+
+
+def recommend(
+    rows: pd.DataFrame,
+    scores: Mapping[str, pd.Series],
+    features: pd.DataFrame | None,
+    sees_source: bool,
+    settings: AnalysisSettings,
+    seed: int,
+) -> Json:
+    """`rows` are all the judged pairs of a condition. With `features`, a blend competes too."""
+    least = fewest_fabrications(settings.miss_share, settings.confidence)
+    needed = next(total for total in count(HANDS) if total - total // HANDS >= least)
+    found = rows.original[rows.fabricated].nunique()
+    if not scores:
+        return _none("no gate of this track is scored and independent of the labels")
+    if found < needed:
+        return _none(f"too few fabrications to promise anything: {found}, and it takes {needed}")
+    chooses = dealt(rows, HANDS, seed) == HANDS - 1
+    if rows.fabricated[chooses].all():
+        return _none("there are too few faithful pairs to choose a gate by")
+
+    passes = rows.exact & sees_source
+    options = {name: deciding(own[rows.index], passes) for name, own in scores.items()}
+    blend = None
+    if features is not None:
+        features = features.loc[rows.index]
+        fitting = chooses & ~rows.exact & features.notna().all(axis="columns")
+        if can_fit(rows[fitting]):
+            blend = fit_blend(features[fitting], rows.fabricated[fitting])
+            blended = apply_blend(blend, features)
+            blended[fitting] = cross_validated(features[fitting], rows[fitting], seed)
+            options[BLEND] = deciding(blended, passes)
+
+    def merit(name: str) -> float:
+        own, truth = options[name][chooses].rank(), rows.fabricated[chooses]
+        return mannwhitneyu(own[truth], own[~truth], method="asymptotic").statistic  # as AUROC
+
+    gate = max(options, key=merit)
+    held_out, suspicion = rows[~chooses], options[gate][~chooses]
+    # One fabrication for each sentence, so that they are independent draws.
+    fabrications = held_out[held_out.fabricated].sample(frac=1, random_state=seed % 2**32)
+    calibration = suspicion[fabrications.drop_duplicates("original").index]
+    threshold = conformal_threshold(calibration, settings.miss_share, settings.confidence)
+    if threshold is None or not np.isfinite(threshold):
+        return _none(f"{gate} can't score enough of the fabrications")
+    flagged = suspicion >= threshold
+    return {
+        "gate": gate,
+        "threshold": threshold,
+        "blend": blend if gate == BLEND else None,
+        "among": list(options),
+        "calibrated_on": len(calibration),
+        "flagged": share(flagged),
+        "faithful_flagged": share(flagged[~held_out.fabricated], "no faithful pairs"),
+    }
+
+
+def _none(reason: str) -> Json:
+    return {"gate": None, "reason": reason}

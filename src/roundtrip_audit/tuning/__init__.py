@@ -1,0 +1,1 @@
+"""Local language models, and their training with LoRA."""

@@ -1,0 +1,58 @@
+# Scores from the further gates, one job each, and the verifier that one of them needs.
+
+
+rule verifier:
+    """Train the verifier on sentences outside the study."""
+    input:
+        study=rules.roundtrip.output if settings.pairs else rules.corpus.output,
+    output:
+        adapter=directory(out.verifier),
+        stamp=touch(plan.stamp("verifier")),
+    log:
+        out.logs / "verifier.log",
+    benchmark:
+        out.logs / "verifier.tsv"
+    conda:
+        ENVIRONMENT
+    threads: THREADS
+    resources:
+        mem_mb=8000,
+        gpu=GPUS,
+    params:
+        settings=out.settings,
+    shell:
+        "roundtrip-audit stage verifier --configfile {params.settings:q} 2>&1 | tee {log:q} >&2"
+
+
+for gate in with_own_job(settings.gates):
+
+    rule:
+        name:
+            f"gate_{gate}".replace("-", "_")
+        input:
+            pairs=rules.roundtrip.output,
+            adapter=rules.verifier.output if plan.trains_for(gate) else [],
+        output:
+            scores=out.scores(gate),
+            stamp=touch(plan.stamp(f"gate-{gate}")),
+        log:
+            out.logs / f"gate-{gate}.log",
+        benchmark:
+            out.logs / f"gate-{gate}.tsv"
+        conda:
+            ENVIRONMENT
+        threads: THREADS
+        resources:
+            mem_mb=8000,
+            gpu=GPUS,
+        params:
+            gate=gate,
+            settings=out.settings,
+        shell:
+            "roundtrip-audit stage gate {params.gate} --configfile {params.settings:q} 2>&1 | tee {log:q} >&2"
+
+
+rule gates:
+    input:
+        scores=[out.scores(gate) for gate in with_own_job(settings.gates)],
+        stamps=[plan.stamp(f"gate-{gate}") for gate in with_own_job(settings.gates)],
