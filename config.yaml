@@ -105,8 +105,8 @@ mitigations:                  # for the `mitigations` target
 
 grounding:                    # for the `grounding` target
   file: null                  # `question`, `context`, `answer`; null generates fictional facts
-  questions: 600              # how many to generate
-  held_out: 0.25              # the share of contexts that is reported on, and never trained on
+  questions: 900              # how many to generate
+  held_out: 0.2               # the share of contexts that is reported on, and never trained on
   model: google/flan-t5-base  # answers, and is certified; sequence-to-sequence or causal
   answerer: local             # local | llm, which answers through `llm` above
   least_confidence: 0.7       # abstention withholds below this
@@ -114,7 +114,7 @@ grounding:                    # for the `grounding` target
   most_suspicion: 0.5         # is above this
   # The detectors to compare; hhem, similarity, cot and cot-vote work here too.
   gates: [consistency, contradiction, entailment, reader, verifier]
-  triplets: 1200              # the verifier's training examples
+  triplets: 1200              # the most examples that the verifier trains on
   merlin_arthur:              # null leaves the certificate out
     steps: 120
     hidden_share: 0.5         # of a context's sentences, hidden by Merlin and by Morgana

@@ -1,5 +1,6 @@
 """The demo's DAG, on smaller models and fewer sentences."""
 
+import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer, pipeline
 
@@ -7,6 +8,20 @@ from support.project import ROOT, Project
 
 MODEL, ENCODER = "google-t5/t5-small", "sentence-transformers/all-MiniLM-L6-v2"
 BACK = "translate English to French: "  # t5-small can't return to English, so every pair changes
+
+
+def mean_log_probability(translate, text):
+    model, tokenizer, logs = translate.model, translate.tokenizer, []
+    for prompt in ("translate English to German: ", BACK):
+        inputs = tokenizer(prompt + text, return_tensors="pt")
+        output = model.generate(
+            **inputs, max_new_tokens=40, output_scores=True, return_dict_in_generate=True
+        )
+        logs += model.compute_transition_scores(
+            output.sequences, output.scores, normalize_logits=True
+        )[0].tolist()
+        text = tokenizer.decode(output.sequences[0], skip_special_tokens=True)
+    return sum(logs) / len(logs)
 
 
 def test_the_demo(tmp_path):
@@ -35,6 +50,21 @@ def test_the_demo(tmp_path):
         texts = row["original"], row["reconstruction"]
         vectors = [encoder(**tokenizer(t, return_tensors="pt"))[0].mean(1) for t in texts]
         assert abs(torch.cosine_similarity(*vectors).item() - row["cosine"]) < 1e-5
+        assert row["mean_log_probability"] == pytest.approx(
+            mean_log_probability(translate, row["original"]), abs=1e-4
+        )
+    results = project.read("results.json")["conditions"]["greedy"]
+    assert list(results["scores"]) == [
+        "cosine",
+        "logprob",
+        "min-logprob",
+        "entropy",
+        "chrf",
+        "length",
+    ]
+    assert [n for n, gate in results["scores"].items() if gate["shares_signal_with_judge"]] == [
+        "chrf"
+    ]
     assert f"round-trip translation with {MODEL} (not SONAR)" in project.report[:200]
     assert "### Model agreement" in project.report
     assert project.read("results.json")["second_judge"]["pairs"] == 2

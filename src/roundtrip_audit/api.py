@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from roundtrip_audit.config import load_config
+from roundtrip_audit.config import Config, load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact, replacing
 from roundtrip_audit.gates import ANSWERS, open_gate
@@ -22,6 +22,8 @@ from roundtrip_audit.labelled import read_labelled
 from roundtrip_audit.paths import Layout
 from roundtrip_audit.plan import Plan
 from roundtrip_audit.report.tables import PAIR_COLUMNS, flat_tables
+from roundtrip_audit.tuning.adapters import RECORD
+from roundtrip_audit.verifier import adapter_folder
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,11 @@ def guard(
     """The answer if the gate finds it supported, and otherwise `fallback`."""
     if not question.strip():
         raise AuditError("The question is empty")
-    opened = _answer_gate(gate, json.dumps(settings, default=str, sort_keys=True))
+    config = load_config(overrides=settings)
+    record = adapter_folder(config, ANSWERS) / RECORD
+    opened = _answer_gate(
+        gate, config.model_dump_json(), record.exists() and record.stat().st_mtime
+    )
     if not context.strip() or not answer.strip():
         return fallback
     (result,) = opened.score([Case(context, answer, question)])
@@ -93,10 +99,9 @@ def guard(
 
 
 @lru_cache(maxsize=2)
-def _answer_gate(name: str, settings: str) -> Gate:
-    """Loaded once, since a live pipeline guards one answer at a time."""
-    config = load_config(overrides=json.loads(settings))
-    return open_gate(name, config, ANSWERS)
+def _answer_gate(name: str, settings: str, adapter_time: float) -> Gate:
+    """Loaded once for each adapter, since a live pipeline guards one answer at a time."""
+    return open_gate(name, Config.model_validate_json(settings), ANSWERS)
 
 
 def _save(rows: pd.DataFrame, path: Path) -> None:

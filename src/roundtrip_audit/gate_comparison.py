@@ -14,7 +14,9 @@ from roundtrip_audit.stats.intervals import undefined
 from roundtrip_audit.stats.ranking import operating_point, ranking, risk_coverage
 from roundtrip_audit.stats.recommendation import recommend
 
+BASELINE = "length"  # it says nothing of the output, so it is only compared
 LEAST_SCORED = 0.9  # of the pairs, for a gate to enter a blend or be recommended
+UNLABELLED = undefined("a stratum of the sample has no label yet")
 TOO_FEW = undefined(f"a blend needs {FOLDS} fabricated and {FOLDS} faithful sentences")
 
 
@@ -101,18 +103,23 @@ class GateComparison:
         if truth.isna().all():
             return None
         usable = truth.isin([0, 1]) & scores[rows.index].notna()
-        weights = 1 / usable.groupby(rows.stratum).transform("mean")[usable] if sampled else None
+        inclusion = usable.groupby(rows.stratum).transform("mean")
+        weights = 1 / inclusion[usable] if sampled else None
         labelled = rows.assign(fabricated=truth == 1)[usable]
         figures = ranking(
             labelled, scores[labelled.index], self.settings.resamples, self.seed, weights
         )
+        if sampled and not inclusion.all():
+            figures |= {"auroc": UNLABELLED, "average_precision": UNLABELLED}
         return figures | {"random_sample": bool(sampled)}
 
     def _usable(self, rows: pd.DataFrame, track: str) -> list[str]:
         return [
             name
             for name, gate in self.gates.items()
-            if GATES[name].track == track and gate.scores[rows.index].notna().mean() >= LEAST_SCORED
+            if GATES[name].track == track
+            and name != BASELINE
+            and gate.scores[rows.index].notna().mean() >= LEAST_SCORED
         ]
 
     def _shares_signal(self, names: Sequence[str]) -> bool:

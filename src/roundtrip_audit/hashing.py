@@ -25,13 +25,15 @@ def file_sha256(path: Path) -> str:
 def checkpoint_digest(path: Path) -> str:
     """Tell multi-gigabyte checkpoints apart without reading them.
 
-    A PyTorch file is a zip archive, which ends with the checksum of every tensor.
+    A PyTorch file is a zip archive, which ends with the checksum of every tensor. Other formats
+    have none, so stretches are read from all through the file.
     """
-    size, stretch = path.stat().st_size, 1 << 20
+    size, stretch, sha = path.stat().st_size, 1 << 18, hashlib.sha256()
     with path.open("rb") as file:
-        head = file.read(stretch)
-        file.seek(max(size - stretch, 0))
-        return digest(size, hashlib.sha256(head + file.read()).hexdigest())
+        for start in [*range(0, size, max(size // 16, stretch)), max(size - stretch, 0)]:
+            file.seek(start)
+            sha.update(file.read(stretch))
+    return digest(size, sha.hexdigest())
 
 
 def code_digest(*patterns: str) -> str:

@@ -6,6 +6,7 @@ of its settings, its users' files, its own modules and the stamps upstream. When
 changes, the stamp is missing, and the rule runs.
 """
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -71,7 +72,7 @@ class Plan:
     def _add(self, stage: str, after: list[str], modules: Iterable[str], *settings: object) -> None:
         upstream = [self.digests.get(name) for name in after]
         code = code_digest(f"stages/{stage.partition('-')[0]}.py", *modules)
-        self.digests[stage] = digest(upstream, code, settings)
+        self.digests[stage] = digest(upstream, code, _with_model_files(settings))
 
     def _plan_round_trip(self) -> None:
         config = self.config
@@ -239,6 +240,18 @@ class Plan:
             predictions,
         )
         self._add("report", ["analysis"], ["report/*.py", "report/templates/*.*", "diff.py"])
+
+
+def _with_model_files(value: object) -> object:
+    """A setting that names a local model stands for that folder's files."""
+    if isinstance(value, dict):
+        return {key: _with_model_files(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_with_model_files, value))
+    # os.path, because Path raises on a text that is too long to be a file's name.
+    if isinstance(value, str) and value and os.path.isfile(f"{value}/config.json"):  # noqa: PTH113
+        return [checkpoint_digest(file) for file in sorted(Path(value).iterdir()) if file.is_file()]
+    return value
 
 
 def _files(sources: Iterable[str]) -> list[str]:

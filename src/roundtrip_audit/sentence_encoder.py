@@ -19,9 +19,10 @@ class SentenceEncoder:
     def __call__(self, texts: Sequence[str]) -> Vectors:
         vectors = np.zeros((len(texts), self.model.config.hidden_size), np.float32)
         for batch in batches_by_length(list(map(len, texts)), 64, "Encoding"):
-            chosen = [texts[index] for index in batch]
-            inputs = self.tokenizer(chosen, padding=True, truncation=True, return_tensors="pt")
-            states = self.model(**inputs.to(self.model.device)).last_hidden_state
-            mask = inputs.attention_mask.unsqueeze(-1)  # (batch, tokens, 1)
-            vectors[batch] = ((states * mask).sum(1) / mask.sum(1)).cpu()
+            with batch:
+                chosen = [texts[index] for index in batch]
+                inputs = self.tokenizer(chosen, padding=True, truncation=True, return_tensors="pt")
+                states = self.model(**inputs.to(self.model.device)).last_hidden_state
+                mask = inputs.attention_mask.unsqueeze(-1)  # (batch, tokens, 1)
+                vectors[batch] = ((states * mask).sum(1) / mask.sum(1)).cpu()
         return vectors

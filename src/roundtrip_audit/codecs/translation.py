@@ -76,19 +76,20 @@ class TranslationCodec:
             done = {}
             lengths = [len(row.text) for row in rows]
             for batch in batches_by_length(lengths, self.settings.batch_size, f"{leg}, {strategy}"):
-                texts = [prompt + rows[index].text for index in batch]
-                inputs = tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
-                generated = model.generate(**inputs.to(self.device), **self._options(strategy))
-                results = generated[:, 1:].tolist(), *_confidence(model, inputs, generated)
-                for index, ids, logs, entropies in zip(batch, *results, strict=True):
-                    earlier, end = rows[index], [*ids, eos].index(eos) + 1
-                    done[index] = Decoded(
-                        _text(tokenizer, ids),
-                        tokens=sum(token not in special for token in ids),
-                        cut=earlier.cut or end >= self.decoding.max_tokens,
-                        log_probabilities=[*earlier.log_probabilities, *logs[:end]],
-                        entropies=[*earlier.entropies, *entropies[:end]],
-                    )
+                with batch:
+                    texts = [prompt + rows[index].text for index in batch]
+                    inputs = tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
+                    generated = model.generate(**inputs.to(self.device), **self._options(strategy))
+                    results = generated[:, 1:].tolist(), *_confidence(model, inputs, generated)
+                    for index, ids, logs, entropies in zip(batch, *results, strict=True):
+                        earlier, end = rows[index], [*ids, eos].index(eos) + 1
+                        done[index] = Decoded(
+                            _text(tokenizer, ids),
+                            tokens=sum(token not in special for token in ids),
+                            cut=earlier.cut or end >= self.decoding.max_tokens,
+                            log_probabilities=[*earlier.log_probabilities, *logs[:end]],
+                            entropies=[*earlier.entropies, *entropies[:end]],
+                        )
             outputs[strategy] = [done[index] for index in range(len(rows))]
         return outputs
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from roundtrip_audit.config import Config, load_config
+from roundtrip_audit.config import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.files.question_files import read_questions
 from roundtrip_audit.files.rows import MissingColumns
+from roundtrip_audit.files.schema import validate
 from roundtrip_audit.gates import (
     ANSWERS,
     BLEND,
@@ -25,6 +26,10 @@ from roundtrip_audit.pairs import read_pairs
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.blending import apply_blend
 from roundtrip_audit.stats.recommendation import deciding
+
+# A saved threshold holds only for gates that score as they did, so these travel with it. `llm` does
+# not, since a file from someone else must not decide where a key is sent.
+GATE_SETTINGS = {"language", "codec", "decoding", "sonar", "translation", "detectors", "verifier"}
 
 log = logging.getLogger(__name__)
 
@@ -73,15 +78,10 @@ def _apply_saved(
     if kind != ROUND_TRIPS:
         raise AuditError(f"{path} is for round trips, and {source} holds {kind}")
 
-    own: Json = {
-        "out": path.parent,
-        "device": config.device,
-        "pairs": source,
-        "vectors": None,
-        "gates": [],
-    }
-    own["decoding"] = saved["settings"]["decoding"] | {"noise": []}
-    config = load_config(overrides=saved["settings"] | own)
+    taken = {key: saved["settings"][key] for key in GATE_SETTINGS}
+    here: Json = {"out": path.parent, "pairs": source, "vectors": None, "gates": []}
+    here["decoding"] = taken["decoding"] | {"noise": []}
+    config = validate(Config, config.model_dump() | taken | here, str(path))
     names = list(chosen["blend"]["weights"]) if chosen["blend"] else [chosen["gate"]]
     gates = {name: _score(name, config, cases, saved["identities"][name]) for name in names}
     if chosen["blend"]:
@@ -111,6 +111,6 @@ def _score(name: str, config: Config, cases: Sequence[Case], identity: Json) -> 
     if gate.identity != identity:
         raise AuditError(
             f"The threshold doesn't hold for this {name} gate, which has {gate.identity} where the "
-            f"study's had {identity}. Give the file the study's columns, or run the study again."
+            f"study's had {identity}. Use the study's columns and settings, or run the study again."
         )
     return Scored.of(name, rows, pd.RangeIndex(len(cases)), signals=[], identity=identity, cost={})

@@ -11,7 +11,7 @@ from roundtrip_audit.gates import ANSWERS, ROUND_TRIPS
 from roundtrip_audit.gates.nli import NliGate
 from roundtrip_audit.gates.protocol import Case, Score
 from roundtrip_audit.gates.windows import claim
-from roundtrip_audit.grounding.answering import open_answerer
+from roundtrip_audit.grounding.answering import Answer, open_answerer
 
 
 class ConsistencyGate:
@@ -22,7 +22,16 @@ class ConsistencyGate:
         self.identity = self.agreement.identity | {"samples": self.samples}
 
     def score(self, cases: Sequence[Case]) -> list[Score]:
-        draws = self._answer_again(cases) if self.kind == ANSWERS else self._decode_again(cases)
+        if self.kind != ANSWERS:
+            return list(map(Score, self._disagreement(cases, self._decode_again(cases))))
+        answerer, asked = open_answerer(self.config), [(c.question, c.source) for c in cases]
+        draws = [answerer.answer(asked, draw) for draw in range(1, self.samples)]
+        shares = self._disagreement(cases, [[answer.text for answer in own] for own in draws])
+        return [
+            self._priced(share, answers) for share, *answers in zip(shares, *draws, strict=True)
+        ]
+
+    def _disagreement(self, cases: Sequence[Case], draws: list[list[str]]) -> list[float]:
         comparisons = [
             [Case(claim(case), claim(Case("", text, case.question))) for text in texts]
             for case, *texts in zip(cases, *draws, strict=True)
@@ -32,11 +41,13 @@ class ConsistencyGate:
         )
         doubts = zip(differing, self.agreement.score(differing), strict=True)
         disagree = {case for case, doubt in doubts if (doubt.score or 0) > 0.5}
-        return [Score(sum(case in disagree for case in own) / self.samples) for own in comparisons]
+        return [sum(case in disagree for case in own) / self.samples for own in comparisons]
 
-    def _answer_again(self, cases: Sequence[Case]) -> list[list[str]]:
-        answerer, asked = open_answerer(self.config), [(c.question, c.source) for c in cases]
-        return [[a.text for a in answerer.answer(asked, draw)] for draw in range(1, self.samples)]
+    def _priced(self, share: float, answers: Sequence[Answer]) -> Score:
+        if any(answer.failed for answer in answers):
+            return Score(None, "the LLM gave no usable answer")
+        calls = len(answers) if self.config.grounding.answerer == "llm" else None
+        return Score(share, calls=calls, tokens=sum(a.tokens or 0 for a in answers) or None)
 
     def _decode_again(self, cases: Sequence[Case]) -> list[list[str]]:
         # Conditions that decode the same vector share their draws.

@@ -52,11 +52,12 @@ class HhemGate:
         prompts = [PROMPT.format(case.source, claim(case)) for case in cases]
         scores = torch.zeros(len(cases))
         for batch in batches_by_length(list(map(len, prompts)), 16, "HHEM"):
-            inputs = self.tokenizer(
-                [prompts[at] for at in batch], padding=True, return_tensors="pt"
-            )
-            logits = self.model(**inputs.to(self.model.device)).logits[:, 0].float()
-            scores[batch] = logits.softmax(dim=1)[:, HALLUCINATED].cpu()
+            with batch:
+                inputs = self.tokenizer(
+                    [prompts[at] for at in batch], padding=True, return_tensors="pt"
+                )
+                logits = self.model(**inputs.to(self.model.device)).logits[:, 0].float()
+                scores[batch] = logits.softmax(dim=1)[:, HALLUCINATED].cpu()
         return [Score(value) for value in scores.tolist()]
 
 

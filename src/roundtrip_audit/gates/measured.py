@@ -50,7 +50,6 @@ class MeasuredGate:
     def _measure_now(self, cases: Sequence[Case]) -> list[float]:
         lacking = f"The {self.name} gate needs a `{self.measure.column}` column"
         if self.name == "length":
-            self.identity = {"unit": "words"}
             return [len((case.output if case.question else case.source).split()) for case in cases]
         if self.name != "cosine":
             raise AuditError(f"{lacking}, as the native engine and the translation codec write")

@@ -34,6 +34,7 @@ class Score:
     features: dict[str, float] = field(default_factory=dict)  # for a blend, in place of `score`
     calls: int | None = None  # to an LLM backend
     tokens: int | None = None  # that a language model read and wrote
+    seen: bool = False  # the gate was trained on this source
 
 
 class Gate(Protocol):

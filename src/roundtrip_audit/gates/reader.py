@@ -33,12 +33,15 @@ class ReaderGate:
     def _score(self, cases: Sequence[Case]) -> list[Score]:
         scores = {}
         for batch in batches_by_length([len(case.source) for case in cases], 8, "Reading"):
-            texts = [(cases[index].question, cases[index].source) for index in batch]
-            inputs = self.tokenizer(texts, padding=True, return_tensors="pt")
-            output = self.model(**inputs.to(self.model.device))
-            spans = output.start_logits.float()[:, :, None] + output.end_logits.float()[:, None]
-            for index, encoding, logits in zip(batch, inputs.encodings, spans.cpu(), strict=True):
-                scores[index] = _disbelief(cases[index], encoding, logits)
+            with batch:
+                texts = [(cases[index].question, cases[index].source) for index in batch]
+                inputs = self.tokenizer(texts, padding=True, return_tensors="pt")
+                output = self.model(**inputs.to(self.model.device))
+                spans = output.start_logits.float()[:, :, None] + output.end_logits.float()[:, None]
+                for index, encoding, logits in zip(
+                    batch, inputs.encodings, spans.cpu(), strict=True
+                ):
+                    scores[index] = _disbelief(cases[index], encoding, logits)
         return [scores[index] for index in range(len(cases))]
 
 

@@ -54,10 +54,10 @@ def _read(reply: Any) -> Verdict | None:
 def _tally(replies: list[tuple[Verdict, int | None]]) -> Score:
     spent = [tokens for _, tokens in replies if tokens is not None]
     cost: Json = {"calls": len(replies), "tokens": sum(spent) if spent else None}
-    if failed := [vote for vote, _ in replies if vote.label is None]:
-        return Score(None, failed[0].reason, **cost)
-    reasons = "\n".join(f"{vote.label}: {vote.reason}" for vote, _ in replies)
-    return Score(fmean(vote.score or 0 for vote, _ in replies), reasons, **cost)
+    if not (votes := [vote for vote, _ in replies if vote.label]):
+        return Score(None, replies[0][0].reason, **cost)
+    reasons = "\n".join(f"{vote.label or 'failed'}: {vote.reason}" for vote, _ in replies)
+    return Score(fmean(vote.score or 0 for vote in votes), reasons, **cost)
 
 
 open_gate = ReasoningGate

@@ -20,6 +20,7 @@ def write_scores(
     start = time.perf_counter()
     scores = gate.score(list(cases.values())) if cases else []
     cost = _cost(scores, time.perf_counter() - start)
+    scores = [Score(None, score.reason) if score.seen else score for score in scores]
     rows = ({"row": row, **vars(score)} for row, score in zip(cases, scores, strict=True))
     write_artifact(path, "scores", rows, signals=gate.signals, identity=gate.identity, cost=cost)
 

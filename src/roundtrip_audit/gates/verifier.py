@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 from scipy.special import expit
 
 from roundtrip_audit.config import Config
 from roundtrip_audit.gates.protocol import Case, Score
 from roundtrip_audit.gates.windows import worst_supported
+from roundtrip_audit.hashing import digest
 from roundtrip_audit.hub import revision
 from roundtrip_audit.tuning.adapters import read_adapter
 from roundtrip_audit.tuning.language_model import LanguageModel
@@ -20,10 +22,11 @@ log = logging.getLogger(__name__)
 class VerifierGate:
     def __init__(self, name: str, config: Config, kind: str) -> None:
         base, folder = config.verifier.base, adapter_folder(config, kind)
+        self.seen: set[str] = set()
         trained = config.verifier.adapter is not None or folder.exists()
         if trained:
             record = read_adapter(folder, PURPOSE)
-            base = record["base"]
+            base, self.seen = record["base"], set(record["sources"])
             if record["trained_on"] != kind:
                 log.warning("%s was trained on %s, not on %s", folder, record["trained_on"], kind)
         else:
@@ -36,7 +39,13 @@ class VerifierGate:
         self.identity = {base: revision(base), "adapter": record["digest"] if trained else "none"}
 
     def score(self, cases: Sequence[Case]) -> list[Score]:
-        return worst_supported(cases, self.model.tokenizer, self._score, self.model.limit)
+        scores = worst_supported(cases, self.model.tokenizer, self._score, self.model.limit)
+        return [
+            replace(score, seen=True, reason="the verifier was trained on this source")
+            if digest(case.source) in self.seen
+            else score
+            for case, score in zip(cases, scores, strict=True)
+        ]
 
     def _score(self, cases: Sequence[Case]) -> list[Score]:
         prompts = list(map(prompt_for, cases))

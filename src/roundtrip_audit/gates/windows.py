@@ -1,7 +1,9 @@
 """Texts longer than a model reads, scored in overlapping windows so that nothing is cut."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from itertools import islice
 from typing import Any
 
@@ -44,7 +46,10 @@ def worst_supported(
     score: Callable[[Sequence[Case]], list[Score]],
     limit: int = MAX_TOKENS,
 ) -> list[Score]:
-    """Each part of an output takes its best window of the source, and the worst part decides."""
+    """Each part of an answer takes its best window of the context, and the worst part decides.
+
+    A round trip must also lose nothing, so its two texts are cut at matching places instead.
+    """
     grids = [_grid(case, tokenizer, limit) for case in cases]
     scores = iter(score([cell for grid in grids for row in grid for cell in row]) if cases else [])
     results = []
@@ -58,6 +63,8 @@ def worst_supported(
 
 def _grid(case: Case, tokenizer: Any, limit: int) -> list[list[Case]]:
     room = room_beside(case.question, tokenizer, limit)
+    if not case.question:
+        return [[part] for part in _aligned(case, tokenizer, room)]
     for_output = max(room // 3, room - count_tokens(case.source, tokenizer))
     return [
         [
@@ -66,6 +73,25 @@ def _grid(case: Case, tokenizer: Any, limit: int) -> list[list[Case]]:
         ]
         for output in windows(case.output, tokenizer, for_output)
     ]
+
+
+def _aligned(case: Case, tokenizer: Any, room: int) -> list[Case]:
+    if count_tokens(case.source, tokenizer) + count_tokens(case.output, tokenizer) <= room:
+        return [case]
+    source, output = (re.findall(r"\S{1,20}\s*|\s+", text) for text in (case.source, case.output))
+    blocks = SequenceMatcher(None, source, output, autojunk=False).get_matching_blocks()
+    cuts = [(a + n, b + n) for a, b, size in blocks for n in range(1, size + 1)]
+    total = len(source) + len(output)
+    central = [cut for cut in cuts if total / 4 < sum(cut) < 3 * total / 4]
+    # After a full stop if there is one, and then nearest the middle.
+    a, b = min(
+        central,
+        key=lambda cut: (not source[cut[0] - 1].rstrip().endswith("."), abs(sum(cut) - total / 2)),
+        default=(len(source) // 2, -(-len(output) // 2)),
+    )
+    halves = [(source[:a], output[:b]), (source[a:], output[b:])]
+    parts = [Case("".join(one).strip(), "".join(two).strip()) for one, two in halves]
+    return [piece for part in parts for piece in _aligned(part, tokenizer, room)]
 
 
 def _value(score: Score) -> float:

@@ -11,6 +11,7 @@ from roundtrip_audit.grounding.answering import MAX_ANSWER_TOKENS
 from roundtrip_audit.grounding.matching import abstains, correct
 from roundtrip_audit.grounding.merlin_arthur import PURPOSE, provers, usable_items
 from roundtrip_audit.grounding.questions import Request, requests_of, split_questions
+from roundtrip_audit.hashing import digest
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.certificate import certificate
 from roundtrip_audit.tuning.adapters import read_adapter
@@ -23,9 +24,15 @@ def certify(
     """The figures, and each item's answers."""
     if not (settings := config.grounding.merlin_arthur):
         raise AuditError("A certificate needs `grounding.merlin_arthur`, which is null")
-    base = read_adapter(adapter, PURPOSE)["base"] if adapter else config.grounding.model
+    record = (
+        read_adapter(adapter, PURPOSE)
+        if adapter
+        else {"base": config.grounding.model, "sources": []}
+    )
+    base, seen = record["base"], set(record["sources"])
+    unseen = [request for request in requests if digest(request.context) not in seen]
     model = LanguageModel(base, config.device, adapter=adapter)
-    items = usable_items(requests, model, config.language)
+    items = usable_items(unseen, model, config.language)
     prompts = [item.prompt() for item in items], *provers(model, items, settings.hidden_share)
     answers = ([reply.text for reply in model.generate(own, MAX_ANSWER_TOKENS)] for own in prompts)
     rows = [
@@ -44,19 +51,20 @@ def certify(
     if not rows:
         raise AuditError(
             "No question can be certified. Each needs a supported answer, and a context of two "
-            "sentences or more that fits the model."
+            "sentences or more that fits the model and that it was not trained on."
         )
-    left_out = sum(bool(request.references) for request in requests) - len(items)
+    left_out = sum(bool(request.references) for request in unseen) - len(items)
     figures = certificate(pd.DataFrame(rows), config.analysis.resamples, config.seed)
     return {
         "model": base,
         "hidden_share": settings.hidden_share,
         "left_out": left_out,
+        "trained_on": len(requests) - len(unseen),
         **figures,
     }, rows
 
 
 def certify_alone(config: Config, adapter: Path | None) -> Json:
-    """On all of a user's file, or on the fictional questions that no adapter has seen."""
+    """On all of a user's file, or on the held-out fictional questions."""
     rows = [row for row, held_out in split_questions(config) if held_out or config.grounding.file]
     return certify(requests_of(rows), config, adapter)[0]

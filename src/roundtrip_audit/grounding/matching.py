@@ -4,6 +4,8 @@ import re
 from collections import Counter
 
 ARTICLES = {"a", "an", "the"}
+HEDGES = {"or", "not"}
+MOST_EXTRA_WORDS = 10  # beyond this, an answer could hit by copying its context
 ABSTENTION = "unanswerable"
 _DECLINING = re.compile(
     r"unanswerable|unknown|not enough information|i (do not|dont) know|(it is )?not (stated|known)"
@@ -13,7 +15,7 @@ _DECLINING = re.compile(
 def plain_words(text: str) -> list[str]:
     """Case, articles and punctuation go, but "4.5" stays apart from "45"."""
     joined = re.sub(r"(?<=\d),(?=\d{3})|['’]", "", text.casefold())
-    words = re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+", joined)
+    words = re.findall(r"(?:(?<!\S)-)?\d+(?:\.\d+)?|[^\W\d_]+", joined)
     return [word for word in words if word not in ARTICLES] or words
 
 
@@ -28,8 +30,15 @@ def abstains(answer: str) -> bool:
     return not words or bool(_DECLINING.fullmatch(words)) or words.startswith(ABSTENTION)
 
 
+def holds(text: str, part: str) -> bool:
+    whole, wanted = (" ".join(plain_words(own)) for own in (text, part))
+    return bool(wanted) and f" {wanted} " in f" {whole} "
+
+
 def correct(answer: str, reference: str) -> bool:
-    """It holds the reference whole, or they share more than two thirds of their words."""
-    given, wanted = (" ".join(plain_words(text)) for text in (answer, reference))
-    holds = bool(wanted) and f" {wanted} " in f" {given} "
-    return not abstains(answer) and (holds or overlap(answer, reference) > 2 / 3)
+    """It holds the reference in a short sentence, or shares over two thirds of their words."""
+    extra = Counter(plain_words(answer)) - Counter(plain_words(reference))
+    if abstains(answer) or HEDGES & extra.keys():
+        return False
+    brief = extra.total() <= MOST_EXTRA_WORDS
+    return (brief and holds(answer, reference)) or overlap(answer, reference) > 2 / 3

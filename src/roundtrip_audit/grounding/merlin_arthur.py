@@ -114,5 +114,13 @@ def train_arthur(
     }
     checkpoint = config.layout.checkpoint(digest(record, [vars(item) for item in items]))
     adapter, losses = lora.train(model, batches, loss_of, LEARNING_RATE, config.seed, checkpoint)
-    write_adapter(adapter, folder, PURPOSE, **record, examples=len(items), losses=losses)
+    write_adapter(
+        adapter,
+        folder,
+        PURPOSE,
+        (request.context for request in requests),
+        **record,
+        examples=len(items),
+        losses=losses,
+    )
     checkpoint.unlink(missing_ok=True)

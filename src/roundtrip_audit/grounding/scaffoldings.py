@@ -7,7 +7,7 @@ from itertools import islice
 from roundtrip_audit.corpus.sampling import split_sentences
 from roundtrip_audit.gates.protocol import Case, Gate
 from roundtrip_audit.grounding.answering import Answer, Answerer
-from roundtrip_audit.grounding.matching import abstains, correct, plain_words
+from roundtrip_audit.grounding.matching import abstains, correct, holds, plain_words
 from roundtrip_audit.grounding.questions import Request
 from roundtrip_audit.languages import ENGLISH
 from roundtrip_audit.mitigation.claims import claims_in
@@ -40,7 +40,7 @@ def mark(request: Request, answer: Answer, again: Answer) -> Json:
     # Beside a right answer, a further detail from the context is no fabrication.
     grounds = [*request.references, *([request.context] if hit else [])]
     made = [] if withheld else claims_in(answer.text, beyond=request.question)
-    wrong = [c for c in made if not any(correct(ground, c) for ground in grounds)]
+    wrong = [c for c in made if not any(holds(ground, c) for ground in grounds)]
     if not withheld and (not made or not (hit or wrong)):  # the answer as a whole is the claim
         made, wrong = [answer.text], [] if hit else [answer.text]
     same = abstains(again.text) if withheld else plain_words(answer.text) == plain_words(again.text)
@@ -82,5 +82,8 @@ def _verified(
         ]
         tokens = answer.tokens and answer.tokens + sum(check.tokens or 0 for check in checks)
         calls = answer.calls + sum(check.calls or 1 for check in checks)
-        verified.append(replace(answer, text=" ".join(kept), tokens=tokens, calls=calls))
+        failed = answer.failed or any(check.score is None for check in checks)
+        verified.append(
+            replace(answer, text=" ".join(kept), tokens=tokens, calls=calls, failed=failed)
+        )
     return verified

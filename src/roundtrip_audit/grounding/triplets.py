@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from random import Random
 
 from roundtrip_audit.gates.protocol import Case
-from roundtrip_audit.grounding.matching import correct, plain_words
+from roundtrip_audit.grounding.matching import holds, plain_words
 from roundtrip_audit.grounding.questions import requests_of
 from roundtrip_audit.records import Question
 
@@ -30,13 +30,13 @@ def make_triplets(rows: Sequence[Question], most: int, seed: int) -> list[tuple[
         elsewhere = (
             Case(other, references[0], question)
             for other in others
-            if other != context and not correct(other, references[0])
+            if other != context and not holds(other, references[0])
         )
         guesses = (rng.choice(alike[tuple(plain_words(question)[:1])]) for _ in range(TRIES))
         plausible = (
             Case(context, guess, question)
             for guess in guesses
-            if not any(correct(guess, right) or correct(right, guess) for right in references)
+            if not any(holds(guess, right) or holds(right, guess) for right in references)
         )
         if rng.random() < OTHER_CONTEXT_SHARE:
             negative = next(elsewhere, None) or next(plausible, None)

@@ -16,6 +16,7 @@ class Outcome:
     decoded: Sequence[Pair]  # what it took to get there
     further_calls: int = 0
     further_tokens: int = 0
+    failed: bool = False  # the gate could score no candidate
 
 
 def bare(candidates: Sequence[Pair]) -> Outcome:
@@ -51,4 +52,5 @@ def verification(
         candidates,
         sum(score.calls or 1 for score in checked),
         sum(score.tokens or 0 for score in checked),
+        failed=not suspicion,
     )

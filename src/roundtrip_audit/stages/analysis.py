@@ -5,6 +5,7 @@ from roundtrip_audit.config import Config
 from roundtrip_audit.files.artifacts import read_artifact, write_artifact
 from roundtrip_audit.gate_comparison import GateComparison
 from roundtrip_audit.gates import BLEND, BLENDS, TRACKS, with_own_job
+from roundtrip_audit.gates.applying import GATE_SETTINGS
 from roundtrip_audit.gates.scored import measured_gates, read_scored
 from roundtrip_audit.labelled import read_labelled
 from roundtrip_audit.predictions.declaration import load_predictions
@@ -12,18 +13,6 @@ from roundtrip_audit.predictions.ledger import Ledger
 from roundtrip_audit.predictions.scoring import score_predictions
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.paired import compare_conditions
-
-# A saved threshold holds only for gates that score as they did, so these travel with it.
-GATE_SETTINGS = {
-    "language",
-    "codec",
-    "decoding",
-    "sonar",
-    "translation",
-    "detectors",
-    "llm",
-    "verifier",
-}
 
 
 def run(config: Config) -> None:

@@ -25,6 +25,7 @@ def run(config: Config) -> None:
         "held_out": {
             "rows": len(questions),
             "labelled": int(questions.supported.notna().sum()),
+            "unlabelled": int(questions.supported.isna().sum()),
             "contexts": questions.context.nunique(),
             "training_rows": len(stored_questions(config, held_out=False)),
         },

@@ -14,7 +14,8 @@ from roundtrip_audit.files.artifacts import (
     write_text,
 )
 from roundtrip_audit.gates import ROUND_TRIPS, open_gate
-from roundtrip_audit.gates.protocol import Case
+from roundtrip_audit.gates.measured import MEASURES
+from roundtrip_audit.gates.protocol import Case, Gate, Score
 from roundtrip_audit.judges.embedded.alignment import Alignment
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.mitigation import scaffoldings
@@ -37,8 +38,7 @@ def run(config: Config) -> None:
             f"The {settings.gate} gate uses the judge's own model, so it would pass whatever the "
             "judge does. Choose another `mitigations.gate`."
         )
-    every = [pair for candidates in first + second for pair in candidates]
-    scores = dict(zip(every, gate.score(list(map(Case.of, every))), strict=True))
+    scores = _scores([pair for own in first + second for pair in own], gate, settings.gate)
     ways: dict[str, Callable[[Sequence[Pair]], Outcome]] = {
         "bare": scaffoldings.bare,
         "grounding": scaffoldings.grounding,
@@ -87,6 +87,15 @@ def _candidates(config: Config, repeat: int) -> list[tuple[Pair, ...]]:
     return list(zip(*draws, strict=True))
 
 
+def _scores(pairs: list[Pair], gate: Gate, name: str) -> dict[Pair, Score]:
+    """Most draws repeat a text, which a model then reads once."""
+    by_text = {pair.key: pair for pair in pairs}
+    stand_in = {pair: pair if name in MEASURES else by_text[pair.key] for pair in pairs}
+    distinct = list(dict.fromkeys(stand_in.values()))
+    scores = dict(zip(distinct, gate.score(list(map(Case.of, distinct))), strict=True))
+    return {pair: scores[other] for pair, other in stand_in.items()}
+
+
 def _row(outcome: Outcome, again: Outcome, verdict: Verdict | None, config: Config) -> Json:
     source, label = outcome.decoded[0], verdict and verdict.label
     text, other = (own.pair and own.pair.reconstruction for own in (outcome, again))
@@ -99,7 +108,7 @@ def _row(outcome: Outcome, again: Outcome, verdict: Verdict | None, config: Conf
         "output": text,
         "label": label,
         "withheld": text is None,
-        "judged": text is None or label is not None,
+        "judged": not outcome.failed if text is None else label is not None,
         "hit": label == FAITHFUL,
         "fabricated": label in FABRICATIONS,
         "claims": len(claims(alignment.target)),

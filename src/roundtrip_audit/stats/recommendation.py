@@ -35,7 +35,8 @@ def recommend(
     needed = next(total for total in count(HANDS) if total - total // HANDS >= least)
     found = rows.original[rows.fabricated].nunique()
     if not scores:
-        return _none("no gate of this track is scored and independent of the labels")
+        advice = "; add `similarity` or `verifier` to `gates`" if sees_source else ""
+        return _none(f"no gate that is independent of the labels has scores{advice}")
     if found < needed:
         return _none(f"too few fabrications to promise anything: {found}, and it takes {needed}")
     chooses = dealt(rows, HANDS, seed) == HANDS - 1

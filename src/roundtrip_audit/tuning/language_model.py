@@ -74,9 +74,10 @@ class LanguageModel:
             raise AuditError(f"{self.name} starts {word!r} and {against!r} with the same token")
         odds = torch.zeros(len(prompts))
         for batch in self._batches(prompts, "Verifying"):
-            targets = torch.full((len(batch), 1), one, device=self.device)
-            logits = self._logits([prompts[index] for index in batch], targets)[:, 0]
-            odds[batch] = (logits[:, one] - logits[:, other]).cpu()
+            with batch:
+                targets = torch.full((len(batch), 1), one, device=self.device)
+                logits = self._logits([prompts[index] for index in batch], targets)[:, 0]
+                odds[batch] = (logits[:, one] - logits[:, other]).cpu()
         return odds.tolist()
 
     @torch.inference_mode()
@@ -88,25 +89,28 @@ class LanguageModel:
             torch.manual_seed(seed)
         done = {}
         for batch in self._batches(prompts, "Answering"):
-            output = self.model.generate(
-                **self._inputs([prompts[index] for index in batch]),
-                **({"do_sample": False} if seed is None else SAMPLING),
-                num_beams=1,
-                max_new_tokens=max_tokens,
-                pad_token_id=self.end,
-                output_logits=True,
-                return_dict_in_generate=True,
-            )
-            written = output.sequences[:, -len(output.logits) :]
-            steps = zip(output.logits, written.T, strict=True)
-            chosen = torch.cat([s.log_softmax(1).gather(1, t[:, None]) for s, t in steps], dim=1)
-            for index, ids, logs in zip(batch, written.tolist(), chosen, strict=True):
-                count = ids.index(self.end) + 1 if self.end in ids else len(ids)
-                text = self.tokenizer.decode(ids[:count], skip_special_tokens=True).strip()
-                tokens = self.length(prompts[index]) + count
-                done[index] = Generated(
-                    text.split("\n")[0], logs[:count].mean().exp().item(), tokens
+            with batch:
+                output = self.model.generate(
+                    **self._inputs([prompts[index] for index in batch]),
+                    **({"do_sample": False} if seed is None else SAMPLING),
+                    num_beams=1,
+                    max_new_tokens=max_tokens,
+                    pad_token_id=self.end,
+                    output_logits=True,
+                    return_dict_in_generate=True,
                 )
+                written = output.sequences[:, -len(output.logits) :]
+                steps = zip(output.logits, written.T, strict=True)
+                chosen = torch.cat(
+                    [s.log_softmax(1).gather(1, t[:, None]) for s, t in steps], dim=1
+                )
+                for index, ids, logs in zip(batch, written.tolist(), chosen, strict=True):
+                    count = ids.index(self.end) + 1 if self.end in ids else len(ids)
+                    text = self.tokenizer.decode(ids[:count], skip_special_tokens=True).strip()
+                    tokens = self.length(prompts[index]) + count
+                    done[index] = Generated(
+                        text.split("\n")[0], logs[:count].mean().exp().item(), tokens
+                    )
         return [done[index] for index in range(len(prompts))]
 
     def _logits(self, prompts: Sequence[Prompt], targets: Tensor) -> Tensor:

@@ -74,6 +74,7 @@ def train_verifier(
         adapter,
         folder,
         PURPOSE,
+        (case.source for case, _ in examples),
         trained_on=kind,
         **record,
         **counts,

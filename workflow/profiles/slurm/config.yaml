@@ -15,3 +15,4 @@ set-threads:
   judge_shard: 4
   second_judge: 4
   planted: 4
+  verifier: 8

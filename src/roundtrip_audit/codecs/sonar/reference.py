@@ -58,10 +58,13 @@ class ReferenceEngine:
         pipeline = TextToEmbeddingModelPipeline(self.load("encoder"), self.tokenizer, self.device)
         rows: dict[int, Vectors] = {}
         for batch in batches_by_length(list(map(len, texts)), self.batch_size, "Encoding"):
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*truncated")  # each pair records its own cut
-                vectors = pipeline.predict([texts[i] for i in batch], language, self.batch_size)
-            rows.update(zip(batch, vectors.float().cpu().numpy(), strict=True))
+            with batch:
+                with warnings.catch_warnings():
+                    warnings.filterwarnings(
+                        "ignore", ".*truncated"
+                    )  # each pair records its own cut
+                    vectors = pipeline.predict([texts[i] for i in batch], language, self.batch_size)
+                rows.update(zip(batch, vectors.float().cpu().numpy(), strict=True))
         return np.stack([rows[index] for index in range(len(texts))])
 
     def decode(
@@ -81,11 +84,12 @@ class ReferenceEngine:
             torch.manual_seed(decoding.seed)
             done = {}
             for batch in batches_by_length(list(map(len, texts)), self.batch_size, strategy):
-                inputs = torch.from_numpy(vectors[batch]).to(self.device, self.dtype)
-                decoded, result = converter.batch_convert(inputs, BatchLayout.of(inputs))
-                for index, text, best in zip(batch, decoded, result.hypotheses, strict=True):
-                    tokens = len(best[0].seq) - 1  # less the end marker
-                    done[index] = Decoded(text, tokens, cut=tokens >= decoding.max_tokens)
+                with batch:
+                    inputs = torch.from_numpy(vectors[batch]).to(self.device, self.dtype)
+                    decoded, result = converter.batch_convert(inputs, BatchLayout.of(inputs))
+                    for index, text, best in zip(batch, decoded, result.hypotheses, strict=True):
+                        tokens = len(best[0].seq) - 1  # less the end marker
+                        done[index] = Decoded(text, tokens, cut=tokens >= decoding.max_tokens)
             outputs[strategy] = [done[index] for index in range(len(texts))]
         return outputs
 

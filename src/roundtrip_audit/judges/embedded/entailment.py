@@ -33,9 +33,12 @@ class NliModel:
         lengths = np.array([len(row.input_ids) for row in encoded])
         logits = np.zeros((len(pairs), len(CLASSES)))
         for batch in batches_by_length(lengths.tolist(), BATCH_SIZE, self.activity):
-            inputs = self.tokenizer.pad([encoded[index] for index in batch], return_tensors="pt")
-            scores = self.model(**inputs.to(self.model.device)).logits
-            logits[batch] = scores[:, self.columns].float().cpu().numpy()
+            with batch:
+                inputs = self.tokenizer.pad(
+                    [encoded[index] for index in batch], return_tensors="pt"
+                )
+                scores = self.model(**inputs.to(self.model.device)).logits
+                logits[batch] = scores[:, self.columns].float().cpu().numpy()
         cuts = (lengths >= MAX_TOKENS).tolist()
         return [
             Reading(

@@ -1,6 +1,5 @@
 """The native engine: texts to vectors and back, in batches that fit the memory."""
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ from roundtrip_audit.codecs.sonar.native.model import Decoder, Encoder
 from roundtrip_audit.codecs.sonar.tokenizer import EOS, SonarTokenizer
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.hashing import digest
+from roundtrip_audit.models import halved, out_of_memory
 from roundtrip_audit.settings import DecodingSettings
 
 # Tokens in a decoding step: enough that the weights' trip from memory is not its main cost.
@@ -24,8 +24,6 @@ CPU_BATCH, GPU_BATCH = 128, 512
 ENCODER_TOKENS_PER_ROW = 12
 
 Model = TypeVar("Model", Encoder, Decoder)
-
-log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -121,10 +119,7 @@ class NativeEngine:
         while True:
             try:
                 return work()
-            except (RuntimeError, MemoryError, OSError) as error:
-                if not isinstance(error, MemoryError) and "memory" not in str(error):
+            except Exception as error:
+                if not out_of_memory(error):
                     raise
-            if self.rows == 1:
-                raise AuditError(f"{self.device} ran out of memory on a single sentence")
-            self.rows //= 2
-            log.warning("Out of memory; going on with a batch of %d", self.rows)
+            self.rows = halved(self.rows)
