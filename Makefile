@@ -1,7 +1,7 @@
 # fairseq2 and Snakemake together leave Python 3.11 and 3.12.
 PYTHON ?= $(firstword $(foreach name,python3.11 python3.12,$(if $(shell $(name) -c 'print(1)' 2>/dev/null),$(name))) python3)
 BIN := .venv/bin
-UV := $(BIN)/uv --native-tls
+UV := $(BIN)/uv --system-certs
 
 .PHONY: setup demo study test bench lock
 

@@ -169,7 +169,8 @@ def test_the_grounding_target(tmp_path):
     )
     project.run("grounding")
     results = project.read("grounding/results.json")
-    assert results["held_out"] == {"rows": 8, "labelled": 8, "contexts": 2, "training_rows": 16}
+    counts = [results["held_out"][key] for key in ("rows", "labelled", "contexts", "training_rows")]
+    assert counts == [8, 8, 2, 16]
     hits = {name: row["hit"]["count"] for name, row in results["scaffoldings"].items()}
     assert hits["bare"] == 0 < hits["grounding"] <= 4
     assert results["detectors"]["verifier"]["identity"]["adapter"] != "none"

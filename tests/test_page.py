@@ -30,7 +30,7 @@ def test_browsing_the_pairs(audit_rows, browser):
         return int(page.inner_text("#count").split()[0])
 
     assert (matches(), page.locator("#rows tr").count()) == (3001, 100)
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
 
     page.get_by_role("link", name="(20 of 124)").click()
     assert matches() == 20

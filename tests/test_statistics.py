@@ -8,9 +8,10 @@ from sklearn import metrics
 from roundtrip_audit.pairs import chrf
 from roundtrip_audit.records import Texts
 from roundtrip_audit.stats.agreement import agreement
-from roundtrip_audit.stats.gates import cosine_gate, ranking
+from roundtrip_audit.stats.gates import cosine_gate
 from roundtrip_audit.stats.intervals import proportion
 from roundtrip_audit.stats.paired import compare_conditions, paired_difference
+from roundtrip_audit.stats.ranking import ranking
 from roundtrip_audit.stats.rates import length_effect, reweighted
 from roundtrip_audit.stats.table import with_length_bins
 from roundtrip_audit.taxonomy import LABELS

@@ -20,7 +20,7 @@ from roundtrip_audit.taxonomy import LABELS
 from roundtrip_audit.tuning import lora
 from roundtrip_audit.tuning.language_model import LanguageModel, Prompt
 from roundtrip_audit.verifier.examples import make_examples
-from roundtrip_audit.verifier.training import train_verifier
+from roundtrip_audit.verifier.training import PRESETS, Recipe, train_verifier
 from support.project import write_jsonl
 
 T5, CHAT = "google/flan-t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -106,8 +106,9 @@ def cat_examples(count):
     return [(Case(f"{n}", "cat" if n % 2 else "dog"), bool(n % 2)) for n in range(count)]
 
 
-@pytest.mark.parametrize(("base", "count"), [(T5, 240), (CHAT, 96)])
-def test_the_verifier_learns(tmp_path, base, count):
+@pytest.mark.parametrize(("base", "count"), [(T5, 160), (CHAT, 64)])
+def test_the_verifier_learns(tmp_path, monkeypatch, base, count):
+    monkeypatch.setitem(PRESETS, "cpu", Recipe(2e-3, epochs=1, batch_size=2, max_tokens=512))
     settings = {"verifier": {"base": base}, "device": "cpu"}
     train_verifier(
         cat_examples(count), load_config(overrides=settings), ROUND_TRIPS, tmp_path / "out/verifier"

@@ -24,12 +24,10 @@ def certify(
     """The figures, and each item's answers."""
     if not (settings := config.grounding.merlin_arthur):
         raise AuditError("A certificate needs `grounding.merlin_arthur`, which is null")
-    record = (
-        read_adapter(adapter, PURPOSE)
-        if adapter
-        else {"base": config.grounding.model, "sources": []}
-    )
-    base, seen = record["base"], set(record["sources"])
+    base, seen = config.grounding.model, set[str]()
+    if adapter:
+        record = read_adapter(adapter, PURPOSE)
+        base, seen = record["base"], set(record["sources"])
     unseen = [request for request in requests if digest(request.context) not in seen]
     model = LanguageModel(base, config.device, adapter=adapter)
     items = usable_items(unseen, model, config.language)

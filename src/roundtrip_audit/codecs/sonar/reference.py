@@ -58,12 +58,9 @@ class ReferenceEngine:
         pipeline = TextToEmbeddingModelPipeline(self.load("encoder"), self.tokenizer, self.device)
         rows: dict[int, Vectors] = {}
         for batch in batches_by_length(list(map(len, texts)), self.batch_size, "Encoding"):
-            with batch:
-                with warnings.catch_warnings():
-                    warnings.filterwarnings(
-                        "ignore", ".*truncated"
-                    )  # each pair records its own cut
-                    vectors = pipeline.predict([texts[i] for i in batch], language, self.batch_size)
+            with batch, warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*truncated")  # each pair records its own cut
+                vectors = pipeline.predict([texts[i] for i in batch], language, len(batch))
                 rows.update(zip(batch, vectors.float().cpu().numpy(), strict=True))
         return np.stack([rows[index] for index in range(len(texts))])
 
