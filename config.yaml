@@ -113,7 +113,7 @@ grounding:                    # for the `grounding` target
   gate: verifier              # verification drops each sentence whose score from this gate
   most_suspicion: 0.5         # is above this
   # The detectors to compare; hhem, similarity, cot and cot-vote work here too.
-  gates: [consistency, contradiction, entailment, reader, verifier]
+  gates: [consistency, words, contradiction, entailment, reader, verifier]
   triplets: 1200              # the most examples that the verifier trains on
   merlin_arthur:              # null leaves the certificate out
     steps: 120

@@ -88,6 +88,14 @@ def test_the_words_gate_names_the_change():
     assert "twelve → no" in checked.reason[1]
 
 
+def test_the_words_gate_names_what_the_context_lacks():
+    answers = ["in Oslo", "Oslo, on Monday, Ada", "No.", "She sold 12 maps in Lima"]
+    rows = pd.DataFrame({"question": "Where?", "context": SOURCE, "answer": answers})
+    checked = check(rows, "words")
+    assert checked.score.tolist() == [0, 0.25, 0.25, 0.625]  # one new word of four
+    assert checked.reason[3] == "not in the context: Lima"
+
+
 def test_hhem_loads_from_its_own_file_layout(tmp_path, tokenizer):
     torch.manual_seed(0)
     wrapper = torch.nn.ModuleDict({"t5": T5ForTokenClassification(AutoConfig.from_pretrained(T5))})

@@ -44,7 +44,7 @@ GATE_MODULES = {  # beyond each gate's own
     "reasoning": ("judges/llm/*.py",),
     "similarity": ("sentence_encoder.py",),
     "verifier": ("verifier/prompt.py", "tuning/language_model.py"),
-    "words": ("judges/embedded/*.py",),
+    "words": ("judges/embedded/*.py", "grounding/matching.py"),
 }
 
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import warnings
 
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.hardware import usable_cores
@@ -18,6 +19,7 @@ def main() -> None:
     logger.setLevel(logging.INFO)
     logger.propagate = False
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    warnings.filterwarnings("ignore", "Support for Transformers", FutureWarning, "peft")
     # Snakemake passes on `--cores 8` even with 2 cores, where the threads would only fight.
     for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         if os.environ.get(variable, "").isdigit():

@@ -33,7 +33,7 @@ GATES = {
     "consistency": Entry("consistency", VECTOR, BOTH, ("nli_model", "precision", "samples"), 0.25),
     "chrf": Entry("measured", SOURCE),
     "length": Entry("measured", SOURCE, BOTH, threshold=None),
-    "words": Entry("words", SOURCE),
+    "words": Entry("words", SOURCE, BOTH),
     "similarity": Entry("similarity", SOURCE, BOTH, ("similarity_model",)),
     "contradiction": Entry("nli", SOURCE, BOTH, ("nli_model", "precision")),
     "entailment": Entry("nli", SOURCE, BOTH, ("nli_model", "precision")),

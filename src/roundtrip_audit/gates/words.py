@@ -1,12 +1,16 @@
-"""The words that changed, weighted by how rare they are. It needs no model."""
+"""The words that changed, or that an answer has and its context lacks. It needs no model."""
 
 from collections.abc import Sequence
 
 from roundtrip_audit.config import Config
 from roundtrip_audit.gates.protocol import Case, Score
+from roundtrip_audit.grounding.matching import holds, plain_words
 from roundtrip_audit.judges.embedded.alignment import Alignment
 from roundtrip_audit.judges.embedded.signals import COMMONEST, word_signals
+from roundtrip_audit.judges.embedded.words import words
 from roundtrip_audit.records import Json
+
+UNDECIDED = 0.25  # it passes, but ranks above a quotation
 
 
 class WordsGate:
@@ -15,15 +19,28 @@ class WordsGate:
         self.identity: Json = {}
 
     def score(self, cases: Sequence[Case]) -> list[Score]:
-        return [_score(Alignment(case.source, case.output)) for case in cases]
+        return [_answer(case) if case.question else _round_trip(case) for case in cases]
 
 
-def _score(alignment: Alignment) -> Score:
+def _round_trip(case: Case) -> Score:
+    alignment = Alignment(case.source, case.output)
     changed = [*alignment.lost, *alignment.gained]
     rarity = max((COMMONEST - word.frequency for word in changed), default=0)
     facts = any(word.kind != "content" for word in changed)  # a name, a number or a negation
     score = (min(max(rarity, 0) / COMMONEST, 1) + facts) / 2
     return Score(score, "; ".join(alignment.edits(set(changed))), word_signals(alignment))
+
+
+def _answer(case: Case) -> Score:
+    if plain_words(case.output) in (["yes"], ["no"]):
+        return Score(UNDECIDED, "words can't check a yes or a no")
+    if holds(case.source, case.output):
+        return Score(0, "a quotation of the context")
+    known = {word.key for word in words(case.source)}
+    used = [word for word in words(case.output) if word.kind != "function"]
+    if not (new := [word.text for word in used if word.key not in known]):
+        return Score(UNDECIDED, "the context's words, rearranged")
+    return Score((1 + len(new) / len(used)) / 2, f"not in the context: {', '.join(new)}")
 
 
 open_gate = WordsGate
