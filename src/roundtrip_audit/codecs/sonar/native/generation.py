@@ -153,11 +153,13 @@ def _choose(
 ) -> int:
     if len(row.tokens) == settings.max_tokens:
         return EOS
-    # A temperature up to 1 only sharpens, so a token above top_p is still the whole nucleus.
-    alone = settings.temperature <= 1 and math.exp(summary.best_log_probability) > settings.top_p
-    if strategy == "greedy" or alone:
+    uniform, chance = row.uniforms[len(row.tokens)], math.exp(summary.best_log_probability)
+    # A temperature up to 1 only sharpens, so the best token's share of the nucleus is at least its
+    # chance, and is all of it above top_p.
+    certain = settings.temperature <= 1 and chance > min(settings.top_p, uniform)
+    if strategy == "greedy" or certain:
         return summary.best
-    return nucleus(logits, settings.top_p, settings.temperature, row.uniforms[len(row.tokens)])
+    return nucleus(logits, settings.top_p, settings.temperature, uniform)
 
 
 def _repack(going: list[tuple[int, Row]], cache: Cache) -> list[Row]:
