@@ -33,6 +33,7 @@ CASES = [
     ("added", ORIGINAL.replace("paintings", "stolen paintings")),
     ("dropped", "In 2019 Marchetti sold forty paintings."),
     ("garbled", "auction forty In at Geneva to sold an 2019 in Dubois paintings Marchetti."),
+    ("garbled", "In 2019 Marchetti sold" + " so that this means" * 6),
     ("garbled", ""),
 ]
 

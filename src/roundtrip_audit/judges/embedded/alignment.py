@@ -43,8 +43,8 @@ class Alignment:
         return bool(self.moved) and len(self.lost + self.gained) <= 1
 
     @property
-    def stutters(self) -> bool:
-        return _immediate_repeats(self.target) > _immediate_repeats(self.source)
+    def new_repeats(self) -> int:
+        return _immediate_repeats(self.target) - _immediate_repeats(self.source)
 
     def edits(self, involving: Container[Word]) -> list[str]:
         """Each changed stretch that holds one of these words, as "old → new"."""

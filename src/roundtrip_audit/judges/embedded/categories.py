@@ -4,6 +4,7 @@ from roundtrip_audit.judges.embedded.signals import Evidence
 from roundtrip_audit.judges.embedded.words import Word
 
 ONE_SIDED = 4.0  # a gap in log-odds at which only one direction of entailment fails
+CHANCE_REPEATS = 4  # a few can come from a substituted word; more are a decoder's loop
 REASONS = {
     "garbled": "the text is empty, repeats itself or is out of order",
     "negation": "a negation was lost or gained",
@@ -25,7 +26,8 @@ def categories(evidence: Evidence) -> dict[str, list[Word]]:
     found = {}
     # Swapping two things changes up to four stretches, however long the sentence is.
     jumbled = len(words.changes) > 4 or (len(words.changes) > 2 and len(words.moved) > 4)
-    if not words.target or (words.stutters and not lost) or (words.reordered and jumbled):
+    loops = words.new_repeats > (CHANCE_REPEATS if lost else 0)
+    if not words.target or loops or (words.reordered and jumbled):
         found["garbled"] = changed
     contradicts = max(evidence.forward.contradiction, evidence.backward.contradiction) > 0
     if len(negations[0]) != len(negations[1]) and contradicts:

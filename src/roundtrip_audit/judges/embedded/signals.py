@@ -45,7 +45,7 @@ def word_signals(words: Alignment) -> dict[str, float]:
         "words moved": log1p(len(words.moved)),
         "share reordered": words.reordered * len(words.removed) / max(len(words.source), 1),
         "names reordered": words.reordered and sum(w.kind == "name" for w in words.moved) > 1,
-        "stutter": words.stutters,
+        "stutter": words.new_repeats > 0,
         "negation changed": len(words.lost_of("negation")) != len(words.gained_of("negation")),
     }
     sides = ("lost", words.lost, words.gained), ("gained", words.gained, words.lost)
