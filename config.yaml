@@ -81,7 +81,7 @@ hand_sample: 100              # pairs drawn for labelling; raising it extends th
 gates: []
 
 detectors:
-  nli_model: cross-encoder/nli-deberta-v3-base   # for contradiction, entailment and consistency
+  nli_model: MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli   # contradiction, entailment, consistency
   similarity_model: sentence-transformers/all-MiniLM-L6-v2
   hhem_model: vectara/hallucination_evaluation_model
   reader_model: deepset/roberta-base-squad2      # extractive; scores answers only
