@@ -55,7 +55,7 @@ def main():
             "seconds_a_row": seconds,
             "identity": gate.identity,
         }
-    report(f"detectors-{Path(arguments.file).stem}", {"rows": len(cases), "gates": results})
+    report(f"detectors-{Path(arguments.file).stem}", {"cases": len(cases), "gates": results})
 
 
 if __name__ == "__main__":

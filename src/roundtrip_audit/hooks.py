@@ -53,4 +53,5 @@ def explain_failure(plan: Plan) -> None:
         print("", *dict.fromkeys(causes), sep="\n", file=sys.stderr)
     elif not any(line.startswith("Traceback") for line in lines):
         advice = "A job that vanishes without a message has most likely run out of memory."
-        print(f"\n{advice} Try a lower `batch_size` or `precision`.", file=sys.stderr)
+        mend = "Try a lower `batch_size` or `precision`. On a cluster, read its own log first."
+        print(f"\n{advice} {mend}", file=sys.stderr)
