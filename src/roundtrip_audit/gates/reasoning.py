@@ -34,7 +34,7 @@ class ReasoningGate:
 
     def score(self, cases: Sequence[Case]) -> list[Score]:
         queries = [_query(case, draw) for case in cases for draw in self.draws]
-        replies = zip(self.llm.ask(queries), self.llm.tokens(queries), strict=True)
+        replies = iter(self.llm.ask(queries))
         return [_tally(list(islice(replies, len(self.draws)))) for _ in cases]
 
 

@@ -99,7 +99,7 @@ class LlmAnswerer:
                 tokens,
                 failed=not reply.label,
             )
-            for reply, tokens in zip(self.llm.ask(queries), self.llm.tokens(queries), strict=True)
+            for reply, tokens in self.llm.ask(queries)
         ]
 
 

@@ -16,7 +16,7 @@ from roundtrip_audit.judges.llm.caller import Caller
 from roundtrip_audit.judges.llm.codex import CodexTransport
 from roundtrip_audit.judges.llm.openai_server import OpenAiTransport
 from roundtrip_audit.judges.llm.prompt import json_in, strict_object
-from roundtrip_audit.judges.llm.transport import Request
+from roundtrip_audit.judges.llm.transport import Request, model_name
 from roundtrip_audit.records import Json, Verdict
 from roundtrip_audit.settings import JudgeSettings
 
@@ -55,10 +55,11 @@ class Llm:
         self.transport = (CodexTransport if settings.backend == "codex" else OpenAiTransport)(
             settings
         )
-        self.model = settings.model or "its default model"
+        self.model = model_name(settings)
         self.identity = {"prompt": digest(task.instructions), **self.transport.identity()}
 
-    def ask(self, queries: Sequence[Query]) -> list[Verdict]:
+    def ask(self, queries: Sequence[Query]) -> list[tuple[Verdict, int | None]]:
+        """Each reply, with the tokens that its calls took in any run, if the server said."""
         task, distinct = self.task, list(dict.fromkeys(queries))
         schema = strict_object(**task.properties)
         caller = Caller[Query](
@@ -74,10 +75,5 @@ class Llm:
                 cache,
                 self.settings.max_failed_share,
             )
-        return [verdicts[query] for query in queries]
-
-    def tokens(self, queries: Sequence[Query]) -> list[int | None]:
-        """What each query's calls took, in this run or in earlier ones, if the server said."""
-        with closing(VerdictCache(self.cache_path, self.identity)) as cache:
             spent = cache.tokens_by_key()
-        return [spent.get(query.key) for query in queries]
+        return [(verdicts[query], spent.get(query.key)) for query in queries]

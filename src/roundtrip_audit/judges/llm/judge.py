@@ -6,7 +6,7 @@ from roundtrip_audit.hashing import digest
 from roundtrip_audit.judges.cache import VerdictCache
 from roundtrip_audit.judges.llm import prompt
 from roundtrip_audit.judges.llm.caller import Caller
-from roundtrip_audit.judges.llm.transport import Transport
+from roundtrip_audit.judges.llm.transport import Transport, model_name
 from roundtrip_audit.judges.protocol import Verdicts
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.records import Json, Texts
@@ -27,7 +27,7 @@ class LlmJudge:
         }
 
     def describe(self, pairs: Sequence[Texts]) -> Json:
-        model = self.settings.model or "its default model"
+        model = model_name(self.settings)
         settings = self.transport.identity() | {"batch_size": self.settings.batch_size}
         del settings["backend"], settings["model"]
         return {"model": model, "signals": [model], "settings": settings}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from roundtrip_audit.records import Json
+from roundtrip_audit.settings import JudgeSettings
 
 
 @dataclass(frozen=True)
@@ -42,3 +43,8 @@ class Transport(Protocol):
 
     def send(self, request: Request) -> Reply:
         """Raises TryLater, or AuditError for what no retry can mend."""
+
+
+def model_name(settings: JudgeSettings) -> str:
+    """Also its signal, by which a gate is seen to share the judge's model."""
+    return settings.model or "its default model"
