@@ -15,6 +15,7 @@ texts: null         # a file of one text a row, all of which are used, in place 
 codec: sonar        # sonar | seq2seq | translation, each with its block below; or my_codec.py:Codec
 transforms: []      # each adds a condition: [noise: 0.3, quantise: 4, my_transform.py:shrink]
 systems: {}         # several at once, each with its own settings: {base: {}, mine: {codec: ...}}
+watch: []           # files and folders that your own parts open through native code, such as safetensors
 
 columns: {}         # your headings for our names, in pairs and questions: {answer: response}
 

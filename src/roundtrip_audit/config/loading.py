@@ -16,7 +16,7 @@ from roundtrip_audit.files.text import read_text
 
 LOCAL = Path("config.yaml")
 # Which an earlier release's record of its settings lacks.
-NEWER_KEYS = {"columns", "adjudication", "texts", "transforms", "seq2seq", "systems"}
+NEWER_KEYS = {"columns", "adjudication", "texts", "transforms", "seq2seq", "systems", "watch"}
 SECOND_NLI_MODELS = ("cross-encoder/nli-MiniLM2-L6-H768", "cross-encoder/nli-deberta-v3-base")
 # These belong to one backend, so a second judge on another backend does not inherit them.
 BACKEND_KEYS: dict[str, Any] = {

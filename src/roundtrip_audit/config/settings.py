@@ -255,6 +255,7 @@ class Config(Strict):
     codec: str
     transforms: Annotated[list[TransformEntry], OneOrMore]
     systems: Annotated[dict[str, dict[str, Any]], BeforeValidator(known_systems)]
+    watch: Annotated[list[str], OneOrMore]
     corpus: CorpusSettings
     decoding: DecodingSettings
     sonar: SonarSettings

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 # Whatever else differed, the systems would not share their sentences or their judge.
-OWN_KEYS = "codec sonar seq2seq translation decoding transforms device vectors".split()
+OWN_KEYS = "codec sonar seq2seq translation decoding transforms device vectors watch".split()
 
 
 def known_systems(systems: Any) -> dict[str, dict[str, Any]]:

@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from roundtrip_audit.files.artifacts import write_text
+from roundtrip_audit.files.locate import locate
 from roundtrip_audit.records import digest
 
 WORTH_REMEMBERING = 1 << 26  # bytes
@@ -34,3 +36,13 @@ def file_sha256(path: Path) -> str:
 def folder_digest(folder: Path) -> str:
     """Of the files directly inside it, such as a model's."""
     return digest([file_sha256(file) for file in sorted(folder.iterdir()) if file.is_file()])
+
+
+def files_fingerprint(sources: Iterable[str]) -> list[str]:
+    """The hash of each file that these paths, folders or globs name."""
+    return [file_sha256(file) for source in sources for file in locate(source)]
+
+
+def model_fingerprint(name: str) -> str:
+    """A model on the hub goes by its name, and one in a folder by that folder's content."""
+    return folder_digest(Path(name)) if Path(name).is_dir() else name
