@@ -19,6 +19,7 @@ from roundtrip_audit.gates.verifier import training
 from roundtrip_audit.gates.verifier.examples import make_examples
 from roundtrip_audit.gates.verifier.training import PRESETS, Recipe, train_verifier
 from roundtrip_audit.models.tuning import lora
+from roundtrip_audit.models.tuning.adapters import ADAPTER_FILES
 from roundtrip_audit.models.tuning.language_model import LanguageModel, Prompt
 from roundtrip_audit.pipeline.stages import run_stage
 from roundtrip_audit.records import LABELS
@@ -90,9 +91,13 @@ def test_the_verifier_sees_no_sentence_of_the_study(tmp_path, sentences, monkeyp
     write_jsonl(tmp_path / "pairs.jsonl", studied)
     write_jsonl(tmp_path / "mine.jsonl", [studied[0], studied[0] | {"original": "Mine."}])
     (tmp_path / "corpus.txt").write_text("\n".join(sentences))
-    own = {"examples": 60, "labelled": "mine.jsonl"}
+    verifier = {"examples": 60, "labelled": "mine.jsonl"}
     config = load_config(
-        overrides={"pairs": "pairs.jsonl", "corpus": {"sources": "corpus.txt"}, "verifier": own}
+        overrides={
+            "pairs": "pairs.jsonl",
+            "corpus": {"sources": "corpus.txt"},
+            "verifier": verifier,
+        }
     )
     seen = []
     monkeypatch.setattr(training, "train_verifier", lambda examples, *_: seen.extend(examples))
@@ -131,7 +136,12 @@ def test_a_killed_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return reply_loss(*arguments, **options)
 
+    readme = tmp_path / "whole/README.md"
+    readme.parent.mkdir()
+    readme.write_text("My notes.")
     train_verifier(cat_examples(32), config, ROUND_TRIPS, tmp_path / "whole")
+    assert {file.name for file in readme.parent.iterdir()} == {*ADAPTER_FILES, readme.name}
+    assert readme.read_text() == "My notes."
     monkeypatch.setattr(lora, "reply_loss", dying_once)
     with pytest.raises(KeyboardInterrupt):
         train_verifier(cat_examples(32), config, ROUND_TRIPS, tmp_path / "resumed")

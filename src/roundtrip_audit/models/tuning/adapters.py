@@ -1,26 +1,32 @@
 """An adapter's folder: peft's own files, and our record of how they were made."""
 
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact, write_artifact
+from roundtrip_audit.files.artifacts import read_artifact, replacing, write_artifact
 from roundtrip_audit.files.hashing import file_sha256
 from roundtrip_audit.records import Json, digest
 
-RECORD = "training.json"
+SETTINGS, WEIGHTS, RECORD = "adapter_config.json", "adapter_model.safetensors", "training.json"
+ADAPTER_FILES: tuple[str, ...] = (SETTINGS, WEIGHTS, RECORD)
 
 
 def write_adapter(
     model: Any, folder: Path, purpose: str, sources: Iterable[str], **record: Any
 ) -> None:
-    """The record goes last, so a folder that has one is whole."""
+    """Write ADAPTER_FILES into `folder`, and leave whatever else is there as it is."""
     path = folder / RECORD
-    path.unlink(missing_ok=True)
-    model.save_pretrained(folder, save_embedding_layers=False)
-    (folder / "README.md").unlink(missing_ok=True)  # peft's blank model card
-    weights = file_sha256(folder / "adapter_model.safetensors")[:16]
+    path.unlink(missing_ok=True)  # it is written last, so a folder that has one is whole
+    with TemporaryDirectory() as scratch:  # peft also writes a model card, over any README.md
+        model.save_pretrained(scratch, save_embedding_layers=False)
+        for name in (SETTINGS, WEIGHTS):
+            with replacing(folder / name) as partial:
+                shutil.copyfile(Path(scratch, name), partial)
+    weights = file_sha256(folder / WEIGHTS)[:16]
     seen = sorted(set(map(digest, sources)))  # so that no figure is reported on them
     write_artifact(path, "adapter", purpose=purpose, digest=weights, **record, sources=seen)
 
