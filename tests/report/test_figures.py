@@ -75,8 +75,7 @@ def test_a_lone_condition_is_split_by_length_and_kind_and_never_called_all(audit
     assert "all" not in shown
 
 
-def test_one_dot_is_no_figure_and_an_earlier_figure_goes(audit_rows):
-    assert drawn(audit_rows(study([None]), **QUICK))
+def test_one_dot_is_no_figure(audit_rows):
     project = audit_rows(study([None], 1), **QUICK)
     assert list((project.out / "figures").iterdir()) == []
 

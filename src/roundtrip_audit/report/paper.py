@@ -9,13 +9,10 @@ from roundtrip_audit.files.artifacts import write_text
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.contents import report_tables
 from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.report.files import LATEX_TABLES
 from roundtrip_audit.report.latex import render
 from roundtrip_audit.report.latex_tables import latex_table
 
-MAIN_TABLES = (
-    *("headline", "telling_examples", "comparisons", "kinds", "corrected_kinds", "lengths"),
-    *("corrected_lengths", "cosine_thresholds", "gates", "agreement"),
-)
 CAPTIONS = {
     "rates": "The pairs {flagged}",
     "length": "The share {flagged}, by length",
@@ -29,13 +26,10 @@ SOURCES = {"sotu": "State of the Union addresses", "factbook": "the CIA World Fa
 
 def write_paper(results: Json, figures: Iterable[str], layout: Layout) -> None:
     every, titles, flagged = report_tables(results), {}, Study(results).flagged
-    for name in MAIN_TABLES:
-        path = layout.tables / f"{name}.tex"
+    for name in LATEX_TABLES:
         if table := every[name]:
-            write_text(path, latex_table(table))
+            write_text(layout.tables / f"{name}.tex", latex_table(table))
             titles[name] = table.title
-        else:
-            path.unlink(missing_ok=True)  # an earlier run's
     paragraph = methods(results)
     captions = {name: CAPTIONS[name].format(flagged=flagged) for name in figures}
     write_text(layout.methods, paragraph)

@@ -1,6 +1,6 @@
 """The results as flat tables, for CSV files and for the Python API."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -74,11 +74,16 @@ def flat_tables(results: Json) -> dict[str, pd.DataFrame]:
     }
 
 
-def write_tables(results: Json, pairs: pd.DataFrame, folder: Path) -> None:
+def write_tables(
+    results: Json, pairs: pd.DataFrame, folder: Path, keep: Collection[Path] = ()
+) -> None:
+    """Write each table that has rows as a CSV file, unless that file is one of `keep`."""
+    kept = {path.resolve() for path in keep}
     for name, table in (flat_tables(results) | {"pairs": pairs[PAIR_COLUMNS]}).items():
-        if not table.empty:
+        path = folder / f"{name}.csv"
+        if not table.empty and path.resolve() not in kept:
             cells = table.astype(object).where(table.notna(), None)
-            write_csv(folder / f"{name}.csv", list(table), cells.itertuples(index=False))
+            write_csv(path, list(table), cells.itertuples(index=False))
 
 
 def _flat(rows: Iterable[Json]) -> pd.DataFrame:

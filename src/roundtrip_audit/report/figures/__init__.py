@@ -18,6 +18,7 @@ from roundtrip_audit.models.hardware import usable_cores
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.figures import gates, rates
 from roundtrip_audit.report.figures.lettering import font_settings, lean_fonts
+from roundtrip_audit.report.files import FIGURE_FORMATS
 
 FIGURES: dict[str, Callable[[Json, pd.DataFrame], Figure | None]] = {
     "rates": rates.headline,
@@ -42,34 +43,21 @@ STYLE: Any = {
     "text.parse_math": False,  # a condition's name may hold "$"
 }
 # With no date, and the salt above, the same run gives the same bytes.
-METADATA: Json = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": None}
+METADATA: Json = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 def write_figures(results: Json, table: pd.DataFrame, folder: Path) -> dict[str, Path]:
-    """The PNG of each figure that this run has the data for."""
+    """Draw each figure that this run has the data for, and return the path of its PNG."""
     folder.mkdir(parents=True, exist_ok=True)
-    with _style([*results["conditions"], *results["gates"]]), _mapper() as each:
-        saved = list(each(partial(_write, results, table, folder), FIGURES))
-    return {name: path for name, path in zip(FIGURES, saved, strict=True) if path}
-
-
-@contextmanager
-def _mapper() -> Iterator[Any]:
-    """Two processes, which inherit the style, where this one is a fork and so can safely fork."""
-    if isinstance(current_process(), ForkProcess) and not current_process().daemon:
-        with ProcessPoolExecutor(min(usable_cores(), 2), get_context("fork")) as pool:
-            yield pool.map
-    else:
-        yield map
-
-
-def _write(results: Json, table: pd.DataFrame, folder: Path, name: str) -> Path | None:
-    return _save(FIGURES[name](results, table), folder / name)
+    with _style([*results["conditions"], *results["gates"]]):
+        figures = ((name, draw(results, table)) for name, draw in FIGURES.items())
+        return {name: _save(figure, folder / name) for name, figure in figures if figure}
 
 
 def write_risk_figure(scores: Json, folder: Path) -> Path | None:
     with _style(scores):
-        return _save(gates.risk_curves({"": scores}, "Unsupported"), folder / "risk")
+        figure = gates.risk_curves({"": scores}, "Unsupported")
+        return _save(figure, folder / "risk") if figure else None
 
 
 @contextmanager
@@ -79,15 +67,11 @@ def _style(names: Iterable[str]) -> Iterator[None]:
         yield
 
 
-def _save(figure: Figure | None, stem: Path) -> Path | None:
-    if figure is None:
-        for suffix in METADATA:
-            stem.with_suffix(f".{suffix}").unlink(missing_ok=True)  # an earlier run's
-        return None
+def _save(figure: Figure, stem: Path) -> Path:
     if engine := figure.get_layout_engine():
         engine.execute(figure)
         figure.set_layout_engine(None)  # or each format would lay it out again
-    for suffix, metadata in METADATA.items():
+    for suffix in FIGURE_FORMATS:
         with replacing(stem.with_suffix(f".{suffix}")) as file:
-            figure.savefig(file, format=suffix, metadata=metadata)
+            figure.savefig(file, format=suffix, metadata=METADATA.get(suffix))
     return stem.with_suffix(".png")
