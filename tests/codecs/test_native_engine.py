@@ -15,8 +15,8 @@ from roundtrip_audit.codecs.sonar.native import linear, model, vocabulary
 from roundtrip_audit.codecs.sonar.native.engine import NativeEngine
 from roundtrip_audit.codecs.sonar.native.sampling import nuclei, nucleus
 from roundtrip_audit.codecs.sonar.reference import ReferenceEngine
-from roundtrip_audit.codecs.sonar.weights import weight_paths
 from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.files.sonar_files import weight_paths
 from support.small_sonar import pipelines, sentences
 
 CPU = torch.device("cpu")

@@ -17,9 +17,9 @@ from roundtrip_audit.codecs.sonar.checkpoint import Architecture
 from roundtrip_audit.codecs.sonar.native import beam, engine, generation, layers, model
 from roundtrip_audit.codecs.sonar.native.engine import NativeEngine
 from roundtrip_audit.codecs.sonar.native.linear import Linear
-from roundtrip_audit.codecs.sonar.weights import weight_paths
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.files.artifacts import read_artifact, write_artifact
+from roundtrip_audit.files.sonar_files import weight_paths
 from roundtrip_audit.models.devices import CPU, Placement
 from roundtrip_audit.pipeline.stages import run_stage
 from support.small_sonar import pipelines, sentences

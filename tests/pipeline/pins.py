@@ -9,7 +9,8 @@ from pathlib import Path
 
 import grimp
 
-from roundtrip_audit import codecs, judges
+from roundtrip_audit import judges
+from roundtrip_audit.config.codecs import CODECS, OwnCodecSettings
 from roundtrip_audit.config.gates import GATES
 from roundtrip_audit.pipeline.stages import STAGES, import_pairs
 from roundtrip_audit.records import digest
@@ -42,8 +43,8 @@ def versioned():
     for name, stage in stages.items():
         if hasattr(stage, "version"):
             yield f"stage {name}", stage.version, inspect.getmodule(stage).__name__
-    for name, module in codecs.CODECS.items():
-        yield f"codec {name}", codecs.VERSIONS[name], module
+    for name, codec in (CODECS | {"own": OwnCodecSettings}).items():
+        yield f"codec {name}", codec.version, f"{PACKAGE}.codecs.{codec.module}"
     for name, module in judges.BACKENDS.items():
         yield f"judge {name}", judges.VERSIONS[name], module
     for name, entry in GATES.items():

@@ -1,23 +1,18 @@
-"""Opening a codec, for the study or for a further draw. Each is imported only when it is opened."""
+"""Fingerprinting a codec, and opening it. Its module is imported only when it is opened."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from roundtrip_audit.config.codecs import CODECS
 from roundtrip_audit.config.settings import Config
+from roundtrip_audit.config.transforms import NOISE
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.records import seed_from
+from roundtrip_audit.files.own_code import fingerprint
+from roundtrip_audit.records import Json, seed_from
 
 if TYPE_CHECKING:
     from roundtrip_audit.codecs.protocol import Codec, Tokenizer
 
-# Each module has open_tokenizer(config) and open_codec(config).
-CODECS = {
-    "sonar": "roundtrip_audit.codecs.sonar.codec",
-    "seq2seq": "roundtrip_audit.codecs.seq2seq",
-    "translation": "roundtrip_audit.codecs.translation",
-    "own": "roundtrip_audit.codecs.own",
-}
-# Raised when an edit changes what a codec returns.
 VERSIONS = {"sonar": 1, "seq2seq": 1, "translation": 1, "own": 1}
 
 
@@ -25,12 +20,53 @@ def kind_of(config: Config) -> str:
     return config.codec if config.codec in CODECS else "own"
 
 
+def codec_version(config: Config) -> int:
+    return config.codec_settings.version
+
+
+def decodes_vectors(config: Config) -> bool:
+    return config.codec_settings.decodes_vectors
+
+
+def samples_by_batch(config: Config) -> bool:
+    """Whether a sentence's output depends on which others are in its batch."""
+    return "nucleus" in config.decoding.strategies and config.codec_settings.shares_random_stream
+
+
+def tokenizer_fingerprint(config: Config) -> str | None:
+    return config.codec_settings.tokenizer_fingerprint()
+
+
+def codec_fingerprint(config: Config) -> Json:
+    """All that decides what the codec makes of a text."""
+    deciding = config.decoding.model_dump(include=_decoding_keys_used(config))
+    deciding["language"] = config.language
+    if config.transforms:
+        deciding["transforms"] = [
+            [entry, fingerprint(entry)] if isinstance(entry, str) else entry
+            for entry in config.transforms
+        ]
+    if samples_by_batch(config):
+        deciding |= config.codec_settings.model_dump(include={"batch_size"})
+    return deciding | config.codec_settings.fingerprint()
+
+
+def _decoding_keys_used(config: Config) -> set[str]:
+    strategies, used = config.decoding.strategies, {"strategies", "max_tokens", "noise"}
+    used |= {"seed", "top_p", "temperature"} if "nucleus" in strategies else set()
+    used |= {"beam_size"} if "beam" in strategies else set()
+    used |= {"seed"} if any(each.kind == NOISE for each in config.every_transform) else set()
+    if not config.codec_settings.reads_decoding:
+        used &= {"strategies", "noise"} | ({"seed"} if config.every_transform else set())
+    return used
+
+
 def open_tokenizer(config: Config) -> "Tokenizer":
-    return import_module(CODECS[kind_of(config)]).open_tokenizer(config)
+    return import_module(f"{__name__}.{config.codec_settings.module}").open_tokenizer(config)
 
 
 def open_codec(config: Config) -> "Codec":
-    return import_module(CODECS[kind_of(config)]).open_codec(config)
+    return import_module(f"{__name__}.{config.codec_settings.module}").open_codec(config)
 
 
 def open_for_draw(config: Config, strategy: str, draw: object) -> "Codec":
@@ -44,7 +80,7 @@ def open_for_draw(config: Config, strategy: str, draw: object) -> "Codec":
 
 
 def for_draw(config: Config, strategy: str, draw: object) -> Config:
-    """Each value of `draw` has random streams of its own."""
+    """The settings for one further decode. Each value of `draw` gives other random streams."""
     changes = {"strategies": [strategy], "seed": seed_from(config.decoding.seed, draw), "noise": []}
     decoding = config.decoding.model_copy(update=changes)
     return config.model_copy(update={"decoding": decoding, "transforms": []})

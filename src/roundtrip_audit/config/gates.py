@@ -3,12 +3,36 @@
 import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
 
+from pydantic import AfterValidator, Field
+
+from roundtrip_audit.config.codecs import CODECS
+from roundtrip_audit.config.values import OneOrMore, Precision
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.own_code import OWN_FORM, is_own, short_name
+from roundtrip_audit.files.schema import Strict
 
 VECTOR, SOURCE = TRACKS = "vector", "source"  # what a gate needs besides the output
 ROUND_TRIPS, ANSWERS = BOTH = "round trips", "answers"
+
+
+class DetectorSettings(Strict):
+    nli_model: str
+    similarity_model: str
+    hhem_model: str
+    reader_model: str
+    precision: Precision
+    samples: Annotated[int, Field(ge=2)]
+
+
+class VerifierSettings(Strict):
+    base: str
+    preset: Literal["auto", "cpu", "gpu"]
+    examples: Annotated[int, Field(ge=16)]
+    labelled: Annotated[list[str], OneOrMore]
+    adapter: Path | None
 
 
 @dataclass(frozen=True)
@@ -45,7 +69,7 @@ OWN = GateEntry("own", SOURCE, BOTH, threshold=None)  # its scale is unknown
 BLEND = "blend"
 BLENDS = {SOURCE: BLEND, VECTOR: "vector-blend"}
 BLEND_BRINGS = ("words", "similarity", "entailment")
-CODEC_SETTINGS = {"language", "codec", "decoding", "sonar", "seq2seq", "translation"}
+CODEC_SETTINGS = {"language", "codec", "decoding", *CODECS}
 
 
 def known_gate(name: str) -> str:
@@ -59,7 +83,7 @@ def known_gate(name: str) -> str:
 
 
 def distinct_gates(names: list[str]) -> list[str]:
-    """A user's gate goes by its short name in tables, jobs, rules and files."""
+    """Refuses two gates with one short name, which stands for a gate in tables, jobs and files."""
 
     def in_a_rule(name: str) -> str:
         return short_name(name).replace("-", "_").casefold()  # as some file systems fold case
@@ -71,12 +95,16 @@ def distinct_gates(names: list[str]) -> list[str]:
     return names
 
 
+GateName = Annotated[str, AfterValidator(known_gate)]
+GateNames = Annotated[list[GateName], OneOrMore, AfterValidator(distinct_gates)]
+
+
 def entry_of(name: str) -> GateEntry:
     return GATES.get(name, OWN)
 
 
 def full_name(short: str, listed: Iterable[str]) -> str:
-    """The gate that goes by this name: one of those `listed`, or else a built-in one."""
+    """The gate of `listed` that has this short name, or else the built-in gate of that name."""
     return next((name for name in listed if short_name(name) == short), short)
 
 
@@ -101,10 +129,10 @@ def usable_gate(name: str, kind: str) -> GateEntry:
 
 
 def settings_used_by(gate: str) -> set[str]:
-    """The top-level settings that scoring with a gate reads. A saved one may read any gate's."""
+    """The top-level settings that a gate reads. A saved gate may read any gate's."""
     codec, llm = CODEC_SETTINGS, {"judge", "llm", "verdict_cache"}
     further = {"cosine": codec, "cot": llm, "cot-vote": llm, "verifier": {"verifier"}}
     further["consistency"] = codec | llm | {"grounding", "seed"}
     saved = gate not in GATES and not is_own(gate)
-    own = codec | llm | {"verifier", "gates"} if saved else further.get(gate, set())
-    return {"out", "device", "detectors", "columns", *own}
+    used = codec | llm | {"verifier", "gates"} if saved else further.get(gate, set())
+    return {"out", "device", "detectors", "columns", *used}

@@ -4,21 +4,23 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from roundtrip_audit.config.codecs import CODECS
+
 # Whatever else differed, the systems would not share their sentences or their judge.
-OWN_KEYS = "codec sonar seq2seq translation decoding transforms device vectors watch".split()
+MAY_DIFFER = ("codec", *CODECS, "decoding", "transforms", "device", "vectors", "watch")
 
 
 def known_systems(systems: Any) -> dict[str, dict[str, Any]]:
     if not isinstance(systems, dict | None):
         raise ValueError("must map each name to its settings, as in {base: {}, mine: {codec: ...}}")
     given: dict[object, Any] = systems or {}
-    found: Any = {str(name): {} if own is None else own for name, own in given.items()}
+    found: Any = {str(name): {} if block is None else block for name, block in given.items()}
     folders: dict[str, str] = {}
-    for name, own in found.items():
-        if not isinstance(own, dict):
-            raise ValueError(f"{name} must hold settings, such as {{codec: {own}}}")
-        if shared := [key for key in own if key not in OWN_KEYS]:
-            raise ValueError(f"{name} sets `{shared[0]}`; a system may set {', '.join(OWN_KEYS)}")
+    for name, changes in found.items():
+        if not isinstance(changes, dict):
+            raise ValueError(f"{name} must hold settings, such as {{codec: {changes}}}")
+        if shared := [key for key in changes if key not in MAY_DIFFER]:
+            raise ValueError(f"{name} sets `{shared[0]}`; a system may set {', '.join(MAY_DIFFER)}")
         if not re.search(r"[^\W_]", name):
             raise ValueError(f"the name {name!r} needs a letter or a digit")
         if (other := folders.setdefault(slug(name), name)) != name:
@@ -27,7 +29,7 @@ def known_systems(systems: Any) -> dict[str, dict[str, Any]]:
 
 
 def slug(name: str) -> str:
-    """What its jobs and its folder are called."""
+    """The form of a system's name that its jobs and its folder take."""
     return re.sub(r"\W+", "_", name).casefold()
 
 
@@ -37,6 +39,7 @@ def settings_of_condition(condition: str, systems: Mapping[str, Any]) -> dict[st
 
 
 def laid_over(base: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with the values of `layer` in place of its own, key by key at every depth."""
     merged = dict(base)
     for key, value in layer.items():
         if isinstance(value, Mapping):

@@ -1,14 +1,16 @@
-"""Where SONAR's three files are: in the user's folder, or in fairseq2's cache."""
+"""Downloading Meta's SONAR files, and telling one set of weights from another."""
 
-import hashlib
-import os
-from dataclasses import dataclass
 from pathlib import Path
 
+from roundtrip_audit.config.codecs import SonarSettings
+from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.hashing import user_cache
+from roundtrip_audit.files.download import download
+from roundtrip_audit.files.sonar_files import cache_folder, stock_files, weight_paths
 
-STOCK_URL = "https://dl.fbaipublicfiles.com/SONAR"
+# isort: split
+from roundtrip_audit.files.sonar_files import FILES, FINETUNED  # noqa: F401
+
 GB = {"tokenizer": 0.01, "encoder": 3.09, "decoder": 3.5}  # four bytes a parameter, rounded up
 LICENCE = (
     "SONAR's text encoder and decoder are Meta's, under CC BY-NC 4.0: non-commercial use only. "
@@ -16,47 +18,8 @@ LICENCE = (
 )
 
 
-@dataclass(frozen=True)
-class WeightFile:
-    name: str
-    sha256: str | None  # of Meta's file; none is published for the decoder
-
-
-FILES = {
-    "tokenizer": WeightFile(
-        "sentencepiece.source.256000.model",
-        "14bb8dfb35c0ffdea7bc01e56cea38b9e3d5efcdcb9c251d6b40538e1aab555a",
-    ),
-    "encoder": WeightFile(
-        "sonar_text_encoder.pt",
-        "b46ffc66abd0519ce6693797eaf8b15da9011159eae18d99900c273a54208bf7",
-    ),
-    "decoder": WeightFile("sonar_text_decoder.pt", None),
-}
-# From sonar-space's card text_sonar_finetuned_decoder: the basic architecture, and no hash.
-FINETUNED, FINETUNED_FILE = "finetuned", WeightFile("finetuned_decoder.pt", None)
-
-
-def stock_files(decoder: str | None) -> dict[str, WeightFile]:
-    """Those that go by Meta's names: all three, unless `decoder` is a path."""
-    if decoder == FINETUNED:
-        return FILES | {"decoder": FINETUNED_FILE}
-    return {role: file for role, file in FILES.items() if role != "decoder" or not decoder}
-
-
-def weight_paths(folder: Path | None, decoder: str | None = None) -> dict[str, Path]:
-    names = {role: file.name for role, file in stock_files(decoder).items()}
-    if folder is None:
-        paths = {role: _cached(name) for role, name in names.items()}
-    else:
-        paths = {role: folder.expanduser() / name for role, name in names.items()}
-        if missing := [path.name for path in paths.values() if not path.is_file()]:
-            raise AuditError(f"sonar.weights: {folder} lacks {', '.join(missing)}")
-    if decoder and decoder != FINETUNED:
-        paths["decoder"] = Path(decoder).expanduser()
-        if not paths["decoder"].is_file():
-            raise AuditError(f"sonar.decoder: {decoder} is neither `{FINETUNED}` nor a file")
-    return paths
+def weights_fingerprint(config: Config) -> list[str] | None:
+    return config.sonar.weights_fingerprint()
 
 
 def gb_to_download(folder: Path | None, decoder: str | None) -> float:
@@ -69,10 +32,15 @@ def gb_to_download(folder: Path | None, decoder: str | None) -> float:
     return sum(GB[role] for role in missing) - sum(file.stat().st_size for file in partials) / 1e9
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("FAIRSEQ2_CACHE_DIR") or user_cache() / "fairseq2/assets")
-
-
-def _cached(name: str) -> Path:
-    """The place that fairseq2 itself uses (assets/download_manager.py), so both share a copy."""
-    return cache_folder() / hashlib.sha1(f"{STOCK_URL}/{name}".encode()).hexdigest()[:24] / name
+def download_missing(settings: SonarSettings) -> None:
+    stock = stock_files(settings.decoder)
+    try:
+        for role, path in settings.paths.items():
+            if not path.exists():
+                download(settings.url_of(path), path, stock[role].sha256)
+    except AuditError as error:
+        names = ", ".join(file.name for file in stock.values())
+        raise AuditError(
+            f"{error}. Run again to resume, or put {names} in a folder and name it in "
+            "`sonar.weights`. `make demo` runs the same pipeline without SONAR."
+        ) from None

@@ -1,0 +1,142 @@
+"""Each codec's settings, with all that is known of the codec before a model is loaded.
+
+A new built-in codec takes a class and a line of `BuiltInCodecs` here, a block in config.yaml,
+and a module in the codecs package.
+"""
+
+from abc import abstractmethod
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, PositiveInt
+
+from roundtrip_audit.config.values import Precision, Url
+from roundtrip_audit.files import own_code
+from roundtrip_audit.files.hashing import file_sha256, model_fingerprint
+from roundtrip_audit.files.schema import Strict
+from roundtrip_audit.files.sonar_files import FINETUNED, weight_paths
+from roundtrip_audit.records import Json
+
+
+class CodecSettings(Strict):
+    module: ClassVar[str]  # in the codecs package; it has `open_tokenizer` and `open_codec`
+    version: ClassVar[int] = 1  # raised when an edit changes what the codec returns
+    decodes_vectors: ClassVar[bool] = True  # false if its vectors only give the cosine
+    reads_decoding: ClassVar[bool] = True  # false if it is told the strategy and nothing else
+
+    @property
+    def shares_random_stream(self) -> bool:
+        """Whether it draws a whole batch's samples from one stream, so that batches matter."""
+        return False
+
+    @abstractmethod
+    def fingerprint(self) -> Json:
+        """The settings here that can change its outputs, with hashes in place of files."""
+
+    @abstractmethod
+    def tokenizer_fingerprint(self) -> str | None:
+        """A value that changes whenever its token counts can."""
+
+
+class SonarSettings(CodecSettings):
+    weights: Path | None
+    decoder: Annotated[str, Field(min_length=1)] | None = None  # the first release saved none
+    download_url: Url
+    engine: Literal["auto", "native", "sonar-space"]
+    precision: Precision | Literal["int8"]
+    batch_size: PositiveInt | None
+    ignore_failed_self_check: bool
+
+    module = "sonar.codec"
+
+    @property
+    def shares_random_stream(self) -> bool:
+        return self.engine == "sonar-space"
+
+    @property
+    def paths(self) -> dict[str, Path]:
+        """The files of the tokenizer, the encoder and the decoder."""
+        return weight_paths(self.weights, self.decoder)
+
+    def url_of(self, path: Path) -> str:
+        return f"{self.download_url.rstrip('/')}/{path.name}"
+
+    def fingerprint(self) -> Json:
+        weights = self.weights_fingerprint()
+        return {"weights": weights, "engine": self.engine, "precision": self.precision}
+
+    def tokenizer_fingerprint(self) -> str | None:
+        return file_sha256(self.paths["tokenizer"]) if self.weights else None
+
+    def weights_fingerprint(self) -> list[str] | None:
+        """Hashes of the user's files. Meta's may not be here yet, so they go by name or as None."""
+        if self.weights:
+            return [file_sha256(path) for path in self.paths.values()]
+        if self.decoder == FINETUNED:
+            return [FINETUNED]
+        return [file_sha256(self.paths["decoder"])] if self.decoder else None
+
+
+class Seq2SeqSettings(CodecSettings):
+    model: str
+    batch_size: PositiveInt
+
+    module = "seq2seq"
+
+    def fingerprint(self) -> Json:
+        return {"model": model_fingerprint(self.model)}
+
+    def tokenizer_fingerprint(self) -> str:
+        return model_fingerprint(self.model)
+
+
+class TranslationSettings(CodecSettings):
+    forward_model: str
+    forward_prompt: str
+    backward_model: str
+    backward_prompt: str
+    encoder: str
+    batch_size: PositiveInt
+
+    module = "translation"
+    decodes_vectors = False
+
+    @property
+    def shares_random_stream(self) -> bool:
+        return True
+
+    def fingerprint(self) -> Json:
+        models = map(model_fingerprint, (self.forward_model, self.backward_model, self.encoder))
+        return {"models": list(models), "prompts": [self.forward_prompt, self.backward_prompt]}
+
+    def tokenizer_fingerprint(self) -> str:
+        return model_fingerprint(self.forward_model)
+
+
+class OwnCodecSettings(CodecSettings):
+    """Stands in for the block that a user's codec doesn't have."""
+
+    name: str
+
+    module = "own"
+    reads_decoding = False
+
+    def fingerprint(self) -> Json:
+        # With its path, since copies of one file may each load the weights in their own folder.
+        return {"code": [self.name, own_code.fingerprint(self.name)]}
+
+    def tokenizer_fingerprint(self) -> str:
+        return "words"
+
+
+class BuiltInCodecs(Strict):
+    """One block of settings for each name that `codec` can take."""
+
+    sonar: SonarSettings
+    seq2seq: Seq2SeqSettings
+    translation: TranslationSettings
+
+
+CODECS: dict[str, Any] = {
+    name: field.annotation for name, field in BuiltInCodecs.model_fields.items()
+}

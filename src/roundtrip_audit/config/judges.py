@@ -1,0 +1,58 @@
+"""The settings of a judge, which the second judge and `llm` share."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from roundtrip_audit.config.values import Precision, Url, built_in_or_own
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.schema import Strict
+
+LLM_BACKENDS = ("openai", "codex")
+BUILT_IN_JUDGES = ("nli", *LLM_BACKENDS, "given")
+
+
+class JudgeSettings(Strict):
+    backend: Annotated[str, built_in_or_own(BUILT_IN_JUDGES)]
+    rubric: str
+    model: str | None
+    max_failed_share: Annotated[float, Field(ge=0, le=1)]
+    precision: Precision | Literal["int8"]
+    coefficients: Path | None
+    base_url: Url | None
+    api_key_env: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]
+    temperature: Annotated[float, Field(ge=0, le=2)] | None
+    max_tokens: PositiveInt | None
+    max_tokens_field: Literal["max_completion_tokens", "max_tokens"]
+    extra_body: dict[str, Any]
+    reasoning_effort: Annotated[str, Field(pattern=r"^[a-z]+$")] | None
+    batch_size: PositiveInt
+    concurrency: PositiveInt
+    attempts: PositiveInt
+    timeout: PositiveFloat
+
+    @property
+    def kind(self) -> str:
+        return self.backend if self.backend in BUILT_IN_JUDGES else "own"
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if self.backend == "nli" and self.base_url:
+            raise ValueError("`base_url` is set but the backend is nli; set `backend: openai`")
+        if self.base_url and ("@" in self.base_url or "?" in self.base_url):
+            raise ValueError("`base_url` is recorded, so put credentials in `api_key_env` instead")
+        return self
+
+
+def need_llm(settings: JudgeSettings) -> JudgeSettings:
+    if settings.backend not in LLM_BACKENDS:
+        raise AuditError(
+            "cot, cot-vote and `answerer: llm` need an LLM: set `llm.backend` to openai or codex, "
+            "with a `model`, or use an LLM judge"
+        )
+    return settings
+
+
+class SecondJudgeSettings(JudgeSettings):
+    sample: PositiveInt
