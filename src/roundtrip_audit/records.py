@@ -4,8 +4,8 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 Json = dict[str, Any]
 Parents = Mapping[str, str]  # a rubric's sub-categories, each with the label that it is under
@@ -69,12 +69,45 @@ class Texts(NamedTuple):
 
 @dataclass(frozen=True)
 class Sentence:
+    """A text of the corpus, which every condition sends through the codec."""
+
     id: str
     text: str
     tokens: int
     source: str
     raw: str | None = None  # the text before punctuation was folded, if that changed it
     messy: str | None = None  # the filter rule that it breaks; only with the filter off
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One way of making round trips. Its name is for people, and is never taken apart."""
+
+    name: str
+    strategy: str
+    system: str | None = None
+    transform: str | None = None  # its name, such as "noise0.1"
+    noise: float | None = None  # its size; None if the pairs came from a file
+
+    @classmethod
+    def decoded(cls, strategy: str, transform: str | None = None, noise: float = 0.0) -> Self:
+        """The condition in which a codec decodes by this strategy, after this transform."""
+        name = f"{strategy}+{transform}" if transform else strategy
+        return cls(name, strategy, None, transform, noise)
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> Self:
+        """The condition of a row that has a pair's fields."""
+        return cls(row["condition"], row["strategy"], row["system"], row["transform"], row["noise"])
+
+    def in_system(self, system: str, alone: bool) -> Self:
+        """This condition as one of a system's. If it is `alone`, the system's name is enough."""
+        return replace(self, system=system, name=system if alone else f"{system}/{self.name}")
+
+    def pair_fields(self, sentence: str) -> Json:
+        """The fields by which a pair says that it is this sentence under this condition."""
+        named = {"id": f"{sentence}:{self.name}", "sentence": sentence, "condition": self.name}
+        return named | {key: value for key, value in vars(self).items() if key != "name"}
 
 
 @dataclass(frozen=True)
@@ -112,6 +145,7 @@ class Pair:
     parting_token: str | None = None  # likewise, and then how the decoder rated it
     parting_probability: float | None = None
     parting_rank: int | None = None
+    predates_causes: bool = False  # made by a release that recorded no `cause`
 
     @property
     def texts(self) -> Texts:

@@ -30,8 +30,7 @@ class People:
         self.hand = hand = read_artifact(layout.calibration_hand, "calibration-hand")
         self.stratum = {key: name for name, own in self.sample["strata"].items() for key in own}
         self.answers: dict[str, dict[str, str]] = {  # by person, then by content key
-            own["person"]: dict.fromkeys(own.get("unsure_keys", ()), UNSURE)
-            for own in hand["people"]
+            own["person"]: dict.fromkeys(own["unsure_keys"], UNSURE) for own in hand["people"]
         }
         for row in hand["rows"]:
             self.answers[row["person"]][row["key"]] = row["label"]
@@ -39,7 +38,7 @@ class People:
         for person, answers in self.answers.items():
             for key, label in answers.items():
                 self.votes.setdefault(key, {})[person] = label
-        self.rulings: dict[str, str] = hand.get("rulings", {})
+        self.rulings: dict[str, str] = hand["rulings"]
         self.usable = self._random_part(self.votes)
 
     def joined(self, table: pd.DataFrame) -> pd.DataFrame:

@@ -65,7 +65,7 @@ def write_results(config: Config) -> None:
 
 def _save_recommendation(config: Config, track: str, conditions: Json, identities: Json) -> None:
     rows = (
-        {"condition": name, **own["recommended"][track]}
+        {"condition": name, "system": own["system"], **own["recommended"][track]}
         | {"whole_blend": own["scores"].get(BLENDS[track], {}).get("blend")}
         for name, own in conditions.items()
     )

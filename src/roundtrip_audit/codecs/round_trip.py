@@ -9,7 +9,7 @@ from roundtrip_audit.codecs.vectors import cosine, joined
 from roundtrip_audit.config.transforms import NOISE, Transform
 from roundtrip_audit.files.pairs import make_pair
 from roundtrip_audit.files.vectors import Vectors
-from roundtrip_audit.records import Pair, Sentence, Texts
+from roundtrip_audit.records import Condition, Pair, Sentence, Texts
 
 
 def round_trip(
@@ -44,15 +44,13 @@ def round_trip(
                 tokenized[position],
                 transforms[level],
             )
-            condition = f"{strategy}+{transform.name}" if transform else strategy
+            noise = transform.amount if transform and transform.kind == NOISE else None
+            condition = Condition.decoded(
+                strategy, transform.name if transform else None, noise or 0.0
+            )
             pair = make_pair(
                 Texts(sentence.text, output.text),
-                id=f"{sentence.id}:{condition}",
-                sentence=sentence.id,
-                condition=condition,
-                strategy=strategy,
-                transform=transform and transform.name,
-                noise=transform.amount if transform and transform.kind == NOISE else 0.0,
+                **condition.pair_fields(sentence.id),
                 cosine=cosine(sent[index], encoded[output.text]),
                 tokens=sentence.tokens,
                 output_tokens=output.tokens,

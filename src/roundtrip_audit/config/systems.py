@@ -33,11 +33,6 @@ def slug(name: str) -> str:
     return re.sub(r"\W+", "_", name).casefold()
 
 
-def settings_of_condition(condition: str, systems: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of the system that it belongs to. A condition is called SYSTEM or SYSTEM/WAY."""
-    return systems.get(condition, systems.get(condition.rpartition("/")[0], {}))
-
-
 def laid_over(base: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
     """`base` with the values of `layer` in place of its own, key by key at every depth."""
     merged = dict(base)

@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock
 
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.upgrades import upgraded
 from roundtrip_audit.records import Json, Pair
 
 FORMAT_VERSION = 1
@@ -40,7 +41,7 @@ def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
 
 
 def write_artifact(path: Path, kind: str, rows: Iterable[Any] | None = None, **fields: Any) -> None:
-    """`rows` are dataclasses or dicts. Each gets a line, so that the file greps and diffs well."""
+    """Write a JSON file in which each row, a dataclass or a dict, has a line to grep and diff."""
     content = {"format": kind, "version": FORMAT_VERSION, **fields}
     text = json.dumps(content, allow_nan=False, ensure_ascii=False, indent=1)
     if rows is not None:
@@ -49,10 +50,11 @@ def write_artifact(path: Path, kind: str, rows: Iterable[Any] | None = None, **f
     write_text(path, text + "\n")
 
 
-def read_artifact(path: Path, kind: str) -> Json:
+def read_artifact(path: Path, kind: str) -> Any:
+    """The artifact in today's form, whichever release wrote it. Its type depends on `kind`."""
     if not path.is_file():
         raise AuditError(f"{path} does not exist; run the workflow first, or check `out`")
-    return _parse(path.read_bytes(), kind, path)
+    return upgraded(_parse(path.read_bytes(), kind, path))
 
 
 def read_pairs_artifact(path: Path) -> list[Pair]:
@@ -74,7 +76,7 @@ def read_ledger(path: Path, kind: str) -> list[Json]:
 
 
 def read_kept_ledger(path: Path, kind: str) -> list[Json]:
-    """A damaged one is cut back to before the damage, as later entries mean nothing without it."""
+    """Read a ledger. If it is damaged, keep a copy, cut it back to before the damage, and stop."""
     try:
         return read_ledger(path, kind)
     except Damaged:

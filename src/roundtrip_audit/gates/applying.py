@@ -17,7 +17,7 @@ from roundtrip_audit.config.gates import (
     full_name,
 )
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.config.systems import laid_over, settings_of_condition
+from roundtrip_audit.config.systems import laid_over
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.files.own_code import is_own, short_name, shown_name
@@ -93,7 +93,7 @@ def _apply_saved(
     saved = read_artifact(path, "recommendation")
     chosen = _for_condition(saved["rows"], condition, path)
     study = saved["settings"]
-    system = settings_of_condition(chosen["condition"], study.get("systems") or {})
+    system = study["systems"][chosen["system"]] if chosen["system"] else {}
     if whole_blend:
         if not chosen["whole_blend"]:
             raise AuditError(f"{path} holds no blend; run a labelled study with `gates: [blend]`")
@@ -119,7 +119,7 @@ def _apply_saved(
         scores = gates[names[0]].scores
     table = pd.DataFrame({"id": ids, "score": scores.astype(object).where(scores.notna(), None)})
     if chosen["threshold"] is not None:
-        if chosen.get("labels", "judge") == "judge":
+        if chosen["labels"] == "judge":
             log.info("This threshold was set on a judge's flags, and not on people's labels")
         copies = pd.Series([case.source == case.output for case in cases])
         passes = copies & (saved["track"] == SOURCE)

@@ -21,7 +21,7 @@ def write_results(config: Config) -> Json:
     results: Json = {
         "settings": settings.model_dump()
         | {"gate": shown_name(settings.gate), "seed": config.seed},
-        "notices": read_artifact(layout.questions, "questions").get("notices", []),
+        "notices": read_artifact(layout.questions, "questions")["notices"],
         "answerer": answers["answerer"],
         "held_out": {
             "rows": len(questions),

@@ -9,7 +9,7 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.records import FABRICATIONS, Json, Pair
 
 OTHER_LENGTHS = "other"
-PAIR_FIELDS = [field.name for field in fields(Pair)]  # of which older files lack some
+PAIR_FIELDS = [field.name for field in fields(Pair)]
 NUMERIC = ("cosine", "chrf", "tokens", "output_tokens", "unknown_tokens", "noise", "score")
 
 
@@ -26,8 +26,8 @@ def with_length_bins(table: pd.DataFrame, bins: Sequence[Sequence[int]]) -> pd.D
 
 
 def records(rows: pd.DataFrame, columns: Sequence[str]) -> list[Json]:
-    """A gap is None, and so is a column that an earlier release's pairs lack."""
-    shown = rows.reindex(columns=columns).astype(object)
+    """These columns of each row as a dict, with None for a gap."""
+    shown = rows[list(columns)].astype(object)
     return shown.where(shown.notna(), None).to_dict("records")
 
 
@@ -39,6 +39,5 @@ def labelled_table(
     labels = pd.DataFrame(verdicts, columns=["label", "subcategory", "score", "reason", "words"])
     table = pd.DataFrame(pairs, columns=PAIR_FIELDS).join(labels)
     table = table.astype(dict.fromkeys(NUMERIC, float) | {"parting_rank": "Int64"})
-    table["predates_causes"] = ["cause" not in pair for pair in pairs]
     table = table.assign(judged=table.label.notna(), fabricated=table.label.isin(FABRICATIONS))
     return with_length_bins(table, bins)

@@ -32,7 +32,7 @@ class SonarCodec:
         if {role: file_sha256(path) for role, path in paths.items()} != self.weights["sha256"]:
             raise AuditError(f"These SONAR weights are not those of the run in {config.out}")
         name = self.weights["engine"]["name"]
-        trials = self.weights.get("device_trials", {})  # the first release made none
+        trials = self.weights["device_trials"]
         self.placement, _ = place_engine(name, paths, config.device, trials)
         device, self.precision = self.placement.device, settings.precision
         if self.precision == "int8" and not (name == "native" and has_onednn(device)):

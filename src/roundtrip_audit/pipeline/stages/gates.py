@@ -150,10 +150,7 @@ def _with_vectors(config: Config, pairs: list[Pair]) -> list[Case]:
     }
     sent |= {TRUE_VECTOR: open_codec(config).encode(texts)} if config.vectors else {}
     place = {row["id"]: at for at, row in enumerate(sentences)}
-    return [
-        Case.of(pair, sent[pair.condition.partition("+")[2]][place[pair.sentence]])
-        for pair in pairs
-    ]
+    return [Case.of(pair, sent[pair.transform or ""][place[pair.sentence]]) for pair in pairs]
 
 
 def _studied(config: Config) -> set[str]:

@@ -39,7 +39,7 @@ class ReportStage:
         from roundtrip_audit.report.tables import write_tables
 
         layout = config.layout
-        if "telling_examples" not in read_artifact(layout.results, "results"):
+        if not layout.marks.exists():
             AnalysisStage().run(config)  # an earlier release wrote it, without today's figures
         results = read_artifact(layout.results, "results")
         table, _ = read_labelled(layout, results["run"]["length_bins"])

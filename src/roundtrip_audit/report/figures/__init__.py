@@ -1,11 +1,7 @@
 """The report's figures, each as PNG, SVG and PDF."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from functools import partial
-from multiprocessing import current_process, get_context
-from multiprocessing.context import ForkProcess
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +10,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from roundtrip_audit.files.artifacts import replacing
-from roundtrip_audit.models.hardware import usable_cores
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.figures import gates, rates
 from roundtrip_audit.report.figures.lettering import font_settings, lean_fonts

@@ -1,0 +1,89 @@
+"""Bringing what an earlier release wrote to today's form, so that readers may index every field.
+
+Each upgrade changes a parsed artifact in place, and leaves one of today's as it is.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import MISSING, fields
+
+from roundtrip_audit.records import FABRICATIONS, Json, Pair
+
+PAIR_DEFAULTS = {each.name: each.default for each in fields(Pair) if each.default is not MISSING}
+
+
+def upgraded(content: Json) -> Json:
+    """The artifact, with each field that its writer did not yet know."""
+    for upgrade in UPGRADES.get(content["format"], ()):
+        upgrade(content)
+    return content
+
+
+def _fill(entries: Iterable[Json], **defaults: object) -> None:
+    for entry in entries:
+        entry |= {key: value for key, value in defaults.items() if key not in entry}
+
+
+def _notices(content: Json) -> None:
+    _fill([content], notices=[])
+
+
+def _unit(meta: Json) -> None:
+    _fill([meta["codec"]], unit="tokens")
+
+
+def _pairs(content: Json) -> None:
+    for row in content["rows"]:
+        _name_noise(row)
+        row.setdefault("predates_causes", "cause" not in row)
+    _fill(content["rows"], **PAIR_DEFAULTS)
+
+
+def _name_noise(condition: Json) -> None:
+    """Noise was once the only transform, and only its size was recorded."""
+    noise = condition.get("noise")
+    condition.setdefault("transform", f"noise{noise:g}" if noise else None)
+
+
+def _hand_labels(content: Json) -> None:
+    _fill([content], rulings={})
+    _fill(content["people"], unsure=0, unsure_keys=[])
+    _fill(content["rows"], subcategory=None, note=None)
+
+
+def _recommendation(content: Json) -> None:
+    """A row once told its system only through its condition's name: SYSTEM or SYSTEM/WAY."""
+    systems = content["settings"].setdefault("systems", {})
+    for row in content["rows"]:
+        names = row["condition"], row["condition"].rpartition("/")[0]
+        _fill([row], labels="judge", system=next((n for n in names if n in systems), None))
+
+
+def _results(content: Json) -> None:
+    """A section that was not computed is empty. Only a new analysis can supply its figures."""
+    _notices(content["run"])
+    _unit(content["run"])
+    _fill([content], telling_examples=[], file_labels=None)
+    _fill([content["hand_labels"]], disputed=[], forecast=[])
+    for condition in content["conditions"].values():
+        _name_noise(condition)
+        _fill(
+            [condition],
+            system=None,
+            corrected_findings=None,
+            by_subcategory={label: {} for label in FABRICATIONS},
+            causes={"reason": "an earlier version recorded none", "shares": {}, "fabrications": []},
+        )
+
+
+UPGRADES: dict[str, list[Callable[[Json], None]]] = {
+    "calibration-hand": [_hand_labels],
+    "corpus": [_notices],
+    "labels": [lambda content: _fill(content["rows"], subcategory=None)],
+    "meta": [_notices, _unit],
+    "pairs": [_pairs],
+    "questions": [_notices],
+    "recommendation": [_recommendation],
+    "results": [_results],
+    "shard": [_pairs, lambda content: _fill([content], fits=[])],
+    "weights": [lambda content: _fill([content], device_trials={})],
+}
