@@ -10,7 +10,7 @@ from roundtrip_audit.files.artifacts import write_text
 from roundtrip_audit.files.locate import locate
 from roundtrip_audit.records import digest
 
-WORTH_REMEMBERING = 1 << 26  # bytes
+WORTH_REMEMBERING = 1 << 20  # bytes
 
 
 def user_cache() -> Path:
@@ -18,7 +18,7 @@ def user_cache() -> Path:
 
 
 def file_sha256(path: Path) -> str:
-    """A large file's is remembered until it is written to, since every run asks for it."""
+    """The file's SHA-256. A large file's is remembered until the file is written to."""
     stat = path.stat()
     # Unlike the modification time, the change time can't be set back by a program.
     state = digest(str(path.resolve()), stat.st_ino, stat.st_size, stat.st_ctime_ns)
@@ -34,7 +34,7 @@ def file_sha256(path: Path) -> str:
 
 
 def folder_digest(folder: Path) -> str:
-    """Of the files directly inside it, such as a model's."""
+    """A digest of the files directly inside a folder, such as a model's."""
     return digest([file_sha256(file) for file in sorted(folder.iterdir()) if file.is_file()])
 
 

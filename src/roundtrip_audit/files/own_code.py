@@ -1,14 +1,12 @@
 """Users' own parts, named as `file.py:name` or `module:name`."""
 
-import ast
 import inspect
 import re
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout
 from functools import partial
-from importlib import import_module
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,13 +16,13 @@ from uuid import uuid4
 
 from roundtrip_audit.errors import AuditError, OwnCodeError
 from roundtrip_audit.files.hashing import file_sha256
+from roundtrip_audit.files.own_modules import LoadedCode
+from roundtrip_audit.files.usage import OURS, portable, recording
 from roundtrip_audit.records import digest
 
 OWN_FORM = "FILE.py:NAME or MODULE:NAME"
 LIVE = "live_object_"
-OURS = str(Path(__file__).parents[1])
-_AS_LOADED: dict[Path, str] = {}  # each file's hash
-_FOLDERS: set[Path] = set()  # from which a part was loaded
+_LOADED: dict[str, LoadedCode] = {}  # by the part's name
 _TRAINING: dict[str, list[Any]] = {}  # each live part's layers that go back to training mode
 
 
@@ -33,27 +31,45 @@ def is_own(name: str) -> bool:
 
 
 def short_name(name: str) -> str:
-    """What tables call it."""
+    """The name after the colon, which is what tables call the part."""
     return name.rpartition(":")[2]
 
 
 def shown_name(name: str) -> str:
-    """Without the folder, which says nothing to a reader on another machine."""
+    """The part's name without its folder, which says nothing to a reader on another machine."""
     return f"{short_name(name)} (a Python object)" if name.startswith(LIVE) else Path(name).name
 
 
 def fingerprint(name: str) -> str:
-    """Of its file, and of the files beside it that it imports. None of them is run."""
-    source = name.rpartition(":")[0]
-    if source.startswith(LIVE) and source in sys.modules:
-        return digest(name)
-    return digest(short_name(name), sorted(map(file_sha256, _with_neighbours(_file_of(source)))))
+    """A digest of the part's short name and of the file that it names, which is not run."""
+    return digest(name) if is_live(name) else digest(short_name(name), [file_sha256(file_of(name))])
+
+
+def is_live(name: str) -> bool:
+    return name in _TRAINING
+
+
+def location(name: str) -> str:
+    """The part's file and short name, which tell it from an identical file in another folder."""
+    return name if is_live(name) else f"{portable(file_of(name), Path.cwd())}:{short_name(name)}"
+
+
+def current_code(name: str) -> LoadedCode:
+    """The code of a part in a file. It starts afresh once anything that it used has changed."""
+    if name not in _LOADED or not _LOADED[name].is_current(file_of(name)):
+        _LOADED[name] = LoadedCode(name.rpartition(":")[0], file_of(name))
+    return _LOADED[name]
+
+
+def files_used(name: str) -> dict[str, str]:
+    """The hash of each file that a loaded part has used so far."""
+    return {} if is_live(name) else dict(_LOADED[name].usage.read)
 
 
 def load_part(name: str, kind: str) -> Any:
-    """A class, or a function without arguments, is called to make the part."""
+    """The part, ready for use. A class, or a function without arguments, is called to make it."""
     part = find_part(name, kind)
-    with blamed_on(name, kind):
+    with recording(), blamed_on(name, kind):
         made = part() if _is_factory(part) else part
         for network in _networks(made):
             _TRAINING.get(name, []).extend(layer for layer in network.modules() if layer.training)
@@ -62,13 +78,11 @@ def load_part(name: str, kind: str) -> Any:
 
 
 def find_part(name: str, kind: str) -> Any:
+    """The object that the name refers to, for which its file is run."""
     source, _, attribute = name.rpartition(":")
-    version = fingerprint(name)
-    if not source.startswith(LIVE):
-        _forget_edited(files := _with_neighbours(file := _file_of(source)))
-        _import_from(file.parent if source.endswith(".py") else Path.cwd(), files)
-    with blamed_on(name, kind):
-        module = _run_file(file, version) if source.endswith(".py") else import_module(source)
+    code = None if is_live(name) else current_code(name)
+    with recording(), blamed_on(name, kind):
+        module = code.module if code else sys.modules[source]
         if not hasattr(module, attribute):
             raise AuditError(f"{source} has no `{attribute}` to use as a {kind}")
         return getattr(module, attribute)
@@ -76,9 +90,12 @@ def find_part(name: str, kind: str) -> Any:
 
 @contextmanager
 def blamed_on(name: str, kind: str) -> Iterator[None]:
-    """Around each call of a user's code. What it prints stays out of our JSON Lines."""
+    """Surround a call of a user's code, to name it in any error and keep its prints off stdout."""
     try:
-        with redirect_stdout(sys.stderr):
+        with (
+            _LOADED[name].running() if name in _LOADED else nullcontext(),
+            redirect_stdout(sys.stderr),
+        ):
             yield
     except AuditError:
         raise
@@ -116,7 +133,7 @@ def with_names(settings: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 
     def by_name(value: Any) -> Any:
         if isinstance(value, Mapping):
-            return {key: by_name(own) for key, own in value.items()}
+            return {key: by_name(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return list(map(by_name, value))
         is_codec = not isinstance(value, str) and hasattr(value, "encode")
@@ -127,22 +144,24 @@ def with_names(settings: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _networks(part: object) -> list[Any]:
-    """The PyTorch modules that it is or holds."""
+    """The PyTorch modules that the part is or holds."""
     if "torch" not in sys.modules:
         return []
     holder = getattr(part, "__self__", part)
     held = holder, *getattr(holder, "__dict__", {}).values()
-    return [own for own in held if isinstance(own, sys.modules["torch"].nn.Module)]
+    return [value for value in held if isinstance(value, sys.modules["torch"].nn.Module)]
 
 
 def _is_factory(part: Any) -> bool:
     if not isinstance(inspect.unwrap(part), FunctionType | MethodType | partial):
         return inspect.isclass(part)
     wanted = inspect.signature(part).parameters.values()
-    return all(own.default is not own.empty or own.kind == own.VAR_KEYWORD for own in wanted)
+    return all(arg.default is not arg.empty or arg.kind == arg.VAR_KEYWORD for arg in wanted)
 
 
-def _file_of(source: str) -> Path:
+def file_of(name: str) -> Path:
+    """The file that a part's name refers to, found without running anything."""
+    source = name.rpartition(":")[0]
     if source.startswith(LIVE):
         raise AuditError("These settings name a Python object, which lived only in its own process")
     if source.endswith(".py"):
@@ -156,66 +175,3 @@ def _file_of(source: str) -> Path:
     if not spec or not spec.has_location:
         raise AuditError(f"There is no module {source}, in this folder or installed")
     return Path(str(spec.origin)).resolve()
-
-
-def _with_neighbours(start: Path) -> set[Path]:
-    found, waiting = set(), [start]
-    while waiting:
-        found.add(file := waiting.pop())
-        for module in _imports(file):
-            for folder in {start.parent, file.parent, Path.cwd()}:
-                stem = folder.joinpath(*filter(None, module.split(".")))
-                near = (Path(f"{stem}.py"), stem / "__init__.py")
-                waiting += [path for path in near if path.is_file() and path not in found]
-    return found
-
-
-def _imports(file: Path) -> Iterator[str]:
-    with suppress(SyntaxError, ValueError):  # which running it will report, with the line
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                package = getattr(node, "module", None) or ""
-                yield from (package, *(f"{package}.{alias.name}" for alias in node.names))
-
-
-def _forget_edited(files: set[Path]) -> None:
-    """Or a notebook would store the results of old code under the new code's fingerprint."""
-    hashes = {file: file_sha256(file) for file in files}
-    if any(_AS_LOADED.get(file, now) != now for file, now in hashes.items()):
-        for name, file in _module_files():
-            if Path(file).resolve() in files:
-                del sys.modules[name]
-    _AS_LOADED.update(hashes)
-
-
-def _import_from(folder: Path, files: set[Path]) -> None:
-    """As for a script. Two parts in one process may each have a `model.py` beside them."""
-    sys.path[:] = [str(folder), *(own for own in sys.path if own != str(folder))]
-    beside = {file.relative_to(folder).parts[0] for file in files if file.is_relative_to(folder)}
-    rivals = [other / own for other in (_FOLDERS | {Path.cwd()}) - {folder} for own in beside]
-    packages = {own.removesuffix(".py") for own in beside}
-    for name, file in _module_files():
-        if name.partition(".")[0] in packages and any(map(Path(file).is_relative_to, rivals)):
-            del sys.modules[name]
-    _FOLDERS.add(folder)
-
-
-def _module_files() -> Iterator[tuple[str, str]]:
-    for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(file, str) and name != "__main__":
-            yield name, file
-
-
-def _run_file(path: Path, version: str) -> ModuleType:
-    """Once for each version, and from its source: Python's own cache can miss a quick edit."""
-    name = f"{path.stem}_{digest(str(path), version)}"
-    if name not in sys.modules:
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        try:
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]

@@ -25,6 +25,7 @@ def label_pairs(
     cache_path: Path,
     device: str,
     opener: Callable[[JudgeSettings, Rubric, str], Judge] = open_judge,
+    watch: Sequence[str] = (),
 ) -> tuple[list[Verdict], Json]:
     """One verdict a pair, in order, and a description of the judge for the report."""
     if settings.backend == "given":
