@@ -66,6 +66,20 @@ def test_saved_settings_load_as_they_were(name, tmp_path):
     assert load_config([tmp_path / "settings.json"]) == config
 
 
+@pytest.mark.parametrize(("name", "seed"), [("settings.json", 20210802), ("mine.yaml", 7)])
+def test_only_a_runs_record_shuts_out_the_local_file(tmp_path, name, seed):
+    Project(tmp_path, seed=7)
+    (tmp_path / name).write_text('{"version": 1, "shards": 2}')
+    config = load_config([tmp_path / name])
+    assert (config.shards, config.seed) == (2, seed)
+
+
+def test_every_command_reads_watch(tmp_path):
+    Project(tmp_path, watch="weights", shards=9)
+    config = load_config(uses={"judge"})
+    assert (config.watch, config.shards) == (["weights"], 4)
+
+
 def test_snakemake_shows_a_mistake_as_one_message(tmp_path):
     stderr = Project(tmp_path, sede=1).run(succeeds=False).stderr
     assert stderr.splitlines()[-1] == "Error: Settings: unknown key 'sede'; did you mean 'seed'?"

@@ -13,10 +13,9 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.own_code import is_own
 from roundtrip_audit.files.schema import Strict, read_yaml, validate
 from roundtrip_audit.files.text import read_text
+from roundtrip_audit.records import Json
 
 LOCAL = Path("config.yaml")
-# Which an earlier release's record of its settings lacks.
-NEWER_KEYS = {"columns", "adjudication", "texts", "transforms", "seq2seq", "systems", "watch"}
 SECOND_NLI_MODELS = ("cross-encoder/nli-MiniLM2-L6-H768", "cross-encoder/nli-deberta-v3-base")
 # These belong to one backend, so a second judge on another backend does not inherit them.
 BACKEND_KEYS: dict[str, Any] = {
@@ -40,13 +39,15 @@ def load_config(
     """The defaults, overlaid by ./config.yaml, then by `files`, then by `overrides`.
 
     Top-level settings that are not among `uses` keep their defaults, whatever the files say.
+    `watch` is always read, since any command may load a user's part.
     """
+    files = list(files)
     layers = list(map(_read_layer, files))
     # A run's record of its settings is complete, so later edits to ./config.yaml can't reach it.
-    complete = any(Config.model_fields.keys() - layer.keys() <= NEWER_KEYS for layer in layers)
+    complete = any(map(_is_a_record, files, layers))
     if not complete and LOCAL.is_file() and (not beside_an_application or _is_ours(LOCAL)):
         layers.insert(0, _read_layer(LOCAL))
-    unused = Config.model_fields.keys() - uses if uses else set()
+    unused = Config.model_fields.keys() - {*uses, "watch"} if uses else set()
     merged = read_yaml(DEFAULT_CONFIG)
     for layer in layers:
         merged = laid_over(
@@ -70,26 +71,30 @@ def _read_layer(path: Path) -> dict[str, Any]:
     return content
 
 
+def _is_a_record(path: Path, layer: Mapping[str, Any]) -> bool:
+    """Whether a run wrote this file: every release saves its settings as JSON with a `version`."""
+    return path.suffix == ".json" and "version" in layer
+
+
 def _is_ours(path: Path) -> bool:
     """Whether most of its top-level keys are settings. Another program's need not even parse."""
     keys = re.findall(r"""(?m)^\{?["']?(\w+)["']? *:""", read_text(path))
     return 2 * sum(key in Config.model_fields for key in keys) > len(keys)
 
 
-def _second_judge(
-    first: dict[str, Any], own: dict[str, Any], language: str
-) -> dict[str, Any] | None:
-    if is_own(first["backend"]) and "backend" not in own:
+def _second_judge(first: Json, given: Json, language: str) -> Json | None:
+    """The `given` keys, with the rest from the first judge; None if no second opinion exists."""
+    if is_own(first["backend"]) and "backend" not in given:
         # It reads no rubric, and would only agree with itself. The nli judge knows only English.
         if language != ENGLISH:
             return None
-        own = own | {"backend": "nli"}
-    backend = own.get("backend", first["backend"])
+        given = given | {"backend": "nli"}
+    backend = given.get("backend", first["backend"])
     if backend == first["backend"] == "given":
         return None  # a label column can only agree with itself
     inherited = first if backend == first["backend"] != "nli" else first | BACKEND_KEYS
     if backend == first["backend"] == "nli":
         # NLI can't read the second rubric, so its second opinion has to be another model.
         other = next(model for model in SECOND_NLI_MODELS if model != first["model"])
-        own = own | {"model": own.get("model") or other}
-    return inherited | read_yaml(DEFAULT_CONFIG)["second_judge"] | own
+        given = given | {"model": given.get("model") or other}
+    return inherited | read_yaml(DEFAULT_CONFIG)["second_judge"] | given
