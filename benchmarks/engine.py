@@ -13,8 +13,8 @@ import synthetic_sonar
 from measuring import FOLDER, hardware, report
 from sonar_sides import DEVICE, native, sonar_space
 
-from roundtrip_audit.codecs.sonar.native.linear import has_onednn
 from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.models.int8 import has_onednn
 
 CHECKPOINT = FOLDER / "checkpoint"
 NO_SHORTCUTS = {"drafting": False, "sharing": False}

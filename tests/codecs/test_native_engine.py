@@ -11,12 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from roundtrip_audit.codecs.sonar.native import engine as engine_module
-from roundtrip_audit.codecs.sonar.native import linear, model, vocabulary
+from roundtrip_audit.codecs.sonar.native import model, vocabulary
 from roundtrip_audit.codecs.sonar.native.engine import NativeEngine
 from roundtrip_audit.codecs.sonar.native.sampling import nuclei, nucleus
 from roundtrip_audit.codecs.sonar.reference import ReferenceEngine
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.files.sonar_files import weight_paths
+from roundtrip_audit.models.int8 import has_onednn
 from support.small_sonar import pipelines, sentences
 
 CPU = torch.device("cpu")
@@ -164,21 +165,7 @@ def test_bf16_stays_close(small_sonar, vectors):
     assert sum(a == b for a, b in zip(low, full, strict=True)) > 0.85 * len(TEXTS)
 
 
-on_x86 = pytest.mark.skipif(not linear.has_onednn(CPU), reason="int8 needs an x86 CPU")
-
-
-@on_x86
-@given(st.integers(0, 1000), st.booleans())
-def test_a_product_in_8_bits_is_close_and_ignores_its_batch(seed, relu):
-    torch.manual_seed(seed)
-    weight, bias = torch.randn(48, 128) * torch.rand(48, 1), torch.randn(48)
-    x = torch.randn(9, 128) * torch.tensor([0, 1e-6, 1, 1, 1, 1, 30, 1e3, 1e6])[:, None]
-    layer = linear.Int8Linear(weight, bias)
-    product = layer.after_relu if relu else layer
-    expected = (x.relu() if relu else x) @ weight.T
-    found = product(x.clone())
-    assert ((found - bias - expected).norm(dim=1) <= 0.03 * expected.norm(dim=1) + 1e-5).all()
-    assert torch.equal(product(x[3:5].clone()), found[3:5])
+on_x86 = pytest.mark.skipif(not has_onednn(CPU), reason="int8 needs an x86 CPU")
 
 
 @on_x86

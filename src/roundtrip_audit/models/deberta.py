@@ -4,8 +4,7 @@ Texts share only the products of integers, which are exact. All else is done for
 so that no result depends on what else was in a batch.
 """
 
-import platform
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from math import ceil
@@ -16,19 +15,16 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 from transformers.models.deberta_v2.modeling_deberta_v2 import build_relative_position
 
+from roundtrip_audit.models.int8 import Int8Linear, has_onednn
+
 # A few channels of DeBERTa's activations dwarf the rest, and rounding them together wrecks it.
 EXACT_CHANNELS = 16
-WEIGHT_LEVELS = 63  # with more, AVX2 overflows the 16 bits in which it adds two products
-ZERO = 128  # the level of an input of 0
 PACK_TOKENS = 512  # with fewer, a product waits for its weights to come from memory
-BLOCK_ROWS = 128  # of a weight, rounded while they are in the processor's cache
 
 
 def supports(config: Any, device: torch.device) -> bool:
     return (
-        device.type == "cpu"
-        and platform.machine() in ("x86_64", "AMD64")
-        and "onednn" in torch.backends.quantized.supported_engines
+        has_onednn(device)
         and config.model_type == "deberta-v2"
         and getattr(config, "share_att_key", False)
         and set(config.pos_att_type or ()) == {"c2p", "p2c"}
@@ -36,53 +32,11 @@ def supports(config: Any, device: torch.device) -> bool:
     )
 
 
-class Rounded(NamedTuple):
-    """One text's states. Each token is rounded on its own scale."""
-
-    levels: Tensor
-    scales: Tensor
-    loud: Tensor  # the channels that are left out of `levels`
-    exact: Tensor  # their values
-
-
-def rounded(states: Tensor) -> Rounded:
-    sizes = states.abs()
-    loud = sizes.amax(0).topk(EXACT_CHANNELS).indices
-    scales = sizes.index_fill_(1, loud, 0).amax(1, keepdim=True).clamp_(min=1e-12).div_(ZERO - 1)
-    rest = torch.div(states, scales, out=sizes).index_fill_(1, loud, 0)
-    storage = torch.quantize_per_tensor(rest, 1.0, ZERO, torch.quint8).untyped_storage()
-    levels = torch.empty(0, dtype=torch.uint8).set_(storage).view_as(rest)  # `int_repr` copies
-    return Rounded(levels, scales, loud, states.index_select(1, loud))
-
-
-class Int8Linear:
-    """Linear layers that share an input, side by side."""
-
-    def __init__(self, *layers: nn.Linear) -> None:
-        self.bias = torch.cat([layer.bias for layer in layers]).float()
-        shape = len(self.bias), layers[0].in_features
-        levels, self.scales = torch.empty(shape, dtype=torch.int8), torch.empty(len(self.bias))
-        self.exact = torch.empty(shape[::-1], dtype=torch.half)
-        start = 0
-        for block in (block for layer in layers for block in layer.weight.split(BLOCK_ROWS)):
-            rows, start = slice(start, start + len(block)), start + len(block)
-            self.exact[:, rows] = block.T
-            weight = block.float()
-            self.scales[rows] = weight.abs().amax(1).clamp_(min=1e-12) / WEIGHT_LEVELS
-            levels[rows] = (weight / self.scales[rows, None]).round_()
-        self.zeros = torch.zeros(len(levels), dtype=torch.long)
-        self.packed = torch.ops.onednn.qlinear_prepack(levels, [PACK_TOKENS, shape[1]])
-
-    def __call__(self, states: Iterable[Tensor]) -> Iterator[Tensor]:
-        """Lazy, so that a text's next steps find its states still in the processor's cache."""
-        texts = list(map(rounded, states))
-        weight, as_fp32 = (self.packed, self.scales, self.zeros, None), (1.0, 0, torch.float32)
-        products = torch.ops.onednn.qlinear_pointwise(
-            torch.cat([text.levels for text in texts]), 1.0, ZERO, *weight, *as_fp32, "none", [], ""
-        )
-        for text, own in zip(texts, products.split([len(t.levels) for t in texts]), strict=True):
-            exact = self.exact.index_select(0, text.loud).float()
-            yield torch.addcmul(self.bias, own, text.scales, out=own).addmm_(text.exact, exact)
+def _side_by_side(*layers: nn.Linear) -> Callable[[Iterable[Tensor]], Iterable[Tensor]]:
+    """Layers that share an input, as one function from each text's states to its outputs."""
+    weight = torch.cat([layer.weight for layer in layers]) if layers[1:] else layers[0].weight
+    bias = torch.cat([layer.bias for layer in layers])
+    return Int8Linear(weight, bias, EXACT_CHANNELS, portable=True, typical_rows=PACK_TOKENS).of_each
 
 
 class Distances(NamedTuple):
@@ -95,15 +49,15 @@ class Layer:
     def __init__(self, layer: Any, distances: Tensor) -> None:
         attention = layer.attention.self
         self.heads = attention.num_attention_heads
-        self.project = Int8Linear(attention.query_proj, attention.key_proj, attention.value_proj)
-        self.mix = Int8Linear(layer.attention.output.dense)
-        self.widen = Int8Linear(layer.intermediate.dense)
-        self.narrow = Int8Linear(layer.output.dense)
+        self.project = _side_by_side(attention.query_proj, attention.key_proj, attention.value_proj)
+        self.mix = _side_by_side(layer.attention.output.dense)
+        self.widen = _side_by_side(layer.intermediate.dense)
+        self.narrow = _side_by_side(layer.output.dense)
         self.activation = layer.intermediate.intermediate_act_fn
         self.norms = layer.attention.output.LayerNorm.float(), layer.output.LayerNorm.float()
         self.distance_queries, self.distance_keys = (
-            self._by_head(linear(distances, own.weight.float(), own.bias.float())).contiguous().mT
-            for own in (attention.query_proj, attention.key_proj)
+            self._by_head(linear(distances, way.weight.float(), way.bias.float())).contiguous().mT
+            for way in (attention.query_proj, attention.key_proj)
         )
 
     def _by_head(self, states: Tensor) -> Tensor:
@@ -175,7 +129,7 @@ class Int8Deberta:
 
 
 def _in_threads(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    """Each thread takes whole items, whose steps are too short to be worth sharing."""
+    """Each item's result. A thread takes whole items, whose steps are too short to share."""
     threads = torch.get_num_threads()
     try:
         with ThreadPoolExecutor(threads, "nli", torch.set_num_threads, (1,)) as pool:

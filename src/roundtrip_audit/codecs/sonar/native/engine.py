@@ -12,7 +12,6 @@ import torch
 from roundtrip_audit.codecs.protocol import Decoded
 from roundtrip_audit.codecs.sonar.native.beam import beam_search
 from roundtrip_audit.codecs.sonar.native.generation import Row, generate
-from roundtrip_audit.codecs.sonar.native.linear import has_onednn
 from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder, Encoder
 from roundtrip_audit.codecs.sonar.scoring import Rating, rate_tokens
 from roundtrip_audit.codecs.sonar.tokenizer import EOS, SonarTokenizer
@@ -22,6 +21,7 @@ from roundtrip_audit.files.progress import Progress
 from roundtrip_audit.files.vectors import Vectors
 from roundtrip_audit.models.batching import halving, in_batches
 from roundtrip_audit.models.devices import free_memory
+from roundtrip_audit.models.int8 import has_onednn
 from roundtrip_audit.records import digest
 
 # Tokens in a decoding step: enough that the weights' trip from memory is not its main cost.

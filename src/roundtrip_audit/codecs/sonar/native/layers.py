@@ -11,20 +11,21 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from roundtrip_audit.codecs.sonar.checkpoint import native_tensors
-from roundtrip_audit.codecs.sonar.native.linear import Int8Linear, Linear
+from roundtrip_audit.codecs.sonar.native.linear import Linear
 from roundtrip_audit.codecs.sonar.tokenizer import ENCODER_POSITIONS
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.models.int8 import Int8Linear
 
 FIRST_POSITION = 2  # fairseq counted positions from its padding index plus one
 
 
 def between_layers(dtype: torch.dtype) -> torch.dtype:
-    """What products in this precision give."""
+    """The type of the activations when the weights have this one."""
     return torch.float32 if dtype == torch.int8 else dtype
 
 
 def lazy_zeros(size: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
-    """On a CPU, only the pages that are written take memory."""
+    """Zeros of which, on a CPU, only the pages that are written take memory."""
     if device.type != "cpu":
         return torch.zeros(size, dtype=dtype, device=device)
     pages = mmap.mmap(-1, math.prod(size) * dtype.itemsize, mmap.MAP_PRIVATE)
@@ -47,12 +48,12 @@ class Weights:
         return self.tensors[name]
 
     def linear(self, *names: str) -> Linear | Int8Linear:
-        """Several names make one wider layer."""
+        """The layer of this name, or several that share an input as one wider layer."""
         weights = [self[f"{name}.weight"] for name in names]
         weight = torch.cat(weights) if weights[1:] else weights[0]
         bias = torch.cat([self[f"{name}.bias"] for name in names])
         if self.dtype == torch.int8:
-            return Int8Linear(weight.float(), bias.float())
+            return Int8Linear(weight, bias)
         return Linear(weight.to(self.device, self.dtype), bias.to(self.device, self.dtype))
 
     def norm(self, name: str) -> "Norm":

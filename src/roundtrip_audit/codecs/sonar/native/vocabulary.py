@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from roundtrip_audit.codecs.sonar.native.layers import between_layers, lazy_zeros
-from roundtrip_audit.codecs.sonar.native.linear import Int8Linear, Linear, Rounded
+from roundtrip_audit.codecs.sonar.native.linear import Linear
+from roundtrip_audit.models.int8 import Int8Linear, Rounded
 
 CHUNK = 4_096  # tokens, so that a chunk's logits stay in the processor's cache
 RESCORED, BLOCK = 64, 64  # tokens
@@ -50,7 +51,7 @@ class ScreenedProjection(Projection):
         self.table = table()  # stays mapped, so only the rows that are rescored are read
 
     def _layer(self, rows: Tensor) -> Int8Linear:
-        return Int8Linear(rows.float(), None)
+        return Int8Linear(rows, None)
 
     def __call__(self, states: Tensor) -> Tensor:
         padded, rounded = self._room(len(states), -(-self.size // BLOCK) * BLOCK), Rounded(states)
@@ -67,7 +68,7 @@ class ScreenedProjection(Projection):
 
 
 def _best(blocks: Tensor, count: int) -> Tensor:
-    """The best tokens lie in the best blocks, which is far quicker than `topk` over them all."""
+    """Each row's `count` best tokens. Searching only its best blocks is far quicker than `topk`."""
     chosen = blocks.amax(2).topk(min(count, blocks.shape[1])).indices  # (tokens, blocks)
     within = blocks[torch.arange(len(blocks))[:, None], chosen].flatten(1).topk(count).indices
     return chosen.gather(1, within // BLOCK) * BLOCK + within % BLOCK

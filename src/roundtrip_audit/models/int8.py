@@ -1,0 +1,103 @@
+"""A linear layer in 8-bit arithmetic, for x86 CPUs.
+
+Each row of an input is rounded on a scale of its own, and products of integers are exact. So rows
+affect each other only through the choice of exact channels, which `of_each` makes for each input.
+"""
+
+import platform
+from collections.abc import Iterable, Iterator
+
+import torch
+from torch import Tensor
+
+IN_CACHE = 1 << 17  # values of a weight that are rounded at a time
+TINY = 1e-30  # so that a row of zeros has a scale
+
+
+def has_onednn(device: torch.device) -> bool:
+    x86 = platform.machine() in ("x86_64", "AMD64")
+    return device.type == "cpu" and x86 and torch.backends.mkldnn.is_available()
+
+
+class Rounded:
+    """An input of (rows, channels) in 8 bits, apart from its `exact_channels` largest channels."""
+
+    def __init__(self, x: Tensor, exact_channels: int = 0, relu: bool = False) -> None:
+        """With `relu`, all 256 levels go to the positive values, and `x` is overwritten."""
+        self.zero, steps = (0, 255) if relu else (128, 127)
+        sizes = x if relu else x.abs()
+        if exact_channels:
+            self.channels = sizes.amax(0).topk(exact_channels).indices
+            exact = x.index_select(1, self.channels)
+            self.exact = exact.relu_() if relu else exact
+            sizes.index_fill_(1, self.channels, 0)
+        self.scales = sizes.amax(1, keepdim=True).clamp_(min=TINY).div_(steps)
+        scaled = torch.div(x, self.scales, out=sizes)
+        if exact_channels:
+            scaled.index_fill_(1, self.channels, 0)
+        storage = torch.quantize_per_tensor(scaled, 1.0, self.zero, torch.quint8).untyped_storage()
+        # `int_repr` would copy, at three times the cost of the rounding.
+        self.levels = torch.empty(0, dtype=torch.uint8).set_(storage).view(x.shape)
+
+
+class Int8Linear:
+    """Takes any nn.Linear's weight and bias, and maps (rows, inputs) to (rows, outputs) in fp32.
+
+    In some models a few channels dwarf the rest, and `exact_channels` keeps that many unrounded.
+    With `portable`, weights take 7 bits on every CPU, so that all give the same results.
+    """
+
+    def __init__(
+        self,
+        weight: Tensor,
+        bias: Tensor | None,
+        exact_channels: int = 0,
+        portable: bool = False,
+        typical_rows: int = 128,
+    ) -> None:
+        # Without VNNI, two products are added in 16 bits, which 8-bit weights would overflow.
+        steps = 127 if torch.cpu._is_vnni_supported() and not portable else 63
+        weight, (outputs, inputs) = weight.detach(), weight.shape
+        self.bias = None if bias is None else bias.detach().float()
+        self.scales, self.zeros = torch.empty(outputs), torch.zeros(outputs, dtype=torch.long)
+        self.exact_channels = exact_channels
+        self.columns = torch.empty(inputs, outputs, dtype=torch.half) if exact_channels else None
+        levels, block = torch.empty(weight.shape, dtype=torch.int8), max(IN_CACHE // inputs, 1)
+        for rows in (slice(start, start + block) for start in range(0, outputs, block)):
+            values = weight[rows].float()
+            self.scales[rows] = values.abs().amax(1).clamp_(min=TINY) / steps
+            levels[rows] = (values / self.scales[rows, None]).round_()
+            if self.columns is not None:
+                self.columns[:, rows] = weight[rows].T
+        self.packed = torch.ops.onednn.qlinear_prepack(levels, [typical_rows, inputs])
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.of(Rounded(x, self.exact_channels))
+
+    def after_relu(self, x: Tensor) -> Tensor:
+        """The layer's output for relu(x). It overwrites `x`."""
+        return self.of(Rounded(x, self.exact_channels, relu=True))
+
+    def of(self, x: Rounded, out: Tensor | None = None) -> Tensor:
+        """The layer's output for an input that is rounded already, as when layers share it."""
+        return self._rescaled(self._product(x.levels, x.zero), x, out)
+
+    def of_each(self, inputs: Iterable[Tensor]) -> Iterator[Tensor]:
+        """Each input's output, from one product. Lazy, so that each is used while it is cached."""
+        rounded = [Rounded(x, self.exact_channels) for x in inputs]
+        products = self._product(torch.cat([x.levels for x in rounded]), rounded[0].zero)
+        yield from map(self._rescaled, products.split([len(x.levels) for x in rounded]), rounded)
+
+    def _product(self, levels: Tensor, zero: int) -> Tensor:
+        weight, fp32 = (self.packed, self.scales, self.zeros, None), (1.0, 0, torch.float32)
+        return torch.ops.onednn.qlinear_pointwise(levels, 1.0, zero, *weight, *fp32, "none", [], "")
+
+    def _rescaled(self, product: Tensor, x: Rounded, out: Tensor | None = None) -> Tensor:
+        out = product if out is None else out
+        if self.bias is None:
+            torch.mul(product, x.scales, out=out)
+        else:
+            torch.addcmul(self.bias, product, x.scales, out=out)
+        if self.columns is not None:
+            out.addmm_(x.exact, self.columns.index_select(0, x.channels).float())
+        return out
