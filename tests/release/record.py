@@ -1,18 +1,21 @@
-"""Records what release 5fa946b wrote and offered, for the tests in this folder.
+"""Records what a release wrote and offered, for the tests in this folder.
 
-With a checkout of that release in RELEASE:
+With a checkout of release NAME in CHECKOUT:
 
-    PYTHONPATH=RELEASE/src:RELEASE/tests python tests/release/record.py
+    PYTHONPATH=CHECKOUT/src:CHECKOUT/tests python tests/release/record.py NAME
+
+The scripted rule of `support.servers` stands in for the paid judge and for the people who label.
 """
 
+import csv
 import inspect
 import json
 import os
+import shutil
+import sys
 import tarfile
-from http.server import ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 import torch
 import typer
@@ -20,31 +23,46 @@ import yaml
 
 import roundtrip_audit
 from roundtrip_audit.cli.commands import app
-from roundtrip_audit.config import load_config
-from roundtrip_audit.plan import Plan
 from support import servers, small_sonar
 from support.project import ROOT, Project, write_jsonl
 
 HERE = Path(__file__).parent.absolute()
-PORT = 47311  # part of the verdict cache's key; nothing listens there when the tests run
-LLM = {"backend": "openai", "model": "scripted", "base_url": f"http://127.0.0.1:{PORT}/v1"}
-FURTHER_GATES = ["words", "similarity", "contradiction", "entailment", "hhem", "cot", "cot-vote"]
-FURTHER_STUDIES = [
-    {},
-    {"codec": "translation", "gates": ["consistency", "verifier"], "second_judge": None},
-    {"pairs": "pairs.jsonl", "judge": {"backend": "given"}, "gates": ["verifier"]},
-    {
-        "sonar": {"weights": "weights"},
-        "vectors": {"file": "out/vectors.npy", "texts": "corpus.txt"},
-        "judge": {"backend": "codex"},
-        "gates": FURTHER_GATES,
-        "grounding": {"answerer": "llm", "gate": "words", "gates": ["consistency", *FURTHER_GATES]},
-    },
-]
+# The address is part of the verdict cache's key, so it is fixed, and the server acts as its proxy.
+LLM = {"backend": "openai", "model": "scripted", "base_url": "http://127.0.0.1:47311/v1"}
+COMMON = {
+    "sonar": {"weights": "weights"},
+    "judge": LLM,
+    "hand_sample": 40,
+    "analysis": {"resamples": 200, "miss_share": 0.3},
+}
+CORPUS = {"sources": ["corpus.txt"], "bins": [[4, 8], [9, 20]]}
+GATES = ["words", "similarity", "contradiction", "entailment", "hhem", "cot", "cot-vote"]
+# These are too slow to run, so only the names of the files that they would write are recorded.
+UNRUN_STUDIES = {
+    "default": ({}, ["report", "planted", "grounding"]),
+    "translation": (
+        {"codec": "translation", "gates": ["consistency", "verifier"], "second_judge": None},
+        ["report", "mitigations"],
+    ),
+    "pairs": (
+        {"pairs": "pairs.jsonl", "judge": {"backend": "given"}, "gates": ["verifier"]},
+        ["report"],
+    ),
+    "vectors": (
+        {
+            "sonar": {"weights": "weights"},
+            "vectors": {"file": "out/vectors.npy", "texts": "corpus.txt"},
+            "judge": {"backend": "codex"},
+            "gates": GATES,
+            "grounding": {"answerer": "llm", "gate": "words", "gates": ["consistency", *GATES]},
+        },
+        ["report", "grounding"],
+    ),
+}
 
 
-def train(folder):
-    folder.mkdir()
+def train_sonar():
+    (folder := Path("weights")).mkdir()
     texts = small_sonar.sentences(300)
     small_sonar.train_tokenizer(texts, folder / "sentencepiece.source.256000.model", 220)
     tokenizer = small_sonar.load_tokenizer(folder)
@@ -58,69 +76,125 @@ def train(folder):
     Path("corpus.txt").write_text("\n".join(texts))
 
 
-def run_study():
-    train(Path("weights"))
+def fill_in(sheet, filled, overruled_every):
+    """Label a sheet by the scripted rule, but for some rows, which are called `added`."""
+    with Path(sheet).open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    for number, row in enumerate(rows):
+        row["label"] = servers.verdict_on(row)["label"] if number % overruled_every else "added"
+    with Path(filled).open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def label_by_hand(project, overruled_every):
+    for sheet, every in overruled_every.items():
+        project.command("label", sheet)
+        fill_in(sheet, sheet, every)
+    project.configure(hand_labels=list(overruled_every))
+    project.run()
+
+
+def sonar_study():
+    train_sonar()
     project = Project(
         Path.cwd(),
-        sonar={"weights": "weights"},
-        corpus={"sources": ["corpus.txt"], "bins": [[4, 8], [9, 20]], "per_bin": 50},
+        **COMMON,
+        corpus=CORPUS | {"per_bin": 50},
         decoding={"max_tokens": 30},
-        judge=LLM,
         second_judge={"sample": 12},
-        hand_sample=40,
         gates=["words"],
-        analysis={"resamples": 200, "miss_share": 0.3},
     )
-    on_port = lambda _, handler: ThreadingHTTPServer(("127.0.0.1", PORT), handler)  # noqa: E731
-    with patch.object(servers, "ThreadingHTTPServer", on_port), servers.serve(servers.ChatServer()):
-        project.run()
-    project.command("label", "labels.csv")
-    header, *lines = Path("labels.csv").read_text("utf-8-sig").splitlines()
-    rows = project.read("calibration_keys.json")["rows"]
-    # These stand in for a person's labels: the scripted rule, with every seventh overruled.
-    labels = [servers.verdict_on(row)["label"] if n % 7 else "added" for n, row in enumerate(rows)]
-    filled = [line.replace(",,k", f",{own},k") for line, own in zip(lines, labels, strict=True)]
-    Path("labels.csv").write_text("\n".join([header, *filled]))
-    project.configure(hand_labels=["labels.csv"])
     project.run()
+    label_by_hand(project, {"labels.csv": 7})
+
+
+def study_of_systems():
+    """It borrows the earlier study's weights, which its own archive leaves out."""
+    unpack("5fa946b", lambda name: name.startswith(("./weights", "./corpus.txt")))
+    shutil.copytree(HERE / "parts", "parts", ignore=shutil.ignore_patterns("__pycache__"))
+    Path("parts/scales.txt").write_text("".join(f"{1 + n % 4}\n" for n in range(80)))
+    project = Project(
+        Path.cwd(),
+        **COMMON,
+        corpus=CORPUS | {"per_bin": 30},
+        decoding={"max_tokens": 30, "strategies": ["greedy"]},
+        systems={"base": {}, "mine": {"codec": "parts/byte_codec.py:Codec"}},
+        second_judge={"backend": "parts/raters.py:by_length", "sample": 12},
+        gates=["words", "parts/raters.py:lost_words"],
+    )
+    project.run()
+    label_by_hand(project, {"first.csv": 7, "second.csv": 5})
+    fill_in("out/tables/disputed.csv", "rulings.csv", overruled_every=3)
+    project.configure(adjudication="rulings.csv")
+    project.run()
+    shutil.rmtree("weights")
+
+
+STUDIES = {"5fa946b": sonar_study, "c17fa28": study_of_systems}
+
+
+def unpack(release, is_wanted=bool):
+    with tarfile.open(HERE / release / "study.tar.gz") as archive:
+        archive.extractall(members=[m for m in archive if is_wanted(m.name)], filter="data")
+
+
+def without_traces(member):
+    """Leave out the owner, and the folders that hold this machine's paths."""
+    member.uname = member.gname = ""
+    skipped = {".snakemake", "logs", "__pycache__", "calls.log"}
+    return None if skipped & set(Path(member.name).parts) else member
+
+
+def record_study(release):
+    with servers.serve(servers.ChatServer()) as url:
+        os.environ.update(http_proxy=url, no_proxy="")
+        STUDIES[release]()
     write_jsonl(Path("pairs.jsonl"), [{"original": "a", "output": "b", "label": "added"}])
+    with tarfile.open(HERE / release / "study.tar.gz", "w:gz") as archive:  # it keeps files' times
+        archive.add(".", filter=without_traces)
 
 
-def stamps_of(settings):
-    plan = Plan(load_config(overrides=settings))
-    return {"settings": settings, "stamps": [plan.stamp(job).name for job in plan.digests]}
+def unrun_study(settings, targets):
+    project = Project(Path.cwd(), **settings, out="unrun")
+    _, *lines = project.run(*targets, "--summary").stdout.splitlines()
+    files = sorted({line.split("\t")[0] for line in lines if "\t" in line})
+    return {"settings": project.settings, "targets": targets, "files": files}
 
 
-def surface():
-    rules = Project(Path.cwd()).run("--list-target-rules").stdout
-    return {
+def signature(name):
+    parameters = inspect.signature(getattr(roundtrip_audit, name)).parameters.values()
+    return [[each.name, each.kind.name, repr(each.default)] for each in parameters]
+
+
+def rule_names(project, listing):
+    return sorted(line.split()[0] for line in project.run(listing).stdout.splitlines())
+
+
+def record_surface(release):
+    unpack("5fa946b")
+    project = Project(Path.cwd(), **yaml.safe_load(Path("config.yaml").read_text()))
+    surface = {
         "commands": {
             name: [option.opts[0] for option in command.params]
             for name, command in typer.main.get_command(app).commands.items()
         },
-        "targets": sorted(line.split()[0] for line in rules.splitlines()),
+        "targets": rule_names(project, "--list-target-rules"),
         "settings": yaml.safe_load((ROOT / "config.yaml").read_text()),
         "functions": {
-            name: [
-                [own.name, own.kind.name, repr(own.default)]
-                for own in inspect.signature(getattr(roundtrip_audit, name)).parameters.values()
-            ]
-            for name in ("audit", "load", "check", "guard", "Audit")
+            name: signature(name) for name in roundtrip_audit.__all__ if name != "AuditError"
         },
-        "studies": list(map(stamps_of, FURTHER_STUDIES)),
+        "unrun_studies": {name: unrun_study(*study) for name, study in UNRUN_STUDIES.items()},
     }
-
-
-def wanted(member):
-    member.uname = member.gname = ""
-    skipped = {".snakemake", "logs", "figures", "report.html"}
-    return None if skipped & set(Path(member.name).parts) else member
+    unpack(release)
+    project = Project(Path.cwd(), **yaml.safe_load(Path("config.yaml").read_text()))
+    surface["rules"] = rule_names(project, "--list-rules")
+    (HERE / release / "surface.json").write_text(json.dumps(surface, indent=1) + "\n")
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as scratch:
-        os.chdir(scratch)
-        run_study()
-        with tarfile.open(HERE / "study.tar.gz", "w:gz") as archive:  # it keeps the files' times
-            archive.add(".", filter=wanted)
-        (HERE / "surface.json").write_text(json.dumps(surface(), indent=1) + "\n")
+    for record in (record_study, record_surface):
+        with TemporaryDirectory() as scratch:
+            os.chdir(scratch)
+            record(sys.argv[1])
