@@ -1,4 +1,4 @@
-"""The archive that docs/paper.md describes, far from the study that made it."""
+"""The archive that out/README.md describes, far from the study that made it."""
 
 import json
 import re
@@ -47,7 +47,7 @@ def archive(tmp_path_factory):
         write_jsonl(folder / "ann.jsonl", [row | {"label": "dropped"} for row in texts])
         project.configure(hand_labels=["ann.jsonl"])
         project.run()
-    (command,) = re.findall(r"(?m)^tar czf .*", (ROOT / "docs/paper.md").read_text())
+    (command,) = re.findall(r"(?m)^tar czf .*", (ROOT / "out/README.md").read_text())
     subprocess.run(command, shell=True, cwd=folder, check=True)
     kept = shutil.move(folder / "archive.tar.gz", tmp_path_factory.mktemp("archive"))
     shutil.rmtree(folder)

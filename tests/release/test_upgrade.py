@@ -192,7 +192,7 @@ def test_its_recommendation_finds_weights_that_have_moved(study):
 
 
 def pending_after_unrun_study(release, name, **changes):
-    """What would run in a folder that holds a placeholder for each file that the study would write."""
+    """What would run if a placeholder stood for each file that the study would write."""
     recorded = surface(release)["unrun_studies"][name]
     unpack_study(RELEASES[0])
     for output in map(Path, recorded["files"]):
