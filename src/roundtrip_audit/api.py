@@ -19,9 +19,10 @@ from roundtrip_audit.config.settings import LLM_BACKENDS, Config, JudgeSettings
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact, replacing
 from roundtrip_audit.files.notices import quiet
-from roundtrip_audit.files.own_code import fingerprint, is_own, with_names
+from roundtrip_audit.files.own_code import current_code, is_own, with_names
 from roundtrip_audit.files.pairs import read_pairs, read_unlabelled_pairs
 from roundtrip_audit.files.passages import join_passages
+from roundtrip_audit.files.usage import watched
 from roundtrip_audit.gates import open_gate
 from roundtrip_audit.gates.applying import check_file
 from roundtrip_audit.gates.protocol import Case, Gate
@@ -111,13 +112,15 @@ def judge(pairs: Rows, **settings: Any) -> pd.DataFrame:
     settings["judge"] = {"max_failed_share": 1, **given}  # one failure must not end a training run
     opener = open_judge if callable(given.get("backend")) else _kept_judge
     with quiet(), with_names(settings) as settings, _as_file(pairs) as (file, index):
-        uses = {"device", "columns", "judge"}
+        uses = {"device", "columns", "judge", "watch"}
         config = load_config([], settings, uses, beside_an_application=True)
         if config.judge.backend == "given":
             rows = read_pairs(file, load_rubric(config.judge.rubric).parents, config.columns)
         else:
             rows = read_unlabelled_pairs(file, config.columns)
-        verdicts, _ = label_pairs(rows, config.judge, IN_MEMORY, config.device, opener)
+        verdicts, _ = label_pairs(
+            rows, config.judge, IN_MEMORY, config.device, opener, config.watch
+        )
     labelled = zip(rows, verdicts, strict=True)
     return pd.DataFrame([{"id": pair.id, **vars(verdict)} for pair, verdict in labelled], index)
 
@@ -139,7 +142,10 @@ def guard(
         name = settings.pop("gate")
         config = load_config([], settings, settings_used_by(name), beside_an_application=True)
         record = adapter_folder(config, ANSWERS) / RECORD
-        version = fingerprint(name) if is_own(name) else record.exists() and record.stat().st_mtime
+        version: object = record.exists() and record.stat().st_mtime
+        if is_own(name) and not callable(gate):
+            watched(config.watch)
+            version = current_code(name)
         opener = _answer_gate.__wrapped__ if callable(gate) else _answer_gate
         opened = opener(name, config.model_dump_json(), version)
     context = context if isinstance(context, str) else join_passages(context)
@@ -151,23 +157,23 @@ def guard(
 
 @lru_cache(maxsize=2)
 def _answer_gate(name: str, settings: str, version: object) -> Gate:
-    """Loaded once for each adapter or edit, since a live pipeline guards one answer at a time."""
+    """Open a gate once for each version, since a live pipeline guards one answer at a time."""
     return open_gate(name, Config.model_validate_json(settings), ANSWERS)
 
 
 def _kept_judge(settings: JudgeSettings, rubric: Rubric, device: str) -> Judge:
     if settings.backend in LLM_BACKENDS:  # it loads nothing, and its key may have changed
         return open_judge(settings, rubric, device)
-    version = fingerprint(settings.backend) if settings.kind == "own" else None
+    code = current_code(settings.backend) if settings.kind == "own" else None
     fitted = settings.coefficients and files([str(settings.coefficients)])
-    key = digest(version, fitted, settings.model and model(settings.model))
+    key = code, digest(fitted, settings.model and model(settings.model))
     return _loaded_judge(settings.model_dump_json(), rubric.model_dump_json(), device, key)
 
 
 @lru_cache(maxsize=2)
-def _loaded_judge(settings: str, rubric: str, device: str, files_digest: str) -> Judge:
-    own = JudgeSettings.model_validate_json(settings)
-    return open_judge(own, Rubric.model_validate_json(rubric), device)
+def _loaded_judge(settings: str, rubric: str, device: str, version: object) -> Judge:
+    parsed = JudgeSettings.model_validate_json(settings)
+    return open_judge(parsed, Rubric.model_validate_json(rubric), device)
 
 
 def _column_of(texts: Iterable[str]) -> pd.DataFrame:

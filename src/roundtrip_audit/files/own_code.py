@@ -56,14 +56,17 @@ def location(name: str) -> str:
 
 def current_code(name: str) -> LoadedCode:
     """The code of a part in a file. It starts afresh once anything that it used has changed."""
-    if name not in _LOADED or not _LOADED[name].is_current(file_of(name)):
-        _LOADED[name] = LoadedCode(name.rpartition(":")[0], file_of(name))
+    source, file, old = name.rpartition(":")[0], file_of(name), _LOADED.get(name)
+    if not old or not old.is_current(file):
+        _LOADED[name] = LoadedCode(source, file)
+        if old and old.sha256 != _LOADED[name].sha256 and not old.modules:
+            sys.modules.pop(source, None)  # an installed module, which all parts share
     return _LOADED[name]
 
 
 def files_used(name: str) -> dict[str, str]:
-    """The hash of each file that a loaded part has used so far."""
-    return {} if is_live(name) else dict(_LOADED[name].usage.read)
+    """The hash of each file that a part has used so far. A live object has none."""
+    return dict(_LOADED[name].usage.read) if name in _LOADED else {}
 
 
 def load_part(name: str, kind: str) -> Any:

@@ -27,7 +27,8 @@ class LoadedCode:
 
     def __init__(self, source: str, file: Path) -> None:
         self.source, self.file, self.watched = source, file, dict(WATCHED)
-        self.usage = Usage({portable(file, Path.cwd()): file_sha256(file)})
+        self.sha256 = file_sha256(file)
+        self.usage = Usage({portable(file, Path.cwd()): self.sha256})
         self.path = [str(file.parent if source.endswith(".py") else Path.cwd()), *sys.path]
         self.modules: dict[str, ModuleType] = {}
 
@@ -76,7 +77,7 @@ class LoadedCode:
                 self.path, sys.path = sys.path, path
 
     def _users_modules(self, names: Iterable[str]) -> list[str]:
-        """Leave out any package with compiled code, since that can't be imported twice."""
+        """The user's among these modules. A compiled package elsewhere counts as a library."""
         files = {}
         for name in set(names) - {"__main__", "__mp_main__"}:
             found = getattr(sys.modules.get(name), "__dict__", {})
@@ -84,7 +85,12 @@ class LoadedCode:
             file = str(found.get("__file__") or next(iter(folders), ""))
             if file.startswith("/") and is_users(file, self.usage.folder):
                 files[name] = file
-        compiled = {name.partition(".")[0] for name in files if files[name].endswith(".so")}
+        near = (f"{self.usage.folder}/", f"{self.file.parent}/")
+        compiled = {  # such as a checkout of PyTorch, which can't be imported twice
+            name.partition(".")[0]
+            for name, file in files.items()
+            if file.endswith(".so") and not file.startswith(near)
+        }
         return [name for name in files if name.partition(".")[0] not in compiled]
 
     def _end_workers_of_other_code(self) -> None:

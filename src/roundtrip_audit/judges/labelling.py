@@ -8,7 +8,9 @@ from pathlib import Path
 from roundtrip_audit.config.settings import JudgeSettings
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.notices import NOTE
+from roundtrip_audit.files.usage import watched
 from roundtrip_audit.judges import open_judge
+from roundtrip_audit.judges.own import OwnJudgeCache
 from roundtrip_audit.judges.protocol import Judge
 from roundtrip_audit.judges.rubric import Rubric, load_rubric
 from roundtrip_audit.models.cache import VerdictCache, collect
@@ -31,6 +33,7 @@ def label_pairs(
     if settings.backend == "given":
         return _given(pairs), {"backend": "given", "model": None, "signals": []}
     rubric = load_rubric(settings.rubric)
+    watched_files = watched(watch) if settings.kind == "own" else {}
     judge = opener(settings, rubric, device)
     distinct = list(dict.fromkeys(pair.texts for pair in pairs if not pair.exact))
     description = judge.describe(distinct)
@@ -38,7 +41,12 @@ def label_pairs(
     def length(pair: Texts) -> int:
         return len(pair.original + pair.reconstruction) if settings.backend == "nli" else 0
 
-    with closing(VerdictCache(cache_path, judge.identity())) as cache:
+    cache = (
+        OwnJudgeCache(cache_path, settings.backend, judge.identity(), watched_files)
+        if settings.kind == "own"
+        else VerdictCache(cache_path, judge.identity())
+    )
+    with closing(cache):
         if cache.note_rubric(rubric.digest) not in (None, rubric.digest):
             log.warning(
                 "Only the wording of the rubric changed, and the %s judge can't read it, so no "

@@ -1,17 +1,20 @@
 """A user's own judge."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from roundtrip_audit.config.settings import JudgeSettings
-from roundtrip_audit.files.own_code import find_part, fingerprint, shown_name
+from roundtrip_audit.files.own_code import files_used, find_part, fingerprint, location, shown_name
+from roundtrip_audit.files.released_code import released_fingerprint
+from roundtrip_audit.files.usage import changed, record
 from roundtrip_audit.judges import VERSIONS
 from roundtrip_audit.judges.protocol import Verdicts
 from roundtrip_audit.judges.rubric import Rubric
-from roundtrip_audit.models.cache import VerdictCache
+from roundtrip_audit.models.cache import Item, VerdictCache
 from roundtrip_audit.models.own_function import OwnFunction
-from roundtrip_audit.records import LABELS, Json, Texts, Verdict, parse_label
+from roundtrip_audit.records import LABELS, Json, Texts, Verdict, digest, parse_label
 
 
 class OwnJudge:
@@ -58,6 +61,52 @@ class OwnJudge:
         if score is not None and not 0 <= (score := self.function.number(score, pair)) <= 1:
             raise self.function.wrong(score, pair, "a judge's score is a probability, from 0 to 1")
         return Verdict(label, score, reason, subcategory=subcategory)
+
+
+class OwnJudgeCache(VerdictCache):
+    """A loaded judge's verdicts, each filed under the files that it had used when it gave it."""
+
+    def __init__(self, path: Path, name: str, identity: Json, watch: Mapping[str, str]) -> None:
+        super().__init__(path, identity | {"part": location(name), "watch": dict(watch)})
+        self.name, self.at_start = name, files_used(name)
+        code, covered = released_fingerprint(name)
+        self.released = digest(identity | {"own": code})
+        # Release c17fa28 kept no path, so its verdicts go to the first judge that they fit.
+        known = self.identities().get(self.released)
+        if known and "used" not in known:
+            self._note_used(self.released, covered | self.at_start)
+        self.taken_over = self._unchanged().get(self.released)
+
+    def verdicts(self, pairs: Iterable[Item]) -> dict[Item, Verdict]:
+        wanted, found = list(pairs), {}
+        for judge, used in self._unchanged().items():
+            if verdicts := self.verdicts_of(judge, wanted):
+                found |= verdicts
+                record(used)  # since the judge won't now read what it reads only when asked
+        return found
+
+    def save(self, verdicts: Mapping[Item, Verdict], call: Any = None) -> None:
+        used = files_used(self.name)
+        if (judge := digest(self.identity, used)) != self.judge:
+            self._note_used(judge, used)
+            self.judge = judge
+            if self.taken_over:  # only a call shows what else it reads, and what it writes itself
+                files, written = used | self.taken_over, self.at_start.keys() - used.keys()
+                self._note_used(self.released, {p: files[p] for p in files.keys() - written})
+        super().save(verdicts, call)
+
+    def _unchanged(self) -> dict[str, dict[str, str]]:
+        """The files of each version of this judge whose files are still as they were."""
+        return {
+            judge: used
+            for judge, identity in self.identities().items()
+            if (used := identity.pop("used", None))
+            and identity == self.identity
+            and not changed(used)
+        }
+
+    def _note_used(self, judge: str, used: Mapping[str, str]) -> None:
+        self.note_identity(judge, self.identity | {"used": used})
 
 
 open_judge = OwnJudge

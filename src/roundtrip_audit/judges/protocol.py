@@ -14,7 +14,7 @@ class Judge(Protocol):
         """Everything that can change a verdict, and nothing else. It keys the cache."""
 
     def describe(self, pairs: Sequence[Texts]) -> Json:
-        """For the report: `model`, the `signals` that it relies on, and any details."""
+        """What the report says of the judge: its `model`, its `signals` and any details."""
 
     def probe(self) -> str:
         """Say that the judge can be reached, at no cost, or raise AuditError."""

@@ -50,7 +50,9 @@ def write_results(config: Config) -> Json:
         for one, two in zip(first, second, strict=True)
     ]
     returned = [outcome.pair for _, outcome, _ in outcomes if outcome.pair]
-    verdicts, judge = label_pairs(returned, config.judge, config.cache_path, config.device)
+    verdicts, judge = label_pairs(
+        returned, config.judge, config.cache_path, config.device, watch=config.watch
+    )
     labels = dict(zip(returned, verdicts, strict=True))
     rows = [
         {"scaffolding": name} | _row(one, two, labels[one.pair] if one.pair else None, config)

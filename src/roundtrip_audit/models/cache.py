@@ -75,13 +75,26 @@ class VerdictCache:
         self._db.close()
 
     def verdicts(self, pairs: Iterable[Item]) -> dict[Item, Verdict]:
+        return self.verdicts_of(self.judge, pairs)
+
+    def verdicts_of(self, judge: str, pairs: Iterable[Item]) -> dict[Item, Verdict]:
         query = "SELECT pair, verdict FROM verdicts WHERE judge = ?"
-        stored = dict(self._db.execute(query, (self.judge,)))
+        stored = dict(self._db.execute(query, (judge,)))
         return {p: Verdict(**json.loads(stored[p.key])) for p in pairs if p.key in stored}
+
+    def identities(self) -> dict[str, Json]:
+        """What is recorded of each judge in the file, by the key of its verdicts."""
+        rows = self._db.execute("SELECT judge, identity FROM judges ORDER BY judge")
+        return {judge: json.loads(identity) for judge, identity in rows}
+
+    def note_identity(self, judge: str, identity: Json) -> None:
+        with self._explained(), self._db:
+            row = (judge, json.dumps(identity))
+            self._db.execute("INSERT OR REPLACE INTO judges VALUES (?, ?, NULL)", row)
 
     def studies(self) -> set[str]:
         """The digests of the round trips that a judge has been through."""
-        return {own for (own,) in self._db.execute("SELECT round_trip FROM studies")}
+        return {study for (study,) in self._db.execute("SELECT round_trip FROM studies")}
 
     def note_study(self, round_trip: str) -> None:
         with self._explained(), self._db:
@@ -93,7 +106,7 @@ class VerdictCache:
         ).fetchone()
 
     def judged_keys(self) -> set[str]:
-        """By any judge."""
+        """The keys of the pairs on which any judge has given a verdict."""
         return {key for (key,) in self._db.execute("SELECT DISTINCT pair FROM verdicts")}
 
     def save(
@@ -101,7 +114,7 @@ class VerdictCache:
         verdicts: Mapping[Item, Verdict],
         call: tuple[Iterable[Item], str, int | None, int | None] | None = None,
     ) -> None:
-        """`call` is what produced them: the pairs asked, the raw reply, and its token counts."""
+        """Store verdicts, with their `call`: the pairs asked, the reply and its token counts."""
         rows = [(self.judge, pair.key, json.dumps(vars(v))) for pair, v in verdicts.items()]
         with self._lock, self._explained(), self._db:
             self._db.executemany("INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?)", rows)
@@ -124,7 +137,7 @@ class VerdictCache:
         }
 
     def tokens_by_key(self) -> dict[str, int | None]:
-        """For calls that each asked about one item."""
+        """The tokens spent on each item, where each call asked about one."""
         query = """SELECT pairs, SUM(prompt_tokens + completion_tokens) FROM calls
             WHERE judge = ? GROUP BY pairs"""
         rows = self._db.execute(query, (self.judge,))
@@ -150,11 +163,11 @@ def _salvage(damaged: Path, path: Path) -> int:
     with closing(sqlite3.connect(path)) as new, closing(sqlite3.connect(damaged)) as old, new:
         new.executescript(SCHEMA)
         saved = new.executemany("INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?)", rows).rowcount
-        with suppress(sqlite3.DatabaseError):
-            old.execute("PRAGMA writable_schema = ON")  # lets a file that was cut short be read
-            new.executemany(
-                "INSERT INTO calls VALUES (?, ?, ?, ?, ?)", old.execute("SELECT * FROM calls")
-            )
+        for table, columns in (("judges", "?, ?, ?"), ("calls", "?, ?, ?, ?, ?")):
+            with suppress(sqlite3.DatabaseError):
+                old.execute("PRAGMA writable_schema = ON")  # lets a file that was cut short be read
+                readable = old.execute(f"SELECT * FROM {table}")
+                new.executemany(f"INSERT INTO {table} VALUES ({columns})", readable)
     return saved
 
 
@@ -173,7 +186,7 @@ def collect(
     max_failed_share: float,
     length: Callable[[Item], int] = lambda _: 0,
 ) -> dict[Item, Verdict]:
-    """`length` is for a judge that takes longer over a longer item."""
+    """A verdict on each item, from the cache or else from `ask`. `length` weighs the progress."""
     verdicts = cache.verdicts(pairs)
     new = [pair for pair in pairs if pair not in verdicts]
     log.info("%d distinct items to judge, %d of them in the cache", len(pairs), len(verdicts))

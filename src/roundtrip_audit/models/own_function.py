@@ -3,11 +3,13 @@
 import math
 import reprlib
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from numbers import Real
 from typing import Any
 
 from roundtrip_audit.files.own_code import blamed_on, fault, load_part
+from roundtrip_audit.files.usage import recording
 from roundtrip_audit.records import Texts
 
 BATCH_SIZE = 64
@@ -25,17 +27,23 @@ class OwnFunction:
         if not all(isinstance(signal, str) for signal in listed):
             raise self.fault(f"has `signals` of {reprlib.repr(declared)}, not a list of names")
         self.signals: list[str] = sorted(listed)
+        self.has_answered = False
 
     def answers(self, pairs: Sequence[Texts]) -> Iterator[list[tuple[Texts, Any]]]:
-        """A batch at a time, each pair with what was returned for it."""
+        """Yield a batch at a time, in which each pair comes with what was returned for it."""
         for start in range(0, len(pairs), BATCH_SIZE):
             batch = pairs[start : start + BATCH_SIZE]
-            with blamed_on(self.name, self.kind):
+            # Only a recording sees the lazy import of a module that the program has loaded too.
+            with (
+                nullcontext() if self.has_answered else recording(),
+                blamed_on(self.name, self.kind),
+            ):
                 returned = _plain(self.part(*map(list, zip(*batch, strict=True))))
                 if not isinstance(returned, list | tuple | Iterator):
                     shown = reprlib.repr(returned)
                     raise self.fault(f"returned {shown}, not a list with a value for each pair")
                 values = list(map(_plain, returned))
+            self.has_answered = True
             if len(values) != len(batch):
                 raise self.fault(f"returned {len(values)} values for {len(batch)} pairs")
             yield list(zip(batch, values, strict=True))
@@ -51,5 +59,5 @@ class OwnFunction:
 
 
 def _plain(value: Any) -> Any:
-    """Arrays, tensors and series, as Python's own lists and numbers."""
+    """Turn an array, tensor or series into Python's lists and numbers."""
     return value.tolist() if hasattr(value, "tolist") else value
