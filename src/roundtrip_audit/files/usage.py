@@ -128,6 +128,8 @@ def _install_hook() -> None:
 
 
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "import" and arguments[1]:  # a compiled module, which the system opens
+        event, arguments = "open", (arguments[1], "r", os.O_RDONLY)
     if event not in ("open", "os.rename") or not _tracked or getattr(_in_hook, "now", False):
         return
     # A warning or a traceback quotes the callers' source through `tokenize`, and runs none of it.
