@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from roundtrip_audit.analysis.subcategories import subcategory_shares
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.pairs import read_pairs, read_unlabelled_pairs
@@ -14,6 +13,7 @@ from roundtrip_audit.judges.llm.prompt import build_request
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.records import Texts
+from roundtrip_audit.stats.rates import by_subcategory
 from support.project import write_jsonl
 from support.rubrics import UNIT, rubric_with
 from support.servers import completion
@@ -85,10 +85,10 @@ def test_they_roll_up_as_shares_of_the_flagged_pairs():
         + [("faithful", "synonym", False), (None, None, False)],
         columns=["label", "subcategory", "fabricated"],
     )
-    shares = subcategory_shares(rows)
+    shares = by_subcategory(rows)
     assert {name: own["value"] for name, own in shares["number"].items()} == {
         "date": 0.2,
         "unit": 0.4,
     }
     assert shares["added"] == {}
-    assert not any(subcategory_shares(rows.assign(subcategory=float("nan"))).values())
+    assert not any(by_subcategory(rows.assign(subcategory=float("nan"))).values())

@@ -2,14 +2,15 @@
 
 import pandas as pd
 
-from roundtrip_audit.records import CAUSE_FIELDS, CAUSES, FABRICATIONS, TOKENIZER, Json
+from roundtrip_audit.records import CAUSE_FIELDS, CAUSES, FABRICATIONS, TOKENIZER
 from roundtrip_audit.stats.intervals import share
+from roundtrip_audit.stats.shapes import Causes
 from roundtrip_audit.stats.table import records
 
 LISTED = ["id", "label", "original", "reconstruction", *CAUSE_FIELDS]
 
 
-def causes(rows: pd.DataFrame) -> Json:
+def causes(rows: pd.DataFrame) -> Causes:
     lost = rows[~rows.exact]
     if reason := _obstacle(rows, lost):
         return {"reason": reason, "shares": {}, "fabrications": []}

@@ -3,16 +3,12 @@
 import pandas as pd
 
 from roundtrip_audit.checking.sample import flagged_quota
-from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Json
-from roundtrip_audit.stats.correction import (
-    Stratum,
-    corrected_difference,
-    corrected_rate,
-    expected_width,
-    labels_to_halve,
-)
+from roundtrip_audit.records import FABRICATIONS, FAITHFUL
+from roundtrip_audit.stats import correction
+from roundtrip_audit.stats.correction import Stratum, corrected_difference, corrected_rate
 from roundtrip_audit.stats.cosine import corrected_threshold
 from roundtrip_audit.stats.intervals import ALPHA, difference, excludes, undefined
+from roundtrip_audit.stats.shapes import Comparison, ConditionResult, Estimate, Forecast
 from roundtrip_audit.stats.table import OTHER_LENGTHS
 from roundtrip_audit.stats.weighting import corrected_category
 
@@ -20,45 +16,33 @@ BUDGETS = (50, 100, 200, 400)
 ASSUMED_PRECISION = 2 / 3
 
 
-def corrected_condition(rows: pd.DataFrame, uncorrected: Json, seed: int) -> Json:
-    rate = corrected_rate(rows, seed)
-    by_length = {
-        name: corrected_rate(rows[rows.length == name], seed) for name in uncorrected["by_length"]
-    }
-    bins = [
-        own
-        for name, own in by_length.items()
-        if name != OTHER_LENGTHS and uncorrected["by_length"][name]["total"]
-    ]
-    thresholds = [row["threshold"] for row in uncorrected["cosine_gate"]["thresholds"]]
-    return {
-        "corrected": rate
-        | {"labels_to_halve": None if rate["value"] is None else labels_to_halve(rows, seed)},
+def corrected_condition(rows: pd.DataFrame, found: ConditionResult, seed: int) -> ConditionResult:
+    """A condition's result, with its corrected figures added."""
+    rate, lengths = corrected_rate(rows, seed), found["by_length"]
+    more = None if rate["value"] is None else correction.labels_to_halve(rows, seed)
+    by_length = {name: corrected_rate(rows[rows.length == name], seed) for name in lengths}
+    bins = [by_length[name] for name in lengths if name != OTHER_LENGTHS and lengths[name]["total"]]
+    too_few = undefined("fewer than two length bins have pairs")
+    edges = [row["threshold"] for row in found["cosine_gate"]["thresholds"]]
+    return found | {
+        "corrected": rate | {"labels_to_halve": more},
         "corrected_findings": {
             "by_length": by_length,
-            "longest_less_shortest": difference(bins[0], bins[-1])
-            if bins[1:]
-            else undefined("fewer than two length bins have pairs"),
+            "longest_less_shortest": difference(bins[0], bins[-1]) if bins[1:] else too_few,
             "by_category": {name: corrected_category(rows, [name], seed) for name in FABRICATIONS},
-            "cosine_thresholds": [
-                {"threshold": edge} | corrected_threshold(rows, edge, seed) for edge in thresholds
-            ],
+            "cosine_thresholds": [corrected_threshold(rows, edge, seed) for edge in edges],
         },
     }
 
 
-def corrected_comparisons(table: pd.DataFrame, comparisons: list[Json], seed: int) -> list[Json]:
-    def corrected(comparison: Json) -> Json:
-        sides = [table[table.condition == comparison[side]] for side in ("first", "second")]
-        jointly = corrected_difference(
-            sides[0], sides[1], seed, ALPHA / len(comparisons)
-        )  # Bonferroni
-        return corrected_difference(sides[0], sides[1], seed) | {"differs": excludes(jointly, 0)}
-
-    return [comparison | {"corrected": corrected(comparison)} for comparison in comparisons]
+def corrected_comparison(table: pd.DataFrame, found: Comparison, tests: int, seed: int) -> Estimate:
+    """The corrected difference. `differs` allows for all the `tests`, by Bonferroni's rule."""
+    first, second = (table[table.condition == name] for name in (found["first"], found["second"]))
+    jointly = corrected_difference(first, second, seed, ALPHA / tests)
+    return corrected_difference(first, second, seed) | {"differs": excludes(jointly, 0)}
 
 
-def forecast(table: pd.DataFrame, seed: int) -> list[Json]:
+def forecast(table: pd.DataFrame, seed: int) -> list[Forecast]:
     """The width of each condition's corrected interval, for each of BUDGETS.
 
     It supposes that the judge misses as many fabrications as it raises false alarms.
@@ -72,16 +56,11 @@ def forecast(table: pd.DataFrame, seed: int) -> list[Json]:
         drawn = {True: quota / max(flagged, 1), False: (labels - quota) / max(others, 1)}
         groups = dict(list(rows[~rows.exact].groupby("flagged")))
         wrong = min(len(groups.get(True, ())), len(groups.get(False, ()))) * (1 - ASSUMED_PRECISION)
-        strata = [
-            Stratum(
-                len(own),
-                own.key.nunique(),
-                own.key.nunique() * drawn[flag],
-                abs(flag - wrong / len(own)),
-            )
-            for flag, own in groups.items()
-        ]
-        return expected_width(strata, int(rows.exact.sum()), seed)
+        strata = []
+        for flag, group in groups.items():
+            size, keys = len(group), group.key.nunique()
+            strata.append(Stratum(size, keys, keys * drawn[flag], abs(flag - wrong / size)))
+        return correction.expected_width(strata, int(rows.exact.sum()), seed)
 
     conditions = list(table.groupby("condition", sort=False))
     return [

@@ -14,6 +14,7 @@ from roundtrip_audit.stats.correction import unlabelled_stratum
 from roundtrip_audit.stats.intervals import undefined
 from roundtrip_audit.stats.ranking import ranking, summarise_gate
 from roundtrip_audit.stats.recommendation import recommend
+from roundtrip_audit.stats.shapes import GateResult, Ranking, Recommendation
 from roundtrip_audit.stats.weighting import sample_weights
 
 BASELINE = "length"  # it says nothing of the output, so it is only compared
@@ -31,8 +32,8 @@ class GateComparison:
     # Filled by `scores`: the rows that each gate scored, and held back at its operating point.
     rows: dict[str, dict[str, list[int]]] = field(default_factory=dict)
 
-    def scores(self, condition: pd.DataFrame) -> dict[str, Json]:
-        """On non-exact pairs, since copies flatter any score."""
+    def scores(self, condition: pd.DataFrame) -> dict[str, GateResult]:
+        """Rate each gate on the non-exact pairs, since copies flatter any score."""
         rows, entries = condition[condition.judged & ~condition.exact], {}
         for track in TRACKS:
             for name, gate in self.gates.items():
@@ -43,8 +44,8 @@ class GateComparison:
                 entries[BLENDS[track]] = self._blend(condition, rows, track, members)
         return entries
 
-    def recommendations(self, condition: pd.DataFrame) -> dict[str, Json]:
-        """Set on people's labels if every non-exact pair has one, and else on the judge's."""
+    def recommendations(self, condition: pd.DataFrame) -> dict[str, Recommendation]:
+        """A gate for each track, set on hand labels if every non-exact pair has one."""
         rows, found = condition[condition.judged], {}
         labels = "file" if self.judge["backend"] == "given" else "judge"
         if (known := condition.hand_truth[~condition.exact].notna()).all() and known.any():
@@ -63,37 +64,32 @@ class GateComparison:
 
     def _blend(
         self, condition: pd.DataFrame, rows: pd.DataFrame, track: str, members: list[str]
-    ) -> Json:
+    ) -> GateResult:
         features = joined_features(self.gates, members).loc[rows.index].dropna()
         complete = rows.loc[features.index]
         fits = can_fit(complete)
         scores = cross_validated(features, complete, self.seed) if fits else pd.Series(dtype=float)
-        entry = self._entry(
-            BLENDS[track], condition, scores.reindex(condition.index), track, members
-        )
+        scores = scores.reindex(condition.index)
+        entry = self._entry(BLENDS[track], condition, scores, track, members)
         if not fits:
             return entry | {"auroc": TOO_FEW, "average_precision": TOO_FEW, "unscored": 0}
         return entry | {"blend": fit_blend(features, complete.fabricated)}
 
     def _entry(
-        self,
-        name: str,
-        condition: pd.DataFrame,
-        scores: pd.Series,
-        track: str,
-        members: list[str],
-    ) -> Json:
+        self, name: str, condition: pd.DataFrame, scores: pd.Series, track: str, members: list[str]
+    ) -> GateResult:
         rows = condition[condition.judged & ~condition.exact]
         summary = summarise_gate(rows, scores, self.settings.resamples, self.seed)
         if point := summary["operating_point"]:
             known, kept = scores[rows.index].dropna(), self.rows.setdefault(name, {})
             kept.setdefault("scored", []).extend(known.index.tolist())
             kept.setdefault("held", []).extend(known.index[known > point["threshold"]].tolist())
-        cost: Json = {}
+        cost: dict[str, float] = {}
         for member in members:
             for unit, amount in self.gates[member].cost.items():
                 cost[unit] = cost.get(unit, 0) + (amount or 0)
-        return summary | {
+        return {
+            **summary,
             "track": track,
             "members": members,
             "shares_signal_with_judge": self._shares_signal(members),
@@ -101,8 +97,8 @@ class GateComparison:
             "against_hand_labels": self._against_people(condition, scores),
         }
 
-    def _against_people(self, condition: pd.DataFrame, scores: pd.Series) -> Json | None:
-        """The sample over-represents flagged pairs, so each label is weighted by its stratum."""
+    def _against_people(self, condition: pd.DataFrame, scores: pd.Series) -> Ranking | None:
+        """Rate a gate on hand labels, weighted back from a sample that favours flagged pairs."""
         rows = condition[~condition.exact]
         sampled = rows.truth.notna().any()
         truth = rows.truth if sampled else rows.hand_truth
@@ -112,10 +108,10 @@ class GateComparison:
         rows = rows.assign(truth=truth.where(usable))
         weights = sample_weights(rows) if sampled else None
         labelled = rows.assign(fabricated=truth == 1)[usable]
-        own = scores[labelled.index]
-        figures = ranking(labelled, own, self.settings.resamples, self.seed, weights)
+        suspicion = scores[labelled.index]
+        figures = ranking(labelled, suspicion, self.settings.resamples, self.seed, weights)
         if sampled and (reason := unlabelled_stratum(rows)):
-            figures |= dict.fromkeys(("auroc", "average_precision"), undefined(reason))
+            figures |= {"auroc": undefined(reason), "average_precision": undefined(reason)}
         return figures | {"random_sample": bool(sampled)}
 
     def _usable(self, rows: pd.DataFrame, track: str) -> list[str]:

@@ -1,10 +1,11 @@
 """results.json and the saved recommendations, from a run's files."""
 
-from roundtrip_audit.analysis.corrected import forecast
+import pandas as pd
+
 from roundtrip_audit.analysis.gate_comparison import GateComparison
 from roundtrip_audit.analysis.labelled import read_labelled
-from roundtrip_audit.analysis.marks import marks
 from roundtrip_audit.analysis.people import People
+from roundtrip_audit.analysis.raters import Raters
 from roundtrip_audit.analysis.sections import Analysis
 from roundtrip_audit.config.gates import BLEND, BLENDS, TRACKS, with_own_job
 from roundtrip_audit.config.settings import Config
@@ -15,6 +16,8 @@ from roundtrip_audit.predictions.declaration import load_predictions
 from roundtrip_audit.predictions.ledger import Ledger
 from roundtrip_audit.predictions.scoring import score_predictions
 from roundtrip_audit.records import Json
+from roundtrip_audit.stats.rates import kinds_of_input
+from roundtrip_audit.stats.shapes import ConditionResult, Results
 
 
 def write_results(config: Config) -> None:
@@ -23,7 +26,7 @@ def write_results(config: Config) -> None:
     second = config.second_judge and read_artifact(layout.second_labels, "labels")
     table, judge = read_labelled(layout, config.corpus.bins)
     people = People(layout)
-    table, given = people.joined(table), judge["backend"] == "given"
+    table = people.joined(table)
 
     predictions = load_predictions(config.predictions)
     ledger = Ledger(layout.prediction_ledger)
@@ -41,34 +44,44 @@ def write_results(config: Config) -> None:
     identities = {name: gate.identity for name, gate in gates.items()}
     for track in TRACKS:
         _save_recommendation(config, track, conditions, identities)
-    behind = marks(table, people, second or None, given)
-    write_artifact(layout.marks, "marks", gates=comparison.rows, **behind)
+    raters = Raters(table, config.analysis.resamples, config.seed)
     del meta["format"], meta["version"]
-    write_artifact(
-        layout.results,
-        "results",
-        run=meta | {"seed": config.seed, "length_bins": config.corpus.bins},
-        analysis=config.analysis.model_dump(),
-        judge=judge,
-        totals=analysis.totals(),
-        gates=identities,
-        conditions=conditions,
-        telling_examples=analysis.telling_examples(),
-        comparisons=analysis.comparisons(),
-        second_judge=second and analysis.second_opinion(second),
-        file_labels=None if given else analysis.against_file_labels(),
-        hand_labels=people.section(table, config.analysis.resamples, config.seed)
-        | {"forecast": forecast(table, config.seed)},
-        predictions=score_predictions(predictions, table, ledger, config.seed),
-    )
+    results: Results = {
+        "run": meta | {"seed": config.seed, "length_bins": config.corpus.bins},
+        "analysis": config.analysis.model_dump(),
+        "judge": judge,
+        "totals": analysis.totals(),
+        "gates": identities,
+        "conditions": conditions,
+        "telling_examples": analysis.telling_examples(),
+        "comparisons": analysis.comparisons(),
+        "hand_labels": raters.hand_labels(people),
+        "second_judge": raters.second_rater(second) if second else None,
+        "file_labels": None if judge["backend"] == "given" else raters.file_labels(),
+        "predictions": score_predictions(predictions, table, ledger, config.seed),
+    }
+    marks = {"raters": raters.labels, "compared": raters.compared, "input_kinds": _kinds(table)}
+    write_artifact(layout.marks, "marks", None, gates=comparison.rows, **marks)
+    write_artifact(layout.results, "results", None, **results)
 
 
-def _save_recommendation(config: Config, track: str, conditions: Json, identities: Json) -> None:
-    rows = (
-        {"condition": name, "system": own["system"], **own["recommended"][track]}
-        | {"whole_blend": own["scores"].get(BLENDS[track], {}).get("blend")}
-        for name, own in conditions.items()
-    )
+def _kinds(table: pd.DataFrame) -> dict[str, list[int]]:
+    """The rows of each kind of input, which the explorer can't tell from the pairs alone."""
+    found: dict[str, list[int]] = {}
+    for _, rows in table.groupby("condition", sort=False):
+        for kind, chosen in kinds_of_input(rows).items():
+            found.setdefault(kind, []).extend(rows.index[chosen].tolist())
+    return found
+
+
+def _save_recommendation(
+    config: Config, track: str, conditions: dict[str, ConditionResult], identities: Json
+) -> None:
+    rows = []
+    for name, result in conditions.items():
+        blended = result["scores"].get(BLENDS[track])
+        row = {"condition": name, "system": result["system"], **result["recommended"][track]}
+        rows.append(row | {"whole_blend": blended.get("blend") if blended else None})
     write_artifact(
         config.layout.recommended(track),
         "recommendation",

@@ -8,10 +8,11 @@ from roundtrip_audit.analysis.labelled import read_labelled
 from roundtrip_audit.analysis.people import People
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Json
+from roundtrip_audit.records import LABELS, Json
 from roundtrip_audit.stats.agreement import agreement, kappa_gain
 from roundtrip_audit.stats.intervals import excludes, share
 from roundtrip_audit.stats.paired import paired_difference
+from roundtrip_audit.stats.shapes import Estimate
 from roundtrip_audit.stats.weighting import sample_weights
 
 RESAMPLES, SEED = 2000, 0
@@ -35,14 +36,8 @@ def compare_runs(before: Path, after: Path) -> Json:
             **paired_difference(judged.fabricated_before, judged.fabricated_after),
         }
     labels = shared[["label_before", "label_after"]].fillna("no label")
-    texts = [
-        "condition",
-        "original",
-        "reconstruction_before",
-        "reconstruction_after",
-        "reason_after",
-    ]
-    changed = shared[texts].join(labels)
+    texts = ["original", "reconstruction_before", "reconstruction_after", "reason_after"]
+    changed = shared[["condition", *texts]].join(labels)
     return {
         "judges": {"Before": old_judge, "After": new_judge},
         "shared": len(shared),
@@ -55,14 +50,15 @@ def compare_runs(before: Path, after: Path) -> Json:
 
 
 def _against_people(runs: dict[Path, pd.DataFrame]) -> Json | None:
-    """Both judges on the same hand-labelled pairs: those of the run that has more of them."""
-    old, new = (own[own.judged & ~own.exact].drop_duplicates("key") for own in runs.values())
+    """Rate both judges on the hand-labelled pairs of the run that has more of them."""
+    old, new = (run[run.judged & ~run.exact].drop_duplicates("key") for run in runs.values())
     both = old.merge(new[["key", "fabricated"]], on="key", suffixes=("", "_after"))
     checked = [People(Layout(out)) for out in runs if Layout(out).calibration_hand.exists()]
-    if not any(own.votes for own in checked):
+    if not any(each.votes for each in checked):
         return None
     people = max(
-        checked, key=lambda own: (both.key.isin(own.usable).sum(), both.key.isin(own.votes).sum())
+        checked,
+        key=lambda each: (both.key.isin(each.usable).sum(), both.key.isin(each.votes).sum()),
     )
     rows = people.joined(both)
     if not (sampled := bool(rows.truth.notna().any())):
@@ -72,12 +68,9 @@ def _against_people(runs: dict[Path, pd.DataFrame]) -> Json | None:
     if labelled.empty:
         return {"pairs": 0}
 
-    def kappa(flags: pd.Series) -> Json:
-        sides = (
-            [FABRICATIONS[0] if flag else FAITHFUL for flag in own]
-            for own in (flags, labelled.truth)
-        )
-        return agreement(next(sides), next(sides), RESAMPLES, SEED, weights)["binary"]["kappa"]
+    def kappa(flags: pd.Series) -> Estimate:
+        one, two = ([LABELS[int(flag)] for flag in side] for side in (flags, labelled.truth))
+        return agreement(one, two, RESAMPLES, SEED, weights)["binary"]["kappa"]
 
     flags = labelled.fabricated, labelled.fabricated_after
     stands_for = pd.Series(1, labelled.index) if weights is None else weights
@@ -87,5 +80,5 @@ def _against_people(runs: dict[Path, pd.DataFrame]) -> Json | None:
         "random_sample": sampled and weights is not None,
         "kappa": {"Before": kappa(flags[0]), "After": kappa(flags[1])},
         "gain": gain,
-        "better": excludes(gain, 0) and ("After" if gain["value"] > 0 else "Before"),
+        "better": excludes(gain, 0) and ("After" if (gain["value"] or 0) > 0 else "Before"),
     }

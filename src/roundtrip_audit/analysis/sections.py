@@ -3,40 +3,35 @@
 from collections import Counter
 from collections.abc import Mapping
 
-import numpy as np
 import pandas as pd
 
 from roundtrip_audit.analysis.causes import causes
-from roundtrip_audit.analysis.corrected import corrected_comparisons, corrected_condition
+from roundtrip_audit.analysis.corrected import corrected_comparison, corrected_condition
 from roundtrip_audit.analysis.gate_comparison import GateComparison
-from roundtrip_audit.analysis.subcategories import subcategory_shares
 from roundtrip_audit.config.settings import AnalysisSettings
-from roundtrip_audit.records import CAUSE_FIELDS, FAITHFUL, Json
+from roundtrip_audit.records import CAUSE_FIELDS, Condition, Json
 from roundtrip_audit.stats import rates
-from roundtrip_audit.stats.agreement import agreement
 from roundtrip_audit.stats.cosine import cosine_gate
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.stats.paired import compare_conditions
-from roundtrip_audit.stats.table import bin_name, records
+from roundtrip_audit.stats.shapes import Comparison, ConditionResult, Totals
+from roundtrip_audit.stats.table import bin_name, conditions, records
 
 SHOWN = ["id", "condition", "original", "reconstruction", "label", "reason", "cosine", "chrf"]
 MOST_SHOWN_FAILURES = 10
-TELLING, READABLE, SURE_QUANTILE = (
-    3,
-    320,
-    0.5,
-)  # examples; characters in a pair; of the judge's scores
+TELLING = 3  # examples
+READABLE = 320  # characters in a pair
+SURE_QUANTILE = 0.5  # of the judge's scores
 
 
 class Analysis:
+    """The figures of a table of pairs that has been joined with people's labels."""
+
     def __init__(self, table: pd.DataFrame, settings: AnalysisSettings, seed: int) -> None:
-        """`table` has been joined with people's labels."""
         self.table, self.settings, self.seed = table, settings, seed
         self.checked = bool(table.truth.notna().any())
-        judged = table[table.judged]
-        self.labels = dict(zip(judged.key, judged.label, strict=True))
 
-    def totals(self) -> Json:
+    def totals(self) -> Totals:
         table = self.table
         failed = table[~table.judged]
         return {
@@ -50,12 +45,9 @@ class Analysis:
             "failure_examples": records(failed.head(MOST_SHOWN_FAILURES), SHOWN),
         }
 
-    def conditions(self, corpus: Json | None, gates: GateComparison) -> dict[str, Json]:
+    def conditions(self, corpus: Json | None, gates: GateComparison) -> dict[str, ConditionResult]:
         pool = corpus and {bin_name(b["low"], b["high"]): b["candidates"] for b in corpus["pool"]}
-        return {
-            str(name): self._condition(rows, pool, gates)
-            for name, rows in self.table.groupby("condition", sort=False)
-        }
+        return {each.name: self._condition(each, pool, gates) for each in conditions(self.table)}
 
     def telling_examples(self) -> list[Json]:
         """Likely errors that look close, each of another kind and sentence if there are such."""
@@ -71,42 +63,38 @@ class Analysis:
         ranked = ranked.loc[ranked.groupby("label").cumcount().sort_values(kind="stable").index]
         return records(ranked.head(min(TELLING, self.settings.examples)), [*SHOWN, *CAUSE_FIELDS])
 
-    def second_opinion(self, second: Json) -> Json:
-        labels = {row["key"]: row["label"] for row in second["rows"] if row["label"]}
-        compared = self._agreement(self.labels, labels)
-        left_out = len(second["rows"]) - compared["pairs"]
-        return {"judge": second["judge"], "failed": left_out, **compared}
-
-    def comparisons(self) -> list[Json]:
+    def comparisons(self) -> list[Comparison]:
         found = compare_conditions(self.table)
-        return corrected_comparisons(self.table, found, self.seed) if self.checked else found
-
-    def against_file_labels(self) -> Json | None:
-        """The judge on the non-exact pairs that came with a label."""
-        if (rows := with_file_labels(self.table)).empty:
-            return None
-        truth, labels = rows.given_label != FAITHFUL, (list(rows.label), list(rows.given_label))
-        return agreement(*labels, self.settings.resamples, self.seed) | {
-            "precision": share(truth[rows.fabricated], "nothing is flagged"),
-            "recall": share(rows.fabricated[truth], "the file labels none as fabricated"),
-            "false_alarms": share(rows.fabricated[~truth], "the file labels none as faithful"),
-        }
+        for each in found if self.checked else ():
+            each["corrected"] = corrected_comparison(self.table, each, len(found), self.seed)
+        return found
 
     def _condition(
-        self, rows: pd.DataFrame, pool: Mapping[str, int] | None, gates: GateComparison
-    ) -> Json:
-        by_length, noise = rates.by_length(rows), rows.noise.iloc[0]
+        self, condition: Condition, pool: Mapping[str, int] | None, gates: GateComparison
+    ) -> ConditionResult:
+        rows = self.table[self.table.condition == condition.name]
+        by_length = rates.by_length(rows)
+        failed, flagged = int((~rows.judged).sum()), int(rows.fabricated.sum())
         confident = rows[rows.fabricated].sort_values(["cosine", "chrf"], ascending=False)
-        found = {
-            "strategy": rows.strategy.iloc[0],
-            **{key: _first(rows[key]) for key in ("system", "transform")},
-            "noise": None if np.isnan(noise) else noise,
-            **rates.overview(rows),
+        found: ConditionResult = {
+            "strategy": condition.strategy,
+            "system": condition.system,
+            "transform": condition.transform,
+            "noise": condition.noise,
+            "pairs": len(rows),
+            "repeats": int(rows.original.duplicated().sum()),
+            "failed": failed,
+            "exact": share(rows.exact),
+            "rate": rates.fabrication_rate(rows),
+            # Exact pairs never fail, so the failed ones are no random sample of the rest.
+            "rate_bounds_with_failed": [flagged / len(rows), (flagged + failed) / len(rows)],
+            "mean_cosine": rates.mean(rows.cosine),
+            "mean_chrf": rates.mean_chrf(rows),
             "reweighted": rates.reweighted(by_length, pool),
             "corrected": None,
             "corrected_findings": None,
             "by_category": rates.by_category(rows),
-            "by_subcategory": subcategory_shares(rows),
+            "by_subcategory": rates.by_subcategory(rows),
             "by_length": by_length,
             "length_effect": rates.length_effect(rows),
             "input_kinds": rates.input_kinds(rows),
@@ -117,18 +105,4 @@ class Analysis:
             "recommended": gates.recommendations(rows),
             "examples": records(confident.head(self.settings.examples), [*SHOWN, *CAUSE_FIELDS]),
         }
-        return found | (corrected_condition(rows, found, self.seed) if self.checked else {})
-
-    def _agreement(self, first: Mapping[str, str], second: Mapping[str, str]) -> Json:
-        shared = sorted(first.keys() & second.keys())
-        one, two = [first[key] for key in shared], [second[key] for key in shared]
-        return agreement(one, two, self.settings.resamples, self.seed)
-
-
-def with_file_labels(table: pd.DataFrame) -> pd.DataFrame:
-    rows = table[table.judged & ~table.exact & table.given_label.notna()]
-    return rows.drop_duplicates(["key", "given_label"])
-
-
-def _first(values: pd.Series) -> str | None:
-    return next(iter(values.dropna()), None)
+        return corrected_condition(rows, found, self.seed) if self.checked else found

@@ -60,7 +60,8 @@ def _detector(name: str, questions: pd.DataFrame, config: Config) -> Json:
     rows = pd.DataFrame({"original": labelled.context, "fabricated": unsupported})
     scores, threshold = gate.scores[rows.index].dropna(), entry_of(name).threshold
     right = (scores > threshold) == rows.fabricated[scores.index] if threshold else None
-    return summarise_gate(rows, gate.scores, config.analysis.resamples, config.seed) | {
+    return {
+        **summarise_gate(rows, gate.scores, config.analysis.resamples, config.seed),
         "accuracy": None if right is None else share(right, "no labelled rows"),
         "cost": gate.cost,
         "identity": gate.identity,

@@ -13,7 +13,7 @@ KIND = "prediction-ledger"
 
 
 class Ledger:
-    """Its events are `predictions`, the whole set as it stood, and `labels`, once any exist."""
+    """A log of two events: `predictions`, the whole set as it stood, and the first `labels`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -40,7 +40,7 @@ class Ledger:
         return "added after the labels"
 
     def withdrawn(self, predictions: Sequence[Prediction]) -> list[Json]:
-        """Frozen ones that have since left the file, which would otherwise flatter the score."""
+        """The frozen predictions that have since left the file, which could flatter the score."""
         kept = {prediction.id for prediction in predictions}
         return [frozen for frozen in self._frozen().values() if frozen["id"] not in kept]
 

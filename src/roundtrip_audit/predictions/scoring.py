@@ -15,6 +15,7 @@ from roundtrip_audit.records import Json
 from roundtrip_audit.stats.correction import corrected_rate
 from roundtrip_audit.stats.cosine import corrected_threshold
 from roundtrip_audit.stats.rates import NO_FABRICATIONS, by_length
+from roundtrip_audit.stats.shapes import Estimate, Outcome, PredictionResult, Predictions
 from roundtrip_audit.stats.table import OTHER_LENGTHS
 from roundtrip_audit.stats.weighting import corrected_category
 
@@ -34,11 +35,11 @@ class Unresolved(Exception):
 
 def score_predictions(
     predictions: Sequence[Prediction], table: pd.DataFrame, ledger: Ledger, seed: int
-) -> Json:
+) -> Predictions:
     # A prediction carries an outcome only if it was made for the reference study.
     reference = {p.digest for p in load_predictions("reference") if p.reference_outcome is not None}
     corrected = partial(_measure_corrected, table=table, seed=seed)
-    rows = [
+    rows: list[PredictionResult] = [
         {
             "id": prediction.id,
             "statement": prediction.statement,
@@ -51,26 +52,23 @@ def score_predictions(
         }
         for prediction in predictions
     ]
-    resolved = [row for row in rows if row["brier"] is not None]
-    frozen = [row for row in resolved if row["standing"].startswith("frozen")]
+    frozen = [row for row in rows if row["standing"].startswith("frozen")]
     return {
         "rows": rows,
-        "mean_brier": _mean_brier(resolved),
+        "mean_brier": _mean_brier(rows),
         "mean_brier_frozen": _mean_brier(frozen),
-        "mean_brier_corrected": _mean_brier(
-            [own for row in rows if (own := row["corrected"]) and own["brier"] is not None]
-        ),
+        "mean_brier_corrected": _mean_brier([row["corrected"] for row in rows]),
         "withdrawn": [row["statement"] for row in ledger.withdrawn(predictions)],
     }
 
 
-def _mean_brier(rows: list[Json]) -> Json:
-    if not rows:
-        return {"value": None, "count": 0, "reason": "no such prediction is resolved"}
-    return {"value": fmean(row["brier"] for row in rows), "count": len(rows)}
+def _mean_brier(outcomes: Sequence[Outcome | None]) -> Json:
+    if scores := [each["brier"] for each in outcomes if each and each["brier"] is not None]:
+        return {"value": fmean(scores), "count": len(scores)}
+    return {"value": None, "count": 0, "reason": "no such prediction is resolved"}
 
 
-def _resolve(prediction: Prediction, measure: Callable[[Result], float | list[float]]) -> Json:
+def _resolve(prediction: Prediction, measure: Callable[[Result], float | list[float]]) -> Outcome:
     bound = getattr(prediction, prediction.test)
     try:
         observed = measure(prediction.result)
@@ -100,7 +98,7 @@ def _measure(result: Result, table: pd.DataFrame) -> float | list[float]:
             rates = [r["value"] for name, r in by_length(rows).items() if name != OTHER_LENGTHS]
             if len(rates) < 2 or None in rates:
                 raise Unresolved("it needs two or more length bins, with pairs in each")
-            return rates
+            return [rate or 0.0 for rate in rates]
 
 
 def _measure_corrected(result: Result, table: pd.DataFrame, seed: int) -> float | list[float]:
@@ -124,7 +122,7 @@ def _condition(result: Result, table: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
-def _value(found: Json) -> float:
+def _value(found: Estimate) -> float:
     if found["value"] is None:
         raise Unresolved(found["reason"])
     return found["value"]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from roundtrip_audit.records import Json
+from roundtrip_audit.stats.shapes import Estimate
 
 Filters = Mapping[str, object]  # of the explorer: a facet's name, and the value that pairs need
 DASH = "\u2013"
@@ -11,7 +12,7 @@ DASH = "\u2013"
 
 @dataclass(frozen=True)
 class Cell:
-    """All of its texts are plain, and whoever shows them escapes them."""
+    """One cell of a table. Its texts are plain, and whoever shows them escapes them."""
 
     text: str = ""
     interval: str = ""
@@ -34,7 +35,7 @@ class Cell:
         quiet: Callable[[str], str] = str,
         number: Callable[[int, Filters | None], str] = lambda count, _: f"{count:,}",
     ) -> str:
-        """As in "4.1% [3.2, 5.2] (62 of 1,500)". A `pair` is left to the caller."""
+        """The cell as text, such as "4.1% [3.2, 5.2] (62 of 1,500)". It ignores `pair`."""
         if self.missing:
             return DASH
         counts = [(self.count, self.counted), (self.total, self.among)]
@@ -50,7 +51,7 @@ Row = dict[str, Cell]
 
 @dataclass(frozen=True)
 class Table:
-    """A row need not have every column. A column with nothing in it is left out."""
+    """Rows of cells by heading. A row may lack a column, and an empty column is left out."""
 
     title: str
     rows: list[Row]
@@ -74,7 +75,7 @@ class Table:
         return f"A dash marks what is undefined: {'; '.join(reasons)}." if reasons else ""
 
     def left_out(self) -> Iterator[tuple[str, str]]:
-        """What, and why."""
+        """Name the table, or each of its columns, that is left out, with the reason."""
         if not self.rows and self.if_empty:
             yield self.title, self.if_empty
         for name in (name for name in self._headings if not self._filled(name)):
@@ -95,7 +96,7 @@ def heading(name: object) -> Cell:
 
 
 def percent(value: float) -> str:
-    """One decimal, or more where that would round a share to none or to all."""
+    """A percentage with one decimal, or more where that would round it to none or to all."""
     decimals = 1
     while 0 < abs(value) < 1 and round(100 * abs(value), decimals) in (0, 100) and decimals < 4:
         decimals += 1
@@ -106,15 +107,15 @@ def p_value(p: float) -> str:
     return "p < 0.0001" if p < 0.0001 else f"p = {p:.4f}" if p < 0.1 else f"p = {p:.2f}"
 
 
-def rate(estimate: Json, among: Filters | None = None, **which: object) -> Cell:
-    """With its counts. `among` are the pairs of its total, and `which` narrows them."""
+def rate(estimate: Estimate, among: Filters | None = None, **which: object) -> Cell:
+    """A share with its counts. `among` finds its total's pairs, and `which` narrows them."""
     shown = _estimate(estimate, percent, "%")
     if shown.missing or not estimate.get("total"):
         return shown
     return replace(fraction(estimate, among, **which), text=shown.text, interval=shown.interval)
 
 
-def fraction(estimate: Json, among: Filters | None = None, **which: object) -> Cell:
+def fraction(estimate: Estimate, among: Filters | None = None, **which: object) -> Cell:
     if not estimate["total"]:
         return Cell()
     counted = None if among is None else {**among, **which}
@@ -122,19 +123,19 @@ def fraction(estimate: Json, among: Filters | None = None, **which: object) -> C
 
 
 def count(pairs: int, **filters: object) -> Cell:
-    """None is a blank, so that the counts that matter stand out."""
+    """A number of pairs. Zero is left blank, so that the counts that matter stand out."""
     return Cell(count=pairs or None, counted=filters)
 
 
-def share(estimate: Json) -> Cell:
+def share(estimate: Estimate | None) -> Cell:
     return _estimate(estimate, percent, "%")
 
 
-def points(estimate: Json) -> Cell:
+def points(estimate: Estimate) -> Cell:
     return _estimate(estimate, lambda value: f"{100 * value:+.1f}", " points")
 
 
-def score(estimate: Json, decimals: int = 2) -> Cell:
+def score(estimate: Estimate, decimals: int = 2) -> Cell:
     return _estimate(estimate, f"{{:.{decimals}f}}".format)
 
 
@@ -142,9 +143,11 @@ def fixed(value: float | None, decimals: int) -> Cell:
     return Cell("" if value is None else f"{value:.{decimals}f}")
 
 
-def _estimate(estimate: Json, number: Callable[[float], str], unit: str = "") -> Cell:
+def _estimate(estimate: Estimate | None, number: Callable[[float], str], unit: str = "") -> Cell:
+    if estimate is None:
+        return Cell()
     if estimate["value"] is None:
         return Cell(missing=estimate["reason"])
-    value, low, high = (estimate[key] for key in ("value", "low", "high"))
-    interval = f"({estimate['reason']})" if low is None else f"[{number(low)}, {number(high)}]"
-    return Cell(number(value) + unit, interval)
+    limits = [number(limit) for limit in (estimate["low"], estimate["high"]) if limit is not None]
+    interval = f"[{', '.join(limits)}]" if limits else f"({estimate['reason']})"
+    return Cell(number(estimate["value"]) + unit, interval)

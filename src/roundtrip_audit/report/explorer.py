@@ -17,7 +17,7 @@ COLUMNS = [
 
 
 def explorer_data(table: pd.DataFrame, facets: Sequence[Facet]) -> Json:
-    columns = [name for name in COLUMNS if name in table and table[name].notna().any()]
+    columns = [name for name in COLUMNS if table[name].notna().any()]
     texts = zip(table.original, table.reconstruction, strict=True)
     return {
         "columns": columns,
@@ -37,8 +37,8 @@ def _texts(original: str, reconstruction: str) -> list[object]:
 
 
 def _coded(facet: Facet) -> Json:
-    """Few lists of values are distinct, so each pair gets the number of its list."""
+    """A facet for the page: its few distinct lists of values, and each pair's list by number."""
     lists: dict[tuple[str, ...], int] = {}
-    codes = [lists.setdefault(tuple(own), len(lists)) for own in facet.values]
+    codes = [lists.setdefault(tuple(values), len(lists)) for values in facet.values]
     named = {"name": facet.name, "title": facet.title, "common": facet.common}
     return named | {"lists": list(lists), "codes": codes}

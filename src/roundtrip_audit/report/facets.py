@@ -31,20 +31,20 @@ class Facet(NamedTuple):
 
 
 def facets(table: "pd.DataFrame", marks: Json) -> list[Facet]:
-    """Those that some pair has a value for."""
+    """The facets for which some pair has a value."""
     labels = [label if isinstance(label, str) else None for label in table.label]
     size, gates = len(table), marks["gates"]
-    said = {name: list(map(own.get, table.key)) for name, own in marks["raters"].items()}
+    said = {name: list(map(rater.get, table.key)) for name, rater in marks["raters"].items()}
     if FILE in marks["compared"]:  # which may label the same two texts differently
-        said[FILE] = [own if isinstance(own, str) else None for own in table.given_label]
+        said[FILE] = [each if isinstance(each, str) else None for each in table.given_label]
     missed = {
-        name: {row for row in own["scored"] if labels[row] in FABRICATIONS} - set(own["held"])
-        for name, own in gates.items()
+        name: {row for row in gate["scored"] if labels[row] in FABRICATIONS} - set(gate["held"])
+        for name, gate in gates.items()
     }
     found = [
         Facet("label", "Label", [_with_outcome(label, "failed") for label in labels], True),
         Facet("condition", "Condition", _each(table.condition), True),
-        Facet("exact", "Exact copy", [["yes" if own else "no"] for own in table.exact], True),
+        Facet("exact", "Exact copy", [["yes" if same else "no"] for same in table.exact], True),
         Facet("length", "Length", _each(table.length), True),
         Facet("differs", "Outcome differs under", _differing(table), True),
         Facet("missed_by", "Missed by the gate", _from_rows(missed, size), True),
@@ -58,8 +58,8 @@ def facets(table: "pd.DataFrame", marks: Json) -> list[Facet]:
         Facet("scored_by", "Scored by the gate", _from_rows(_part(gates, "scored"), size)),
         Facet("compared", "In the agreement with", _from_rows(marks["compared"], size)),
         *(
-            Facet(f"said:{name}", f"Label from {name}", list(map(_with_outcome, own)))
-            for name, own in said.items()
+            Facet(f"said:{name}", f"Label from {name}", list(map(_with_outcome, given)))
+            for name, given in said.items()
         ),
     ]
     return [facet for facet in found if any(facet.values)]
@@ -76,13 +76,13 @@ def _each(column: Iterable[object]) -> list[list[str]]:
 
 
 def _part(gates: Json, key: str) -> dict[str, list[int]]:
-    return {name: own[key] for name, own in gates.items()}
+    return {name: gate[key] for name, gate in gates.items()}
 
 
 def _from_rows(rows: Mapping[str, Iterable[int]], size: int) -> list[list[str]]:
     values: list[list[str]] = [[] for _ in range(size)]
-    for value, own in rows.items():
-        for row in own:
+    for value, numbers in rows.items():
+        for row in numbers:
             values[row].append(value)
     return values
 
@@ -90,7 +90,7 @@ def _from_rows(rows: Mapping[str, Iterable[int]], size: int) -> list[list[str]]:
 def _inputs(table: "pd.DataFrame", marks: Json) -> dict[str, Iterable[int]]:
     chosen = {title: table[loss].astype(float) > 0 for loss, title in LOSS_TITLES.items()}
     chosen["repeat"] = table.duplicated(["condition", "original"])
-    return marks["input_kinds"] | {name: table.index[own] for name, own in chosen.items()}
+    return marks["input_kinds"] | {name: table.index[mask] for name, mask in chosen.items()}
 
 
 def _differing(table: "pd.DataFrame") -> list[list[str]]:
@@ -100,12 +100,14 @@ def _differing(table: "pd.DataFrame") -> list[list[str]]:
     for sentence, condition, judged, fabricated in rows:
         if judged:
             conditions.setdefault((sentence, fabricated), []).append(condition)
-    return [conditions.get((own, not flag), []) if judged else [] for own, _, judged, flag in rows]
+    return [
+        conditions.get((name, not flag), []) if judged else [] for name, _, judged, flag in rows
+    ]
 
 
 def _disagreeing(labels: list[str | None], said: Mapping[str, list[str | None]]) -> list[list[str]]:
     differing = (
-        [name for name, own in said.items() if label and own[row] not in (None, label)]
+        [name for name, given in said.items() if label and given[row] not in (None, label)]
         for row, label in enumerate(labels)
     )
     return [["anyone", *names] if names else [] for names in differing]

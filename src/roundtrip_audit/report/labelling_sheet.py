@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 
 def write_csv_sheet(path: Path, sample: Sequence[Texts], rubric: Rubric) -> None:
-    """With no second sheet to put it on, the rubric runs down the last column."""
+    """Write the pairs to label as CSV, with the rubric running down the last column."""
     guide = [": ".join(filter(None, row[:2])) for row in _rubric_rows(rubric)]
     rows = [
         [*(row or [""] * len(PAIR_WIDTHS)), line or ""]

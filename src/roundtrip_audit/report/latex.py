@@ -45,13 +45,13 @@ def escape(value: object) -> Tex:
 
 
 def breakable(value: object) -> Tex:
-    """For a narrow column, where a long name must be able to break."""
+    """Escape a text for a narrow column, where a long name must be able to break."""
     pieces = LONG_WORD.sub(_with_breaks, visible(str(value))).split("\0")
     return Tex(r"\allowbreak{}".join(map(escape, pieces)))
 
 
 def _with_breaks(word: re.Match[str]) -> str:
-    """After a mark, or eight letters. Only in ASCII, so that accents stay on their letters."""
+    """Mark breaks after punctuation or eight ASCII letters, so that accents stay in place."""
     return re.sub(r"(?a)([a-zA-Z0-9]{8}|[/_+.,-])(?=\w)", "\\g<0>\0", word[0])
 
 
@@ -60,7 +60,7 @@ def _set(text: str) -> str:
 
 
 def _spelt(text: str) -> str:
-    """As it is for XeLaTeX and LuaLaTeX, and as code points for pdflatex, which would stop."""
+    """Give XeLaTeX and LuaLaTeX the text, and pdflatex, which can't set it, its code points."""
     points = " ".join(f"U+{ord(character):04X}" for character in text)
     return rf"\ifdefined\Umathchar{{}}{text}\else{{\scriptsize[{points}]}}\fi{{}}"
 

@@ -46,11 +46,11 @@ def _cell(cell: Cell) -> Tex:
     return Tex(shown)
 
 
-def _side(pair: Json, own: str) -> str:
+def _side(pair: Json, side: str) -> str:
     """One of the two texts, with what the other lacks in bold."""
     parts, room = [], LONGEST_EXAMPLE
     for change, text in word_diff(pair["original"], pair["reconstruction"]):
-        if change in ("same", own) and room >= 0:
+        if change in ("same", side) and room >= 0:
             shown = breakable(text[:room] + "…" * (len(text) > room))
             parts.append(shown if change == "same" else rf"\textbf{{{shown}}}")
             room -= len(text)
@@ -58,7 +58,7 @@ def _side(pair: Json, own: str) -> str:
 
 
 def _width(heading: str, cells: Sequence[Cell]) -> float:
-    """The heading wraps to fit the cells, and a cell's counts go under its value."""
+    """A column's width in characters, if its heading wraps and counts go under their value."""
     if any(cell.pair for cell in cells):
         return EXAMPLE_LINE
     words = (min(len(word), LONGEST_WORD) + 1 for word in heading.split())

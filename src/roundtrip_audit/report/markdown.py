@@ -15,6 +15,7 @@ from roundtrip_audit.report.contents import left_out, report_tables
 from roundtrip_audit.report.contents.checking import confusion, raters
 from roundtrip_audit.report.contents.gates import cost
 from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.text.diff import Change, right_to_left, visible, word_diff
 
 SPECIAL = re.compile(
@@ -46,31 +47,33 @@ def unlinked(count: int, filters: Filters | None = None) -> str:
     return f"{count:,}"
 
 
-def cell(own: Cell, number: Number = unlinked) -> str:
-    if own.pair:
-        return diff(own.pair)
-    strong = "**" if own.strong else ""
-    return own.show(lambda words: f"{strong}{text(words)}{strong}", _quiet, number)
+def cell(content: Cell, number: Number = unlinked) -> str:
+    if content.pair:
+        return diff(content.pair)
+    strong = "**" if content.strong else ""
+    return content.show(lambda words: f"{strong}{text(words)}{strong}", _quiet, number)
 
 
 def _quiet(interval: str) -> str:
     return f"<sub>{interval if interval.startswith('[') else text(interval)}</sub>"
 
 
-def in_prose(own: Cell, number: Number = unlinked) -> str:
-    return f"undefined ({text(own.missing)})" if own.missing else cell(own, number)
+def in_prose(content: Cell, number: Number = unlinked) -> str:
+    return f"undefined ({text(content.missing)})" if content.missing else cell(content, number)
 
 
-def table(own: Table, number: Number = unlinked) -> str:
-    if not own:
+def table(content: Table, number: Number = unlinked) -> str:
+    if not content:
         return ""
-    body = ([cell(each, number) for each in row] for row in own.body)
-    heading, *rows = (f"| {' | '.join(row)} |" for row in (map(text, own.columns), *body))
-    return "\n".join([heading, "|" + "---|" * len(own.columns), *rows, "", text(own.note), ""])
+    body = ([cell(each, number) for each in row] for row in content.body)
+    heading, *rows = (f"| {' | '.join(row)} |" for row in (map(text, content.columns), *body))
+    return "\n".join(
+        [heading, "|" + "---|" * len(content.columns), *rows, "", text(content.note), ""]
+    )
 
 
 def anchor(heading: str) -> str:
-    """As GitHub makes it."""
+    """The anchor that GitHub gives this heading."""
     return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
 
 
@@ -100,8 +103,8 @@ def render(template: str, **values: Any) -> str:
     return re.sub(r"\n{3,}", "\n\n", rendered).strip() + "\n"
 
 
-def results_text(results: Json, images: Mapping[str, str], number: Number = unlinked) -> str:
-    """`number` writes a count of pairs, given the filters that would show them."""
+def results_text(results: Results, images: Mapping[str, str], number: Number = unlinked) -> str:
+    """The report in Markdown. `number` writes a count of pairs, given the filters for them."""
     study, tables = Study(results), report_tables(results)
     rendered = render(
         "results.md",
@@ -109,7 +112,7 @@ def results_text(results: Json, images: Mapping[str, str], number: Number = unli
         images=images,
         study=study,
         tables=tables,
-        confusions={name: confusion(name, own) for name, own in raters(study).items()},
+        confusions={name: confusion(name, rater) for name, rater in raters(study).items()},
         left_out=left_out(study, tables),
         show=partial(table, number=number),
         pairs=lambda count, **filters: number(count, filters),
@@ -117,10 +120,10 @@ def results_text(results: Json, images: Mapping[str, str], number: Number = unli
             cells.rate(found, {"compared": FILE, **among}, **which), number
         ),
     )
-    links = (f"[{own}](#{anchor(own)})" for own in re.findall(r"(?m)^## (.*)", rendered))
+    links = (f"[{title}](#{anchor(title)})" for title in re.findall(r"(?m)^## (.*)", rendered))
     return rendered.replace(CONTENTS, " \u00b7 ".join(links))
 
 
-def results_markdown(results: Json, figures: Mapping[str, Path]) -> str:
+def results_markdown(results: Results, figures: Mapping[str, Path]) -> str:
     images = {name: f"{path.parent.name}/{path.name}" for name, path in figures.items()}
     return results_text(results, images)

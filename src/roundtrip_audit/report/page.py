@@ -17,12 +17,11 @@ from roundtrip_audit.report.cells import Filters
 from roundtrip_audit.report.explorer import explorer_data
 from roundtrip_audit.report.facets import facets
 from roundtrip_audit.report.markdown import ENVIRONMENT, anchor, results_text
+from roundtrip_audit.stats.shapes import Results
 
 EVERY_PAIR = {"label": ""}
-OWN_TAGS = {
-    tag: tag for tag in ("<del>", "</del>", "<ins>", "</ins>", '<span dir="rtl">', "</span>")
-}
-OWN_TAGS |= {"<sub>": "<small>", "</sub>": "</small>"}
+KEPT_TAGS = ("<del>", "</del>", "<ins>", "</ins>", '<span dir="rtl">', "</span>")
+ALLOWED_TAGS = {tag: tag for tag in KEPT_TAGS} | {"<sub>": "<small>", "</sub>": "</small>"}
 COUNT = r'<a href="[^"]*">[\d,]+</a>'
 FRACTION = re.compile(rf"\({COUNT} of {COUNT}\)|{COUNT} of {COUNT}")
 SHORT_CELL = re.compile(r"<td>(?=[^<]{,20}</td>)")
@@ -30,12 +29,12 @@ SHORT_CELL = re.compile(r"<td>(?=[^<]{,20}</td>)")
 
 class _Renderer(MarkdownIt):
     def validateLink(self, url: str) -> bool:
-        """Only our own filters and embedded figures, so the page can load nothing else."""
+        """Allow only our filters and embedded figures, so the page can load nothing else."""
         return url.startswith(("#", "data:image/svg+xml;base64,"))
 
 
 def results_page(
-    results: Json, table: pd.DataFrame, marks: Json, figures: Mapping[str, Path]
+    results: Results, table: pd.DataFrame, marks: Json, figures: Mapping[str, Path]
 ) -> str:
     images = {name: _embedded(path.with_suffix(".svg")) for name, path in figures.items()}
     body, outline = _html(results_text(results, images, _link))
@@ -54,9 +53,9 @@ def _link(count: int, filters: Filters | None) -> str:
 
 
 def _html(markdown: str) -> tuple[str, list[Json]]:
-    """The report, and its headings."""
+    """The report as HTML, and an outline of its headings."""
     parser = _Renderer("commonmark").enable("table").disable("html_block")
-    parser.add_render_rule("html_inline", _own_tag)
+    parser.add_render_rule("html_inline", _allowed_tag)
     parser.add_render_rule("table_open", lambda *_: '<div class="table"><table>')
     parser.add_render_rule("table_close", lambda *_: "</table></div>")
     tokens = parser.parse(markdown)
@@ -65,8 +64,8 @@ def _html(markdown: str) -> tuple[str, list[Json]]:
     return FRACTION.sub(r'<span class="fraction">\g<0></span>', html), outline
 
 
-def _own_tag(_: object, tokens: Sequence[Token], at: int, *__: object) -> str:
-    return OWN_TAGS.get(tokens[at].content) or escape(tokens[at].content)
+def _allowed_tag(_: object, tokens: Sequence[Token], at: int, *__: object) -> str:
+    return ALLOWED_TAGS.get(tokens[at].content) or escape(tokens[at].content)
 
 
 def _name_headings(tokens: Sequence[Token]) -> list[Json]:

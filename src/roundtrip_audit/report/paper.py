@@ -6,12 +6,12 @@ from importlib.resources import files
 
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.files.artifacts import write_text
-from roundtrip_audit.records import Json
 from roundtrip_audit.report.contents import report_tables
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.files import LATEX_TABLES
 from roundtrip_audit.report.latex import render
 from roundtrip_audit.report.latex_tables import latex_table
+from roundtrip_audit.stats.shapes import Results
 
 CAPTIONS = {
     "rates": "The pairs {flagged}",
@@ -24,7 +24,7 @@ CAPTIONS = {
 SOURCES = {"sotu": "State of the Union addresses", "factbook": "the CIA World Factbook"}
 
 
-def write_paper(results: Json, figures: Iterable[str], layout: Layout) -> None:
+def write_paper(results: Results, figures: Iterable[str], layout: Layout) -> None:
     every, titles, flagged = report_tables(results), {}, Study(results).flagged
     for name in LATEX_TABLES:
         if table := every[name]:
@@ -37,22 +37,22 @@ def write_paper(results: Json, figures: Iterable[str], layout: Layout) -> None:
     write_text(layout.paper, render("paper.tex", tables=titles, figures=captions))
 
 
-def methods(results: Json) -> str:
+def methods(results: Results) -> str:
     conditions, corpus = results["conditions"].values(), results["run"]["corpus"]
-    scores = [score for own in conditions for score in own["scores"].items()]
-    rated = (name for name, own in scores if own["auroc"]["value"] is not None)
+    scores = [score for result in conditions for score in result["scores"].items()]
+    rated = (name for name, gate in scores if gate["auroc"]["value"] is not None)
     return render(
         "methods.tex",
         **results,
         study=Study(results),
         sources=[SOURCES.get(name, name) for name in corpus["sources"]] if corpus else [],
         rated_gates=list(dict.fromkeys(rated)),
-        calibrated=any(way["gate"] for own in conditions for way in own["recommended"].values()),
+        calibrated=any(way["gate"] for each in conditions for way in each["recommended"].values()),
     )
 
 
 def references(paragraph: str) -> str:
-    """The entries that it cites. A user's text can't cite, since its backslashes are escaped."""
+    """The BibTeX entries that a paragraph cites. A user's text is escaped, and so can't cite."""
     cited = set(re.findall(r"\\cite\{(\w+)\}", paragraph))
     known = (files("roundtrip_audit.report") / "templates/paper/references.bib").read_text("utf-8")
     entries = re.finditer(r"(?ms)^@\w+\{(\w+),.*?^\}\n", known)

@@ -13,6 +13,7 @@ from roundtrip_audit.records import Json
 from roundtrip_audit.report.cells import Cell
 from roundtrip_audit.report.contents.headline import headline
 from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.text.diff import visible, word_diff
 
 EXAMPLES, LOG_WIDTH = 2, 120
@@ -21,7 +22,7 @@ BRACKETS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}  # as in git
 
 
 def print_summary(layout: Layout) -> None:
-    results = read_artifact(layout.results, "results")
+    results: Results = read_artifact(layout.results, "results")
     console = Console(stderr=True, highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = LOG_WIDTH
@@ -39,10 +40,12 @@ def print_summary(layout: Layout) -> None:
 
 
 def _cell(cell: Cell) -> Text:
-    """On lines of their own, since a terminal is narrow."""
+    """A cell's value, interval and counts, each on a line, since a terminal is narrow."""
     counts = Cell(count=cell.count, total=cell.total).show()
     first = Text(visible(cell.text) or cell.show(), "bold" if cell.strong else "")
-    return Text("\n").join([first, *(Text(own, "dim") for own in (cell.interval, counts) if own)])
+    return Text("\n").join(
+        [first, *(Text(part, "dim") for part in (cell.interval, counts) if part)]
+    )
 
 
 def _example(pair: Json) -> Text:

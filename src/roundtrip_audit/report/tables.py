@@ -1,81 +1,56 @@
 """The results as flat tables, for CSV files and for the Python API."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from roundtrip_audit.files.spreadsheet import write_csv
 from roundtrip_audit.records import Json
+from roundtrip_audit.stats.shapes import ConditionResult, Results
 
 PAIR_COLUMNS = [
     *("id", "condition", "original", "reconstruction", "exact", "label", "score", "reason"),
     *("cosine", "chrf", "tokens", "length", "key", "subcategory"),
 ]
+SUMMARY = ("pairs", "failed", "rate", "corrected", "reweighted", "exact", "mean_cosine")
 NOT_FLAT = ("risk", "blend", "members", "among")
 
 
-def flat_tables(results: Json) -> dict[str, pd.DataFrame]:
-    conditions = results["conditions"].items()
-    causes = [(name, own["causes"]) for name, own in conditions if "causes" in own]
+def flat_tables(results: Results) -> dict[str, pd.DataFrame]:
+    def rows(section: Callable[[ConditionResult], Any], *columns: str) -> pd.DataFrame:
+        """One table of every condition's section. `columns` name its levels of keys, if any."""
+        conditions = {name: section(result) for name, result in results["conditions"].items()}
+        return _flat(_unnested(conditions, "condition", *columns))
 
-    def each(section: str, column: str) -> pd.DataFrame:
-        return _flat(
-            {"condition": name, column: key} | {k: v for k, v in entry.items() if k not in NOT_FLAT}
-            for name, condition in conditions
-            for key, entry in condition[section].items()
-        )
-
-    def cosine(section: str) -> pd.DataFrame:
-        return _flat(
-            {"condition": n, **row} for n, c in conditions for row in c["cosine_gate"][section]
-        )
-
-    def corrected(section: str, column: str) -> pd.DataFrame:
-        checked = [
-            (n, c["corrected_findings"]) for n, c in conditions if c.get("corrected_findings")
-        ]
-        return _flat(
-            {"condition": n, column: key} | own
-            for n, c in checked
-            for key, own in c[section].items()
-        )
-
-    summary = ("pairs", "failed", "rate", "corrected", "reweighted", "exact", "mean_cosine")
     return {
-        "rates": _flat({"condition": n, **{key: c[key] for key in summary}} for n, c in conditions),
-        "by_length": each("by_length", "length"),
-        "by_category": each("by_category", "category"),
-        "by_subcategory": _flat(
-            {"condition": name, "category": category, "subcategory": sub} | part
-            for name, condition in conditions
-            for category, own in condition.get("by_subcategory", {}).items()
-            for sub, part in own.items()
+        "rates": rows(lambda c: {key: dict(c)[key] for key in SUMMARY}),
+        "by_length": rows(lambda c: c["by_length"], "length"),
+        "by_category": rows(lambda c: c["by_category"], "category"),
+        "by_subcategory": rows(lambda c: c["by_subcategory"], "category", "subcategory"),
+        "causes": rows(lambda c: c["causes"]["shares"], "pairs", "cause"),
+        # convert_dtypes keeps ranks whole beside gaps.
+        "partings": rows(lambda c: c["causes"]["fabrications"]).convert_dtypes(),
+        "corrected_by_length": rows(
+            lambda c: (found := c["corrected_findings"]) and found["by_length"], "length"
         ),
-        "causes": _flat(
-            {"condition": name, "pairs": group, "cause": cause} | part
-            for name, own in causes
-            for group, shares in own["shares"].items()
-            for cause, part in shares.items()
+        "corrected_by_category": rows(
+            lambda c: (found := c["corrected_findings"]) and found["by_category"], "category"
         ),
-        "partings": _flat(
-            {"condition": name} | row for name, own in causes for row in own["fabrications"]
-        ).convert_dtypes(),  # ranks stay whole beside gaps
-        "corrected_by_length": corrected("by_length", "length"),
-        "corrected_by_category": corrected("by_category", "category"),
-        "disputed": _flat(results["hand_labels"].get("disputed", ())),
-        "by_input_kind": each("input_kinds", "kind"),
+        "disputed": _flat(results["hand_labels"]["disputed"]),
+        "by_input_kind": rows(lambda c: c["input_kinds"], "kind"),
         "comparisons": _flat(results["comparisons"]),
-        "cosine_bins": cosine("bins"),
-        "cosine_thresholds": cosine("thresholds"),
-        "scores": each("scores", "score"),
-        "recommended": each("recommended", "track"),
+        "cosine_bins": rows(lambda c: c["cosine_gate"]["bins"]),
+        "cosine_thresholds": rows(lambda c: c["cosine_gate"]["thresholds"]),
+        "scores": rows(lambda c: c["scores"], "score"),
+        "recommended": rows(lambda c: c["recommended"], "track"),
         "predictions": _flat(results["predictions"]["rows"]),
     }
 
 
 def write_tables(
-    results: Json, pairs: pd.DataFrame, folder: Path, keep: Collection[Path] = ()
+    results: Results, pairs: pd.DataFrame, folder: Path, keep: Collection[Path] = ()
 ) -> None:
     """Write each table that has rows as a CSV file, unless that file is one of `keep`."""
     kept = {path.resolve() for path in keep}
@@ -86,6 +61,15 @@ def write_tables(
             write_csv(path, list(table), cells.itertuples(index=False))
 
 
-def _flat(rows: Iterable[Json]) -> pd.DataFrame:
+def _unnested(section: Any, *columns: str) -> list[Json]:
+    """The rows within nested dicts, each starting with its keys under these `columns`."""
+    if not columns:
+        rows = section if isinstance(section, list) else [section]
+        return [{key: value for key, value in row.items() if key not in NOT_FLAT} for row in rows]
+    parts = (section or {}).items()
+    return [{columns[0]: key} | row for key, part in parts for row in _unnested(part, *columns[1:])]
+
+
+def _flat(rows: Iterable[Mapping[str, object]]) -> pd.DataFrame:
     table = pd.json_normalize(list(rows), sep="_").dropna(axis="columns", how="all")
     return table.rename(columns=lambda name: name.removesuffix("_value"))

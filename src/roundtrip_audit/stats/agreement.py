@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from roundtrip_audit.records import LABELS, Json
+from roundtrip_audit.records import LABELS
 from roundtrip_audit.stats.intervals import bootstrapped, proportion, undefined
+from roundtrip_audit.stats.shapes import Agreement, Estimate, Estimates
 
 
 def agreement(
@@ -15,8 +16,8 @@ def agreement(
     resamples: int,
     seed: int,
     weights: ArrayLike | None = None,
-) -> Json:
-    """With `weights`, each pair stands for that many, except in the confusion table."""
+) -> Agreement:
+    """Compare two raters' labels. `weights` apply to every figure but the confusion table."""
     weight = np.ones(len(first)) if weights is None else np.asarray(weights, dtype=float)
     levels, level = np.unique(weight, return_inverse=True)
     tables = np.zeros((len(levels), len(LABELS), len(LABELS)), dtype=int)  # weight, first, second
@@ -45,33 +46,29 @@ def kappa_gain(
     weights: ArrayLike,
     resamples: int,
     seed: int,
-) -> Json:
+) -> Estimate:
     """How much higher the second rater's binary kappa with the truth is than the first's."""
     weight, cells = np.asarray(weights, float), np.array([before, after, truth], int)
 
     def gain(tables: NDArray[np.float64]) -> NDArray[np.float64]:  # (..., before, after, truth)
         return _kappa(tables.sum(axis=-3)) - _kappa(tables.sum(axis=-2))
 
-    rng, each = (
-        np.random.default_rng(seed),
-        np.eye(8)[np.ravel_multi_index(tuple(cells), (2, 2, 2))],
-    )
+    rng = np.random.default_rng(seed)
+    each = np.eye(8)[np.ravel_multi_index(tuple(cells), (2, 2, 2))]
     drawn = (rng.exponential(weight, (resamples, len(weight))) @ each).reshape(-1, 2, 2, 2)
     limits, unseen = np.stack([drawn, drawn], axis=1), rng.exponential(weight.max(), resamples)
     limits[:, 0, 0, 1, 0] += unseen  # a false alarm by the second alone
     limits[:, 1, 1, 0, 0] += unseen
     value = float(gain((weight @ each).reshape(2, 2, 2)))
-    return (
-        undefined("a kappa is undefined") if np.isnan(value) else bootstrapped(value, gain(limits))
-    )
+    if np.isnan(value):
+        return undefined("a kappa is undefined")
+    return bootstrapped(value, gain(limits))
 
 
 def _rate_and_kappa(
-    counts: NDArray[np.int_], resamples: int, seed: int, weights: ArrayLike = (1,)
-) -> Json:
-    """`counts` has a confusion table for each of `weights`."""
-    weights, size = np.asarray(weights), counts.shape[-1]
-    counts = counts.reshape(len(weights), size, size)
+    counts: NDArray[np.int_], resamples: int, seed: int, weights: NDArray[np.float64]
+) -> Estimates:
+    """The share agreed on and kappa, from a confusion table for each of `weights`."""
     plain, weighted = counts.sum(axis=0), np.tensordot(weights, counts, 1)
     rate = proportion(plain.trace(), plain.sum())
     if not plain.any():
@@ -88,10 +85,8 @@ def _rate_and_kappa(
     if len(weights) > 1:
         rate = bootstrapped(float(_observed(weighted)), _observed(limits))
     if plain.diagonal().max() == plain.sum():
-        return {
-            "agreement": rate,
-            "kappa": undefined("both raters gave one and the same label throughout"),
-        }
+        kappa = undefined("both raters gave one and the same label throughout")
+        return {"agreement": rate, "kappa": kappa}
     return {"agreement": rate, "kappa": bootstrapped(float(_kappa(weighted)), _kappa(limits))}
 
 

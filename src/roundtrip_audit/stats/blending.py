@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from roundtrip_audit.records import Json
+from roundtrip_audit.stats.shapes import Blend
 
 FOLDS = 5
 SHRINKAGE = 0.1  # scikit-learn's C, on standardised features; a study has few fabrications
@@ -28,7 +28,7 @@ def fit_logistic(
     return slopes, float(model.intercept_[0] - slopes @ centre)
 
 
-def fit_blend(features: pd.DataFrame, fabricated: pd.Series) -> Json:
+def fit_blend(features: pd.DataFrame, fabricated: pd.Series) -> Blend:
     slopes, intercept = fit_logistic(features, fabricated, SHRINKAGE)
     weights: dict[str, dict[str, float]] = {}
     for (gate, feature), slope in slopes.items():
@@ -36,9 +36,9 @@ def fit_blend(features: pd.DataFrame, fabricated: pd.Series) -> Json:
     return {"weights": weights, "intercept": intercept}
 
 
-def apply_blend(blend: Json, features: pd.DataFrame) -> pd.Series:
-    """The probability of fabrication; missing where a feature is."""
-    slopes = {(g, f): slope for g, own in blend["weights"].items() for f, slope in own.items()}
+def apply_blend(blend: Blend, features: pd.DataFrame) -> pd.Series:
+    """Each row's probability of fabrication, which is missing if one of its features is."""
+    slopes = {(g, f): slope for g, gate in blend["weights"].items() for f, slope in gate.items()}
     used = features.reindex(columns=list(slopes)).to_numpy(float)
     return pd.Series(expit(used @ list(slopes.values()) + blend["intercept"]), features.index)
 

@@ -6,6 +6,7 @@ from scipy.special import entr
 
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.intervals import bootstrapped, resampled, share, undefined
+from roundtrip_audit.stats.shapes import Estimate
 
 NONE_RIGHT = "no item is right on the whole context"
 
@@ -18,12 +19,13 @@ def eif(completeness_error: float, soundness_error: float) -> float:
 
 
 def certificate(rows: pd.DataFrame, resamples: int, seed: int) -> Json:
-    """A row has `context`, `right_whole`, `right_merlin`, `right_morgana`, `abstains_morgana`."""
+    """A model's figures, from a row for each item that says where it is right or abstains."""
     right = rows[rows.right_whole]
     errors = {
         "completeness_error": share(~right.right_merlin, NONE_RIGHT),
         "soundness_error": share(~right.abstains_morgana, NONE_RIGHT),
     }
+    upper = (error["high"] or 0 for error in errors.values())
     return {
         "accuracy": share(rows.right_whole),
         "completeness": share(rows.right_merlin),
@@ -31,11 +33,11 @@ def certificate(rows: pd.DataFrame, resamples: int, seed: int) -> Json:
         "lenient_soundness": share(rows.abstains_morgana | rows.right_morgana),
         **errors,
         "eif": undefined(NONE_RIGHT) if right.empty else _eif_with_interval(right, resamples, seed),
-        "eif_at_upper_errors": None if right.empty else eif(*(e["high"] for e in errors.values())),
+        "eif_at_upper_errors": None if right.empty else eif(*upper),
     }
 
 
-def _eif_with_interval(right: pd.DataFrame, resamples: int, seed: int) -> Json:
+def _eif_with_interval(right: pd.DataFrame, resamples: int, seed: int) -> Estimate:
     tallies = pd.DataFrame({"c": ~right.right_merlin, "s": ~right.abstains_morgana, "items": 1})
     by_context = tallies.groupby(right.context).sum().to_numpy()
     draws = resampled(len(by_context), resamples, seed)

@@ -17,7 +17,7 @@ def fewest_fabrications(miss_share: float, confidence: float) -> int:
 
 
 def conformal_threshold(scores: ArrayLike, miss_share: float, confidence: float) -> float | None:
-    """Flag whatever scores this or more. `scores` are of fabrications that chose nothing else."""
+    """The lowest score to flag, from the scores of fabrications that had no other use."""
     ordered = np.sort(scores)
     k = np.arange(1, len(ordered) + 1)
     risks = betaincc(k, len(ordered) + 1 - k, miss_share)

@@ -17,8 +17,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from roundtrip_audit.records import Json
-from roundtrip_audit.stats.intervals import ALPHA, difference, estimate, undefined
+from roundtrip_audit.stats.intervals import ALPHA, around, difference, undefined
+from roundtrip_audit.stats.shapes import Estimate, Estimates
 
 DRAWS = 10_000
 ENOUGH_FOR_BETA = 40  # labels; with fewer, its limits cover too seldom
@@ -54,51 +54,45 @@ def strata_of(rows: pd.DataFrame) -> list[Stratum]:
 
 def unlabelled_stratum(rows: pd.DataFrame) -> str | None:
     """Why these pairs can't be corrected, if a stratum among them has no label."""
-    for name, own in rows[~rows.exact].groupby("stratum"):
-        if own.truth.isna().all():
+    for name, group in rows[~rows.exact].groupby("stratum"):
+        if group.truth.isna().all():
             return (
-                f"too few hand labels: none is on these {len(own)} pairs of the group '{name}'; "
+                f"too few hand labels: none is on these {len(group)} pairs of the group '{name}'; "
                 "one would do, so label further down the sample, or raise `hand_sample`"
             )
     return None
 
 
-def corrected_rate(rows: pd.DataFrame, seed: int, alpha: float = ALPHA) -> Json:
-    """For any pairs that were chosen without looking at the hand labels. Exact ones need none."""
+def corrected_rate(rows: pd.DataFrame, seed: int, alpha: float = ALPHA) -> Estimate:
+    """The rate by hand labels, among any pairs that were chosen without looking at those."""
     strata, labelled = strata_of(rows), rows.key[rows.truth.notna()].nunique()
     if rows.empty or any(np.isnan(stratum.rate) for stratum in strata):
-        return undefined(
-            unlabelled_stratum(rows[rows.stratum_rate.isna()]) or "no pairs", labelled=labelled
-        )
+        reason = unlabelled_stratum(rows[rows.stratum_rate.isna()])
+        return undefined(reason or "no pairs", labelled=labelled)
     if labelled < min(FEWEST_LABELS, rows.key[~rows.exact & ~rows.unsure].nunique()):
-        reason = (
-            f"too few hand labels: {labelled} of these pairs have one, and {FEWEST_LABELS} would do"
-        )
-        return undefined(reason, labelled=labelled)
+        reason = f"{labelled} of these pairs have one, and {FEWEST_LABELS} would do"
+        return undefined(f"too few hand labels: {reason}", labelled=labelled)
     value = sum(stratum.size * stratum.rate for stratum in strata) / len(rows)
     low, high = rate_interval(strata, exact := int(rows.exact.sum()), seed, alpha)
     if rows.unsure.any():  # those are no random pairs, so each limit supposes the worst of them
-        none, every = (
-            strata_of(rows.assign(truth=rows.truth.mask(rows.unsure, x))) for x in (0, 1)
-        )
-        low, high = (
-            rate_interval(none, exact, seed, alpha)[0],
-            rate_interval(every, exact, seed, alpha)[1],
-        )
-    return estimate(value, min(low, value), max(high, value), labelled=labelled)
+        none, every = (rows.assign(truth=rows.truth.mask(rows.unsure, x)) for x in (0, 1))
+        low = rate_interval(strata_of(none), exact, seed, alpha)[0]
+        high = rate_interval(strata_of(every), exact, seed, alpha)[1]
+    return around(value, low, high, labelled=labelled)
 
 
 def corrected_difference(
     first: pd.DataFrame, second: pd.DataFrame, seed: int, alpha: float = ALPHA
-) -> Json:
+) -> Estimate:
     """The second rate less the first, over the sentences that both conditions have.
 
     A pair that both share cancels whatever its label, so it is treated like an exact one.
     """
     one, two = first.set_index("sentence").align(second.set_index("sentence"), "inner", axis=0)
-    own = one.key != two.key
+    differs = one.key != two.key
     sides = (
-        rows.assign(exact=rows.exact | ~own, truth=rows.truth.where(own)) for rows in (one, two)
+        rows.assign(exact=rows.exact | ~differs, truth=rows.truth.where(differs))
+        for rows in (one, two)
     )
     return difference(*(corrected_rate(rows, seed, alpha) for rows in sides))
 
@@ -107,9 +101,8 @@ def rate_interval(
     strata: list[Stratum], exact: int, seed: int, alpha: float = ALPHA
 ) -> tuple[float, float]:
     if sum(stratum.labels for stratum in strata) >= ENOUGH_FOR_BETA:
-        return _beta_limit(strata, exact, 0.25, alpha / 2), _beta_limit(
-            strata, exact, 0.75, 1 - alpha / 2
-        )
+        lower = _beta_limit(strata, exact, 0.25, alpha / 2)
+        return lower, _beta_limit(strata, exact, 0.75, 1 - alpha / 2)
     # Melded Clopper-Pearson limits (Fay, Proschan and Brittain, 2015). The sentences are a sample
     # too, so the strata's shares vary. One more pair, faithful for the lower limit and fabricated
     # for the upper, makes this Clopper-Pearson when all are labelled.
@@ -155,7 +148,7 @@ def labels_to_halve(rows: pd.DataFrame, seed: int) -> int | None:
     return None
 
 
-def judge_accuracy(rows: pd.DataFrame, seed: int) -> Json:
+def judge_accuracy(rows: pd.DataFrame, seed: int) -> Estimates:
     """Precision and recall of today's `fabricated` column, whichever judge the sample came from."""
     rows = rows[rows.judged & ~rows.exact].drop_duplicates("key")
     if reason := "no judged pairs" if rows.empty else unlabelled_stratum(rows):
@@ -169,11 +162,11 @@ def judge_accuracy(rows: pd.DataFrame, seed: int) -> Json:
         found[flagged] += cell.size * cell.rate
         limits[flagged] += cell.size * cell.limits(rng)
 
-    def ratio(value: float, whole: float, draws: NDArray[np.float64], reason: str) -> Json:
+    def ratio(value: float, whole: float, draws: NDArray[np.float64], reason: str) -> Estimate:
         if not whole:
             return undefined(reason)
         low, high = np.quantile(draws[0], ALPHA / 2), np.quantile(draws[1], 1 - ALPHA / 2)
-        return estimate(value / whole, min(low, value / whole), max(high, value / whole))
+        return around(value / whole, low, high)
 
     flags, passed = int(rows.fabricated.sum()), rows.truth[~rows.fabricated]
     # Recall is lowest when the flagged are at their lower limit and the missed at their upper.

@@ -2,27 +2,28 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
 
-from roundtrip_audit.records import Json
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.stats.rates import NO_FABRICATIONS
+from roundtrip_audit.stats.shapes import CosineBin, CosineGate, CosineThreshold, Estimate
 from roundtrip_audit.stats.weighting import corrected_share
 
 FEWEST_TO_RATE = 10  # of each kind of pair
 
 
-def cosine_gate(rows: pd.DataFrame, edges: Sequence[float]) -> Json:
-    """A pair passes the gate when its cosine is above the threshold."""
+def cosine_gate(rows: pd.DataFrame, edges: Sequence[float]) -> CosineGate:
+    """Rate a gate at each of `edges`. It passes a pair whose cosine is above the threshold."""
     scored = rows[rows.judged & rows.cosine.notna()]
     if scored.empty:
         reason = "the pairs have no cosines" if rows.cosine.isna().all() else "no judged pairs"
         return {"reason": reason, "bins": [], "thresholds": [], "best": None, "without_cosine": 0}
     cosine, fabricated = scored.cosine, scored.fabricated
     reworded = cosine[~fabricated & ~scored.exact]  # any threshold passes an exact copy
-    bins = [
+    bins: list[CosineBin] = [
         {
             "above": low if low > -np.inf else None,
             "up_to": high if high < np.inf else None,
@@ -30,7 +31,7 @@ def cosine_gate(rows: pd.DataFrame, edges: Sequence[float]) -> Json:
         }
         for low, high in pairwise([-np.inf, *edges, np.inf])
     ]
-    thresholds: list[Json] = [
+    thresholds: list[CosineThreshold] = [
         {
             "threshold": edge,
             "caught": share(cosine[fabricated] <= edge, NO_FABRICATIONS),
@@ -38,47 +39,49 @@ def cosine_gate(rows: pd.DataFrame, edges: Sequence[float]) -> Json:
             "flagged": share(cosine <= edge),
             "faithful_flagged": share(cosine[~fabricated] <= edge, "no faithful pairs"),
             "reworded_flagged": share(reworded <= edge, "no faithful non-exact pairs"),
+            "verdict": None,
         }
         for edge in edges
     ]
+    margins = []
     for row in thresholds:
-        enough = min(row["caught"]["total"], row["reworded_flagged"]["total"]) >= FEWEST_TO_RATE
-        row["verdict"] = _verdict(row["caught"], row["reworded_flagged"]) if enough else None
-    margins = {
-        index: row["caught"]["value"] - row["reworded_flagged"]["value"]  # Youden's J
-        for index, row in enumerate(thresholds)
-        if row["caught"]["total"] and row["reworded_flagged"]["total"]
-    }
+        caught, wrongly = row["caught"], row["reworded_flagged"]
+        row["verdict"] = _verdict(caught, wrongly, min(caught["total"], wrongly["total"]))
+        if caught["value"] is not None and wrongly["value"] is not None:
+            margins.append((caught["value"] - wrongly["value"], row))  # Youden's J
     return {
         "bins": bins,
         "thresholds": thresholds,
-        "best": thresholds[max(margins, key=margins.__getitem__)] if margins else None,
+        "best": max(margins, key=itemgetter(0))[1] if margins else None,
         "without_cosine": int(rows.judged.sum()) - len(scored),
     }
 
 
-def corrected_threshold(rows: pd.DataFrame, threshold: float, seed: int) -> Json:
-    """The same figures for what people call fabricated. The table is that of correction.py."""
+def corrected_threshold(rows: pd.DataFrame, threshold: float, seed: int) -> CosineThreshold:
+    """Rate a threshold on what people call fabricated. The table is that of correction.py."""
     rows = rows[rows.cosine.notna()]
     held_back, faithful = rows.cosine <= threshold, 1 - rows.truth
     caught = corrected_share(rows, rows.truth * held_back, rows.truth, seed)
     reworded = corrected_share(
         rows, faithful * held_back, faithful, seed, "faithful non-exact pairs"
     )
-    enough = min(caught.get("found", 0), reworded.get("found", 0)) >= FEWEST_TO_RATE
+    fewest = min(caught.get("found", 0), reworded.get("found", 0))
     return {
+        "threshold": threshold,
         "caught": caught,
         "missed": corrected_share(rows, rows.truth * ~held_back, rows.truth, seed),
         "reworded_flagged": reworded,
-        "verdict": _verdict(caught, reworded) if enough else None,
+        "verdict": _verdict(caught, reworded, fewest),
     }
 
 
-def _verdict(caught: Json, reworded_flagged: Json) -> str:
-    """Each must hold all through both intervals."""
-    gap = caught["low"] - reworded_flagged["high"]
-    if caught["low"] >= 0.7 and gap >= 0.4:
+def _verdict(caught: Estimate, reworded_flagged: Estimate, fewest: float) -> str | None:
+    """A few words on the gate that hold all through both intervals, if there are enough pairs."""
+    low, high, wrongly = caught["low"], caught["high"], reworded_flagged["high"]
+    if fewest < FEWEST_TO_RATE or low is None or high is None or wrongly is None:
+        return None
+    if low >= 0.7 and low - wrongly >= 0.4:
         return "works well"
-    if caught["high"] < 0.5:
+    if high < 0.5:
         return "misses most"
-    return "helps in part" if gap > 0 else "unclear"
+    return "helps in part" if low > wrongly else "unclear"

@@ -2,31 +2,38 @@
 
 from collections.abc import Iterator, Sequence
 from math import sqrt
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
-from roundtrip_audit.records import Json
+from roundtrip_audit.stats.shapes import Basis, Estimate
 
 ALPHA = 0.05
 
 
-def estimate(value: float, low: float | None, high: float | None, **details: object) -> Json:
-    bounds = {"low": low, "high": high}
-    return {
-        "value": float(value),
-        **{name: None if bound is None else float(bound) for name, bound in bounds.items()},
-        **details,
-    }
+def estimate(value: float, low: float, high: float, **basis: Unpack[Basis]) -> Estimate:
+    return {"value": float(value), "low": float(low), "high": float(high), **basis}
 
 
-def undefined(reason: str, **details: object) -> Json:
-    return {"value": None, "low": None, "high": None, "reason": reason, **details}
+def around(value: float, low: float, high: float, **basis: Unpack[Basis]) -> Estimate:
+    """An estimate whose limits are widened, if need be, to hold its value."""
+    return estimate(value, min(low, value), max(high, value), **basis)
 
 
-def proportion(count: int, total: int, if_empty: str = "no pairs") -> Json:
-    """With Wilson's score interval."""
+def undefined(reason: str, **basis: Unpack[Basis]) -> Estimate:
+    return {"value": None, "low": None, "high": None, "reason": reason, **basis}
+
+
+def numbers(*estimates: Estimate) -> NDArray[np.float64]:
+    """(3, estimates): the values, and how far below and above them the limits lie. None is NaN."""
+    value, low, high = np.array([(e["value"], e["low"], e["high"]) for e in estimates], float).T
+    return np.array([value, value - low, high - value])
+
+
+def proportion(count: int, total: int, if_empty: str = "no pairs") -> Estimate:
+    """The share that `count` is of `total`, with Wilson's score interval."""
     count, total = int(count), int(total)
     if not total:
         return undefined(if_empty, count=0, total=0)
@@ -38,32 +45,32 @@ def proportion(count: int, total: int, if_empty: str = "no pairs") -> Json:
     return estimate(value, low, high, count=count, total=total)
 
 
-def share(flags: ArrayLike, if_empty: str = "no pairs") -> Json:
+def share(flags: ArrayLike, if_empty: str = "no pairs") -> Estimate:
     values = np.asarray(flags, dtype=bool)
     return proportion(int(values.sum()), values.size, if_empty)
 
 
-def weighted_proportion(parts: Sequence[Json], weights: ArrayLike) -> Json:
+def weighted_proportion(parts: Sequence[Estimate], weights: ArrayLike) -> Estimate:
     """Independent proportions combined by MOVER (Zou, Huang and Zhang, 2009)."""
     shares = np.asarray(weights, dtype=float) / np.sum(weights)
-    value, low, high = (np.array([part[key] for part in parts]) for key in ("value", "low", "high"))
+    value, below, above = numbers(*parts)
     centre = shares @ value
-    below, above = np.linalg.norm(shares * (value - low)), np.linalg.norm(shares * (high - value))
+    below, above = np.linalg.norm(shares * below), np.linalg.norm(shares * above)
     return estimate(centre, max(centre - below, 0), min(centre + above, 1))
 
 
-def difference(first: Json, second: Json) -> Json:
+def difference(first: Estimate, second: Estimate) -> Estimate:
     """The second less the first, by MOVER. It is cautious if the two are positively correlated."""
     if missing := [side for side in (first, second) if side["value"] is None]:
         return undefined(missing[0]["reason"])
-    value = second["value"] - first["value"]
-    below = np.hypot(second["value"] - second["low"], first["high"] - first["value"])
-    above = np.hypot(second["high"] - second["value"], first["value"] - first["low"])
-    return estimate(value, value - below, value + above)
+    (one, two), below, above = numbers(first, second)
+    down, up = np.hypot(below[1], above[0]), np.hypot(above[1], below[0])
+    return estimate(two - one, two - one - down, two - one + up)
 
 
-def excludes(found: Json, value: float) -> bool:
-    return found["low"] is not None and not found["low"] <= value <= found["high"]
+def excludes(found: Estimate, value: float) -> bool:
+    low, high = found["low"], found["high"]
+    return low is not None and high is not None and not low <= value <= high
 
 
 def resampled(clusters: int, resamples: int, seed: int) -> Iterator[NDArray[np.int_]]:
@@ -73,19 +80,15 @@ def resampled(clusters: int, resamples: int, seed: int) -> Iterator[NDArray[np.i
         yield np.bincount(rng.integers(clusters, size=clusters), minlength=clusters)
 
 
-def bootstrapped(value: float, replicates: ArrayLike, **details: object) -> Json:
+def bootstrapped(value: float, replicates: ArrayLike, **basis: Unpack[Basis]) -> Estimate:
     """A percentile interval, left out when the resamples can't show the uncertainty.
 
     With two columns, the first has the replicates of the lower limit, and the second of the upper.
     """
     values = np.column_stack([replicates])
     values = values[np.isfinite(values).all(axis=1)]
-    low, high = (
-        (0, 0)
-        if not values.size
-        else (np.quantile(values[:, 0], ALPHA / 2), np.quantile(values[:, -1], 1 - ALPHA / 2))
-    )
-    if np.isclose(low, high):
-        reason = "no interval: the resamples don't vary"
-        return estimate(value, None, None, reason=reason, **details)
-    return estimate(value, min(low, value), max(high, value), **details)
+    if values.size:
+        low, high = np.quantile(values[:, 0], ALPHA / 2), np.quantile(values[:, -1], 1 - ALPHA / 2)
+        if not np.isclose(low, high):
+            return around(value, low, high, **basis)
+    return undefined("no interval: the resamples don't vary", **basis) | {"value": float(value)}

@@ -9,6 +9,7 @@ import pandas as pd
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.intervals import bootstrapped, proportion, resampled, share
 from roundtrip_audit.stats.paired import paired_difference
+from roundtrip_audit.stats.shapes import Estimate
 
 
 def compare_scaffoldings(table: pd.DataFrame, resamples: int, seed: int) -> dict[str, Json]:
@@ -24,15 +25,16 @@ def compare_scaffoldings(table: pd.DataFrame, resamples: int, seed: int) -> dict
     }
 
 
-def claim_rate(rows: pd.DataFrame, resamples: int, seed: int) -> Json:
-    """Claims from one source go wrong together, so the interval resamples sources."""
+def claim_rate(rows: pd.DataFrame, resamples: int, seed: int) -> Estimate:
+    """The share of claims unsupported. The interval resamples sources, whose claims go together."""
     made, wrong = rows.groupby("source")[["claims", "unsupported"]].sum().to_numpy().T
     plain = proportion(wrong.sum(), made.sum(), "no claims")
     if plain["count"] in (0, plain["total"]):  # no resample would differ
         return plain
     draws = resampled(len(made), resamples, seed)
     replicates = [drawn @ wrong / total for drawn in draws if (total := drawn @ made)]
-    return bootstrapped(plain["value"], replicates, count=plain["count"], total=plain["total"])
+    count, total = plain["count"], plain["total"]
+    return bootstrapped(count / total, replicates, count=count, total=total)
 
 
 def _summary(rows: pd.DataFrame, resamples: int, seed: int) -> Json:

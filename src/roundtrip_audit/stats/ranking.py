@@ -7,20 +7,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from roundtrip_audit.records import FABRICATIONS, HIGH_COSINE, Json
+from roundtrip_audit.records import FABRICATIONS, HIGH_COSINE
 from roundtrip_audit.stats.intervals import bootstrapped, resampled, share, undefined
 from roundtrip_audit.stats.rates import NO_FABRICATIONS
+from roundtrip_audit.stats.shapes import Estimate, GateSummary, OperatingPoint, Ranking
 
 FALSE_ALARMS = 0.1  # gates are compared where each flags this share of the faithful
 COVERAGES = np.linspace(0.02, 1, 50)
 NO_FAITHFUL = "no faithful non-exact pairs"
 
 
-def summarise_gate(rows: pd.DataFrame, scores: pd.Series, resamples: int, seed: int) -> Json:
-    """One row of the comparison table."""
+def summarise_gate(rows: pd.DataFrame, scores: pd.Series, resamples: int, seed: int) -> GateSummary:
+    """How well a gate does on the rows that it could score."""
     known = scores[rows.index].dropna()
     scored = rows.loc[known.index]
-    return ranking(scored, known, resamples, seed) | {
+    return {
+        **ranking(scored, known, resamples, seed),
         "unscored": len(rows) - len(scored),
         "operating_point": operating_point(scored, known),
         "risk": risk_coverage(scored, known),
@@ -33,14 +35,14 @@ def ranking(
     resamples: int,
     seed: int,
     weights: pd.Series | None = None,
-) -> Json:
+) -> Ranking:
     """AUROC and average precision, resampling the rows of each `original` together."""
     truth = rows.fabricated.to_numpy(bool)
-    counts = {"pairs": len(rows), "fabrications": int(truth.sum())}
+    lacking = "no non-exact pairs with this score" if rows.empty else NO_FAITHFUL
+    missing, count = undefined(lacking if truth.all() else NO_FABRICATIONS), int(truth.sum())
+    found = Ranking(pairs=len(rows), fabrications=count, auroc=missing, average_precision=missing)
     if truth.all() or not truth.any():
-        lacking = "no non-exact pairs with this score" if rows.empty else NO_FAITHFUL
-        missing = undefined(lacking if truth.all() else NO_FABRICATIONS)
-        return counts | {"auroc": missing, "average_precision": missing}
+        return found
     _, level = np.unique(-suspicion.to_numpy(), return_inverse=True)
     cells, size = 2 * level + truth, 2 * (level.max() + 1)
     weight = np.ones(len(rows)) if weights is None else weights.to_numpy()
@@ -55,23 +57,23 @@ def ranking(
     unseen = np.random.default_rng(seed).exponential(weight.max(), (resamples, 2))
     seen = (totals / (totals + unseen)).prod(axis=1)
 
-    def with_interval(value: float, own: NDArray[np.float64]) -> Json:
-        return bootstrapped(value, np.column_stack([own * seen, 1 - (1 - own) * seen]))
+    def with_interval(value: float, drawn: NDArray[np.float64]) -> Estimate:
+        return bootstrapped(value, np.column_stack([drawn * seen, 1 - (1 - drawn) * seen]))
 
-    return counts | {
+    return found | {
         "auroc": with_interval(auroc, replicates[:, 0]),
         "average_precision": with_interval(precision, replicates[:, 1]),
     }
 
 
-def operating_point(rows: pd.DataFrame, suspicion: pd.Series) -> Json | None:
+def operating_point(rows: pd.DataFrame, suspicion: pd.Series) -> OperatingPoint | None:
     """What is caught above the lowest threshold that flags at most FALSE_ALARMS of the faithful."""
     faithful = np.sort(suspicion[~rows.fabricated].to_numpy())[::-1]
     if not len(faithful) or not rows.fabricated.any():
         return None
     threshold = float(faithful[int(FALSE_ALARMS * len(faithful))])
     flagged = suspicion > threshold
-    point = {
+    point: OperatingPoint = {
         "threshold": threshold,
         "caught": share(flagged[rows.fabricated]),
         "faithful_flagged": share(flagged[~rows.fabricated]),
@@ -95,7 +97,7 @@ def risk_coverage(rows: pd.DataFrame, suspicion: pd.Series) -> list[float]:
 
 
 def _areas(counts: NDArray[np.number]) -> tuple[float, float]:
-    """From (faithful, fabricated) counts at each score, most suspect first.
+    """AUROC and average precision, from (faithful, fabricated) counts, most suspect score first.
 
     scikit-learn gives the same values, but sorts again for every resample.
     """

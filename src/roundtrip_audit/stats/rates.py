@@ -6,51 +6,51 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from roundtrip_audit.records import FABRICATIONS, Json
-from roundtrip_audit.stats.intervals import (
-    ALPHA,
-    estimate,
-    proportion,
-    share,
-    undefined,
-    weighted_proportion,
-)
+from roundtrip_audit.records import FABRICATIONS
+from roundtrip_audit.stats import intervals
+from roundtrip_audit.stats.intervals import ALPHA, estimate, proportion, share, undefined
+from roundtrip_audit.stats.shapes import Estimate, Estimates, LengthEffect, Significance
 from roundtrip_audit.stats.table import OTHER_LENGTHS
 
 NO_FABRICATIONS = "none was found"
 
 
-def fabrication_rate(rows: pd.DataFrame) -> Json:
+def fabrication_rate(rows: pd.DataFrame) -> Estimate:
     return share(rows.fabricated[rows.judged], "no judged pairs")
 
 
-def overview(rows: pd.DataFrame) -> Json:
-    failed, flagged = int((~rows.judged).sum()), int(rows.fabricated.sum())
+def mean(values: pd.Series) -> float | None:
+    return float(values.mean()) if values.notna().any() else None
+
+
+def mean_chrf(rows: pd.DataFrame) -> dict[str, float | None]:
     faithful = rows.judged & ~rows.fabricated
     return {
-        "pairs": len(rows),
-        "repeats": int(rows.original.duplicated().sum()),
-        "failed": failed,
-        "exact": share(rows.exact),
-        "rate": fabrication_rate(rows),
-        # Exact pairs never fail, so the failed ones are no random sample of the rest.
-        "rate_bounds_with_failed": [flagged / len(rows), (flagged + failed) / len(rows)],
-        "mean_cosine": _mean(rows.cosine),
-        "mean_chrf": {
-            "all": _mean(rows.chrf),
-            "fabricated": _mean(rows.chrf[rows.fabricated]),
-            "faithful": _mean(rows.chrf[faithful]),
-            "faithful_non_exact": _mean(rows.chrf[faithful & ~rows.exact]),
-        },
+        "all": mean(rows.chrf),
+        "fabricated": mean(rows.chrf[rows.fabricated]),
+        "faithful": mean(rows.chrf[faithful]),
+        "faithful_non_exact": mean(rows.chrf[faithful & ~rows.exact]),
     }
 
 
-def by_category(rows: pd.DataFrame) -> dict[str, Json]:
+def by_category(rows: pd.DataFrame) -> Estimates:
     labels = rows.label[rows.fabricated]
     return {category: share(labels == category, NO_FABRICATIONS) for category in FABRICATIONS}
 
 
-def by_length(rows: pd.DataFrame) -> dict[str, Json]:
+def by_subcategory(rows: pd.DataFrame) -> dict[str, Estimates]:
+    """By category, the share of all flagged pairs that has each sub-category found under it."""
+    flagged = rows[rows.fabricated]
+    return {
+        label: {
+            name: share((flagged.label == label) & (flagged.subcategory == name))
+            for name in sorted(flagged.subcategory[flagged.label == label].dropna().unique())
+        }
+        for label in FABRICATIONS
+    }
+
+
+def by_length(rows: pd.DataFrame) -> Estimates:
     if rows.tokens.isna().all():
         return {}
     return {
@@ -60,16 +60,16 @@ def by_length(rows: pd.DataFrame) -> dict[str, Json]:
     }
 
 
-def reweighted(rates: Mapping[str, Json], pool: Mapping[str, int] | None) -> Json:
+def reweighted(rates: Estimates, pool: Mapping[str, int] | None) -> Estimate:
     """The rate among all candidates in the bins, of which the study takes equal numbers."""
     if not pool:
         return undefined("the pool that the sentences came from is unknown")
     if any(rates[name]["value"] is None for name in pool):
         return undefined("a length bin has no judged pairs")
-    return weighted_proportion([rates[name] for name in pool], list(pool.values()))
+    return intervals.weighted_proportion([rates[name] for name in pool], list(pool.values()))
 
 
-def length_effect(rows: pd.DataFrame) -> Json:
+def length_effect(rows: pd.DataFrame) -> LengthEffect:
     rows = rows[rows.judged & (rows.tokens > 0)]
     binned = rows[rows.length != OTHER_LENGTHS]
     return {
@@ -79,7 +79,7 @@ def length_effect(rows: pd.DataFrame) -> Json:
     }
 
 
-def input_kinds(rows: pd.DataFrame) -> dict[str, Json]:
+def input_kinds(rows: pd.DataFrame) -> Estimates:
     return {name: fabrication_rate(rows[chosen]) for name, chosen in kinds_of_input(rows).items()}
 
 
@@ -99,7 +99,7 @@ def kinds_of_input(rows: pd.DataFrame) -> dict[str, pd.Series]:
     return kinds
 
 
-def losses(rows: pd.DataFrame) -> Json | None:
+def losses(rows: pd.DataFrame) -> Estimates | None:
     if rows.unknown_tokens.isna().all():
         return None
     return {
@@ -109,20 +109,16 @@ def losses(rows: pd.DataFrame) -> Json | None:
     }
 
 
-def _mean(values: pd.Series) -> float | None:
-    return float(values.mean()) if values.notna().any() else None
-
-
 def _counts(rows: pd.DataFrame) -> tuple[pd.DataFrame, str | None]:
-    """Bins by (faithful, fabricated), and the reason if no test can be made of them."""
+    """The faithful and fabricated counts of each bin, and the reason if they allow no test."""
     counts = pd.crosstab(rows.length.cat.codes, rows.fabricated)
     if len(counts) < 2:
         return counts, "fewer than two length bins have pairs"
     return counts, "every pair has the same outcome" if counts.shape[1] < 2 else None
 
 
-def _trend(rows: pd.DataFrame) -> Json:
-    """Cochran-Armitage, two-sided, scoring each bin by its rank."""
+def _trend(rows: pd.DataFrame) -> Significance:
+    """The two-sided Cochran-Armitage test of a trend, scoring each bin by its rank."""
     counts, obstacle = _counts(rows)
     if obstacle:
         return {"p": None, "reason": obstacle}
@@ -134,8 +130,8 @@ def _trend(rows: pd.DataFrame) -> Json:
     return {"p": float(2 * scipy.special.ndtr(-abs(z))), "direction": "rises" if z > 0 else "falls"}
 
 
-def _per_100_tokens(rows: pd.DataFrame) -> Json:
-    """With Garwood's exact interval for a Poisson rate."""
+def _per_100_tokens(rows: pd.DataFrame) -> Estimate:
+    """Fabrications for each 100 tokens, with Garwood's exact interval for a Poisson rate."""
     count, tokens = int(rows.fabricated.sum()), int(rows.tokens.sum())
     if not tokens:
         return undefined("no token counts")
@@ -144,7 +140,7 @@ def _per_100_tokens(rows: pd.DataFrame) -> Json:
     return estimate(100 * count / tokens, low if count else 0, high, count=count, total=tokens)
 
 
-def _constant_risk(rows: pd.DataFrame) -> Json:
+def _constant_risk(rows: pd.DataFrame) -> Significance:
     """Pearson's test of the bins against P(fabricated) = 1 - (1 - risk) ** tokens."""
     counts, obstacle = _counts(rows)
     if obstacle:

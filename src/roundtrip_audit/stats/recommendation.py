@@ -8,16 +8,16 @@ import pandas as pd
 
 from roundtrip_audit.config.gates import BLEND
 from roundtrip_audit.config.settings import AnalysisSettings
-from roundtrip_audit.records import Json
 from roundtrip_audit.stats.blending import apply_blend, can_fit, cross_validated, dealt, fit_blend
 from roundtrip_audit.stats.conformal import conformal_threshold, fewest_fabrications
 from roundtrip_audit.stats.intervals import share
+from roundtrip_audit.stats.shapes import Recommendation
 
 HANDS = 3
 
 
 def deciding(scores: pd.Series, passes: pd.Series) -> pd.Series:
-    """What a threshold is compared with. A pair that could not be scored is always flagged."""
+    """The scores to compare with a threshold, such that an unscored pair is always flagged."""
     return scores.fillna(np.inf).mask(passes, -np.inf)
 
 
@@ -28,8 +28,8 @@ def recommend(
     sees_source: bool,
     settings: AnalysisSettings,
     seed: int,
-) -> Json:
-    """`rows` are all the judged pairs of a condition. With `features`, a blend competes too."""
+) -> Recommendation:
+    """Choose a gate for a condition's judged pairs. With `features`, a blend competes too."""
     least = fewest_fabrications(settings.miss_share, settings.confidence)
     needed = next(total for total in count(HANDS) if total - total // HANDS >= least)
     found = rows.original[rows.fabricated].nunique()
@@ -45,7 +45,7 @@ def recommend(
         return _none("there are too few faithful pairs to choose a gate by")
 
     passes = rows.exact & sees_source
-    options = {name: deciding(own[rows.index], passes) for name, own in scores.items()}
+    options = {name: deciding(column[rows.index], passes) for name, column in scores.items()}
     blend = None
     if features is not None:
         features = features.loc[rows.index]
@@ -80,5 +80,5 @@ def recommend(
     }
 
 
-def _none(reason: str) -> Json:
+def _none(reason: str) -> Recommendation:
     return {"gate": None, "reason": reason}

@@ -6,7 +6,7 @@ from dataclasses import fields
 import pandas as pd
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.records import FABRICATIONS, Json, Pair
+from roundtrip_audit.records import FABRICATIONS, Condition, Json, Pair
 
 OTHER_LENGTHS = "other"
 PAIR_FIELDS = [field.name for field in fields(Pair)]
@@ -29,6 +29,11 @@ def records(rows: pd.DataFrame, columns: Sequence[str]) -> list[Json]:
     """These columns of each row as a dict, with None for a gap."""
     shown = rows[list(columns)].astype(object)
     return shown.where(shown.notna(), None).to_dict("records")
+
+
+def conditions(table: pd.DataFrame) -> list[Condition]:
+    rows = table.drop_duplicates("condition")
+    return list(map(Condition.of, records(rows, list(rows))))
 
 
 def labelled_table(

@@ -9,9 +9,10 @@ from math import ceil
 import numpy as np
 import pandas as pd
 
-from roundtrip_audit.records import FABRICATIONS, Json
+from roundtrip_audit.records import FABRICATIONS
 from roundtrip_audit.stats.correction import DRAWS, unlabelled_stratum
-from roundtrip_audit.stats.intervals import ALPHA, estimate, undefined
+from roundtrip_audit.stats.intervals import ALPHA, around, undefined
+from roundtrip_audit.stats.shapes import Estimate
 
 FEWEST_FOUND = 5
 
@@ -25,17 +26,14 @@ def sample_weights(rows: pd.DataFrame) -> pd.Series | None:
 
 def corrected_share(
     rows: pd.DataFrame, part: pd.Series, whole: pd.Series, seed: int, of: str = "fabrications"
-) -> Json:
+) -> Estimate:
     """The share that `part` is of `whole`. Each says, for each row, how much it counts."""
     if (weights := sample_weights(rows)) is None:
         return undefined(str(unlabelled_stratum(rows)))
     counts = pd.DataFrame({"part": part, "rest": whole - part}).loc[weights.index].astype(float)
     # The rows of one pair are one observation.
-    by_pair = (
-        counts.assign(weight=weights)
-        .groupby(rows.key)
-        .agg({"part": "mean", "rest": "mean", "weight": "sum"})
-    )
+    by_key = counts.assign(weight=weights).groupby(rows.key)
+    by_pair = by_key.agg({"part": "mean", "rest": "mean", "weight": "sum"})
     found, pairs = float(by_pair.part.sum() + by_pair.rest.sum()), rows.key[~rows.exact].nunique()
     if len(by_pair) < pairs and found < FEWEST_FOUND:
         return undefined(_too_few(found, len(by_pair), pairs, of))
@@ -50,25 +48,21 @@ def corrected_share(
     )
     unseen = rng.exponential(sums.index.max(), DRAWS)
     total = inside + outside + unseen
-    low, high = (
-        np.quantile(inside / total, ALPHA / 2),
-        np.quantile(1 - outside / total, 1 - ALPHA / 2),
-    )
-    value = np.average(by_pair.part, weights=by_pair.weight) / np.average(
-        by_pair.part + by_pair.rest, weights=by_pair.weight
-    )
-    return estimate(value, min(low, value), max(high, value), found=found)
+    low = np.quantile(inside / total, ALPHA / 2)
+    high = np.quantile(1 - outside / total, 1 - ALPHA / 2)
+    sides = by_pair.part, by_pair.part + by_pair.rest
+    mean_part, mean_whole = (np.average(side, weights=by_pair.weight) for side in sides)
+    return around(mean_part / mean_whole, low, high, found=found)
 
 
-def corrected_category(rows: pd.DataFrame, categories: Sequence[str], seed: int) -> Json:
-    """Their share of the fabrications. The rows have each category's part of the truth."""
+def corrected_category(rows: pd.DataFrame, categories: Sequence[str], seed: int) -> Estimate:
+    """These categories' share of the fabrications, from each category's part of the truth."""
     part, whole = (rows[list(names)].sum(axis="columns") for names in (categories, FABRICATIONS))
     return corrected_share(rows, part, whole, seed)
 
 
 def _too_few(found: float, labelled: int, pairs: int, of: str) -> str:
     needed = ceil(labelled * 2 * FEWEST_FOUND / max(found, 0.5))
-    would_do = (
-        f"about {needed} would find {2 * FEWEST_FOUND}" if needed < pairs else f"label all {pairs}"
-    )
+    enough = f"about {needed} would find {2 * FEWEST_FOUND}"
+    would_do = enough if needed < pairs else f"label all {pairs}"
     return f"too few hand labels: {labelled} of these pairs hold {found:g} {of}; {would_do}"

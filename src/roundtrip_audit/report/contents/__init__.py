@@ -1,9 +1,9 @@
 """What the report's tables hold. Every figure comes from results.json."""
 
-from roundtrip_audit.records import Json
 from roundtrip_audit.report.cells import Table
 from roundtrip_audit.report.contents import checking, gates, headline, rates
 from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.stats.shapes import Results
 
 TABLES = {
     "headline": headline.headline,
@@ -32,15 +32,15 @@ TABLES = {
 }
 
 
-def report_tables(results: Json) -> dict[str, Table]:
-    """A table that doesn't apply to this run is false."""
+def report_tables(results: Results) -> dict[str, Table]:
+    """Every table by name. One that doesn't apply to this run is empty, and so false."""
     study = Study(results)
     return {name: build(study) for name, build in TABLES.items()}
 
 
 def left_out(study: Study, tables: dict[str, Table]) -> dict[str, list[str]]:
     """Under each reason, what it keeps out of the report."""
-    omissions = [*study.omissions(), *(own for t in tables.values() for own in t.left_out())]
+    omissions = [*study.omissions(), *(gap for t in tables.values() for gap in t.left_out())]
     found: dict[str, list[str]] = {}
     for what, reason in dict.fromkeys(omissions):
         found.setdefault(reason, []).append(what[0].lower() + what[1:])

@@ -1,8 +1,9 @@
 """The tables on how far to trust the labels, and on what was predicted."""
 
-from roundtrip_audit.records import FILE, LABELS, SECOND_RATER, Json
+from roundtrip_audit.records import FILE, LABELS, SECOND_RATER
 from roundtrip_audit.report.cells import Cell, Row, Table, count, fixed, heading, score, share
 from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.stats.shapes import Outcome, Rater
 
 
 def failures(study: Study) -> Table:
@@ -13,28 +14,26 @@ def failures(study: Study) -> Table:
     return Table("Pairs without a label", rows)
 
 
-def raters(study: Study) -> dict[str, Json]:
+def raters(study: Study) -> dict[str, Rater]:
     """Each other rater that shares some pairs with the judge, and how far they agree."""
     results = study.results
     found = {SECOND_RATER: results["second_judge"], FILE: results["file_labels"]}
-    found |= {own["person"]: own for own in results["hand_labels"]["people"]}
-    return {name: own for name, own in found.items() if own and own["pairs"]}
+    found |= {rater["person"]: rater for rater in results["hand_labels"]["people"]}
+    return {name: rater for name, rater in found.items() if rater and rater["pairs"]}
 
 
 def agreement(study: Study) -> Table:
     rows = [
-        {
-            "The judge and": heading(name + " (weighted back to the run)" * own["weighted"]),
-            "Pairs": count(own["pairs"], compared=name),
-        }
-        | _agreement(own)
-        for name, own in raters(study).items()
+        {"The judge and": heading(name + " (weighted back to the run)" * rater["weighted"])}
+        | _agreement(name, rater)
+        for name, rater in raters(study).items()
     ]
     return Table("Agreement with other raters", rows)
 
 
-def _agreement(found: Json) -> Row:
+def _agreement(name: str, found: Rater) -> Row:
     return {
+        "Pairs": count(found["pairs"], compared=name),
         "Agree on faithful or not": share(found["binary"]["agreement"]),
         "Its kappa": score(found["binary"]["kappa"]),
         "Agree on the label": share(found["eight_way"]["agreement"]),
@@ -43,8 +42,8 @@ def _agreement(found: Json) -> Row:
     }
 
 
-def confusion(rater: str, found: Json) -> Table:
-    """Only the labels that were given, and nothing if the two never differ."""
+def confusion(rater: str, found: Rater) -> Table:
+    """The judge's labels against a rater's. It is empty if the two never differ."""
     counts = found["confusion"]
     differ = any(counts[one][two] for one in LABELS for two in LABELS if one != two)
     rows = [
@@ -61,8 +60,8 @@ def confusion(rater: str, found: Json) -> Table:
 
 def further_labels(study: Study) -> Table:
     rows = []
-    for name, own in study.conditions.items() if study.corrected else ():
-        if (found := own["corrected"])["value"] is not None:
+    for name, result in study.conditions.items() if study.corrected else ():
+        if (found := result["corrected"]) and found["value"] is not None:
             more = found["labels_to_halve"]
             advice = f"about {more:,}" if more else "none would; it takes more sentences"
             row = {"Hand labels": Cell(f"{found['labelled']:,}")}
@@ -74,7 +73,7 @@ def forecast(study: Study) -> Table:
     budgets = [] if study.corrected else study.results["hand_labels"]["forecast"]
     rows = [
         study.named(name)
-        | {f"{own['labels']} labels": fixed(100 * own["width"][name], 1) for own in budgets}
+        | {f"{each['labels']} labels": fixed(100 * each["width"][name], 1) for each in budgets}
         for name in study.conditions
     ]
     return Table("The width that hand labels would give", rows)
@@ -87,30 +86,28 @@ def disputed(study: Study) -> Table:
 
 
 def between_people(study: Study) -> Table:
-    rows = [
-        {"People": heading(f"{own['first']} and {own['second']}")}
-        | {"Pairs": count(own["pairs"], compared=f"{own['first']} and {own['second']}")}
-        | _agreement(own)
-        for own in study.results["hand_labels"]["between_people"]
-        if own["pairs"]
-    ]
+    rows = []
+    for found in study.results["hand_labels"]["between_people"]:
+        name = f"{found['first']} and {found['second']}"
+        rows += [{"People": heading(name)} | _agreement(name, found)] if found["pairs"] else []
     return Table("Agreement between people", rows)
 
 
 def predictions(study: Study) -> Table:
     rows = []
-    for own in study.results["predictions"]["rows"]:
-        row = {"Prediction": heading(f"{own['id']}. {own['statement']}")}
-        row |= {"Probability": Cell(f"{own['probability']:g}")} | _outcome(own, "")
-        row |= _outcome(own["corrected"], ", corrected") if study.corrected else {}
-        then = "yes" if own["reference_outcome"] else "no"
-        origin = f"; the reference study's, where it was {then}" * own["from_reference_study"]
-        if own["outcome"] is not None:
-            rows.append(row | {"Standing": Cell(own["standing"] + origin)})
+    for found in study.results["predictions"]["rows"]:
+        row = {"Prediction": heading(f"{found['id']}. {found['statement']}")}
+        row |= {"Probability": Cell(f"{found['probability']:g}")} | _outcome(found, "")
+        if study.corrected and found["corrected"]:
+            row |= _outcome(found["corrected"], ", corrected")
+        then = "yes" if found["reference_outcome"] else "no"
+        origin = f"; the reference study's, where it was {then}" * found["from_reference_study"]
+        if found["outcome"] is not None:
+            rows.append(row | {"Standing": Cell(found["standing"] + origin)})
     return Table("Predictions", rows)
 
 
-def _outcome(found: Json, suffix: str) -> Row:
+def _outcome(found: Outcome, suffix: str) -> Row:
     if found["outcome"] is None:
         return {f"Outcome{suffix}": Cell(missing=found["reason"])}
     outcome = Cell("yes" if found["outcome"] else "no")

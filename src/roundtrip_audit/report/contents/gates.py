@@ -1,48 +1,37 @@
 """The tables on which gate would have caught it."""
 
 from roundtrip_audit.gates.measures import MEASURES
-from roundtrip_audit.records import FABRICATIONS, HIGH_COSINE, Json
-from roundtrip_audit.report.cells import (
-    Cell,
-    Row,
-    Table,
-    fraction,
-    heading,
-    rate,
-    score,
-    share,
-)
+from roundtrip_audit.records import FABRICATIONS, HIGH_COSINE
+from roundtrip_audit.report.cells import Cell, Row, Table, fraction, heading, rate, score, share
 from roundtrip_audit.report.contents.study import NEEDS, Study
+from roundtrip_audit.stats import shapes
 
 
-def with_cosine(name: str, condition: Json) -> Json:
-    """The filter for a condition's pairs that have one."""
-    return {"condition": name} | (
-        {"above": -2} if condition["cosine_gate"]["without_cosine"] else {}
-    )
+def with_cosine(name: str, result: shapes.ConditionResult) -> dict[str, object]:
+    """The explorer's filter for those of a condition's pairs that have a cosine."""
+    return {"condition": name, **({"above": -2} if result["cosine_gate"]["without_cosine"] else {})}
 
 
 def cosine_bins(study: Study) -> Table:
     rows = []
-    for name, own in study.with_errors.items():
+    for name, result in study.with_errors.items():
         row = study.named(name)
-        for part in own["cosine_gate"]["bins"]:
-            edges = {key: part[key] for key in ("above", "up_to") if part[key] is not None}
+        for part in result["cosine_gate"]["bins"]:
+            limits = {"above": part["above"], "up_to": part["up_to"]}
+            edges = {key: edge for key, edge in limits.items() if edge is not None}
             title = ", ".join(f"{key.replace('_', ' ')} {edge:g}" for key, edge in edges.items())
             among = {"condition": name, "label": "judged", **edges}
-            cell = (
-                rate(part["rate"], among, label="fabricated") if part["rate"]["total"] else Cell()
-            )
-            row[f"Cosine {title}"] = cell
+            cell = rate(part["rate"], among, label="fabricated")
+            row[f"Cosine {title}"] = cell if part["rate"]["total"] else Cell()
         rows.append(row)
     return Table("The rate by cosine", rows)
 
 
 def cosine_thresholds(study: Study) -> Table:
     rows, reason = [], None
-    for name, own in study.with_errors.items():
-        reason, here = own["cosine_gate"].get("reason"), with_cosine(name, own)
-        for at, found in enumerate(own["cosine_gate"]["thresholds"]):
+    for name, result in study.with_errors.items():
+        reason, here = result["cosine_gate"].get("reason"), with_cosine(name, result)
+        for at, found in enumerate(result["cosine_gate"]["thresholds"]):
             held = {"up_to": found["threshold"]}
             others = here | {"label": "faithful", "exact": "no"}
             row = study.named(name) | {
@@ -52,27 +41,27 @@ def cosine_thresholds(study: Study) -> Table:
                 "All pairs held back": rate(found["flagged"], here | {"label": "judged"}, **held),
                 "The gate": _verdict(found),
             }
-            if study.corrected:
-                real = own["corrected_findings"]["cosine_thresholds"][at]
+            if study.corrected and (corrected := result["corrected_findings"]):
+                real = corrected["cosine_thresholds"][at]
                 row |= {"Caught, corrected": share(real["caught"]), "Corrected": _verdict(real)}
             rows.append(row)
     return Table("The cosine gate", rows, reason)
 
 
-def _verdict(found: Json) -> Cell:
+def _verdict(found: shapes.CosineThreshold) -> Cell:
     return Cell(found["verdict"]) if found["verdict"] else Cell(missing="too few pairs to rate it")
 
 
 def gates(study: Study) -> Table:
     rows = [
         study.named(name) | _gate(name, gate, found)
-        for name, own in study.with_errors.items()
-        for gate, found in own["scores"].items()
+        for name, result in study.with_errors.items()
+        for gate, found in result["scores"].items()
     ]
     return Table("Gates compared", rows)
 
 
-def _gate(condition: str, name: str, found: Json) -> Row:
+def _gate(condition: str, name: str, found: shapes.GateResult) -> Row:
     row = {
         "Gate": _title(name, found),
         "Needs": heading(NEEDS[found["track"]]),
@@ -100,7 +89,7 @@ def _gate(condition: str, name: str, found: Json) -> Row:
     return row
 
 
-def _title(name: str, found: Json) -> Cell:
+def _title(name: str, found: shapes.GateResult) -> Cell:
     return heading(name + " \u2020" * found["shares_signal_with_judge"])
 
 
@@ -113,7 +102,7 @@ def on_its_scale(gate: str, suspicion: float, below: str, above: str) -> str:
     return f"{below if measure.slope < 0 else above} {shown}"
 
 
-def cost(per_pair: Json) -> str:
+def cost(per_pair: dict[str, float]) -> str:
     parts = []
     if (seconds := per_pair.get("seconds")) is not None:
         parts.append(f"{1000 * seconds:.3g} ms" if seconds < 1 else f"{1000 * seconds:.0f} ms")
@@ -135,8 +124,8 @@ def caught_by_kind(study: Study) -> Table:
             )
             for kind in FABRICATIONS
         }
-        for name, own in study.with_errors.items()
-        for gate, found in own["scores"].items()
+        for name, result in study.with_errors.items()
+        for gate, found in result["scores"].items()
         if (point := found["operating_point"])
     ]
     return Table("What each gate catches of each kind", rows)
@@ -145,15 +134,15 @@ def caught_by_kind(study: Study) -> Table:
 def recommended(study: Study) -> Table:
     rows = [
         study.named(name) | {"With": heading(NEEDS[track])} | _recommendation(study, found)
-        for name, own in study.with_errors.items()
-        for track, found in own["recommended"].items()
+        for name, result in study.with_errors.items()
+        for track, found in result["recommended"].items()
         if found["gate"]
     ]
     return Table("Recommended gates", rows)
 
 
-def _recommendation(study: Study, found: Json) -> Row:
-    gate = found["gate"]
+def _recommendation(study: Study, found: shapes.Recommendation) -> Row:
+    gate = str(found["gate"])
     members = f"of {', '.join(found['blend']['weights'])}" if found["blend"] else ""
     alone = "(the only independent one)" if len(found["among"]) == 1 else ""
     promise = "fabrications, by hand labels" if found["labels"] == "people" else study.flags

@@ -6,6 +6,7 @@ from roundtrip_audit.records import Json
 from roundtrip_audit.report.cells import Cell, Row, Table, fixed, points, rate, share
 from roundtrip_audit.report.contents.gates import with_cosine
 from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.stats.shapes import Estimates
 
 
 def headline(study: Study) -> Table:
@@ -14,35 +15,35 @@ def headline(study: Study) -> Table:
 
 
 def _findings(study: Study, name: str) -> Row:
-    own, here, row = study.conditions[name], {"condition": name}, {}
+    result, here, row = study.conditions[name], {"condition": name}, {}
     if study.corrected:
-        row["Fabrication rate, corrected"] = replace(share(own["corrected"]), strong=True)
-    flagged = rate(own["rate"], here | {"label": "judged"}, label="fabricated")
+        row["Fabrication rate, corrected"] = replace(share(result["corrected"]), strong=True)
+    flagged = rate(result["rate"], here | {"label": "judged"}, label="fabricated")
     row[study.flagged.capitalize()] = replace(flagged, strong=not study.corrected)
     suffix = ", corrected" if study.corrected else ""
-    if own["system"]:
+    if result["system"]:
         found = [c for c in study.results["comparisons"] if c["second"] == name]
-        key = "corrected" if study.corrected else "difference"
         if len({each["system"] for each in study.conditions.values()}) > 1:
-            row[f"Less the first system's{suffix}"] = points(found[0][key]) if found else Cell()
-    row["Exact copies"] = rate(own["exact"], here, exact="yes")
+            gaps = (points(c["corrected"] if study.corrected else c["difference"]) for c in found)
+            row[f"Less the first system's{suffix}"] = next(gaps, Cell())
+    row["Exact copies"] = rate(result["exact"], here, exact="yes")
     if name in study.with_errors:
-        findings = own["corrected_findings"] if study.corrected else own
-        row[f"Commonest kind{suffix}"] = _commonest(findings["by_category"])
+        corrected = result["corrected_findings"] if study.corrected else None
+        row[f"Commonest kind{suffix}"] = _commonest((corrected or result)["by_category"])
         edges, usual = study.results["analysis"]["cosine_bins"], study.usual_threshold
         title = f"Missed by a cosine gate at {edges[usual]:g}{suffix}"
-        if own["cosine_gate"]["thresholds"] and study.corrected:
-            row[title] = share(findings["cosine_thresholds"][usual]["missed"])
-        elif own["cosine_gate"]["thresholds"]:
-            among = with_cosine(name, own) | {"label": "fabricated"}
-            missed = own["cosine_gate"]["thresholds"][usual]["missed"]
+        if result["cosine_gate"]["thresholds"] and corrected:
+            row[title] = share(corrected["cosine_thresholds"][usual]["missed"])
+        elif result["cosine_gate"]["thresholds"]:
+            among = with_cosine(name, result) | {"label": "fabricated"}
+            missed = result["cosine_gate"]["thresholds"][usual]["missed"]
             row[title] = rate(missed, among, above=edges[usual])
     return row
 
 
-def _commonest(shares: Json) -> Cell:
-    values = {name: part["value"] for name, part in shares.items()}
-    if None in values.values():
+def _commonest(shares: Estimates) -> Cell:
+    values = {name: part["value"] for name, part in shares.items() if part["value"] is not None}
+    if len(values) < len(shares):
         return Cell(missing=next(part["reason"] for part in shares.values() if "reason" in part))
     return Cell(", ".join(name for name in values if values[name] == max(values.values())))
 
@@ -54,10 +55,9 @@ def telling_examples(study: Study) -> Table:
 
 
 def further_examples(study: Study) -> Table:
-    pairs = [pair for own in study.conditions.values() for pair in own["examples"]]
-    rows = [
-        _example(study, pair) for pair in pairs if pair not in study.results["telling_examples"]
-    ]
+    pairs = [pair for result in study.conditions.values() for pair in result["examples"]]
+    shown = study.results["telling_examples"]
+    rows = [_example(study, pair) for pair in pairs if pair not in shown]
     return Table(f"The {study.flags} that are hardest to see", rows)
 
 

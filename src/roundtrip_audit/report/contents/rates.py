@@ -1,21 +1,17 @@
 """The tables that break a rate down."""
 
-from roundtrip_audit.records import CAUSES, CLOSE, CUT, FABRICATIONS, Json
-from roundtrip_audit.report.cells import (
-    Cell,
-    Row,
-    Table,
-    count,
-    fixed,
-    heading,
-    p_value,
-    points,
-    rate,
-    score,
-    share,
-)
+from roundtrip_audit.records import CAUSES, CLOSE, CUT, FABRICATIONS
+from roundtrip_audit.report import cells
+from roundtrip_audit.report.cells import Cell, Row, Table, count, fixed, heading, rate, share
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.facets import CAUSE_TITLES, LOSS_TITLES
+from roundtrip_audit.stats.shapes import (
+    Comparison,
+    ConditionResult,
+    Estimate,
+    Estimates,
+    Significance,
+)
 
 SIGNIFICANT = 0.05
 
@@ -23,40 +19,44 @@ SIGNIFICANT = 0.05
 def comparisons(study: Study) -> Table:
     found = study.results["comparisons"]
     if len(found) > len(study.conditions):  # every two of a file's many conditions
-        found = [own for own in found if own["first"] == found[0]["first"]]
-    return Table("Differences between conditions", [_comparison(study, own) for own in found])
+        found = [each for each in found if each["first"] == found[0]["first"]]
+    return Table("Differences between conditions", [_comparison(study, each) for each in found])
 
 
-def _comparison(study: Study, own: Json) -> Row:
-    first, second = own["first"], own["second"]
+def _comparison(study: Study, found: Comparison) -> Row:
+    first, second, p = found["first"], found["second"], found["p_holm"]
     systems = study.conditions[first]["system"] != study.conditions[second]["system"]
     row = {"Second": heading(second), "First": heading(first)}
-    for side, name, other in (("second", second, first), ("first", first, second)):
+    for side, name, other, pairs in (
+        ("second", second, first, found["only_second"]),
+        ("first", first, second, found["only_first"]),
+    ):
         only = {"condition": name, "label": "fabricated", "differs": other}
-        pairs = None if own["p"] is None else own[f"only_{side}"]
-        row[f"Only in the {side}"] = Cell(count=pairs, counted=only)
+        row[f"Only in the {side}"] = Cell(count=None if p is None else pairs, counted=only)
     if study.corrected or not systems:  # or else the headline has it
-        row["Second less first"] = points(own["difference"])
-    if own["p"] is not None:
-        way = "higher" if own["difference"]["value"] > 0 else "lower"
-        verdict = way if own["p_holm"] < SIGNIFICANT else "can't tell"
-        mark = " \u2021" if own["exact_shares_differ"] and not study.given else ""
-        row["The second is"] = Cell(f"{verdict}, {p_value(own['p_holm'])}{mark}")
-    if study.corrected and (real := own["corrected"])["value"] is not None:
-        row["Corrected"] = Cell() if systems else points(real)
-        way = "higher" if real["value"] > 0 else "lower"
-        row["Corrected, the second is"] = Cell(way if real["differs"] else "can't tell")
+        row["Second less first"] = cells.points(found["difference"])
+    if p is not None:
+        verdict = _direction(found["difference"], p < SIGNIFICANT)
+        mark = " \u2021" if found["exact_shares_differ"] and not study.given else ""
+        row["The second is"] = Cell(f"{verdict}, {cells.p_value(p)}{mark}")
+    if study.corrected and (real := found["corrected"])["value"] is not None:
+        row["Corrected"] = Cell() if systems else cells.points(real)
+        row["Corrected, the second is"] = Cell(_direction(real, real["differs"]))
     return row
+
+
+def _direction(difference: Estimate, shown: bool) -> str:
+    return ("higher" if (difference["value"] or 0) > 0 else "lower") if shown else "can't tell"
 
 
 def kinds(study: Study) -> Table:
     rows = []
-    for name, own in study.with_errors.items():
+    for name, result in study.with_errors.items():
         among = {"condition": name, "label": "fabricated"}
-        for kind, part in _commonest_first(own["by_category"]):
+        for kind, part in _commonest_first(result["by_category"]):
             parts = {kind: rate(part, among, label=kind)} | {
                 f"{kind}, of which {sub}": rate(within, among, label=kind, subcategory=sub)
-                for sub, within in own["by_subcategory"][kind].items()
+                for sub, within in result["by_subcategory"][kind].items()
             }
             rows += [
                 study.named(name) | {"Kind": heading(title), f"Of the {study.flags}": cell}
@@ -66,23 +66,23 @@ def kinds(study: Study) -> Table:
 
 
 def corrected_kinds(study: Study) -> Table:
-    conditions = study.with_errors if study.corrected else {}
     rows = [
         study.named(name) | {"Kind": heading(kind), "Of the fabrications, corrected": share(part)}
-        for name, own in conditions.items()
-        for kind, part in _commonest_first(own["corrected_findings"]["by_category"])
+        for name, result in study.with_errors.items()
+        if study.corrected and (found := result["corrected_findings"])
+        for kind, part in _commonest_first(found["by_category"])
     ]
     return Table("Kinds of fabrication, corrected", rows)
 
 
-def _commonest_first(shares: Json) -> list[tuple[str, Json]]:
+def _commonest_first(shares: Estimates) -> list[tuple[str, Estimate]]:
     found = [(kind, part) for kind, part in shares.items() if part["value"]]
-    return sorted(found, key=lambda own: -own[1]["value"])
+    return sorted(found, key=lambda entry: -(entry[1]["value"] or 0))
 
 
 def causes(study: Study) -> Table:
     explained = {name: c["causes"]["shares"] for name, c in study.conditions.items()}
-    met = {cause for own in explained.values() if own for cause in _met(own["non-exact"])}
+    met = {cause for groups in explained.values() if groups for cause in _met(groups["non-exact"])}
     shown = [cause for cause in CAUSES if cause in met or cause not in (CUT, CLOSE)]
     titles = {"non-exact": "all that are not exact", "fabricated": study.flagged}
     rows = []
@@ -91,25 +91,25 @@ def causes(study: Study) -> Table:
             among = {"condition": name, "exact": "no"}
             among |= {} if group == "non-exact" else {"label": group}
             if groups and _met(shares := groups[group]):
-                cells = {CAUSE_TITLES[c]: rate(shares[c], among, cause=c) for c in shown}
+                parts = {CAUSE_TITLES[c]: rate(shares[c], among, cause=c) for c in shown}
                 rows.append(
-                    study.named(name) | {"Pairs": heading(titles.get(group, group))} | cells
+                    study.named(name) | {"Pairs": heading(titles.get(group, group))} | parts
                 )
     return Table("Why each text was lost", rows)
 
 
-def _met(shares: Json) -> list[str]:
+def _met(shares: Estimates) -> list[str]:
     return [cause for cause, part in shares.items() if part["count"]]
 
 
 def lengths(study: Study) -> Table:
     rows = []
-    for name, own in _with_lengths(study).items():
-        row, effect = study.named(name), own["length_effect"]
-        for length, part in own["by_length"].items():
+    for name, result in _with_lengths(study).items():
+        row, effect = study.named(name), result["length_effect"]
+        for length, part in result["by_length"].items():
             among = {"condition": name, "length": length, "label": "judged"}
-            row[_length(study, length)] = rate(part, among, label="fabricated")
-        row[f"For each 100 {study.unit}"] = score(effect["per_100_tokens"], 3)
+            row[study.length(length)] = rate(part, among, label="fabricated")
+        row[f"For each 100 {study.unit}"] = cells.score(effect["per_100_tokens"], 3)
         trend, constant = effect["trend"], effect["constant_risk"]
         row["Trend"] = _tested(trend, trend.get("direction"), "none shown")
         row["A constant risk"] = _tested(constant, "does not fit", "is not rejected")
@@ -121,55 +121,51 @@ def lengths(study: Study) -> Table:
 def corrected_lengths(study: Study) -> Table:
     rows = [
         study.named(name)
-        | {_length(study, length): share(part) for length, part in found["by_length"].items()}
-        | {"Longest less shortest": points(found["longest_less_shortest"])}
-        for name, own in _with_lengths(study).items()
-        if study.corrected and (found := own["corrected_findings"])
+        | {study.length(length): share(part) for length, part in found["by_length"].items()}
+        | {"Longest less shortest": cells.points(found["longest_less_shortest"])}
+        for name, result in _with_lengths(study).items()
+        if study.corrected and (found := result["corrected_findings"])
     ]
     return Table("The corrected rate by length", rows)
 
 
-def _with_lengths(study: Study) -> dict[str, Json]:
-    return {name: own for name, own in study.with_errors.items() if own["by_length"]}
+def _with_lengths(study: Study) -> dict[str, ConditionResult]:
+    return {name: result for name, result in study.with_errors.items() if result["by_length"]}
 
 
-def _length(study: Study, name: str) -> str:
-    return f"{name} {study.unit}" if name[0].isdigit() else "Other lengths"
-
-
-def _tested(test: Json, rejected: str | None, kept: str) -> Cell:
+def _tested(test: Significance, rejected: str | None, kept: str) -> Cell:
     if test["p"] is None:
         return Cell(missing=test["reason"])
-    return Cell(f"{rejected if test['p'] < SIGNIFICANT else kept}, {p_value(test['p'])}")
+    return Cell(f"{rejected if test['p'] < SIGNIFICANT else kept}, {cells.p_value(test['p'])}")
 
 
 def closeness(study: Study) -> Table:
     rows = [
         study.named(name)
         | {
-            "Mean cosine": fixed(own["mean_cosine"], 3),
-            "Mean chrF": fixed(own["mean_chrf"]["all"], 1),
-            f"Of the {study.flags}": fixed(own["mean_chrf"]["fabricated"], 1),
-            "Of the others": fixed(own["mean_chrf"]["faithful"], 1),
-            "Of the others, without copies": fixed(own["mean_chrf"]["faithful_non_exact"], 1),
+            "Mean cosine": fixed(result["mean_cosine"], 3),
+            "Mean chrF": fixed(result["mean_chrf"]["all"], 1),
+            f"Of the {study.flags}": fixed(result["mean_chrf"]["fabricated"], 1),
+            "Of the others": fixed(result["mean_chrf"]["faithful"], 1),
+            "Of the others, without copies": fixed(result["mean_chrf"]["faithful_non_exact"], 1),
         }
-        for name, own in study.conditions.items()
+        for name, result in study.conditions.items()
     ]
     return Table("How close the outputs are", rows)
 
 
 def inputs(study: Study) -> Table:
     rows = []
-    for name, own in study.conditions.items():
+    for name, result in study.conditions.items():
         row = study.named(name)
         if study.results["run"]["corpus"]:
-            row["Rate in the whole pool"] = share(own["reweighted"])
-        for kind, part in own["input_kinds"].items():
+            row["Rate in the whole pool"] = share(result["reweighted"])
+        for kind, part in result["input_kinds"].items():
             among = {"condition": name, "input": kind, "label": "judged"}
             row[f"Rate: {kind}"] = rate(part, among, label="fabricated")
-        for loss, part in (own["losses"] or {}).items():
+        for loss, part in (result["losses"] or {}).items():
             title = LOSS_TITLES[loss]
             row[title.capitalize()] = count(part["count"], condition=name, input=title)
-        row["Repeats of a sentence"] = count(own["repeats"], condition=name, input="repeat")
+        row["Repeats of a sentence"] = count(result["repeats"], condition=name, input="repeat")
         rows.append(row)
     return Table("Kinds of input", rows)

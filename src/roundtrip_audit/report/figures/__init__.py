@@ -1,6 +1,6 @@
 """The report's figures, each as PNG, SVG and PDF."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,9 @@ from roundtrip_audit.records import Json
 from roundtrip_audit.report.figures import gates, rates
 from roundtrip_audit.report.figures.lettering import font_settings, lean_fonts
 from roundtrip_audit.report.files import FIGURE_FORMATS
+from roundtrip_audit.stats.shapes import GateSummary, Results
 
-FIGURES: dict[str, Callable[[Json, pd.DataFrame], Figure | None]] = {
+FIGURES: dict[str, Callable[[Results, pd.DataFrame], Figure | None]] = {
     "rates": rates.headline,
     "length": rates.by_length,
     "noise": rates.by_noise,
@@ -41,7 +42,7 @@ STYLE: Any = {
 METADATA: Json = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
-def write_figures(results: Json, table: pd.DataFrame, folder: Path) -> dict[str, Path]:
+def write_figures(results: Results, table: pd.DataFrame, folder: Path) -> dict[str, Path]:
     """Draw each figure that this run has the data for, and return the path of its PNG."""
     folder.mkdir(parents=True, exist_ok=True)
     with _style([*results["conditions"], *results["gates"]]):
@@ -49,7 +50,7 @@ def write_figures(results: Json, table: pd.DataFrame, folder: Path) -> dict[str,
         return {name: _save(figure, folder / name) for name, figure in figures if figure}
 
 
-def write_risk_figure(scores: Json, folder: Path) -> Path | None:
+def write_risk_figure(scores: Mapping[str, GateSummary], folder: Path) -> Path | None:
     with _style(scores):
         figure = gates.risk_curves({"": scores}, "Unsupported")
         return _save(figure, folder / "risk") if figure else None
@@ -57,7 +58,7 @@ def write_risk_figure(scores: Json, folder: Path) -> Path | None:
 
 @contextmanager
 def _style(names: Iterable[str]) -> Iterator[None]:
-    """Over matplotlib's own defaults, since a user's could ask for TeX or another layout."""
+    """Apply our style over matplotlib's defaults, as a user's could ask for TeX or a layout."""
     with matplotlib.style.context(["default", STYLE, font_settings(names)]), lean_fonts():
         yield
 

@@ -9,9 +9,10 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from roundtrip_audit.records import UNNAMED_CONDITION, Json
+from roundtrip_audit.records import UNNAMED_CONDITION
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.figures.lettering import labels
+from roundtrip_audit.stats.shapes import Results
 
 BLUE, RED, GREY = "#0072B2", "#D55E00", "#666666"
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -26,12 +27,12 @@ def condition_labels(conditions: Collection[str]) -> dict[str, str]:
     return labels(conditions)
 
 
-def flagged(results: Json) -> str:
+def flagged(results: Results) -> str:
     return Study(results).flagged.capitalize()
 
 
 def figure_of_rows(names: Collection[str], marks: int = 1, margin: float = 0.95) -> Figure:
-    """Each row has room for its name, and for that many marks one above another."""
+    """An empty figure with a row for each name, tall enough for the name and for its marks."""
     lines = max(marks, *(name.count("\n") + 1 for name in names))
     return Figure((WIDTH, margin + len(names) * (lines * LINE_HEIGHT + 0.08)), layout="constrained")
 
@@ -43,7 +44,7 @@ def name_rows(axes: Axes, names: Collection[str]) -> None:
 
 
 def panels(titles: Sequence[str], across: str, up: str, left_out: str) -> tuple[Figure, list[Axes]]:
-    """All on the same scales. `left_out` is a sentence on what has no panel, or empty."""
+    """A panel for each title, on shared scales. `left_out` says what has no panel."""
     rows = ceil(len(titles) / MOST_COLUMNS)
     columns = ceil(len(titles) / rows)
     figure = Figure((WIDTH, 1.5 + 1.5 * rows), layout="constrained")
@@ -59,7 +60,7 @@ def panels(titles: Sequence[str], across: str, up: str, left_out: str) -> tuple[
 
 
 def not_shown(names: Sequence[str], reason: str) -> str:
-    """Only a few are named, so that the sentence stays short."""
+    """A sentence on what a figure leaves out, which names only the first few."""
     if not names:
         return ""
     listed = ", ".join(name.replace("\n", " ") for name in names[:3])
@@ -73,7 +74,7 @@ def in_percent(axis: Axis) -> None:
 
 
 def key(figure: Figure, columns: int = 4) -> None:
-    """Above the figure, with each label once."""
+    """Put a legend above the figure, with each label once."""
     handles = {
         label: handle
         for axes in figure.axes

@@ -1,5 +1,6 @@
 """Figures of the gates, with a panel for each condition."""
 
+from collections.abc import Mapping
 from itertools import cycle, product
 
 import pandas as pd
@@ -11,11 +12,12 @@ from roundtrip_audit.report.figures import frames
 from roundtrip_audit.report.figures.frames import BLUE, PALETTE, RED
 from roundtrip_audit.report.figures.lettering import labels
 from roundtrip_audit.stats.ranking import COVERAGES
+from roundtrip_audit.stats.shapes import GateSummary, Results
 
 MOST_VECTOR_POINTS = 3000  # more would swell the SVG and the PDF
 
 
-def cosine(results: Json, table: pd.DataFrame) -> Figure | None:
+def cosine(results: Results, table: pd.DataFrame) -> Figure | None:
     rows = table[table.judged & ~table.exact & table.cosine.notna()]
     if len(rows) < 2:
         return None
@@ -33,10 +35,10 @@ def cosine(results: Json, table: pd.DataFrame) -> Figure | None:
     )
     style: Json = {"alpha": 0.6, "linewidths": 1, "rasterized": len(rows) > MOST_VECTOR_POINTS}
     for axes, name in zip(grid, drawn, strict=True):
-        own = groups[name]
+        group = groups[name]
         for label, chosen, colour, marker in [
-            ("Other non-exact pairs", own[~own.fabricated], BLUE, "."),
-            (frames.flagged(results), own[own.fabricated], RED, "x"),
+            ("Other non-exact pairs", group[~group.fabricated], BLUE, "."),
+            (frames.flagged(results), group[group.fabricated], RED, "x"),
         ]:
             axes.scatter(
                 chosen.cosine, chosen.chrf, 16, colour, marker=marker, label=label, **style
@@ -49,17 +51,17 @@ def cosine(results: Json, table: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def risk(results: Json, table: pd.DataFrame) -> Figure | None:
-    scores = {name: own["scores"] for name, own in results["conditions"].items()}
+def risk(results: Results, table: pd.DataFrame) -> Figure | None:
+    scores = {name: result["scores"] for name, result in results["conditions"].items()}
     return risk_curves(scores, frames.flagged(results))
 
 
-def risk_curves(conditions: dict[str, Json], wrong: str) -> Figure | None:
+def risk_curves(conditions: Mapping[str, Mapping[str, GateSummary]], wrong: str) -> Figure | None:
     names = frames.condition_labels(conditions)
     curves = {
         name: rated
         for name, scores in conditions.items()
-        if (rated := {gate: own["risk"] for gate, own in scores.items() if own["operating_point"]})
+        if (rated := {gate: s["risk"] for gate, s in scores.items() if s["operating_point"]})
     }
     if not curves:
         return None

@@ -64,7 +64,7 @@ def _without(text: str, lacking: set[str]) -> str:
 
 
 def _shortened(text: str) -> str:
-    """Both ends are kept, since long names often differ only in their last part."""
+    """Cut the middle out of a long name, since names often differ only in their last part."""
     if _width(text) <= 2 * LINE:
         return text
     return f"{text[: _fitting(text, LINE - 1)]}…{text[-_fitting(text[::-1], LINE) :]}"
@@ -103,7 +103,7 @@ def _font_with(character: str) -> FontEntry | None:
 
 @cache
 def _fonts() -> list[FontEntry]:
-    """The likeliest to match FONT first. Last Resort has a box for every character."""
+    """The regular fonts, likeliest to match FONT first, without Last Resort's mere boxes."""
     regular = {
         font.name: font
         for font in font_manager.fontManager.ttflist

@@ -10,47 +10,49 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from roundtrip_audit.records import FABRICATIONS, Json
+from roundtrip_audit.records import FABRICATIONS
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.figures import frames
 from roundtrip_audit.report.figures.frames import BLUE, GREY, RED
 from roundtrip_audit.report.figures.lettering import labels
-from roundtrip_audit.stats.table import OTHER_LENGTHS
+from roundtrip_audit.stats.intervals import numbers, undefined
+from roundtrip_audit.stats.shapes import ConditionResult, CosineThreshold, Estimate, Results
 
 CAUGHT = "#B8C4CC"
 MARKERS = "osD^v<>p"
+Rates = Sequence[Estimate | None]  # None leaves a row empty
 
 
-def headline(results: Json, table: pd.DataFrame) -> Figure | None:
+def headline(results: Results, table: pd.DataFrame) -> Figure | None:
     """Each condition's rate, and what the cosine gate makes of its flags."""
     conditions = list(results["conditions"].values())
     if len(conditions) == 1:
         return _lone_condition(results, conditions[0])
-    if all(own["rate"]["value"] is None for own in conditions):
+    if all(result["rate"]["value"] is None for result in conditions):
         return None
     names = frames.condition_labels(results["conditions"]).values()
-    corrected = [own["corrected"] or {} for own in conditions]
-    gates = [_usual_gate(own, Study(results).usual_threshold) for own in conditions]
+    corrected = [result["corrected"] for result in conditions]
+    gates = [_usual_gate(result, Study(results).usual_threshold) for result in conditions]
     figure = frames.figure_of_rows(names, 1 + any(map(_defined, corrected)))
     left, *right = figure.subplots(1, 1 + any(gates), sharey=True, squeeze=False)[0]
     frames.name_rows(left, names)
-    _rates_and_corrected(left, results, [own["rate"] for own in conditions], corrected)
+    _rates_and_corrected(left, results, [result["rate"] for result in conditions], corrected)
     if right:
         _caught_and_missed(right[0], Study(results), gates)
     frames.key(figure)
     return figure
 
 
-def _lone_condition(results: Json, condition: Json) -> Figure | None:
-    """Its rate by length, and its flags by category: whichever of them has several values."""
+def _lone_condition(results: Results, condition: ConditionResult) -> Figure | None:
+    """Draw a lone condition's rate by length and flags by category, where they vary."""
     lengths = _length_names(results)
-    counts = {name: own["count"] for name, own in condition["by_category"].items() if own["count"]}
+    counts = {name: n for name, part in condition["by_category"].items() if (n := part["count"])}
     by_length, by_kind = len(lengths) > 1, len(counts) > 1
     if not (by_length or by_kind):
         return None
-    corrected = (condition["corrected_findings"] or {}).get("by_length", {})
+    corrected = found["by_length"] if (found := condition["corrected_findings"]) else {}
     rows = ["All pairs", *lengths.values()]
-    marks = 1 + (by_length and _defined(condition["corrected"] or {}))
+    marks = 1 + (by_length and _defined(condition["corrected"]))
     figure = frames.figure_of_rows([""] * max(len(rows) * marks, len(counts)))
     grid = figure.subplots(1, by_length + by_kind, squeeze=False)[0]
     if by_length:
@@ -59,7 +61,7 @@ def _lone_condition(results: Json, condition: Json) -> Figure | None:
             grid[0],
             results,
             [condition["rate"], *(condition["by_length"][name] for name in lengths)],
-            [condition["corrected"] or {}, *(corrected.get(name, {}) for name in lengths)],
+            [condition["corrected"], *(corrected.get(name) for name in lengths)],
         )
     if by_kind:
         axes, kinds = grid[-1], sorted(counts, key=lambda name: -counts[name])
@@ -72,7 +74,7 @@ def _lone_condition(results: Json, condition: Json) -> Figure | None:
     return figure
 
 
-def by_length(results: Json, table: pd.DataFrame) -> Figure | None:
+def by_length(results: Results, table: pd.DataFrame) -> Figure | None:
     conditions, lengths = results["conditions"], _length_names(results)
     if len(conditions) < 2 or len(lengths) < 2:  # the headline has a lone condition's lengths
         return None
@@ -82,7 +84,7 @@ def by_length(results: Json, table: pd.DataFrame) -> Figure | None:
     frames.name_rows(axes, names)
     shades = colormaps["viridis"](np.linspace(0.75, 0, len(lengths)))
     for index, (length, label) in enumerate(lengths.items()):
-        rates = [own["by_length"].get(length, {}) for own in conditions.values()]
+        rates = [result["by_length"].get(length) for result in conditions.values()]
         shift = 0.8 * ((index + 0.5) / len(lengths) - 0.5)
         marker = MARKERS[index % len(MARKERS)]
         _intervals(axes, rates, shift, label=label, color=shades[index], fmt=marker, markersize=4)
@@ -93,15 +95,14 @@ def by_length(results: Json, table: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def by_noise(results: Json, table: pd.DataFrame) -> Figure | None:
+def by_noise(results: Results, table: pd.DataFrame) -> Figure | None:
     """A panel for each way of decoding that ran at three or more sizes of noise, none included."""
     conditions = results["conditions"]
     ways: dict[str, list[str]] = {}
-    for name, own in conditions.items():
-        if (own["noise"] or not own["transform"]) and _defined(own["rate"]):
-            ways.setdefault("/".join(filter(None, [own["system"], own["strategy"]])), []).append(
-                name
-            )
+    for name, result in conditions.items():
+        if (result["noise"] or not result["transform"]) and _defined(result["rate"]):
+            way = "/".join(filter(None, [result["system"], result["strategy"]]))
+            ways.setdefault(way, []).append(name)
     ways = {
         way: sorted(names, key=lambda name: conditions[name]["noise"] or 0)
         for way, names in ways.items()
@@ -110,7 +111,7 @@ def by_noise(results: Json, table: pd.DataFrame) -> Figure | None:
     if not ways:
         return None
     drawn = {name for names in ways.values() for name in names}
-    others = [own for name, own in frames.condition_labels(conditions).items() if name not in drawn]
+    others = [text for key, text in frames.condition_labels(conditions).items() if key not in drawn]
     figure, grid = frames.panels(
         list(labels(ways).values()),
         "Length of the noise, as a share of the vector's",
@@ -126,14 +127,10 @@ def by_noise(results: Json, table: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def by_category(results: Json, table: pd.DataFrame) -> Figure | None:
+def by_category(results: Results, table: pd.DataFrame) -> Figure | None:
     conditions = results["conditions"]
-    counts = np.array(
-        [
-            [own["by_category"][name]["count"] for name in FABRICATIONS]
-            for own in conditions.values()
-        ]
-    )
+    shares = [result["by_category"] for result in conditions.values()]
+    counts = np.array([[each[name]["count"] for name in FABRICATIONS] for each in shares])
     if len(conditions) < 2 or np.count_nonzero(counts) < 2:  # the headline has a lone one's
         return None
     names = frames.condition_labels(conditions).values()
@@ -154,9 +151,7 @@ def by_category(results: Json, table: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def _rates_and_corrected(
-    axes: Axes, results: Json, rates: list[Json], corrected: list[Json]
-) -> None:
+def _rates_and_corrected(axes: Axes, results: Results, rates: Rates, corrected: Rates) -> None:
     both, flagged = any(map(_defined, corrected)), frames.flagged(results)
     _intervals(axes, rates, -0.18 * both, fmt="o", color=BLUE, label=flagged if both else None)
     if both:
@@ -168,24 +163,24 @@ def _rates_and_corrected(
     _rate_axis(axes, "Share of the pairs" if both else flagged)
 
 
-def _usual_gate(condition: Json, place: int) -> Json | None:
+def _usual_gate(condition: ConditionResult, place: int) -> CosineThreshold | None:
     thresholds = condition["cosine_gate"]["thresholds"]
     gate = thresholds[place] if thresholds else None
     return gate if gate and _defined(gate["missed"]) else None
 
 
-def _caught_and_missed(axes: Axes, study: Study, gates: Sequence[Json | None]) -> None:
+def _caught_and_missed(axes: Axes, study: Study, gates: Sequence[CosineThreshold | None]) -> None:
     rated = {row: gate for row, gate in enumerate(gates) if gate}
     missed = np.array([gate["missed"]["value"] for gate in rated.values()])
     label = f"Missed by a cosine gate at {next(iter(rated.values()))['threshold']:g}"
     axes.barh(list(rated), missed, 0.6, color=RED, label=label)
     axes.barh(list(rated), 1 - missed, 0.6, missed, color=CAUGHT, label="Caught")
-    for row, (gate, own) in enumerate(zip(gates, study.conditions.values(), strict=True)):
+    for row, (gate, result) in enumerate(zip(gates, study.conditions.values(), strict=True)):
         if gate:
             said = "{count:,} of {total:,} missed".format(**gate["missed"])
             axes.text(1.03, row, said, color=GREY, size=8, va="center")
         else:
-            _remark(axes, row, "no cosines" if own["rate"]["count"] else "none to catch")
+            _remark(axes, row, "no cosines" if result["rate"]["count"] else "none to catch")
     axes.set(xlabel=f"Of the {study.flags}", xlim=(0, 1))
     axes.tick_params(axis="y", length=0)
     frames.in_percent(axes.xaxis)
@@ -196,16 +191,15 @@ def _remark(axes: Axes, row: int, words: str) -> None:
     axes.text(0.02, row, words, transform=place, color=GREY, size=8, va="center", in_layout=False)
 
 
-def _intervals(axes: Axes, rates: Sequence[Json], shift: float, **style: Any) -> None:
+def _intervals(axes: Axes, rates: Rates, shift: float, **style: Any) -> None:
     value, reach = _value_and_reach(rates)
     style = {"markersize": 5, "elinewidth": 1.3, "clip_on": False} | style
     axes.errorbar(value, np.arange(len(rates)) + shift, xerr=reach, **style)
 
 
-def _value_and_reach(rates: Sequence[Json]) -> tuple[np.ndarray, np.ndarray]:
-    keys = ("value", "low", "high")
-    value, low, high = np.array([[rate.get(key) for rate in rates] for key in keys], float)
-    return value, np.abs([value - low, high - value])
+def _value_and_reach(rates: Rates) -> tuple[np.ndarray, np.ndarray]:
+    found = numbers(*(rate or undefined("") for rate in rates))
+    return found[0], np.abs(found[1:])
 
 
 def _rate_axis(axes: Axes, label: str) -> None:
@@ -214,16 +208,15 @@ def _rate_axis(axes: Axes, label: str) -> None:
     frames.in_percent(axes.xaxis)
 
 
-def _length_names(results: Json) -> dict[str, str]:
-    """Of the bins that have a rate under any condition."""
-    unit = Study(results).unit
-    each = [own["by_length"] for own in results["conditions"].values()]
+def _length_names(results: Results) -> dict[str, str]:
+    """The titles of the length bins that have a rate under any condition."""
+    each = [result["by_length"] for result in results["conditions"].values()]
     return {
-        name: "Other lengths" if name == OTHER_LENGTHS else f"{name} {unit}"
+        name: Study(results).length(name)
         for name in dict.fromkeys(name for rates in each for name in rates)
-        if any(_defined(rates.get(name, {})) for rates in each)
+        if any(_defined(rates.get(name)) for rates in each)
     }
 
 
-def _defined(estimate: Json) -> bool:
-    return estimate.get("value") is not None
+def _defined(estimate: Estimate | None) -> bool:
+    return estimate is not None and estimate["value"] is not None

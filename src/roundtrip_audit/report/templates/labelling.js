@@ -134,15 +134,15 @@ function load(text) {
   const matching = rows.filter(({ key }) => textsOf.has(key)).length;
   if (!matching) return say("That file holds none of these pairs.");
   const clashes = rows.filter(({ key, label, subcategory }) => {
-    const own = answers.get(key);
-    return own?.label && label && (own.label !== label || own.subcategory !== subcategory);
+    const here = answers.get(key);
+    return here?.label && label && (here.label !== label || here.subcategory !== subcategory);
   });
   const question = `The file differs from ${clashes.length} of your answers here. Take the file's?`;
   const declined = clashes.length && !confirm(question) ? clashes : [];
   for (const row of rows.filter((row) => !declined.includes(row))) {
-    const own = answers.get(row.key) ?? BLANK;
-    const { label, subcategory } = row.label ? row : own;
-    answers.set(row.key, { ...row, label, subcategory, note: own.note ?? row.note });
+    const here = answers.get(row.key) ?? BLANK;
+    const { label, subcategory } = row.label ? row : here;
+    answers.set(row.key, { ...row, label, subcategory, note: here.note ?? row.note });
   }
   remember();
   say(`Loaded ${matching - declined.length} of these pairs.`);

@@ -1,0 +1,273 @@
+"""The types of results.json, from one `Estimate` up to the whole `Results`.
+
+To add a section, give `ConditionResult` or `Results` a field and fill it in `analysis`. Then show
+it with a table in `report.contents`, and give older files an empty one in `files.upgrades`.
+"""
+
+from typing import NotRequired, TypedDict
+
+from roundtrip_audit.records import Json
+
+
+class Basis(TypedDict, total=False):
+    """What an estimate may say about how it was reached."""
+
+    count: int
+    total: int
+    found: float  # in the hand labels, of the pairs that it is a share of
+    labelled: int  # by hand
+    labels_to_halve: int | None  # the interval
+    differs: bool  # from 0, allowing for the other comparisons
+
+
+class Estimate(Basis):
+    value: float | None
+    low: float | None
+    high: float | None
+    reason: NotRequired[str]  # why the value or the interval is None
+
+
+Estimates = dict[str, Estimate]
+
+
+class Significance(TypedDict):
+    p: float | None
+    reason: NotRequired[str]
+    direction: NotRequired[str]
+
+
+class PairedDifference(TypedDict):
+    sentences: int
+    only_first: int
+    only_second: int
+    difference: Estimate
+    p: float | None
+
+
+class Comparison(PairedDifference):
+    first: str
+    second: str
+    p_holm: float | None
+    exact_difference: Estimate
+    exact_shares_differ: bool
+    corrected: NotRequired[Estimate]
+
+
+class LengthEffect(TypedDict):
+    trend: Significance
+    per_100_tokens: Estimate
+    constant_risk: Significance
+
+
+class CosineBin(TypedDict):
+    above: float | None
+    up_to: float | None
+    rate: Estimate
+
+
+class CosineThreshold(TypedDict):
+    threshold: float
+    caught: Estimate
+    missed: Estimate
+    flagged: NotRequired[Estimate]  # this and the next are not corrected by hand labels
+    faithful_flagged: NotRequired[Estimate]
+    reworded_flagged: Estimate
+    verdict: str | None
+
+
+class CosineGate(TypedDict):
+    reason: NotRequired[str]
+    bins: list[CosineBin]
+    thresholds: list[CosineThreshold]
+    best: CosineThreshold | None
+    without_cosine: int
+
+
+class Ranking(TypedDict):
+    pairs: int
+    fabrications: int
+    auroc: Estimate
+    average_precision: Estimate
+    random_sample: NotRequired[bool]  # if it is against hand labels
+
+
+class OperatingPoint(TypedDict):
+    threshold: float
+    caught: Estimate
+    faithful_flagged: Estimate
+    caught_above_cosine: NotRequired[Estimate]
+    by_category: NotRequired[Estimates]
+
+
+class GateSummary(Ranking):
+    unscored: int
+    operating_point: OperatingPoint | None
+    risk: list[float]
+
+
+class Blend(TypedDict):
+    weights: dict[str, dict[str, float]]  # by gate, then by feature
+    intercept: float
+
+
+class GateResult(GateSummary):
+    track: str
+    members: list[str]
+    shares_signal_with_judge: bool
+    cost: dict[str, float]
+    against_hand_labels: Ranking | None
+    blend: NotRequired[Blend]
+
+
+class Recommendation(TypedDict, total=False):
+    gate: str | None  # if None, it has only `reason` and `labels`
+    reason: str
+    threshold: float
+    blend: Blend | None
+    among: list[str]
+    calibrated_on: int
+    flagged: Estimate
+    faithful_flagged: Estimate
+    labels: str  # whose
+
+
+class Causes(TypedDict):
+    reason: str | None
+    shares: dict[str, Estimates]  # by group of pairs, then by cause
+    changed_beyond_tokenizer: NotRequired[int]
+    fabrications: list[Json]
+
+
+class CorrectedFindings(TypedDict):
+    by_length: Estimates
+    longest_less_shortest: Estimate
+    by_category: Estimates
+    cosine_thresholds: list[CosineThreshold]
+
+
+class ConditionResult(TypedDict):
+    strategy: str
+    system: str | None
+    transform: str | None
+    noise: float | None
+    pairs: int
+    repeats: int
+    failed: int
+    exact: Estimate
+    rate: Estimate
+    rate_bounds_with_failed: list[float]
+    mean_cosine: float | None
+    mean_chrf: dict[str, float | None]
+    reweighted: Estimate
+    corrected: Estimate | None
+    corrected_findings: CorrectedFindings | None
+    by_category: Estimates
+    by_subcategory: dict[str, Estimates]
+    by_length: Estimates
+    length_effect: LengthEffect
+    input_kinds: Estimates
+    losses: Estimates | None
+    causes: Causes
+    cosine_gate: CosineGate
+    scores: dict[str, GateResult]
+    recommended: dict[str, Recommendation]  # by track
+    examples: list[Json]
+
+
+class Agreement(TypedDict):
+    pairs: int
+    weighted: bool
+    binary: Estimates  # `agreement` and `kappa`
+    eight_way: Estimates
+    same_category: Estimate
+    confusion: dict[str, dict[str, int]]
+
+
+class Rater(Agreement, total=False):
+    """How far a rater agrees with the judge, and what else is known of that kind of rater."""
+
+    judge: Json  # the second rater
+    failed: int
+    precision: Estimate  # the file's labels
+    recall: Estimate
+    false_alarms: Estimate
+    person: str  # a person
+    labels: int
+    unlabelled: int
+    not_in_this_run: int
+    unsure: int
+    in_sample: int
+    first: str  # two people, who are compared with each other
+    second: str
+
+
+class Forecast(TypedDict):
+    labels: int
+    width: dict[str, float]  # by condition
+
+
+class HandLabels(TypedDict):
+    sample: int
+    labelled_in_sample: int
+    unsure: int
+    out_of_order: int
+    split: int
+    overruled: int
+    disputed: list[Json]
+    people: list[Rater]
+    between_people: list[Rater]
+    accuracy: Estimates | None  # the judge's `precision` and `recall`
+    forecast: list[Forecast]
+
+
+class Outcome(TypedDict):
+    observed: float | list[float] | None
+    outcome: bool | None
+    brier: float | None
+    reason: NotRequired[str]
+
+
+class PredictionResult(Outcome):
+    id: str
+    statement: str
+    probability: float
+    standing: str
+    from_reference_study: bool
+    reference_outcome: bool | None
+    corrected: Outcome | None
+
+
+class Predictions(TypedDict):
+    rows: list[PredictionResult]
+    mean_brier: Json
+    mean_brier_frozen: Json
+    mean_brier_corrected: Json
+    withdrawn: list[str]
+
+
+class Totals(TypedDict):
+    pairs: int
+    sentences: int
+    exact: int
+    exact_but_labelled_fabricated: int
+    without_tokens: int
+    failed: int
+    failure_causes: dict[str, int]
+    failure_examples: list[Json]
+
+
+class Results(TypedDict):
+    """results.json. Its `Json` fields are what other stages say of themselves."""
+
+    run: Json
+    analysis: Json
+    judge: Json
+    totals: Totals
+    gates: Json
+    conditions: dict[str, ConditionResult]
+    telling_examples: list[Json]
+    comparisons: list[Comparison]
+    second_judge: Rater | None
+    file_labels: Rater | None
+    hand_labels: HandLabels
+    predictions: Predictions
