@@ -13,6 +13,7 @@ from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.files.hashing import file_sha256
 from roundtrip_audit.files.vectors import Vectors
 from roundtrip_audit.records import Json, digest
+from roundtrip_audit.stats.shapes import Estimate
 
 PRECISION_SAMPLE = 100  # sentences
 
@@ -54,7 +55,7 @@ class SonarCodec:
             "settings": running | self.placement.describe(),
         }
 
-    def against_fp32(self, texts: Sequence[str]) -> Json | None:
+    def against_fp32(self, texts: Sequence[str]) -> Estimate | None:
         """The share of a sample whose greedy text this precision changes."""
         from roundtrip_audit.stats.intervals import share
 
