@@ -69,7 +69,7 @@ def train(tokenizer, texts):
         optimiser.step()
         if loss < 0.35 and step % 3 == 0:
             with torch.inference_mode():
-                right = (((own.argmax(-1) == t) | (t == 0)).all(1) for own, t in predicted(texts))
+                right = (((row.argmax(-1) == t) | (t == 0)).all(1) for row, t in predicted(texts))
                 exact = torch.cat(list(right)).float().mean()
             print(f"step {step}: loss {loss.item():.3f}, {exact:.0%} exact", flush=True)
             if exact >= 0.5:

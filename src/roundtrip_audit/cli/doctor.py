@@ -1,20 +1,24 @@
-"""Is this machine ready for these settings?"""
+"""The `doctor` command's checks of whether this machine is ready for these settings."""
 
 import os
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import singledispatch
 from importlib.metadata import version
 from pathlib import Path
 
 import requests
 
 from roundtrip_audit.codecs import open_codec
-from roundtrip_audit.codecs.sonar.weights import cache_folder, gb_to_download, weight_paths
-from roundtrip_audit.config.settings import Config, JudgeSettings
+from roundtrip_audit.codecs.sonar.weights import gb_to_download
+from roundtrip_audit.config.codecs import CodecSettings, OwnCodecSettings, SonarSettings
+from roundtrip_audit.config.judges import JudgeSettings
+from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.own_code import is_own, shown_name
+from roundtrip_audit.files.own_code import shown_name
+from roundtrip_audit.files.sonar_files import cache_folder
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.plan import Plan
@@ -39,7 +43,7 @@ def examine(config: Config) -> Iterator[Finding]:
     yield _attempt("settings", lambda: _settings(config), "Mend that setting.")
     yield _attempt("device", lambda: _device(config), "Change `device`, or install its driver.")
     for system in () if config.pairs else config.each_system.values():
-        yield from _sonar(system) if system.codec == "sonar" else [_codec(system)]
+        yield from _codec(system.codec_settings, system)
     yield _disk(config.out, MODELS_AND_RESULTS_GB, "change `out`")
     mend = "Mend that, or choose another `backend`; docs/judges.md has recipes."
     yield _attempt("judge", lambda: _judge(config.judge), mend)
@@ -47,13 +51,26 @@ def examine(config: Config) -> Iterator[Finding]:
         yield _attempt("second judge", lambda: _judge(second), mend)
 
 
-def _sonar(config: Config) -> Iterator[Finding]:
+@singledispatch
+def _codec(settings: CodecSettings, config: Config) -> Iterator[Finding]:
+    """What is known of the codec. Unless it registers checks, each of its models is looked up."""
+    mend = f"Check the names under `{config.codec}`, and that huggingface.co can be reached."
+    yield _attempt("codec", lambda: _models(config), mend)
+
+
+@_codec.register
+def _own_codec(settings: OwnCodecSettings, config: Config) -> Iterator[Finding]:
+    yield _attempt("codec", lambda: _trial(config), "Mend that, or change `codec`.")
+
+
+@_codec.register
+def _sonar(settings: SonarSettings, config: Config) -> Iterator[Finding]:
     mend = "Reinstall the pinned packages, or set `sonar.engine: native`."
-    yield _attempt("sonar-space", lambda: _sonar_space(config), mend)
+    yield _attempt("sonar-space", lambda: _sonar_space(settings), mend)
     mend = f"Put the three files in a folder and name it in `sonar.weights`. {NO_SONAR}"
-    yield _attempt("weights", lambda: _weights(config), mend)
+    yield _attempt("weights", lambda: _weights(settings), mend)
     with suppress(AuditError):  # the finding above has named it
-        if needed := gb_to_download(config.sonar.weights, config.sonar.decoder):
+        if needed := gb_to_download(settings.weights, settings.decoder):
             yield _disk(cache_folder(), round(needed, 1), "set FAIRSEQ2_CACHE_DIR")
 
 
@@ -75,28 +92,28 @@ def _device(config: Config) -> str:
     return f"{pick_device(config.device)}, {os.cpu_count()} CPU cores"
 
 
-def _sonar_space(config: Config) -> str:
+def _sonar_space(settings: SonarSettings) -> str:
     from roundtrip_audit.codecs.sonar.reference import import_problem
 
     if problem := import_problem():
-        engine, own_weights = config.sonar.engine, config.sonar.weights or config.sonar.decoder
+        engine, own_weights = settings.engine, settings.weights or settings.decoder
         if engine == "sonar-space" or (engine == "auto" and own_weights):
             raise AuditError(problem)
         return f"not available ({problem}), so the native engine will run"
     return ", ".join(f"{name} {version(name)}" for name in ("sonar-space", "fairseq2", "fairseq2n"))
 
 
-def _weights(config: Config) -> str:
-    chosen = config.sonar.weights, config.sonar.decoder
-    missing = [path for path in weight_paths(*chosen).values() if not path.exists()]
+def _weights(settings: SonarSettings) -> str:
+    missing = [path for path in settings.paths.values() if not path.exists()]
     if not missing:
         return "all three files are present"
-    url = f"{config.sonar.download_url.rstrip('/')}/{missing[0].name}"
+    url = settings.url_of(missing[0])
     try:
         requests.head(url, timeout=5, allow_redirects=True).raise_for_status()
     except requests.RequestException:
         raise AuditError(f"not downloaded yet, and {url} can't be reached") from None
-    return f"will be downloaded on the first run ({gb_to_download(*chosen):.1f} GB)"
+    size = gb_to_download(settings.weights, settings.decoder)
+    return f"will be downloaded on the first run ({size:.1f} GB)"
 
 
 def _disk(folder: Path, needed: float, alternative: str) -> Finding:
@@ -105,19 +122,12 @@ def _disk(folder: Path, needed: float, alternative: str) -> Finding:
     return Finding("disk", f"{free:.0f} GB free for {folder}", mend)
 
 
-def _codec(config: Config) -> Finding:
-    if is_own(config.codec):
-        return _attempt("codec", lambda: _own_codec(config), "Mend that, or change `codec`.")
-    mend = f"Check the names under `{config.codec}`, and that huggingface.co can be reached."
-    return _attempt("codec", lambda: _models(config), mend)
-
-
 def _models(config: Config) -> str:
     revisions = open_codec(config).describe()["revisions"]
     return ", ".join(f"{name} at {revision[:7]}" for name, revision in revisions.items())
 
 
-def _own_codec(config: Config) -> str:
+def _trial(config: Config) -> str:
     codec = open_codec(config)
     codec.decode([TRIAL_SENTENCE], vectors := codec.encode([TRIAL_SENTENCE]))
     return f"{shown_name(config.codec)} takes a sentence to {vectors.size} numbers and back"

@@ -37,13 +37,14 @@ def with_causes(codec: Scorer, trips: Sequence[Trip], sent: Vectors) -> list[Pai
         scores = dict(zip(wanted, codec.score(texts, sent[rows]), strict=True))
 
     def explained(pair: Pair, output: Decoded, row: int) -> Pair:
-        original, own = (scores.get((text, row), ()) for text in (pair.original, _written(output)))
-        steps = [score.log_probability for score in own]
+        original = scores.get((pair.original, row), ())
+        written = scores.get((_written(output), row), ())
+        steps = [score.log_probability for score in written]
         if steps and output.log_probabilities and output.ids is None:
             # Its text may be tokenized otherwise than it was written, and so seem unlikely.
             steps = max(steps, list(output.log_probabilities), key=sum)
         verdict = _verdict(pair, [score.log_probability for score in original], steps)
-        return replace(pair, **verdict, **_parting(pair, original, own))
+        return replace(pair, **verdict, **_parting(pair, original, written))
 
     return [trip.pair if trip.pair.exact else explained(*trip) for trip in trips]
 
@@ -65,7 +66,7 @@ def _verdict(pair: Pair, original: Sequence[float], output: Sequence[float]) -> 
 
 
 def _parting(pair: Pair, original: Scores, output: Scores) -> Json:
-    """The original's first word and first token that the output lacks. Its end is empty."""
+    """The original's first word and first token that the output lacks; empty for its end."""
     words = zip_longest(pair.original.split(), pair.reconstruction.split(), fillvalue="")
     found: Json = {"parting_word": next((old for old, new in words if old != new), None)}
     for right, taken in zip(original, output, strict=False):

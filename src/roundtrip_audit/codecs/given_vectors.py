@@ -14,31 +14,32 @@ LENGTH_TOLERANCE = 0.05
 
 
 class Fit(NamedTuple):
-    """A given vector beside its text's own."""
+    """How a given vector compares with the one that the encoder gives its text."""
 
     length: float
-    own_length: float
+    encoded_length: float
     cosine: float
 
 
-def measure_fits(given: Vectors, own: Vectors) -> list[Fit]:
+def measure_fits(given: Vectors, encoded: Vectors) -> list[Fit]:
     return [
         Fit(_length(one), _length(other), cosine(one, other))
-        for one, other in zip(given, own, strict=True)
+        for one, other in zip(given, encoded, strict=True)
     ]
 
 
 def vector_notices(file: str, fits: Sequence[Fit]) -> list[str]:
-    lengths, own_lengths, cosines = np.array(fits).T
+    """Warnings that the file's vectors are rescaled, or are not those of their texts."""
+    lengths, encoded_lengths, cosines = np.array(fits).T
     strays = cosines < LEAST_COSINE
     notices = []
-    if np.median(abs(lengths / own_lengths - 1)) > LENGTH_TOLERANCE:
+    if np.median(abs(lengths / encoded_lengths - 1)) > LENGTH_TOLERANCE:
         normalised = np.allclose(lengths, 1, atol=0.01)
         if normalised or not strays.any():  # an unrelated vector's length says nothing more
             notices.append(
                 f"The vectors in {file} look {'normalised' if normalised else 'rescaled'}: their "
                 f"median length is {np.median(lengths):.3g}, and that of the encoder's own is "
-                f"{np.median(own_lengths):.3g}. They are decoded as given. The decoder depends "
+                f"{np.median(encoded_lengths):.3g}. They are decoded as given. The decoder depends "
                 "on length, so give `vectors.file` the vectors as the encoder made them."
             )
     if strays.any():

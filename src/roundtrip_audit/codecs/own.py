@@ -27,7 +27,7 @@ BATCH_SIZE = 64
 
 
 class WordCounter:
-    """Lengths are in words, so that an edit to the codec leaves the study's sentences alone."""
+    """Counts words as tokens, so that an edit to the codec leaves the study's sentences alone."""
 
     def __init__(self, config: Config) -> None: ...
 
@@ -129,7 +129,7 @@ class OwnCodec:
 
 
 def _like(example: Any) -> Callable[[Vectors], Any]:
-    """`decode` gets back the kind of array that `encode` gave. Codes stay whole numbers."""
+    """A function that turns vectors into the example's kind of array. Codes stay whole numbers."""
     if hasattr(example, "new_tensor"):
         make, whole = example.detach().new_tensor, not example.is_floating_point()
     else:
@@ -141,7 +141,7 @@ def _like(example: Any) -> Callable[[Vectors], Any]:
 def checked_vectors(
     returned: Any, count: int, name: str, kind: str, blank: Sequence[bool] = ()
 ) -> Vectors:
-    """A decoder may write a `blank` text, whose vector may be zeros or a mean of nothing."""
+    """A user's part's result as `count` finite vectors. A `blank` text's may be zeros or NaN."""
 
     def plain(rows: Any) -> Any:
         return rows.detach().float().cpu().numpy() if hasattr(rows, "detach") else rows

@@ -42,7 +42,7 @@ class Tokenizer(Protocol):
 
 
 class Codec(Protocol):
-    """Each call loads the model that it needs, and frees it on return."""
+    """Texts to vectors and back. Each call loads the model that it needs, and then frees it."""
 
     def describe(self) -> Json:
         """`name`, a one-line `summary`, and whatever else a reader needs to repeat the run."""

@@ -17,19 +17,19 @@ def round_trip(
     tokenizer: Tokenizer,
     sentences: Sequence[Sentence],
     inputs: Mapping[Transform | None, Vectors],
-    own_vectors: Vectors | None = None,
+    true_vectors: Vectors | None = None,
     explain: bool = True,
 ) -> list[Pair]:
     """A pair for each strategy, each of `inputs` and each sentence.
 
-    `own_vectors` are the encoder's for the sentences, which saves encoding an exact copy again.
-    With `explain`, a codec that can score texts says why each of the others was lost.
+    `true_vectors` are the encoder's for the sentences, which saves encoding an exact copy again.
+    With `explain`, a codec that can score texts says why each inexact pair was lost.
     """
     texts, transforms = [sentence.text for sentence in sentences], list(inputs)
     sent = joined(list(inputs.values()))
     outputs = codec.decode(texts * len(inputs), sent)
 
-    encoded = {} if own_vectors is None else dict(zip(texts, own_vectors, strict=True))
+    encoded = {} if true_vectors is None else dict(zip(texts, true_vectors, strict=True))
     new = sorted({row.text for rows in outputs.values() for row in rows} - encoded.keys())
     if new:
         encoded |= zip(new, codec.encode(new), strict=True)
@@ -39,11 +39,8 @@ def round_trip(
     for strategy, rows in outputs.items():
         for index, output in enumerate(rows):
             level, position = divmod(index, len(texts))
-            sentence, source, transform = (
-                sentences[position],
-                tokenized[position],
-                transforms[level],
-            )
+            sentence, source = sentences[position], tokenized[position]
+            transform = transforms[level]
             noise = transform.amount if transform and transform.kind == NOISE else None
             condition = Condition.decoded(
                 strategy, transform.name if transform else None, noise or 0.0

@@ -21,7 +21,8 @@ from roundtrip_audit.codecs.encoder_decoder import (
 )
 from roundtrip_audit.codecs.protocol import Decoded, TokenScore
 from roundtrip_audit.codecs.vectors import joined
-from roundtrip_audit.config.settings import Config, DecodingSettings
+from roundtrip_audit.config.decoding import DecodingSettings
+from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.vectors import Vectors
 from roundtrip_audit.models.batching import in_batches
@@ -46,17 +47,13 @@ def open_tokenizer(config: Config) -> ModelTokenizer:
 
 
 class Seq2SeqCodec:
-    """Vectors are (texts, tokens, width), with zeros after each text's last token."""
+    """A codec whose vectors are (texts, tokens, width), with zeros after a text's last token."""
 
     def __init__(self, config: Config) -> None:
         self.settings, self.decoding = config.seq2seq, config.decoding
         self.placement, words = place(config.device), open_tokenizer(config)
-        self.device, self.tokenizer, self.limit = (
-            self.placement.device,
-            words.tokenizer,
-            words.limit,
-        )
-        self.end = self.tokenizer.eos_token_id
+        self.device, self.tokenizer = self.placement.device, words.tokenizer
+        self.limit, self.end = words.limit, self.tokenizer.eos_token_id
 
     def describe(self) -> Json:
         name = self.settings.model
@@ -81,7 +78,7 @@ class Seq2SeqCodec:
 
     @torch.inference_mode()
     def decode(self, texts: Sequence[str], vectors: Vectors) -> dict[str, list[Decoded]]:
-        """A text only seeds its row's random numbers. The model never sees it."""
+        """Each strategy's outputs. A text only seeds its row's draws; the model never sees it."""
         model, decoding = self._model(), self.decoding
         prompt = self._prompt(model)
 
@@ -98,9 +95,7 @@ class Seq2SeqCodec:
                 ids[: [*ids, self.end].index(self.end) + 1]
                 for ids in generated[:, len(prompt) :].tolist()
             ]
-            for ids, logits in zip(
-                outputs, self._logits(model, vectors[rows], outputs), strict=True
-            ):
+            for ids, logits in self._with_logits(model, vectors[rows], outputs):
                 yield Decoded(
                     text_of(self.tokenizer, ids),
                     token_count(self.tokenizer, ids),
@@ -122,18 +117,16 @@ class Seq2SeqCodec:
                 text_target=[texts[at] for at in rows], add_special_tokens=False, verbose=False
             )
             targets = [[*ids[: self.limit], self.end] for ids in written.input_ids]
-            for ids, logits in zip(
-                targets, self._logits(model, vectors[rows], targets), strict=True
-            ):
+            for ids, logits in self._with_logits(model, vectors[rows], targets):
                 logs = logits.log_softmax(dim=1)
-                own = logs[range(len(ids)), ids]
-                ranks = (logs > own[:, None]).sum(dim=1) + 1
-                yield list(map(TokenScore, self._pieces(ids), own.tolist(), ranks.tolist()))
+                chosen = logs[range(len(ids)), ids]
+                ranks = (logs > chosen[:, None]).sum(dim=1) + 1
+                yield list(map(TokenScore, self._pieces(ids), chosen.tolist(), ranks.tolist()))
 
         return self._by_row(score, vectors, "Scoring")
 
     def _model(self) -> Any:
-        """Without its own beams, bans on repeats, least lengths and penalties."""
+        """The model, without the beams, bans, least lengths and penalties that it came with."""
         model = load_model(self.settings.model, self.device)
         model.generation_config = GenerationConfig(
             decoder_start_token_id=model.generation_config.decoder_start_token_id,
@@ -147,7 +140,8 @@ class Seq2SeqCodec:
         empty = self.tokenizer(text_target="").input_ids
         return [model.generation_config.decoder_start_token_id, *empty[: empty.index(self.end)]]
 
-    def _given(self, vectors: Vectors) -> Json:
+    def _given(self, vectors: Vectors) -> dict[str, Any]:
+        """The arguments that hand the decoder these vectors in place of the encoder's states."""
         real = np.asarray(vectors.any(axis=2))
         used = np.flatnonzero(real.any(axis=0))
         states = torch.tensor(vectors[:, used], device=self.device)
@@ -156,15 +150,17 @@ class Seq2SeqCodec:
             "attention_mask": torch.tensor(real[:, used], device=self.device).long(),
         }
 
-    def _logits(self, model: Any, vectors: Vectors, targets: list[list[int]]) -> list[Tensor]:
-        """For each row, (tokens, vocabulary): the logits from which each target token is chosen."""
+    def _with_logits(
+        self, model: Any, vectors: Vectors, targets: list[list[int]]
+    ) -> list[tuple[list[int], Tensor]]:
+        """Each target, with the (tokens, vocabulary) logits from which its tokens are chosen."""
         prompt = self._prompt(model)
         fed = pad_sequence([torch.tensor(prompt + ids[:-1]) for ids in targets], batch_first=True)
         output = model(
             **self._given(vectors), decoder_input_ids=fed.to(self.device), use_cache=False
         )
         logits = output.logits[:, len(prompt) - 1 :]
-        return [row[: len(ids)] for row, ids in zip(logits, targets, strict=True)]
+        return [(ids, row[: len(ids)]) for row, ids in zip(logits, targets, strict=True)]
 
     def _pieces(self, ids: list[int]) -> list[str]:
         """What each token adds to the text. A character of several tokens goes to its last."""
@@ -182,7 +178,7 @@ class Seq2SeqCodec:
 
 
 class Nucleus:
-    """Leaves each row one token, drawn from its own stream, where Transformers shares a stream."""
+    """Samples each row's token from a stream for its text, where Transformers shares a stream."""
 
     def __init__(self, decoding: DecodingSettings, texts: Sequence[str]) -> None:
         self.temperature, self.top_p = decoding.temperature, TopPLogitsWarper(decoding.top_p)

@@ -1,4 +1,4 @@
-"""Vectors in, vectors out."""
+"""Changing vectors before they are decoded: by noise, by rounding, or by a user's function."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Out to a pivot language and back. A separate sentence encoder supplies the cosine."""
+"""Translation to a pivot language and back, as a codec. A sentence encoder gives the cosine."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial

@@ -8,7 +8,7 @@ from roundtrip_audit.files.vectors import Vectors
 
 
 def cosine(first: Vectors, second: Vectors) -> float:
-    """Of two sentences. Tokens' vectors are pooled, and a sum points the same way as a mean."""
+    """Two sentences' cosine. Tokens' vectors are summed, which points the same way as a mean."""
     a, b = (np.atleast_2d(vector).astype(float).sum(axis=0) for vector in (first, second))
     if not (a.any() and b.any()):
         return 0.0
@@ -16,6 +16,7 @@ def cosine(first: Vectors, second: Vectors) -> float:
 
 
 def joined(parts: Sequence[Vectors]) -> Vectors:
+    """The parts' rows in one array. Rows of one vector a token are padded with zeros."""
     if parts[0].ndim == 3:
         longest = max(part.shape[1] for part in parts)
         parts = [np.pad(part, [(0, 0), (0, longest - part.shape[1]), (0, 0)]) for part in parts]

@@ -10,7 +10,7 @@ QUESTION_NAMES = ("question", "context", "answer", "id", "supported")
 
 
 def known_columns(columns: Any) -> Any:
-    """A null takes back what an earlier layer set, and YAML reads a heading of 2 as a number."""
+    """The headings as text, by our names. A null takes back what an earlier layer set."""
     if not isinstance(columns, dict):
         return {} if columns is None else columns
     known = dict.fromkeys((*PAIR_NAMES, *QUESTION_NAMES))

@@ -141,7 +141,7 @@ class Config(BuiltInCodecs):
     @field_validator("pairs", mode="before")
     @classmethod
     def _one_form(cls, pairs: Any) -> Any:
-        """Left to the union, a mistake would be reported once for each form."""
+        """Picks the form itself, since the union would report a mistake once for each form."""
         if not isinstance(pairs, str | dict | AlignedFiles | None):
             raise ValueError("must be a table's path, or {original: FILE, reconstruction: FILE}")
         return AlignedFiles.model_validate(pairs) if isinstance(pairs, dict) else pairs

@@ -6,7 +6,7 @@ from typing import Any
 from roundtrip_audit.files.own_code import OWN_FORM, is_own, short_name
 
 NOISE, QUANTISE = "noise", "quantise"
-TRUE_VECTOR = "true-vector"  # the text's own, in place of a given one
+TRUE_VECTOR = "true-vector"  # the encoder's vector for the text, in place of a given one
 MOST_BITS = 16
 
 
@@ -21,7 +21,7 @@ class Transform:
 
     @property
     def name(self) -> str:
-        """As it stands in a condition's name."""
+        """What the transform adds to a condition's name, such as `noise0.3`."""
         return short_name(self.kind) if self.amount is None else f"{self.kind}{self.amount:g}"
 
 

@@ -34,7 +34,7 @@ class Architecture:
 
 
 def read_tensors(path: Path) -> dict[str, torch.Tensor]:
-    """Memory-mapped, so nothing is read until it is used."""
+    """A checkpoint's tensors, memory-mapped so that nothing is read until it is used."""
     try:
         content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except (OSError, RuntimeError, pickle.UnpicklingError, EOFError) as error:
@@ -45,7 +45,7 @@ def read_tensors(path: Path) -> dict[str, torch.Tensor]:
 
 
 def native_tensors(path: Path) -> dict[str, torch.Tensor]:
-    """Under fairseq2's names, whichever of the two layouts the file has."""
+    """A checkpoint's tensors under fairseq2's names, whether it has those or fairseq's."""
     tensors = read_tensors(path)
     if "embed_tokens.weight" not in tensors:
         return tensors
@@ -64,13 +64,14 @@ def native_tensors(path: Path) -> dict[str, torch.Tensor]:
 
 
 def check_decoder(path: Path, encoder: Path) -> None:
-    own, other = architecture_of(path), architecture_of(encoder)
+    """Refuses a file that is no decoder, or whose sizes are not this encoder's."""
+    shape, other = architecture_of(path), architecture_of(encoder)
     if not any(key.startswith("decoder.") for key in native_tensors(path)):
         raise AuditError(f"sonar.decoder: {path} holds an encoder, not a decoder")
-    if (own.width, own.vocabulary) != (other.width, other.vocabulary):
+    if (shape.width, shape.vocabulary) != (other.width, other.vocabulary):
         raise AuditError(
-            f"sonar.decoder: {path} has {own.width} dimensions and {own.vocabulary} tokens, and "
-            f"the encoder {other.width} and {other.vocabulary}; they don't belong together"
+            f"sonar.decoder: {path} has {shape.width} dimensions and {shape.vocabulary} tokens, "
+            f"and the encoder {other.width} and {other.vocabulary}; they don't belong together"
         )
 
 

@@ -6,8 +6,8 @@ from functools import partial
 
 from roundtrip_audit.codecs.protocol import Decoded, TokenScore
 from roundtrip_audit.codecs.sonar.tokenizer import DECODER_POSITIONS, EOS, SonarTokenizer
-from roundtrip_audit.codecs.sonar.weights import weight_paths
-from roundtrip_audit.config.settings import Config, SonarSettings
+from roundtrip_audit.config.codecs import SonarSettings
+from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.files.hashing import file_sha256
@@ -29,7 +29,7 @@ class SonarCodec:
 
         self.config, settings = config, config.sonar
         self.weights = read_artifact(config.layout.weights, "weights")
-        paths = weight_paths(settings.weights, settings.decoder)
+        paths = settings.paths
         if {role: file_sha256(path) for role, path in paths.items()} != self.weights["sha256"]:
             raise AuditError(f"These SONAR weights are not those of the run in {config.out}")
         name = self.weights["engine"]["name"]
@@ -78,7 +78,7 @@ class SonarCodec:
     def score(
         self, texts: Sequence[str | tuple[int, ...]], vectors: Vectors
     ) -> list[list[TokenScore]]:
-        """The language tag comes first, as beam search counts it. A text too long gets nothing."""
+        """Each text's scores, from the language tag on as in beam search; none if too long."""
         tokenizer = open_tokenizer(self.config)
         prompt = EOS, tokenizer.language_id(self.config.language)
         spelt = (tokenizer.ids([text])[0] if isinstance(text, str) else text for text in texts)
@@ -86,28 +86,29 @@ class SonarCodec:
         fitting = [at for at, ids in enumerate(sequences) if len(ids) <= DECODER_POSITIONS]
         ratings = self.engine.score([sequences[at] for at in fitting], vectors[fitting])
         scores: list[list[TokenScore]] = [[] for _ in texts]
-        for at, own in zip(fitting, ratings, strict=True):
+        for at, rated in zip(fitting, ratings, strict=True):
             pieces = map(tokenizer.piece, sequences[at][1:])
-            scores[at] = [TokenScore(piece, *one) for piece, one in zip(pieces, own, strict=True)]
+            scores[at] = [TokenScore(piece, *one) for piece, one in zip(pieces, rated, strict=True)]
         return scores
 
 
 def name_weights(record: Json, settings: SonarSettings) -> str:
-    """No decoder has a published hash, and a fine-tuned one may well give the known answers."""
+    """Whose weights these are, in words that claim no more than the checks showed."""
+    # No decoder has a published hash, and a fine-tuned one may well give the known answers.
     official, passed = record["official"], record["self_check"]["status"] == "passed"
     if not settings.decoder and not official:
         return "local weights that are not Meta's"
     if passed and not settings.weights:
         return "Meta's weights"
     encoder = "Meta's encoder" if official else "a local encoder that is not Meta's"
-    file = weight_paths(settings.weights, settings.decoder)["decoder"].name
+    file = settings.paths["decoder"].name
     standing = "gives Meta's known answers" if passed else "not shown to be Meta's"
     sha256 = record["sha256"]["decoder"][:12]
     return f"{encoder} and the decoder {file} (SHA-256 {sha256}, {standing})"
 
 
 def open_tokenizer(config: Config) -> SonarTokenizer:
-    return SonarTokenizer(weight_paths(config.sonar.weights, config.sonar.decoder)["tokenizer"])
+    return SonarTokenizer(config.sonar.paths["tokenizer"])
 
 
 open_codec = SonarCodec

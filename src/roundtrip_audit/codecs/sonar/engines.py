@@ -11,8 +11,8 @@ from roundtrip_audit.codecs.protocol import Decoded
 from roundtrip_audit.codecs.sonar.native.engine import NativeEngine
 from roundtrip_audit.codecs.sonar.reference import ReferenceEngine, import_problem
 from roundtrip_audit.codecs.sonar.scoring import Rating
+from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.config.languages import ENGLISH
-from roundtrip_audit.config.settings import DecodingSettings
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.vectors import Vectors
 from roundtrip_audit.models.devices import CPU, cause

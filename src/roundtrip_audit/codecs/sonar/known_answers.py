@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from roundtrip_audit.codecs.sonar.engines import Engine
-from roundtrip_audit.config.settings import DecodingSettings
+from roundtrip_audit.config.decoding import DecodingSettings
 
 TOLERANCE = 1e-3
 BEAM_OF_FIVE = DecodingSettings(
@@ -31,7 +31,7 @@ OFFICIAL = KnownAnswers(
 
 
 def self_check(engine: Engine, answers: KnownAnswers = OFFICIAL, decoder: bool = True) -> list[str]:
-    """Each way in which the engine departs from the known answers, or only its encoder does."""
+    """Each way in which the engine misses the known answers. `decoder=False` skips decoding."""
     english = engine.encode(answers.english, "eng_Latn")
     french = engine.encode(answers.french, "fra_Latn")
     lengths = np.outer(np.linalg.norm(english, axis=1), np.linalg.norm(french, axis=1))

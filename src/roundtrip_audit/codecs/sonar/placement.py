@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 def place_engine(
     engine: str, paths: dict[str, Path], setting: str, known: Trials
 ) -> tuple[Placement, Trials]:
-    """Tries the device unless `known` has it, as it has in a run's own folder."""
+    """Where the engine is to run, and `known` with a trial of that device if it lacked one."""
     placement = place(setting)
     device = placement.device
     if device == CPU:

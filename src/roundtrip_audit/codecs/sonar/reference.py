@@ -13,8 +13,8 @@ import torch
 from roundtrip_audit.codecs.protocol import Decoded
 from roundtrip_audit.codecs.sonar.checkpoint import architecture_of
 from roundtrip_audit.codecs.sonar.scoring import Rating, rate_tokens
+from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.config.languages import ENGLISH, LANGUAGES
-from roundtrip_audit.config.settings import DecodingSettings
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.vectors import Vectors
 from roundtrip_audit.models.batching import in_batches
@@ -113,8 +113,8 @@ class ReferenceEngine:
             sources = torch.from_numpy(vectors[batch]).to(self.device, self.dtype)[:, None]
             states = model.decode(inputs, BatchLayout.of(inputs), sources, BatchLayout.of(sources))
             return [
-                rate_tokens(model.project(own[: len(feed)]), sequences[at][1:])
-                for at, feed, own in zip(batch, feeds, states, strict=True)
+                rate_tokens(model.project(row[: len(feed)]), sequences[at][1:])
+                for at, feed, row in zip(batch, feeds, states, strict=True)
             ]
 
         rows = range(len(sequences))

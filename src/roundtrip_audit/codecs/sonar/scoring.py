@@ -11,9 +11,9 @@ Rating = tuple[float, int]  # a log-probability and a rank
 
 
 def rate_tokens(logits: Tensor, tokens: Sequence[int]) -> list[Rating]:
-    """`logits` is (tokens, vocabulary). Padding is never written, so it takes no rank."""
+    """Each token's rating by its row of (tokens, vocabulary) `logits`. Padding takes no rank."""
     logits = logits.float()
-    own = logits.gather(1, torch.tensor(tokens, device=logits.device)[:, None])
-    ranks = 1 + (logits[:, PAD + 1 :] > own).sum(dim=1)
-    both = torch.stack([own[:, 0] - logits.logsumexp(dim=1), ranks.float()], dim=1)
+    chosen = logits.gather(1, torch.tensor(tokens, device=logits.device)[:, None])
+    ranks = 1 + (logits[:, PAD + 1 :] > chosen).sum(dim=1)
+    both = torch.stack([chosen[:, 0] - logits.logsumexp(dim=1), ranks.float()], dim=1)
     return [(log_probability, int(rank)) for log_probability, rank in both.tolist()]

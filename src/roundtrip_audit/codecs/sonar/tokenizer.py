@@ -37,7 +37,7 @@ class SonarTokenizer:
         return self.pieces.decode([token - 1 for token in ids if PAD < token <= len(self.pieces)])
 
     def piece(self, token: int) -> str:
-        """Empty for a marker or a tag."""
+        """A token as text, which is empty for a marker or a tag."""
         if token in (PAD, EOS) or token > len(self.pieces):
             return ""
         return self.pieces.id_to_piece(token - 1).replace("\u2581", " ")

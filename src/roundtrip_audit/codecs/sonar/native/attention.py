@@ -14,7 +14,7 @@ from roundtrip_audit.codecs.sonar.checkpoint import HEAD_WIDTH
 
 
 class FusedAttention:
-    """For a GPU: one kernel over the first slots, with their queries padded to one length."""
+    """Attention on a GPU: one kernel over the first slots, with queries padded to one length."""
 
     def __init__(self, layer: Tensor, slots: Tensor, positions: Tensor) -> None:
         turns = torch.arange(len(slots)) - torch.searchsorted(slots, slots)  # within its slot
@@ -34,15 +34,13 @@ class FusedAttention:
 
 
 class SparseAttention:
-    """For a CPU: it reads the cache where it lies, and no further than each token must."""
+    """Attention on a CPU, which reads the cache in place and no further than each token must."""
 
     def __init__(self, layer: Tensor, slots: Tensor, positions: Tensor) -> None:
         _, count, capacity, heads, _ = layer.shape
         reaches = (positions + 1).repeat_interleave(heads)  # a query is one head of one token
-        self.offsets, self.query = (
-            F.pad(reaches.cumsum(0), (1, 0)),
-            torch.repeat_interleave(reaches),
-        )
+        self.offsets = F.pad(reaches.cumsum(0), (1, 0))
+        self.query = torch.repeat_interleave(reaches)
         earlier = torch.arange(len(self.query)) - self.offsets[self.query]
         self.cells = (slots[self.query // heads] * capacity + earlier) * heads + self.query % heads
         size = len(reaches), count * capacity * heads

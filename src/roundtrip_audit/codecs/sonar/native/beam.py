@@ -8,7 +8,7 @@ from roundtrip_audit.codecs.sonar.native.generation import Row
 from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder
 from roundtrip_audit.codecs.sonar.native.sampling import FIRST, summarise
 from roundtrip_audit.codecs.sonar.tokenizer import EOS
-from roundtrip_audit.config.settings import DecodingSettings
+from roundtrip_audit.config.decoding import DecodingSettings
 
 
 def beam_search(
@@ -40,10 +40,10 @@ def beam_search(
                 candidates.setdefault(row.sentence, []).append((score + step, slot, token, step))
 
         parents, following = [], []
-        for sentence, own in candidates.items():
+        for sentence, offers in candidates.items():
             going = []
             for rank, (score, slot, token, step) in enumerate(
-                sorted(own, reverse=True)[: 2 * width]
+                sorted(offers, reverse=True)[: 2 * width]
             ):
                 row = live[slot][0].extended(token, step, summaries[slot].entropy)
                 if token != EOS:

@@ -15,7 +15,7 @@ from roundtrip_audit.codecs.sonar.native.generation import Row, generate
 from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder, Encoder
 from roundtrip_audit.codecs.sonar.scoring import Rating, rate_tokens
 from roundtrip_audit.codecs.sonar.tokenizer import EOS, SonarTokenizer
-from roundtrip_audit.config.settings import DecodingSettings
+from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.progress import Progress
 from roundtrip_audit.files.vectors import Vectors
@@ -52,7 +52,7 @@ class NativeEngine:
         self.rows = self.batch_size or (CPU_BATCH if on_cpu else GPU_BATCH)
 
     def load(self, kind: type[Model], role: str, **options: bool) -> Model:
-        """In 8 bits both models are small enough to keep."""
+        """The encoder or the decoder. It is kept only in 8 bits, in which both are small."""
         model = self._kept.get(role) or kind(self.paths[role], self.device, self.dtype, **options)
         if self.dtype == torch.int8:
             self._kept[role] = model
@@ -64,7 +64,7 @@ class NativeEngine:
         return model
 
     def decoding_rows(self, decoder: Decoder, decoding: DecodingSettings) -> int:
-        """Off the CPU the whole cache is allocated at once, so it has to fit beside the weights."""
+        """The rows to decode at once. Off the CPU their whole cache must fit beside the weights."""
         if self.batch_size or self.device.type == "cpu":
             return self.rows
         forks = max(len(set(decoding.strategies) - {"beam"}), 1)

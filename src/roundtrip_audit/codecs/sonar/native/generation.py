@@ -17,13 +17,15 @@ from torch import Tensor
 from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder
 from roundtrip_audit.codecs.sonar.native.sampling import Summary, nuclei, nucleus, summarise
 from roundtrip_audit.codecs.sonar.tokenizer import EOS
-from roundtrip_audit.config.settings import DecodingSettings
+from roundtrip_audit.config.decoding import DecodingSettings
 
 LOOP_EVIDENCE, LONGEST_GUESS = 4, 16  # tokens
 
 
 @dataclass(frozen=True)
 class Row:
+    """One sentence's output so far, shared by the strategies that have agreed on it."""
+
     sentence: int
     strategies: tuple[str, ...]
     draft: Sequence[int]  # the source's tokens
@@ -48,7 +50,7 @@ class Row:
         )
 
     def guess(self, count: int) -> Sequence[int]:
-        """More of a loop, or what follows the last two tokens, at their nearest in the draft."""
+        """The likely next tokens: more of a loop, or what follows the last two in the draft."""
         for period in range(1, len(self.tokens) // 2):
             span = max(period, LOOP_EVIDENCE)
             if self.tokens[-span:] == self.tokens[-span - period : -period]:
@@ -100,7 +102,7 @@ def generate(
         spare = max(step_tokens - sum(map(len, known)), 0) if drafting else 0
         guesses = _share_out(active, spare, settings.max_tokens)
         starts = [len(prompt) + len(r.tokens) - len(k) for r, k in zip(active, known, strict=True)]
-        feeds = [[*own, *guess] for own, guess in zip(known, guesses, strict=True)]
+        feeds = [[*sure, *guess] for sure, guess in zip(known, guesses, strict=True)]
         predicts = [
             at >= len(k) - 1
             for k, feed in zip(known, feeds, strict=True)
@@ -138,7 +140,7 @@ def _samples(
     logits: Tensor,
     settings: DecodingSettings,
 ) -> Tensor | None:
-    """A GPU samples at every step at once. A CPU waits to see which steps need it."""
+    """A sampled token for every step on a GPU; None on a CPU, which samples only where needed."""
     if logits.is_cpu or not any("nucleus" in row.strategies for row in rows):
         return None
     uniforms = [
@@ -176,7 +178,7 @@ def _advance(
 
 
 def _choose(strategy: str, row: Row, summary: Summary, settings: DecodingSettings) -> int | None:
-    """None if a sample has yet to be drawn."""
+    """The strategy's next token, or None if a sample has yet to be drawn."""
     if len(row.tokens) == settings.max_tokens:
         return EOS
     chance = math.exp(summary.logits[summary.best] - summary.log_normaliser)

@@ -10,7 +10,7 @@ TYPICAL_ROWS = 128
 
 
 class Linear:
-    """On x86 CPUs the weight is packed for oneDNN, whose kernels beat MKL's by up to 3 times."""
+    """A layer that on x86 CPUs is packed for oneDNN, whose kernels beat MKL's by up to 3 times."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         self.bias, self.dtype = bias, weight.dtype

@@ -35,7 +35,7 @@ class Encoder:
         self.norm = weights.norm("layer_norm")
 
     def __call__(self, sentences: Sequence[Sequence[int]]) -> Tensor:
-        """(sentences, width). Quickest when sentences of one length are next to each other."""
+        """The (sentences, width) vectors. It is quickest with sentences sorted by length."""
         positions = torch.cat([torch.arange(len(ids)) for ids in sentences])
         x = self.embed(torch.tensor(list(chain(*sentences))), positions)  # (tokens, width)
         runs = [(len(list(run)), length) for length, run in groupby(map(len, sentences))]
@@ -109,7 +109,7 @@ class Decoder:
         return cache + layer + LOGIT_COPIES * 4 * shape.vocabulary
 
     def condition(self, vectors: Tensor) -> Tensor:
-        """(layers, rows, width). Attention over one vector has weight 1, so it is a constant."""
+        """Cross-attention's (layers, rows, width) output, which over one vector is a constant."""
         vectors = vectors.to(self.device)
         return torch.stack([output(value(vectors)) for value, output in self.cross]).float()
 

@@ -14,7 +14,7 @@ FIRST = PAD + 1  # fairseq2 never emits padding
 
 
 class Summary(NamedTuple):
-    """Of the model's own distribution at one step, before any temperature."""
+    """What decoding needs of the model's distribution at one step, before any temperature."""
 
     best: int
     log_normaliser: float
@@ -24,7 +24,7 @@ class Summary(NamedTuple):
 
 
 def summarise(logits: Tensor, further: Tensor | None = None) -> list[Summary]:
-    """`logits` is (steps, vocabulary), and `further` has some tokens for each step."""
+    """Summarises each row of (steps, vocabulary) `logits`, keeping those of `further` tokens."""
     # On a CPU, a few rows at a time stay in the cache through every pass.
     parts = logits.split(2 if logits.is_cpu else len(logits))
     best, normaliser, entropy = map(torch.cat, zip(*map(_reduce, parts), strict=True))
@@ -32,7 +32,7 @@ def summarise(logits: Tensor, further: Tensor | None = None) -> list[Summary]:
     tokens = tokens if further is None else torch.cat([tokens, further], dim=1)
     columns = normaliser[:, None], entropy[:, None], tokens, logits.gather(1, tokens)
     found = []
-    for log_normaliser, spread, *rest in torch.cat([own.float() for own in columns], 1).tolist():
+    for log_normaliser, spread, *rest in torch.cat([part.float() for part in columns], 1).tolist():
         named = list(map(int, rest[: tokens.shape[1]]))
         values = dict(zip(named, rest[len(named) :], strict=True))
         found.append(Summary(named[0], log_normaliser, spread, values, named[2:]))
@@ -71,7 +71,7 @@ def nuclei(logits: Tensor, top_p: float, temperature: float, uniforms: Sequence[
 
 
 def nucleus(logits: Tensor, top_p: float, temperature: float, uniform: float) -> int:
-    """The same for one step on a CPU, which would take longer to sort than to decode."""
+    """What `nuclei` gives for one step, without the whole sort, which is slow on a CPU."""
     weights = _tempered(logits, temperature)
     total, chances = weights.sum().item(), weights.numpy()
     # The tokens below this weight hold less than 1 - top_p between them, so none is in the nucleus.

@@ -29,7 +29,7 @@ class Projection:
         return Linear(rows.to(self.device, self.dtype), None)
 
     def __call__(self, states: Tensor) -> Tensor:
-        """(tokens, vocabulary). The next call overwrites it, as new pages are slow."""
+        """The (tokens, vocabulary) logits. The next call overwrites them: new pages are slow."""
         if len(self.layers) == 1:
             return self.layers[0](states)
         logits, states = self._room(len(states), self.size), states.to(self.dtype)
@@ -44,7 +44,7 @@ class Projection:
 
 
 class ScreenedProjection(Projection):
-    """For x86 CPUs: every logit in 8 bits, and then the best few in fp32."""
+    """A projection for x86 CPUs, which takes every logit in 8 bits and the best few in fp32."""
 
     def __init__(self, table: Callable[[], Tensor], device: torch.device) -> None:
         super().__init__(table, device, torch.int8)
