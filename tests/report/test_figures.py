@@ -11,6 +11,7 @@ from matplotlib.text import Text
 from roundtrip_audit.analysis.labelled import read_labelled
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.report.contents import report_tables
+from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.figures import FIGURES, lettering, write_figures
 from support.awkward import NAMES, SPECIALS, study
 
@@ -40,7 +41,9 @@ def test_every_figure_names_each_of_twenty_conditions(audit_rows, caplog):
     assert drawn(project) == ["categories", "cosine", "length", "rates", "risk"]
     results, table = loaded(project)
     for name in drawn(project):
-        shown = [text for text in words(FIGURES[name](results, table)) if text.startswith("#")]
+        shown = [
+            text for text in words(FIGURES[name](Study(results), table)) if text.startswith("#")
+        ]
         assert {int(text.split()[0][1:]) for text in shown} == set(range(1, 21)), name
         assert {"#1 _private", "#7", "#20 beam12"} <= set(shown)
         assert [text[-6:] for text in dict.fromkeys(shown) if "seed" in text] == [
@@ -52,7 +55,7 @@ def test_every_figure_names_each_of_twenty_conditions(audit_rows, caplog):
 def test_the_headline_draws_the_rates_and_the_gate(audit_rows):
     exact = [row | {"reconstruction": row["original"], "label": None} for row in study(["copy"])]
     results, table = loaded(audit_rows(study(["lossy"]) + exact, **QUICK))
-    figure = FIGURES["rates"](results, table)
+    figure = FIGURES["rates"](Study(results), table)
     rates, gate = figure.axes
     assert [label.get_text() for label in rates.get_yticklabels()] == ["lossy", "copy"]
     assert list(rates.lines[0].get_xdata()) == [6 / 24, 0]
@@ -61,7 +64,8 @@ def test_the_headline_draws_the_rates_and_the_gate(audit_rows):
     assert {"4 of 6 missed", "none to catch", gate_title} <= set(words(figure))
     for name in ("cosine", "risk"):
         assert any(
-            re.search("Not shown.*copy", text) for text in words(FIGURES[name](results, table))
+            re.search("Not shown.*copy", text)
+            for text in words(FIGURES[name](Study(results), table))
         )
 
 
@@ -70,7 +74,9 @@ def test_a_lone_condition_is_split_by_length_and_kind_and_never_called_all(audit
     assert drawn(project) == ["cosine", "rates", "risk"]
     results, table = loaded(project)
     results["run"]["codec"]["unit"] = "words"
-    shown = {text for name in drawn(project) for text in words(FIGURES[name](results, table))}
+    shown = {
+        text for name in drawn(project) for text in words(FIGURES[name](Study(results), table))
+    }
     assert {"All pairs", "8-15 words", "16-25 words", "entity-substitution"} <= shown
     assert "all" not in shown
 

@@ -52,9 +52,8 @@ class GateComparison:
             rows, labels = condition.assign(fabricated=condition.hand_truth > 0), "people"
         for track in TRACKS:
             usable = self._usable(rows[~rows.exact] if (~rows.exact).any() else rows, track)
-            names = [
-                name for name in usable if labels == "people" or not self._shares_signal([name])
-            ]
+            independent = [name for name in usable if not self._shares_signal([name])]
+            names = usable if labels == "people" else independent
             scores = {name: self.gates[name].scores for name in names}
             features = joined_features(self.gates, names) if self.blended and names[1:] else None
             found[track] = recommend(

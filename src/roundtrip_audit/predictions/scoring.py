@@ -95,10 +95,10 @@ def _measure(result: Result, table: pd.DataFrame) -> float | list[float]:
         case "share_above_cosine":
             return _mean(fabricated.cosine.dropna() > result.cosine, "none was found with a cosine")
         case "rate_by_length":
-            rates = [r["value"] for name, r in by_length(rows).items() if name != OTHER_LENGTHS]
-            if len(rates) < 2 or None in rates:
+            rates = [rate for name, rate in by_length(rows).items() if name != OTHER_LENGTHS]
+            if len(rates) < 2 or not all(rate["total"] for rate in rates):
                 raise Unresolved("it needs two or more length bins, with pairs in each")
-            return [rate or 0.0 for rate in rates]
+            return list(map(_value, rates))
 
 
 def _measure_corrected(result: Result, table: pd.DataFrame, seed: int) -> float | list[float]:

@@ -1,6 +1,6 @@
 """Estimates with 95% intervals. One that is undefined is None with a reason, never 0."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from math import sqrt
 from typing import Unpack
 
@@ -48,15 +48,6 @@ def proportion(count: int, total: int, if_empty: str = "no pairs") -> Estimate:
 def share(flags: ArrayLike, if_empty: str = "no pairs") -> Estimate:
     values = np.asarray(flags, dtype=bool)
     return proportion(int(values.sum()), values.size, if_empty)
-
-
-def weighted_proportion(parts: Sequence[Estimate], weights: ArrayLike) -> Estimate:
-    """Independent proportions combined by MOVER (Zou, Huang and Zhang, 2009)."""
-    shares = np.asarray(weights, dtype=float) / np.sum(weights)
-    value, below, above = numbers(*parts)
-    centre = shares @ value
-    below, above = np.linalg.norm(shares * below), np.linalg.norm(shares * above)
-    return estimate(centre, max(centre - below, 0), min(centre + above, 1))
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:

@@ -9,14 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.special import betaincc
 
 from roundtrip_audit.records import Condition
-from roundtrip_audit.stats.intervals import (
-    difference,
-    estimate,
-    excludes,
-    numbers,
-    share,
-    undefined,
-)
+from roundtrip_audit.stats import intervals
+from roundtrip_audit.stats.intervals import estimate, excludes, numbers, share, undefined
 from roundtrip_audit.stats.shapes import Comparison, PairedDifference
 from roundtrip_audit.stats.table import conditions
 
@@ -68,7 +62,7 @@ def compare_conditions(table: pd.DataFrame) -> list[Comparison]:
 def _compare(table: pd.DataFrame, first: str, second: str) -> Comparison:
     sides = [table[table.condition == name] for name in (first, second)]
     one, two = (rows[rows.judged].set_index("sentence").fabricated for rows in sides)
-    gap = difference(*(share(rows.exact) for rows in sides))
+    gap = intervals.difference(*(share(rows.exact) for rows in sides))
     return {
         "first": first,
         "second": second,

@@ -7,8 +7,7 @@ import pandas as pd
 import scipy
 
 from roundtrip_audit.records import FABRICATIONS
-from roundtrip_audit.stats import intervals
-from roundtrip_audit.stats.intervals import ALPHA, estimate, proportion, share, undefined
+from roundtrip_audit.stats.intervals import ALPHA, estimate, numbers, proportion, share, undefined
 from roundtrip_audit.stats.shapes import Estimate, Estimates, LengthEffect, Significance
 from roundtrip_audit.stats.table import OTHER_LENGTHS
 
@@ -66,7 +65,11 @@ def reweighted(rates: Estimates, pool: Mapping[str, int] | None) -> Estimate:
         return undefined("the pool that the sentences came from is unknown")
     if any(rates[name]["value"] is None for name in pool):
         return undefined("a length bin has no judged pairs")
-    return intervals.weighted_proportion([rates[name] for name in pool], list(pool.values()))
+    # Independent proportions are combined by MOVER (Zou, Huang and Zhang, 2009).
+    shares = np.array(list(pool.values())) / sum(pool.values())
+    values, *reaches = numbers(*(rates[name] for name in pool))
+    centre, (below, above) = shares @ values, (np.linalg.norm(shares * each) for each in reaches)
+    return estimate(centre, max(centre - below, 0), min(centre + above, 1))
 
 
 def length_effect(rows: pd.DataFrame) -> LengthEffect:

@@ -1,16 +1,12 @@
 """The table that the statistics read: one row a pair, with its verdict."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 
 import pandas as pd
 
-from roundtrip_audit.errors import AuditError
-from roundtrip_audit.records import FABRICATIONS, Condition, Json, Pair
+from roundtrip_audit.records import Condition, Json
 
 OTHER_LENGTHS = "other"
-PAIR_FIELDS = [field.name for field in fields(Pair)]
-NUMERIC = ("cosine", "chrf", "tokens", "output_tokens", "unknown_tokens", "noise", "score")
 
 
 def bin_name(low: int, high: int) -> str:
@@ -34,15 +30,3 @@ def records(rows: pd.DataFrame, columns: Sequence[str]) -> list[Json]:
 def conditions(table: pd.DataFrame) -> list[Condition]:
     rows = table.drop_duplicates("condition")
     return list(map(Condition.of, records(rows, list(rows))))
-
-
-def labelled_table(
-    pairs: Sequence[Json], verdicts: Sequence[Json], bins: Sequence[Sequence[int]]
-) -> pd.DataFrame:
-    if [pair["key"] for pair in pairs] != [verdict["key"] for verdict in verdicts]:
-        raise AuditError("The labels are for other pairs than these; run the judge again")
-    labels = pd.DataFrame(verdicts, columns=["label", "subcategory", "score", "reason", "words"])
-    table = pd.DataFrame(pairs, columns=PAIR_FIELDS).join(labels)
-    table = table.astype(dict.fromkeys(NUMERIC, float) | {"parting_rank": "Int64"})
-    table = table.assign(judged=table.label.notna(), fabricated=table.label.isin(FABRICATIONS))
-    return with_length_bins(table, bins)

@@ -39,7 +39,7 @@ def report_tables(results: Results) -> dict[str, Table]:
 
 
 def left_out(study: Study, tables: dict[str, Table]) -> dict[str, list[str]]:
-    """Under each reason, what it keeps out of the report."""
+    """What the report leaves out, grouped by the reason."""
     omissions = [*study.omissions(), *(gap for t in tables.values() for gap in t.left_out())]
     found: dict[str, list[str]] = {}
     for what, reason in dict.fromkeys(omissions):

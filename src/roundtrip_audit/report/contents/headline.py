@@ -19,7 +19,7 @@ def _findings(study: Study, name: str) -> Row:
     if study.corrected:
         row["Fabrication rate, corrected"] = replace(share(result["corrected"]), strong=True)
     flagged = rate(result["rate"], here | {"label": "judged"}, label="fabricated")
-    row[study.flagged.capitalize()] = replace(flagged, strong=not study.corrected)
+    row[study.flagged_title] = replace(flagged, strong=not study.corrected)
     suffix = ", corrected" if study.corrected else ""
     if result["system"]:
         found = [c for c in study.results["comparisons"] if c["second"] == name]

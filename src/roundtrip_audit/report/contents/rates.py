@@ -5,13 +5,7 @@ from roundtrip_audit.report import cells
 from roundtrip_audit.report.cells import Cell, Row, Table, count, fixed, heading, rate, share
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.facets import CAUSE_TITLES, LOSS_TITLES
-from roundtrip_audit.stats.shapes import (
-    Comparison,
-    ConditionResult,
-    Estimate,
-    Estimates,
-    Significance,
-)
+from roundtrip_audit.stats.shapes import Comparison, Estimate, Estimates, Significance
 
 SIGNIFICANT = 0.05
 
@@ -104,7 +98,9 @@ def _met(shares: Estimates) -> list[str]:
 
 def lengths(study: Study) -> Table:
     rows = []
-    for name, result in _with_lengths(study).items():
+    for name, result in study.with_errors.items():
+        if not result["by_length"]:
+            continue
         row, effect = study.named(name), result["length_effect"]
         for length, part in result["by_length"].items():
             among = {"condition": name, "length": length, "label": "judged"}
@@ -123,14 +119,10 @@ def corrected_lengths(study: Study) -> Table:
         study.named(name)
         | {study.length(length): share(part) for length, part in found["by_length"].items()}
         | {"Longest less shortest": cells.points(found["longest_less_shortest"])}
-        for name, result in _with_lengths(study).items()
-        if study.corrected and (found := result["corrected_findings"])
+        for name, result in study.with_errors.items()
+        if study.corrected and result["by_length"] and (found := result["corrected_findings"])
     ]
     return Table("The corrected rate by length", rows)
-
-
-def _with_lengths(study: Study) -> dict[str, ConditionResult]:
-    return {name: result for name, result in study.with_errors.items() if result["by_length"]}
 
 
 def _tested(test: Significance, rejected: str | None, kept: str) -> Cell:

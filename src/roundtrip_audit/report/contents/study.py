@@ -16,6 +16,7 @@ class Study:
         self.conditions = results["conditions"]
         self.given = results["judge"]["backend"] == "given"
         self.flagged = "labelled fabricated" if self.given else "flagged by the judge"
+        self.flagged_title = self.flagged.capitalize()
         self.flags = "pairs labelled fabricated" if self.given else "flagged pairs"
         self.unit = results["run"]["codec"]["unit"]
         self.checked = bool(results["hand_labels"]["labelled_in_sample"])

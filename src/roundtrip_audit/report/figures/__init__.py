@@ -11,12 +11,13 @@ from matplotlib.figure import Figure
 
 from roundtrip_audit.files.artifacts import replacing
 from roundtrip_audit.records import Json
+from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.figures import gates, rates
 from roundtrip_audit.report.figures.lettering import font_settings, lean_fonts
 from roundtrip_audit.report.files import FIGURE_FORMATS
 from roundtrip_audit.stats.shapes import GateSummary, Results
 
-FIGURES: dict[str, Callable[[Results, pd.DataFrame], Figure | None]] = {
+FIGURES: dict[str, Callable[[Study, pd.DataFrame], Figure | None]] = {
     "rates": rates.headline,
     "length": rates.by_length,
     "noise": rates.by_noise,
@@ -46,7 +47,7 @@ def write_figures(results: Results, table: pd.DataFrame, folder: Path) -> dict[s
     """Draw each figure that this run has the data for, and return the path of its PNG."""
     folder.mkdir(parents=True, exist_ok=True)
     with _style([*results["conditions"], *results["gates"]]):
-        figures = ((name, draw(results, table)) for name, draw in FIGURES.items())
+        figures = ((name, draw(Study(results), table)) for name, draw in FIGURES.items())
         return {name: _save(figure, folder / name) for name, figure in figures if figure}
 
 

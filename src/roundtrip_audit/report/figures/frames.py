@@ -10,9 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from roundtrip_audit.records import UNNAMED_CONDITION
-from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.figures.lettering import labels
-from roundtrip_audit.stats.shapes import Results
 
 BLUE, RED, GREY = "#0072B2", "#D55E00", "#666666"
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -25,10 +23,6 @@ def condition_labels(conditions: Collection[str]) -> dict[str, str]:
     if list(conditions) == [UNNAMED_CONDITION]:
         return {UNNAMED_CONDITION: ""}
     return labels(conditions)
-
-
-def flagged(results: Results) -> str:
-    return Study(results).flagged.capitalize()
 
 
 def figure_of_rows(names: Collection[str], marks: int = 1, margin: float = 0.95) -> Figure:

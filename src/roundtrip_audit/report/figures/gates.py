@@ -8,20 +8,21 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from roundtrip_audit.records import Json
+from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.figures import frames
 from roundtrip_audit.report.figures.frames import BLUE, PALETTE, RED
 from roundtrip_audit.report.figures.lettering import labels
 from roundtrip_audit.stats.ranking import COVERAGES
-from roundtrip_audit.stats.shapes import GateSummary, Results
+from roundtrip_audit.stats.shapes import GateSummary
 
 MOST_VECTOR_POINTS = 3000  # more would swell the SVG and the PDF
 
 
-def cosine(results: Results, table: pd.DataFrame) -> Figure | None:
+def cosine(study: Study, table: pd.DataFrame) -> Figure | None:
     rows = table[table.judged & ~table.exact & table.cosine.notna()]
     if len(rows) < 2:
         return None
-    names = frames.condition_labels(results["conditions"])
+    names = frames.condition_labels(study.conditions)
     groups = dict(list(rows.groupby("condition", sort=False)))
     drawn = [name for name in names if name in groups]
     figure, grid = frames.panels(
@@ -38,12 +39,12 @@ def cosine(results: Results, table: pd.DataFrame) -> Figure | None:
         group = groups[name]
         for label, chosen, colour, marker in [
             ("Other non-exact pairs", group[~group.fabricated], BLUE, "."),
-            (frames.flagged(results), group[group.fabricated], RED, "x"),
+            (study.flagged_title, group[group.fabricated], RED, "x"),
         ]:
             axes.scatter(
                 chosen.cosine, chosen.chrf, 16, colour, marker=marker, label=label, **style
             )
-        for threshold in results["analysis"]["cosine_bins"]:
+        for threshold in study.results["analysis"]["cosine_bins"]:
             axes.axvline(threshold, color="grey", linestyle=":", linewidth=1)
     for axis in (grid[0].xaxis, grid[0].yaxis):
         axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
@@ -51,9 +52,9 @@ def cosine(results: Results, table: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def risk(results: Results, table: pd.DataFrame) -> Figure | None:
-    scores = {name: result["scores"] for name, result in results["conditions"].items()}
-    return risk_curves(scores, frames.flagged(results))
+def risk(study: Study, table: pd.DataFrame) -> Figure | None:
+    scores = {name: result["scores"] for name, result in study.conditions.items()}
+    return risk_curves(scores, study.flagged_title)
 
 
 def risk_curves(conditions: Mapping[str, Mapping[str, GateSummary]], wrong: str) -> Figure | None:

@@ -16,36 +16,36 @@ from roundtrip_audit.report.figures import frames
 from roundtrip_audit.report.figures.frames import BLUE, GREY, RED
 from roundtrip_audit.report.figures.lettering import labels
 from roundtrip_audit.stats.intervals import numbers, undefined
-from roundtrip_audit.stats.shapes import ConditionResult, CosineThreshold, Estimate, Results
+from roundtrip_audit.stats.shapes import ConditionResult, CosineThreshold, Estimate
 
 CAUGHT = "#B8C4CC"
 MARKERS = "osD^v<>p"
 Rates = Sequence[Estimate | None]  # None leaves a row empty
 
 
-def headline(results: Results, table: pd.DataFrame) -> Figure | None:
+def headline(study: Study, table: pd.DataFrame) -> Figure | None:
     """Each condition's rate, and what the cosine gate makes of its flags."""
-    conditions = list(results["conditions"].values())
+    conditions = list(study.conditions.values())
     if len(conditions) == 1:
-        return _lone_condition(results, conditions[0])
+        return _lone_condition(study, conditions[0])
     if all(result["rate"]["value"] is None for result in conditions):
         return None
-    names = frames.condition_labels(results["conditions"]).values()
+    names = frames.condition_labels(study.conditions).values()
     corrected = [result["corrected"] for result in conditions]
-    gates = [_usual_gate(result, Study(results).usual_threshold) for result in conditions]
+    gates = [_usual_gate(result, study.usual_threshold) for result in conditions]
     figure = frames.figure_of_rows(names, 1 + any(map(_defined, corrected)))
     left, *right = figure.subplots(1, 1 + any(gates), sharey=True, squeeze=False)[0]
     frames.name_rows(left, names)
-    _rates_and_corrected(left, results, [result["rate"] for result in conditions], corrected)
+    _rates_and_corrected(left, study, [result["rate"] for result in conditions], corrected)
     if right:
-        _caught_and_missed(right[0], Study(results), gates)
+        _caught_and_missed(right[0], study, gates)
     frames.key(figure)
     return figure
 
 
-def _lone_condition(results: Results, condition: ConditionResult) -> Figure | None:
+def _lone_condition(study: Study, condition: ConditionResult) -> Figure | None:
     """Draw a lone condition's rate by length and flags by category, where they vary."""
-    lengths = _length_names(results)
+    lengths = _length_names(study)
     counts = {name: n for name, part in condition["by_category"].items() if (n := part["count"])}
     by_length, by_kind = len(lengths) > 1, len(counts) > 1
     if not (by_length or by_kind):
@@ -57,25 +57,22 @@ def _lone_condition(results: Results, condition: ConditionResult) -> Figure | No
     grid = figure.subplots(1, by_length + by_kind, squeeze=False)[0]
     if by_length:
         frames.name_rows(grid[0], rows)
-        _rates_and_corrected(
-            grid[0],
-            results,
-            [condition["rate"], *(condition["by_length"][name] for name in lengths)],
-            [condition["corrected"], *(corrected.get(name) for name in lengths)],
-        )
+        rates = [condition["rate"], *(condition["by_length"][name] for name in lengths)]
+        real = [condition["corrected"], *map(corrected.get, lengths)]
+        _rates_and_corrected(grid[0], study, rates, real)
     if by_kind:
         axes, kinds = grid[-1], sorted(counts, key=lambda name: -counts[name])
         frames.name_rows(axes, kinds)
         bars = axes.barh(range(len(kinds)), [counts[name] for name in kinds], 0.65, color=BLUE)
         axes.bar_label(bars, fmt="{:,.0f}", padding=3, size=8)
-        axes.set(xlabel=f"Pairs {frames.flagged(results).lower()}", xmargin=0.15)
+        axes.set(xlabel=f"Pairs {study.flagged}", xmargin=0.15)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     frames.key(figure)
     return figure
 
 
-def by_length(results: Results, table: pd.DataFrame) -> Figure | None:
-    conditions, lengths = results["conditions"], _length_names(results)
+def by_length(study: Study, table: pd.DataFrame) -> Figure | None:
+    conditions, lengths = study.conditions, _length_names(study)
     if len(conditions) < 2 or len(lengths) < 2:  # the headline has a lone condition's lengths
         return None
     names = frames.condition_labels(conditions).values()
@@ -90,14 +87,14 @@ def by_length(results: Results, table: pd.DataFrame) -> Figure | None:
         _intervals(axes, rates, shift, label=label, color=shades[index], fmt=marker, markersize=4)
     for row in range(1, len(names), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", zorder=0)
-    _rate_axis(axes, frames.flagged(results))
+    _rate_axis(axes, study.flagged_title)
     frames.key(figure, 5)
     return figure
 
 
-def by_noise(results: Results, table: pd.DataFrame) -> Figure | None:
+def by_noise(study: Study, table: pd.DataFrame) -> Figure | None:
     """A panel for each way of decoding that ran at three or more sizes of noise, none included."""
-    conditions = results["conditions"]
+    conditions = study.conditions
     ways: dict[str, list[str]] = {}
     for name, result in conditions.items():
         if (result["noise"] or not result["transform"]) and _defined(result["rate"]):
@@ -115,7 +112,7 @@ def by_noise(results: Results, table: pd.DataFrame) -> Figure | None:
     figure, grid = frames.panels(
         list(labels(ways).values()),
         "Length of the noise, as a share of the vector's",
-        f"{frames.flagged(results)} (95% interval)",
+        f"{study.flagged_title} (95% interval)",
         frames.not_shown(others, "being in no series of three sizes of noise"),
     )
     for axes, names in zip(grid, ways.values(), strict=True):
@@ -127,8 +124,8 @@ def by_noise(results: Results, table: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def by_category(results: Results, table: pd.DataFrame) -> Figure | None:
-    conditions = results["conditions"]
+def by_category(study: Study, table: pd.DataFrame) -> Figure | None:
+    conditions = study.conditions
     shares = [result["by_category"] for result in conditions.values()]
     counts = np.array([[each[name]["count"] for name in FABRICATIONS] for each in shares])
     if len(conditions) < 2 or np.count_nonzero(counts) < 2:  # the headline has a lone one's
@@ -147,12 +144,12 @@ def by_category(results: Results, table: pd.DataFrame) -> Figure | None:
     axes.set_xticks(range(len(FABRICATIONS)), [name.replace("y-", "y\n") for name in FABRICATIONS])
     axes.tick_params(axis="x", length=0, labelsize=8, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
-    axes.set_xlabel(f"Pairs {frames.flagged(results).lower()}")
+    axes.set_xlabel(f"Pairs {study.flagged}")
     return figure
 
 
-def _rates_and_corrected(axes: Axes, results: Results, rates: Rates, corrected: Rates) -> None:
-    both, flagged = any(map(_defined, corrected)), frames.flagged(results)
+def _rates_and_corrected(axes: Axes, study: Study, rates: Rates, corrected: Rates) -> None:
+    both, flagged = any(map(_defined, corrected)), study.flagged_title
     _intervals(axes, rates, -0.18 * both, fmt="o", color=BLUE, label=flagged if both else None)
     if both:
         label = "Corrected by hand labels"
@@ -208,11 +205,11 @@ def _rate_axis(axes: Axes, label: str) -> None:
     frames.in_percent(axes.xaxis)
 
 
-def _length_names(results: Results) -> dict[str, str]:
+def _length_names(study: Study) -> dict[str, str]:
     """The titles of the length bins that have a rate under any condition."""
-    each = [result["by_length"] for result in results["conditions"].values()]
+    each = [result["by_length"] for result in study.conditions.values()]
     return {
-        name: Study(results).length(name)
+        name: study.length(name)
         for name in dict.fromkeys(name for rates in each for name in rates)
         if any(_defined(rates.get(name)) for rates in each)
     }
