@@ -12,7 +12,7 @@ from roundtrip_audit.records import Condition, Pair
 
 
 def test_a_released_study_gains_fields_and_loses_none(tmp_path):
-    with tarfile.open(Path(__file__).parents[1] / "release/study.tar.gz") as archive:
+    with tarfile.open(Path(__file__).parents[1] / "release/5fa946b/study.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
     read = {}
     for name in ("pairs", "meta", "corpus", "calibration_hand", "weights", "results"):
