@@ -1,9 +1,12 @@
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
 from roundtrip_audit import guard
+from roundtrip_audit.codecs import codec_fingerprint
+from roundtrip_audit.config.codecs import CODECS
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.pipeline.plan import Plan
@@ -128,3 +131,34 @@ def test_the_guard_still_reads_a_studys_config(tmp_path):
     Project(tmp_path, verifier={"adapter": "my-adapter"})
     with pytest.raises(AuditError, match="my-adapter has no training"):
         guard("Where?", "In Oslo.", "Oslo")
+
+
+@pytest.mark.parametrize("name", CODECS)
+def test_a_declared_codec_is_complete(name):
+    systems = {"mine": {"codec": name, name: {"batch_size": 3}}}
+    settings = load_config(overrides={"systems": systems}).first_system.codec_settings
+    assert (type(settings), settings.batch_size) == (CODECS[name], 3)
+    assert find_spec(f"roundtrip_audit.codecs.{settings.module}")
+    assert settings.caveat and settings.methods and settings.fingerprint()
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, {"weights": None, "engine": "auto", "precision": "fp32"}),
+        (
+            {"sonar": {"engine": "sonar-space", "decoder": "finetuned", "batch_size": 8}},
+            {
+                "weights": ["finetuned"],
+                "engine": "sonar-space",
+                "precision": "fp32",
+                "batch_size": 8,
+            },
+        ),
+        ({"codec": "seq2seq"}, {"model": "facebook/bart-base"}),
+    ],
+)
+def test_a_codecs_fingerprint_is_the_one_in_finished_studies(settings, expected):
+    sampling = {"strategies": ["greedy", "nucleus"], "seed": 21, "top_p": 0.9, "temperature": 0.6}
+    shared = sampling | {"max_tokens": 128, "noise": [], "language": "eng_Latn"}
+    assert codec_fingerprint(load_config(overrides=settings)) == shared | expected

@@ -10,7 +10,7 @@ from pathlib import Path
 import grimp
 
 from roundtrip_audit import judges
-from roundtrip_audit.config.codecs import CODECS, OwnCodecSettings
+from roundtrip_audit.config.codecs import KINDS
 from roundtrip_audit.config.gates import GATES
 from roundtrip_audit.pipeline.stages import STAGES, import_pairs
 from roundtrip_audit.records import digest
@@ -43,7 +43,7 @@ def versioned():
     for name, stage in stages.items():
         if hasattr(stage, "version"):
             yield f"stage {name}", stage.version, inspect.getmodule(stage).__name__
-    for name, codec in (CODECS | {"own": OwnCodecSettings}).items():
+    for name, codec in KINDS.items():
         yield f"codec {name}", codec.version, f"{PACKAGE}.codecs.{codec.module}"
     for name, module in judges.BACKENDS.items():
         yield f"judge {name}", judges.VERSIONS[name], module

@@ -6,7 +6,7 @@ and a module in the codecs package.
 
 from abc import abstractmethod
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, PositiveInt
 
@@ -23,6 +23,10 @@ class CodecSettings(Strict):
     version: ClassVar[int] = 1  # raised when an edit changes what the codec returns
     decodes_vectors: ClassVar[bool] = True  # false if its vectors only give the cosine
     reads_decoding: ClassVar[bool] = True  # false if it is told the strategy and nothing else
+    caveat: ClassVar[str]  # for the report's limits, unless the codec passed a known-answer check
+    # What the paper's methods say the codec "was": a template for LaTeX, as in methods.tex, in
+    # which `codec` is what its `describe` returned.
+    methods: ClassVar[str]
 
     @property
     def shares_random_stream(self) -> bool:
@@ -48,6 +52,17 @@ class SonarSettings(CodecSettings):
     ignore_failed_self_check: bool
 
     module = "sonar.codec"
+    caveat = (
+        "The weights have not passed SONAR's known-answer check, so these may not be SONAR's rates."
+    )
+    methods = (
+        r"SONAR~\cite{duquenne2023}<< codec.summary.removeprefix('SONAR') >>."
+        "<% if codec.get('differs_from_fp32') %> It ran in << codec.settings.precision >>, in "
+        "which << codec.differs_from_fp32['count'] >> of a sample of "
+        "<< codec.differs_from_fp32.total >> greedy outputs differed from those in fp32.<% endif %>"
+        "<% if codec.get('self_check', {}).get('status') != 'passed' %> Its weights were not "
+        "confirmed by a check against SONAR's known answers.<% endif %>"
+    )
 
     @property
     def shares_random_stream(self) -> bool:
@@ -82,6 +97,17 @@ class Seq2SeqSettings(CodecSettings):
     batch_size: PositiveInt
 
     module = "seq2seq"
+    caveat = (
+        "This is not SONAR. This codec keeps one vector for each token, where SONAR keeps one for "
+        "the whole sentence, so its rates say nothing about SONAR's. Its cosine compares the means "
+        "of the tokens' vectors. Noise moves each of them by a share of its own length, and "
+        "averages out less in a short sentence, so it lowers that sentence's cosine most, even for "
+        "an exact copy."
+    )
+    methods = (
+        "<< model(codec.settings.model) | tex >>, which keeps one vector for each token; its "
+        "cosine compares the means of those vectors."
+    )
 
     def fingerprint(self) -> Json:
         return {"model": model_fingerprint(self.model)}
@@ -100,6 +126,15 @@ class TranslationSettings(CodecSettings):
 
     module = "translation"
     decodes_vectors = False
+    caveat = (
+        "This is round-trip translation, and says nothing about SONAR. Its cosine comes from a "
+        "separate sentence encoder."
+    )
+    methods = (
+        "round-trip translation with "
+        "<< [codec.settings.forward_model, codec.settings.backward_model] | unique | listed >>; "
+        "its cosine comes from << model(codec.settings.encoder) | tex >>."
+    )
 
     @property
     def shares_random_stream(self) -> bool:
@@ -120,6 +155,8 @@ class OwnCodecSettings(CodecSettings):
 
     module = "own"
     reads_decoding = False
+    caveat = "The codec is the user's own, and no known-answer check was run on it."
+    methods = """our own, << codec.summary.removesuffix(", the user's own codec") >>."""
 
     def fingerprint(self) -> Json:
         # With its path, since copies of one file may each load the weights in their own folder.
@@ -137,6 +174,5 @@ class BuiltInCodecs(Strict):
     translation: TranslationSettings
 
 
-CODECS: dict[str, Any] = {
-    name: field.annotation for name, field in BuiltInCodecs.model_fields.items()
-}
+CODECS: dict[str, type[CodecSettings]] = BuiltInCodecs.__annotations__
+KINDS = CODECS | {"own": OwnCodecSettings}  # by the `name` that a codec gives in `describe`

@@ -135,4 +135,4 @@ def settings_used_by(gate: str) -> set[str]:
     further["consistency"] = codec | llm | {"grounding", "seed"}
     saved = gate not in GATES and not is_own(gate)
     used = codec | llm | {"verifier", "gates"} if saved else further.get(gate, set())
-    return {"out", "device", "detectors", "columns", *used, *(() if gate in GATES else ["watch"])}
+    return {"out", "device", "detectors", "columns", *used}

@@ -8,6 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from roundtrip_audit.config.codecs import KINDS
 from roundtrip_audit.text.diff import visible
 
 COMMANDS = {
@@ -88,6 +89,8 @@ ENVIRONMENT = Environment(
     lstrip_blocks=True,
 )
 ENVIRONMENT.filters.update(tex=Tex, listed=listed, counted=counted, number="{:,}".format)
+ENVIRONMENT.filters["template"] = ENVIRONMENT.from_string  # only for text of ours
+ENVIRONMENT.globals["CODECS"] = KINDS
 
 
 def render(template: str, **values: Any) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from roundtrip_audit.config.codecs import KINDS
 from roundtrip_audit.records import FABRICATIONS, FILE, LABELS, Json
 from roundtrip_audit.report import cells
 from roundtrip_audit.report.cells import Cell, Filters, Table
@@ -83,7 +84,7 @@ ENVIRONMENT = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-ENVIRONMENT.globals.update(FABRICATIONS=FABRICATIONS, LABELS=LABELS)
+ENVIRONMENT.globals.update(FABRICATIONS=FABRICATIONS, LABELS=LABELS, CODECS=KINDS)
 ENVIRONMENT.filters.update(
     text=text,
     diff=diff,
