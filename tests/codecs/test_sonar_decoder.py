@@ -14,6 +14,7 @@ from roundtrip_audit.codecs import open_codec
 from roundtrip_audit.codecs.sonar import known_answers, weights
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.sonar_files import FILES
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.pipeline.stages import run_stage
 from support.servers import serve
@@ -48,9 +49,9 @@ def tuned(small_sonar, tmp_path):
 def mirror(small_sonar, tuned, monkeypatch):
     """Serves the small files as Meta's, with their own known answers. Yields what was asked for."""
     for role in ("tokenizer", "encoder"):
-        file = weights.FILES[role]
+        file = FILES[role]
         own = dataclasses.replace(file, sha256=sha256(small_sonar / file.name))
-        monkeypatch.setitem(weights.FILES, role, own)
+        monkeypatch.setitem(FILES, role, own)
     encoder, decoder = pipelines(small_sonar)
     texts = sentences(2)
     first, second = encoder.predict(texts, "eng_Latn"), encoder.predict(texts, "fra_Latn")

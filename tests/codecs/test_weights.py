@@ -14,6 +14,7 @@ from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.files.download import download
+from roundtrip_audit.files.sonar_files import FILES
 from roundtrip_audit.pipeline.stages import run_stage
 from support.project import Project
 from support.servers import serve
@@ -91,9 +92,9 @@ def test_the_languages_are_those_of_the_asset_card(small_sonar):
 
 
 def test_a_failed_self_check_stops_the_run_unless_overridden(small_sonar, tmp_path, monkeypatch):
-    for role, file in weights.FILES.items():  # pass the small files off as Meta's
+    for role, file in FILES.items():  # pass the small files off as Meta's
         sha256 = hashlib.sha256((small_sonar / file.name).read_bytes()).hexdigest()
-        monkeypatch.setitem(weights.FILES, role, dataclasses.replace(file, sha256=sha256))
+        monkeypatch.setitem(FILES, role, dataclasses.replace(file, sha256=sha256))
     with serve(lambda handler, _: (200, {}, (small_sonar / handler.path[1:]).read_bytes())) as url:
         project = Project(tmp_path, sonar={"download_url": url})
         with pytest.raises(AuditError, match=r"known-answer check: the cosines.*translations"):

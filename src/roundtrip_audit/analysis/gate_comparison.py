@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from roundtrip_audit.config.gates import BLENDS, SOURCE, TRACKS, entry_of
-from roundtrip_audit.config.settings import AnalysisSettings
+from roundtrip_audit.config.studies import AnalysisSettings
 from roundtrip_audit.gates.scores import Scored, joined_features
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.blending import FOLDS, can_fit, cross_validated, fit_blend

@@ -8,7 +8,7 @@ import pandas as pd
 from roundtrip_audit.analysis.causes import causes
 from roundtrip_audit.analysis.corrected import corrected_comparison, corrected_condition
 from roundtrip_audit.analysis.gate_comparison import GateComparison
-from roundtrip_audit.config.settings import AnalysisSettings
+from roundtrip_audit.config.studies import AnalysisSettings
 from roundtrip_audit.records import CAUSE_FIELDS, Condition, Json
 from roundtrip_audit.stats import rates
 from roundtrip_audit.stats.cosine import cosine_gate

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.config.paths import DEFAULT_CONFIG
-from roundtrip_audit.config.settings import Config, JudgeSettings
+from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.systems import laid_over
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.own_code import is_own

@@ -31,7 +31,6 @@ from roundtrip_audit.files.schema import validate
 # isort: split
 from roundtrip_audit.config.codecs import SonarSettings  # noqa: F401
 from roundtrip_audit.config.judges import LLM_BACKENDS, need_llm  # noqa: F401
-from roundtrip_audit.config.studies import MerlinArthurSettings  # noqa: F401
 
 TransformEntry = Annotated[str | dict[str, float], PlainValidator(known_transform)]
 

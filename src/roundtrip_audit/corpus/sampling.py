@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import sentencex
 
-from roundtrip_audit.config.settings import CorpusSettings
+from roundtrip_audit.config.sources import CorpusSettings
 from roundtrip_audit.corpus.filters import RULES, WIKITEXT_MARKER, broken_rule, fold_punctuation
 from roundtrip_audit.corpus.sources import marked_paragraphs
 from roundtrip_audit.errors import AuditError

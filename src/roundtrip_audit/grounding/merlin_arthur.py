@@ -8,7 +8,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from roundtrip_audit.config.settings import Config, MerlinArthurSettings
+from roundtrip_audit.config.settings import Config
+from roundtrip_audit.config.studies import MerlinArthurSettings
 from roundtrip_audit.corpus.sampling import split_sentences
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.grounding.questions import Request

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from roundtrip_audit.config.languages import ENGLISH
-from roundtrip_audit.config.settings import GroundingSettings
+from roundtrip_audit.config.studies import GroundingSettings
 from roundtrip_audit.corpus.sampling import split_sentences
 from roundtrip_audit.gates.protocol import Case, Gate
 from roundtrip_audit.grounding.questions import Request

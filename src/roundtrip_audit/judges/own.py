@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from roundtrip_audit.config.settings import JudgeSettings
+from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.files.own_code import files_used, find_part, fingerprint, location, shown_name
 from roundtrip_audit.files.released_code import released_fingerprint
 from roundtrip_audit.files.usage import changed, record

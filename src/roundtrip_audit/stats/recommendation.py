@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from roundtrip_audit.config.gates import BLEND
-from roundtrip_audit.config.settings import AnalysisSettings
+from roundtrip_audit.config.studies import AnalysisSettings
 from roundtrip_audit.stats.blending import apply_blend, can_fit, cross_validated, dealt, fit_blend
 from roundtrip_audit.stats.conformal import conformal_threshold, fewest_fabrications
 from roundtrip_audit.stats.intervals import share

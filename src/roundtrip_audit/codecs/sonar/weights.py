@@ -1,9 +1,8 @@
-"""Downloading Meta's SONAR files, and telling one set of weights from another."""
+"""Downloading Meta's SONAR files."""
 
 from pathlib import Path
 
 from roundtrip_audit.config.codecs import SonarSettings
-from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.download import download
 from roundtrip_audit.files.sonar_files import cache_folder, stock_files, weight_paths
@@ -18,12 +17,8 @@ LICENCE = (
 )
 
 
-def weights_fingerprint(config: Config) -> list[str] | None:
-    return config.sonar.weights_fingerprint()
-
-
 def gb_to_download(folder: Path | None, decoder: str | None) -> float:
-    """What the cache still lacks, less what has come of an unfinished download."""
+    """The size of the files that the cache lacks, less any part already downloaded."""
     paths = weight_paths(folder, decoder)
     missing = {role: path for role, path in paths.items() if not path.exists()}
     partials = (

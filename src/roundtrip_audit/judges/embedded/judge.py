@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property, partial
 
-from roundtrip_audit.config.settings import JudgeSettings
+from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.judges import VERSIONS
 from roundtrip_audit.judges.embedded.blame import Blame
 from roundtrip_audit.judges.embedded.blend import DEFAULT_MODELS, Blend, choose_blend

@@ -1,6 +1,6 @@
 """Large language models (LLMs) behind a server or a command."""
 
-from roundtrip_audit.config.settings import JudgeSettings, need_llm
+from roundtrip_audit.config.judges import JudgeSettings, need_llm
 from roundtrip_audit.models.llm.transport import Transport
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from roundtrip_audit.config.settings import JudgeSettings
+from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.models.cache import VerdictCache, collect
 from roundtrip_audit.models.llm import open_transport
 from roundtrip_audit.models.llm.caller import Caller

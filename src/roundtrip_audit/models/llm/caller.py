@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Generic
 
-from roundtrip_audit.config.settings import JudgeSettings
+from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.notices import NOTE
 from roundtrip_audit.models.cache import Item, VerdictCache

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from roundtrip_audit.config.settings import JudgeSettings
+from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models.llm.codex_home import CodexHome
 from roundtrip_audit.models.llm.delays import delay_in

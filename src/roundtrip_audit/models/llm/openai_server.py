@@ -11,7 +11,7 @@ from typing import Any
 
 import openai
 
-from roundtrip_audit.config.settings import JudgeSettings
+from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models.llm.catalogue import Catalogue
 from roundtrip_audit.models.llm.refusals import Refusal, Response

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from roundtrip_audit.config.settings import JudgeSettings
+from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.records import Json, Verdict
 
 UNUSABLE = Verdict(None, reason="the reply does not follow the schema")
