@@ -8,7 +8,7 @@ import torch
 
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.gates.hhem import HhemGate
+from roundtrip_audit.gates import open_gate
 from roundtrip_audit.models import devices
 from roundtrip_audit.models.loading import pick_device
 from roundtrip_audit.models.tuning import lora
@@ -59,7 +59,7 @@ def test_t5_refuses_fp16(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"foundation": T5}))
     config = load_config(overrides={"detectors": {"hhem_model": ".", "precision": "fp16"}})
     with pytest.raises(AuditError, match="overflows in fp16"):
-        HhemGate("hhem", config, "round trips")
+        open_gate("hhem", config, "round trips")
 
 
 @pytest.mark.parametrize(

@@ -65,26 +65,18 @@ def check_file(source: str, gate: str, config: Config, condition: str | None) ->
 
 def _read_cases(source: str, config: Config) -> Cases:
     """A file that could be of either kind holds answers, unless `columns` speaks only of pairs."""
-    first, second = _answers, _round_trips
-    if config.question_columns.keys() < config.pair_columns.keys():
-        first, second = second, first
-    try:
-        return first(source, config)
-    except MissingColumns as as_first:
+    lacks = []
+    pairs_first = config.question_columns.keys() < config.pair_columns.keys()
+    for kind in (ROUND_TRIPS, ANSWERS) if pairs_first else (ANSWERS, ROUND_TRIPS):
         try:
-            return second(source, config)
-        except MissingColumns as as_second:
-            raise min(as_second, as_first, key=lambda error: error.lacking) from None
-
-
-def _answers(source: str, config: Config) -> Cases:
-    questions = read_questions(source, config.columns)
-    return ANSWERS, [row.id for row in questions], list(map(Case.of_answer, questions))
-
-
-def _round_trips(source: str, config: Config) -> Cases:
-    pairs = read_unlabelled_pairs(source, config.columns)
-    return ROUND_TRIPS, [pair.id for pair in pairs], list(map(Case.of, pairs))
+            if kind == ANSWERS:
+                questions = read_questions(source, config.columns)
+                return kind, [row.id for row in questions], list(map(Case.of_answer, questions))
+            pairs = read_unlabelled_pairs(source, config.columns)
+            return kind, [pair.id for pair in pairs], list(map(Case.of, pairs))
+        except MissingColumns as error:
+            lacks.append(error)
+    raise min(reversed(lacks), key=lambda error: error.lacking)
 
 
 def _apply_saved(
@@ -109,8 +101,14 @@ def _apply_saved(
     named = {
         name: _as_the_user_names(name, identities.get(name, {}), config, path) for name in names
     }
-    if _open_the_codec(names, cases):
-        _require_own_codec(system.get("codec", study["codec"]), config, path)
+    measured = any(case.pair and case.pair.cosine is not None for case in cases)
+    encodes = "consistency" in names or ("cosine" in names and not measured)
+    codec = system.get("codec", study["codec"])
+    if encodes and is_own(codec) and shown_name(codec) != shown_name(config.codec):
+        raise AuditError(
+            f"{path} needs the study's own codec {shown_name(codec)}, and a saved file can't run "
+            "code. If you trust that codec, name it as `codec` in your settings."
+        )
     config = _with_saved_settings(config, study, system, path)
     gates = {name: _score(named[name], config, cases, identities[name]) for name in names}
     if chosen["blend"]:
@@ -138,19 +136,6 @@ def _as_the_user_names(gate: str, identity: Json, config: Config, path: Path) ->
             "run code. If you trust that gate, list it under `gates` in your settings."
         )
     return name
-
-
-def _open_the_codec(gates: Sequence[str], cases: Sequence[Case]) -> bool:
-    measured = any(case.pair and case.pair.cosine is not None for case in cases)
-    return "consistency" in gates or ("cosine" in gates and not measured)
-
-
-def _require_own_codec(codec: str, config: Config, path: Path) -> None:
-    if is_own(codec) and shown_name(codec) != shown_name(config.codec):
-        raise AuditError(
-            f"{path} needs the study's own codec {shown_name(codec)}, and a saved file can't run "
-            "code. If you trust that codec, name it as `codec` in your settings."
-        )
 
 
 def _with_saved_settings(config: Config, study: Json, system: Json, path: Path) -> Config:

@@ -12,10 +12,10 @@ from transformers import AutoConfig, AutoTokenizer, T5ForTokenClassification
 
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.gates.protocol import Case, Score
-from roundtrip_audit.gates.windows import claim, worst_supported
+from roundtrip_audit.gates.protocol import Case, Gate, Score
+from roundtrip_audit.gates.windows import claim, windowed_gate
 from roundtrip_audit.models.batching import in_batches
-from roundtrip_audit.models.hub import model_file, revision
+from roundtrip_audit.models.hub import model_file
 from roundtrip_audit.models.loading import dtype_for, pick_device, pretrained
 
 FOUNDATION = "google/flan-t5-base"
@@ -27,38 +27,32 @@ HALLUCINATED = 0
 EMBEDDINGS = ("transformer.shared.weight", "transformer.encoder.embed_tokens.weight")
 
 
-class HhemGate:
-    def __init__(self, name: str, config: Config, kind: str) -> None:
-        name = config.detectors.hhem_model
-        self.signals, self.identity = [name], {name: revision(name)}
-        settings = json.loads(model_file(name, "config.json").read_text())
-        foundation = settings.get("foundation", FOUNDATION)
-        self.tokenizer = pretrained(AutoTokenizer.from_pretrained, foundation)
-        architecture = pretrained(AutoConfig.from_pretrained, foundation)
-        dtype = dtype_for(name, architecture, config.detectors.precision)
-        model = T5ForTokenClassification(architecture)
-        stored = load_file(model_file(name, "model.safetensors"))
-        weights = {key.removeprefix("t5."): tensor for key, tensor in stored.items()}
-        for key in weights.keys() & EMBEDDINGS:
-            weights |= dict.fromkeys(EMBEDDINGS, weights[key])
-        try:
-            model.load_state_dict(weights)
-        except RuntimeError:
-            raise AuditError(f"{name} does not have the architecture of HHEM 2.1") from None
-        self.model = model.to(pick_device(config.device), dtype).eval()
-
-    def score(self, cases: Sequence[Case]) -> list[Score]:
-        return worst_supported(cases, self.tokenizer, self._score)
-
-    def _score(self, cases: Sequence[Case]) -> list[Score]:
-        prompts = [PROMPT.format(case.source, claim(case)) for case in cases]
-        return list(map(Score, in_batches(self._chances, prompts, 16, "HHEM")))
+def open_gate(name: str, config: Config, kind: str) -> Gate:
+    hhem = config.detectors.hhem_model
+    settings = json.loads(model_file(hhem, "config.json").read_text())
+    foundation = settings.get("foundation", FOUNDATION)
+    tokenizer = pretrained(AutoTokenizer.from_pretrained, foundation)
+    architecture = pretrained(AutoConfig.from_pretrained, foundation)
+    dtype = dtype_for(hhem, architecture, config.detectors.precision)
+    model = T5ForTokenClassification(architecture)
+    stored = load_file(model_file(hhem, "model.safetensors"))
+    weights = {key.removeprefix("t5."): tensor for key, tensor in stored.items()}
+    for key in weights.keys() & EMBEDDINGS:
+        weights |= dict.fromkeys(EMBEDDINGS, weights[key])
+    try:
+        model.load_state_dict(weights)
+    except RuntimeError:
+        raise AuditError(f"{hhem} does not have the architecture of HHEM 2.1") from None
+    model.to(pick_device(config.device), dtype).eval()
 
     @torch.inference_mode()
-    def _chances(self, prompts: list[str]) -> list[float]:
-        inputs = self.tokenizer(prompts, padding=True, return_tensors="pt")
-        logits = self.model(**inputs.to(self.model.device)).logits[:, 0].float()
+    def chances(prompts: list[str]) -> list[float]:
+        inputs = tokenizer(prompts, padding=True, return_tensors="pt")
+        logits = model(**inputs.to(model.device)).logits[:, 0].float()
         return logits.softmax(dim=1)[:, HALLUCINATED].tolist()
 
+    def score(cases: Sequence[Case]) -> list[Score]:
+        prompts = [PROMPT.format(case.source, claim(case)) for case in cases]
+        return list(map(Score, in_batches(chances, prompts, 16, "HHEM")))
 
-open_gate = HhemGate
+    return windowed_gate(hhem, tokenizer, score, [hhem])

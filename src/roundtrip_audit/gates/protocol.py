@@ -1,8 +1,8 @@
 """What the pipeline needs from a gate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from roundtrip_audit.records import Json, Pair, Question
 
@@ -39,13 +39,11 @@ class Score:
     seen: bool = False  # the gate was trained on this source
 
 
-class Gate(Protocol):
-    @property
-    def signals(self) -> list[str]:
-        """What it relies on, to be compared with the judge's."""
+Scorer = Callable[[Sequence[Case]], list[Score]]
 
-    @property
-    def identity(self) -> Json:
-        """Its models and their versions."""
 
-    def score(self, cases: Sequence[Case]) -> list[Score]: ...
+@dataclass
+class Gate:
+    score: Scorer
+    signals: list[str]  # what it relies on, to be compared with the judge's
+    identity: Json = field(default_factory=dict)  # its models and their versions

@@ -8,10 +8,9 @@ from torch import Tensor
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.gates.protocol import Case, Score
-from roundtrip_audit.gates.windows import worst_supported
+from roundtrip_audit.gates.protocol import Case, Gate, Score
+from roundtrip_audit.gates.windows import windowed_gate
 from roundtrip_audit.models.batching import in_batches
-from roundtrip_audit.models.hub import revision
 from roundtrip_audit.models.loading import dtype_for, pick_device, pretrained
 from roundtrip_audit.text.answers import overlap
 
@@ -19,28 +18,25 @@ SPANS = 30
 LONGEST_SPAN = 40  # tokens
 
 
-class ReaderGate:
-    def __init__(self, name: str, config: Config, kind: str) -> None:
-        name = config.detectors.reader_model
-        self.signals, self.identity = [name], {name: revision(name)}
-        self.tokenizer = pretrained(AutoTokenizer.from_pretrained, name)
-        model = pretrained(AutoModelForQuestionAnswering.from_pretrained, name)
-        dtype = dtype_for(name, model.config, config.detectors.precision)
-        self.model = model.to(pick_device(config.device), dtype).eval()
-
-    def score(self, cases: Sequence[Case]) -> list[Score]:
-        return worst_supported(cases, self.tokenizer, self._score)
-
-    def _score(self, cases: Sequence[Case]) -> list[Score]:
-        return in_batches(self._read, cases, 8, "Reading", lambda case: len(case.source))
+def open_gate(name: str, config: Config, kind: str) -> Gate:
+    reader = config.detectors.reader_model
+    tokenizer = pretrained(AutoTokenizer.from_pretrained, reader)
+    model = pretrained(AutoModelForQuestionAnswering.from_pretrained, reader)
+    dtype = dtype_for(reader, model.config, config.detectors.precision)
+    model.to(pick_device(config.device), dtype).eval()
 
     @torch.inference_mode()
-    def _read(self, cases: list[Case]) -> list[Score]:
+    def read(cases: list[Case]) -> list[Score]:
         texts = [(case.question, case.source) for case in cases]
-        inputs = self.tokenizer(texts, padding=True, return_tensors="pt")
-        output = self.model(**inputs.to(self.model.device))
+        inputs = tokenizer(texts, padding=True, return_tensors="pt")
+        output = model(**inputs.to(model.device))
         spans = output.start_logits.float()[:, :, None] + output.end_logits.float()[:, None]
         return list(map(_disbelief, cases, inputs.encodings, spans.cpu()))
+
+    def score(cases: Sequence[Case]) -> list[Score]:
+        return in_batches(read, cases, 8, "Reading", lambda case: len(case.source))
+
+    return windowed_gate(reader, tokenizer, score, [reader])
 
 
 def _disbelief(case: Case, encoding: Any, logits: Tensor) -> Score:
@@ -56,6 +52,3 @@ def _disbelief(case: Case, encoding: Any, logits: Tensor) -> Score:
     agreement = [overlap(answer, case.output) for answer in answers]
     reason = f"the reader's answer: {answers[0]}" if answers[0] else "the reader finds no answer"
     return Score(max(1 - float(beliefs @ torch.tensor(agreement)), 0), reason)
-
-
-open_gate = ReaderGate

@@ -1,14 +1,14 @@
 """`cot` and `cot-vote`: an LLM reasons, and then says whether the output is supported."""
 
 from collections.abc import Sequence
-from itertools import islice
 from statistics import fmean
 from typing import Any
 
 from roundtrip_audit.config.gates import ANSWERS, ROUND_TRIPS
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.gates.protocol import Case, Score
-from roundtrip_audit.models.llm.asking import Llm, Query, Task
+from roundtrip_audit.gates.protocol import Case, Gate, Score
+from roundtrip_audit.models.batching import in_groups
+from roundtrip_audit.models.llm.asking import Llm, Query
 from roundtrip_audit.models.llm.transport import storable
 from roundtrip_audit.records import Json, Verdict
 
@@ -23,19 +23,16 @@ HOW = (
 PROPERTIES: dict[str, Json] = {"reasoning": {"type": "string"}, "supported": {"type": "boolean"}}
 
 
-class ReasoningGate:
-    def __init__(self, name: str, config: Config, kind: str) -> None:
-        voting = name == "cot-vote"
-        self.draws: Sequence[int | None] = range(config.detectors.samples) if voting else [None]
-        task = Task(f"{QUESTIONS[kind]}\n{HOW}", PROPERTIES, _read)
-        self.llm = Llm(config.llm, config.cache_path, task, sampled=voting)
-        self.signals = [self.llm.model]
-        self.identity = self.llm.identity | {"votes": len(self.draws)}
+def open_gate(name: str, config: Config, kind: str) -> Gate:
+    voting = name == "cot-vote"
+    draws: Sequence[int | None] = range(config.detectors.samples) if voting else [None]
+    llm = Llm(config, f"{QUESTIONS[kind]}\n{HOW}", PROPERTIES, _read, sampled=voting)
 
-    def score(self, cases: Sequence[Case]) -> list[Score]:
-        queries = [_query(case, draw) for case in cases for draw in self.draws]
-        replies = iter(self.llm.ask(queries))
-        return [_tally(list(islice(replies, len(self.draws)))) for _ in cases]
+    def score(cases: Sequence[Case]) -> list[Score]:
+        queries = [[_query(case, draw) for draw in draws] for case in cases]
+        return list(map(_tally, in_groups(llm.ask, queries)))
+
+    return Gate(score, [llm.model], llm.identity | {"votes": len(draws)})
 
 
 def _query(case: Case, draw: int | None) -> Query:
@@ -58,6 +55,3 @@ def _tally(replies: list[tuple[Verdict, int | None]]) -> Score:
         return Score(None, replies[0][0].reason, **cost)
     reasons = "\n".join(f"{vote.label or 'failed'}: {vote.reason}" for vote, _ in replies)
     return Score(fmean(vote.score or 0 for vote in votes), reasons, **cost)
-
-
-open_gate = ReasoningGate

@@ -1,12 +1,13 @@
 """Texts longer than a model reads, scored in overlapping windows so that nothing is cut."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
-from roundtrip_audit.gates.protocol import Case, Score
+from roundtrip_audit.gates.protocol import Case, Gate, Score, Scorer
+from roundtrip_audit.models.batching import in_groups
+from roundtrip_audit.models.hub import revision
 from roundtrip_audit.models.windows import count_tokens, room_beside, windows
 from roundtrip_audit.text.matching import shared_runs
 
@@ -18,21 +19,24 @@ def claim(case: Case) -> str:
     return f"{case.question} {case.output}".strip()
 
 
+def windowed_gate(model: str, tokenizer: Any, score: Scorer, signals: list[str]) -> Gate:
+    """The gate of one model, whose `score` is given only cases that fit the model."""
+    identity = {model: revision(model)}
+    return Gate(lambda cases: worst_supported(cases, tokenizer, score), signals, identity)
+
+
 def worst_supported(
-    cases: Sequence[Case],
-    tokenizer: Any,
-    score: Callable[[Sequence[Case]], list[Score]],
-    limit: int = MAX_TOKENS,
+    cases: Sequence[Case], tokenizer: Any, score: Scorer, limit: int = MAX_TOKENS
 ) -> list[Score]:
     """Each part of an answer takes its best window of the context, and the worst part decides.
 
     A round trip must also lose nothing, so its two texts are cut at matching places instead.
     """
     grids = [_grid(case, tokenizer, limit) for case in cases]
-    scores = iter(score([cell for grid in grids for row in grid for cell in row]) if cases else [])
+    rows = iter(in_groups(score, [row for grid in grids for row in grid]))
     results = []
     for grid in grids:
-        worst = max((min(islice(scores, len(row)), key=_value) for row in grid), key=_value)
+        worst = max((min(next(rows), key=_value) for _ in grid), key=_value)
         if (cells := sum(map(len, grid))) > 1:
             worst = replace(worst, reason=f"read in {cells} windows")
         results.append(worst)

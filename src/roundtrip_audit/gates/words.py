@@ -1,11 +1,8 @@
 """The words that changed, or that an answer has and its context lacks. It needs no model."""
 
-from collections.abc import Sequence
-
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.gates.protocol import Case, Score
+from roundtrip_audit.gates.protocol import Case, Gate, Score
 from roundtrip_audit.judges.embedded.signals import COMMONEST, word_signals
-from roundtrip_audit.records import Json
 from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.answers import holds, plain_words
 from roundtrip_audit.text.words import words
@@ -13,16 +10,13 @@ from roundtrip_audit.text.words import words
 UNDECIDED = 0.25  # it passes, but ranks above a quotation
 
 
-class WordsGate:
-    def __init__(self, name: str, config: Config, kind: str) -> None:
-        self.signals = ["word overlap"]
-        self.identity: Json = {}
-
-    def score(self, cases: Sequence[Case]) -> list[Score]:
-        return [_answer(case) if case.question else _round_trip(case) for case in cases]
+def open_gate(name: str, config: Config, kind: str) -> Gate:
+    return Gate(lambda cases: list(map(_score, cases)), ["word overlap"])
 
 
-def _round_trip(case: Case) -> Score:
+def _score(case: Case) -> Score:
+    if case.question:
+        return _answer(case)
     alignment = Alignment(case.source, case.output)
     changed = [*alignment.lost, *alignment.gained]
     rarity = max((COMMONEST - word.frequency for word in changed), default=0)
@@ -41,6 +35,3 @@ def _answer(case: Case) -> Score:
     if not (new := [word.text for word in used if word.key not in known]):
         return Score(UNDECIDED, "the context's words, rearranged")
     return Score((1 + len(new) / len(used)) / 2, f"not in the context: {', '.join(new)}")
-
-
-open_gate = WordsGate

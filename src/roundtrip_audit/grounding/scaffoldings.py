@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.config.studies import GroundingSettings
@@ -10,6 +9,7 @@ from roundtrip_audit.corpus.sampling import split_sentences
 from roundtrip_audit.gates.protocol import Case, Gate
 from roundtrip_audit.grounding.questions import Request
 from roundtrip_audit.models.answering import Answer, Answerer
+from roundtrip_audit.models.batching import in_groups
 from roundtrip_audit.records import Json
 from roundtrip_audit.text.answers import abstains, correct, holds, plain_words
 from roundtrip_audit.text.claims import claims_in
@@ -70,26 +70,20 @@ def _withholds(answer: Answer, request: Request) -> bool:
 def _verified(
     requests: Sequence[Request], answers: Sequence[Answer], gate: Gate, most_suspicion: float
 ) -> list[Answer]:
-    sentences = [
-        [] if _withholds(answer, request) else list(split_sentences(answer.text, ENGLISH))
-        for request, answer in zip(requests, answers, strict=True)
-    ]
-    cases = [
-        Case(request.context, sentence, request.question)
-        for request, own in zip(requests, sentences, strict=True)
-        for sentence in own
-    ]
-    scores, verified = iter(gate.score(cases) if cases else []), []
-    for answer, own in zip(answers, sentences, strict=True):
-        checks = list(islice(scores, len(own)))
-        kept = [
-            sentence
-            for sentence, check in zip(own, checks, strict=True)
+    def cases_of(request: Request, answer: Answer) -> list[Case]:
+        sentences = [] if _withholds(answer, request) else split_sentences(answer.text, ENGLISH)
+        return [Case(request.context, sentence, request.question) for sentence in sentences]
+
+    groups = list(map(cases_of, requests, answers))
+    verified = []
+    for answer, cases, checks in zip(answers, groups, in_groups(gate.score, groups), strict=True):
+        text = " ".join(
+            case.output
+            for case, check in zip(cases, checks, strict=True)
             if check.score is not None and check.score <= most_suspicion
-        ]
+        )
         tokens = answer.tokens and answer.tokens + sum(check.tokens or 0 for check in checks)
         calls = answer.calls + sum(check.calls or 1 for check in checks)
         failed = answer.failed or any(check.score is None for check in checks)
-        text = " ".join(kept)
         verified.append(replace(answer, text=text, tokens=tokens, calls=calls, failed=failed))
     return verified

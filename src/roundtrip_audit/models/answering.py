@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import TYPE_CHECKING, Any, Protocol
+from functools import partial
+from typing import Any
 
 from roundtrip_audit.config.settings import Config
+from roundtrip_audit.models.batching import in_groups
 from roundtrip_audit.models.hub import revision
-from roundtrip_audit.models.llm.asking import Llm, Query, Task
+from roundtrip_audit.models.llm.asking import Llm, Query
 from roundtrip_audit.models.llm.transport import storable
-from roundtrip_audit.models.windows import room_beside, windows
+from roundtrip_audit.models.windows import Prompt, room_beside, windows
 from roundtrip_audit.records import Json, Verdict, seed_from
 from roundtrip_audit.text.answers import ABSTENTION, abstains
-
-if TYPE_CHECKING:
-    from roundtrip_audit.models.tuning.language_model import Prompt
 
 MAX_ANSWER_TOKENS = 32
 LLM_INSTRUCTIONS = (
@@ -34,16 +32,7 @@ class Answer:
     failed: bool = False
 
 
-class Answerer(Protocol):
-    identity: Json
-
-    def answer(self, asked: Sequence[tuple[str, str]], draw: int) -> list[Answer]:
-        """One sample for each (question, context). The context may be empty."""
-
-
-def reading_prompt(question: str, units: Sequence[str], hidden: Sequence[int] = ()) -> "Prompt":
-    from roundtrip_audit.models.tuning.language_model import Prompt
-
+def reading_prompt(question: str, units: Sequence[str], hidden: Sequence[int] = ()) -> Prompt:
     opening = f'Answer from this text, or say "{ABSTENTION}" if it doesn\'t tell.\n\nText:'
     parts = (opening, *(f" {unit}" for unit in units), f"\n\nQuestion: {question}")
     return Prompt(parts, frozenset(unit + 1 for unit in hidden))
@@ -57,20 +46,18 @@ class LocalAnswerer:
         self.model, self.identity = LanguageModel(name, config.device), {name: revision(name)}
 
     def answer(self, asked: Sequence[tuple[str, str]], draw: int) -> list[Answer]:
-        """A long context is read in windows, and the surest answer among them is taken."""
-        groups = [self._prompts(*request) for request in asked]
-        prompts = [prompt for group in groups for prompt in group]
-        replies = iter(self.model.generate(prompts, MAX_ANSWER_TOKENS, seed_from(self.seed, draw)))
+        """Sample an answer to each (question, context). The context may be empty."""
+        seed = seed_from(self.seed, draw)
+        generate = partial(self.model.generate, max_tokens=MAX_ANSWER_TOKENS, seed=seed)
         answers = []
-        for group in groups:
-            own = list(islice(replies, len(group)))
-            best = max(own, key=lambda reply: (not abstains(reply.text), reply.confidence))
-            answers.append(Answer(best.text, best.confidence, sum(r.tokens for r in own), len(own)))
+        for replies in in_groups(generate, [self._prompts(*request) for request in asked]):
+            # A long context is read in windows, and the surest answer among them is taken.
+            best = max(replies, key=lambda reply: (not abstains(reply.text), reply.confidence))
+            tokens = sum(reply.tokens for reply in replies)
+            answers.append(Answer(best.text, best.confidence, tokens, len(replies)))
         return answers
 
-    def _prompts(self, question: str, context: str) -> list["Prompt"]:
-        from roundtrip_audit.models.tuning.language_model import Prompt
-
+    def _prompts(self, question: str, context: str) -> list[Prompt]:
         if not context:
             return [Prompt((f"Answer this question.\n\nQuestion: {question}",))]
         tokenizer = self.model.tokenizer
@@ -80,8 +67,7 @@ class LocalAnswerer:
 
 class LlmAnswerer:
     def __init__(self, config: Config) -> None:
-        task = Task(LLM_INSTRUCTIONS, LLM_PROPERTIES, _read)
-        self.llm = Llm(config.llm, config.cache_path, task, sampled=True)
+        self.llm = Llm(config, LLM_INSTRUCTIONS, LLM_PROPERTIES, _read, sampled=True)
         self.identity = self.llm.identity
 
     def answer(self, asked: Sequence[tuple[str, str]], draw: int) -> list[Answer]:
@@ -90,8 +76,8 @@ class LlmAnswerer:
             for question, context in asked
         ]
         return [
-            Answer(own.reason if own.label else "", own.score or 0, tokens, failed=not own.label)
-            for own, tokens in self.llm.ask(queries)
+            Answer(said.reason if said.label else "", said.score or 0, cost, failed=not said.label)
+            for said, cost in self.llm.ask(queries)
         ]
 
 
@@ -100,6 +86,9 @@ def _read(reply: Any) -> Verdict | None:
         case {"answer": str(answer), "confidence": int(sure) | float(sure)} if 0 <= sure <= 1:
             return Verdict("answered", float(sure), storable(answer))
     return None
+
+
+Answerer = LocalAnswerer | LlmAnswerer
 
 
 def open_answerer(config: Config) -> Answerer:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, islice
 from typing import TypeVar
 
 from roundtrip_audit.errors import AuditError
@@ -46,3 +47,12 @@ def in_batches(
     with Progress(activity if len(items) > size else "", len(items), sum(lengths)) as progress:
         halving(work, size)
     return [done[index] for index in range(len(items))]
+
+
+def in_groups(
+    run: Callable[[list[Item]], Iterable[Result]], groups: Sequence[Sequence[Item]]
+) -> list[list[Result]]:
+    """Run the items of all the groups in one call, if there are any, and regroup their results."""
+    items = list(chain.from_iterable(groups))
+    results = iter(run(items) if items else ())
+    return [list(islice(results, len(group))) for group in groups]

@@ -1,11 +1,18 @@
-"""Cutting a text that is longer than a model reads into overlapping windows."""
+"""Prompts, and cutting a text that is longer than a model reads into overlapping windows."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from roundtrip_audit.errors import AuditError
 
 PROMPT_TOKENS = 56  # for the prompt's own words, and for a window that tokenizes differently alone
 OVERLAP = 0.25
+
+
+@dataclass(frozen=True)
+class Prompt:
+    parts: tuple[str, ...]  # each is tokenized alone, so one that starts a word starts with a space
+    hidden: frozenset[int] = frozenset()  # the parts that nothing may attend to
 
 
 def windows(text: str, tokenizer: Any, size: int) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from scipy.special import expit
 
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.gates.protocol import Case, Score
+from roundtrip_audit.gates.protocol import Case, Gate, Score
 from roundtrip_audit.gates.verifier import PURPOSE, adapter_folder
 from roundtrip_audit.gates.windows import worst_supported
 from roundtrip_audit.models.hub import revision
@@ -20,41 +20,37 @@ YES, NO = "yes", "no"
 log = logging.getLogger(__name__)
 
 
-class VerifierGate:
-    def __init__(self, name: str, config: Config, kind: str) -> None:
-        base, folder = config.verifier.base, adapter_folder(config, kind)
-        self.seen: set[str] = set()
-        trained = config.verifier.adapter is not None or folder.exists()
-        if trained:
-            record = read_adapter(folder, PURPOSE)
-            base, self.seen = record["base"], set(record["sources"])
-            if record["trained_on"] != kind:
-                log.warning("%s was trained on %s, not on %s", folder, record["trained_on"], kind)
-        else:
-            log.warning(
-                "There is no adapter in %s, so the verifier is the untrained %s", folder, base
-            )
-        precision = config.detectors.precision
-        self.model = LanguageModel(base, config.device, precision, folder if trained else None)
-        self.signals = [f"{base} as a verifier"]
-        self.identity = {base: revision(base), "adapter": record["digest"] if trained else "none"}
+def open_gate(name: str, config: Config, kind: str) -> Gate:
+    base, folder = config.verifier.base, adapter_folder(config, kind)
+    trained, seen = config.verifier.adapter is not None or folder.exists(), set[str]()
+    if trained:
+        record = read_adapter(folder, PURPOSE)
+        base, seen = record["base"], set(record["sources"])
+        if record["trained_on"] != kind:
+            log.warning("%s was trained on %s, not on %s", folder, record["trained_on"], kind)
+    else:
+        log.warning("There is no adapter in %s, so the verifier is the untrained %s", folder, base)
+    precision = config.detectors.precision
+    model = LanguageModel(base, config.device, precision, folder if trained else None)
 
-    def score(self, cases: Sequence[Case]) -> list[Score]:
-        scores = worst_supported(cases, self.model.tokenizer, self._score, self.model.limit)
+    def read(cases: Sequence[Case]) -> list[Score]:
+        prompts = list(map(prompt_for, cases))
+        return [
+            Score(float(expit(odds)), features={"log-odds": odds}, tokens=model.length(prompt))
+            for prompt, odds in zip(prompts, model.log_odds(prompts, NO, YES), strict=True)
+        ]
+
+    def score(cases: Sequence[Case]) -> list[Score]:
+        scores = worst_supported(cases, model.tokenizer, read, model.limit)
         return [
             replace(score, seen=True, reason="the verifier was trained on this source")
-            if digest(case.source) in self.seen
+            if digest(case.source) in seen
             else score
             for case, score in zip(cases, scores, strict=True)
         ]
 
-    def _score(self, cases: Sequence[Case]) -> list[Score]:
-        prompts = list(map(prompt_for, cases))
-        odds = self.model.log_odds(prompts, NO, YES)
-        return [
-            Score(float(expit(value)), features={"log-odds": value}, tokens=tokens)
-            for value, tokens in zip(odds, map(self.model.length, prompts), strict=True)
-        ]
+    identity = {base: revision(base), "adapter": record["digest"] if trained else "none"}
+    return Gate(score, [f"{base} as a verifier"], identity)
 
 
 def prompt_for(case: Case) -> Prompt:
@@ -70,6 +66,3 @@ def prompt_for(case: Case) -> Prompt:
             "Do these two sentences mean exactly the same? Say yes or no."
         )
     return Prompt((text,))
-
-
-open_gate = VerifierGate

@@ -4,10 +4,9 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from roundtrip_audit.config.judges import JudgeSettings
+from roundtrip_audit.config.settings import Config
 from roundtrip_audit.models.cache import VerdictCache, collect
 from roundtrip_audit.models.llm import open_transport
 from roundtrip_audit.models.llm.caller import Caller
@@ -17,12 +16,7 @@ from roundtrip_audit.records import Json, Verdict, digest
 
 SAMPLING_TEMPERATURE = 0.7
 
-
-@dataclass(frozen=True)
-class Task:
-    instructions: str
-    properties: dict[str, Json]  # of the reply's schema
-    read: Callable[[Any], Verdict | None]
+Read = Callable[[Any], Verdict | None]
 
 
 @dataclass(frozen=True)
@@ -40,28 +34,31 @@ class Query:
 
 
 class Llm:
-    def __init__(self, settings: JudgeSettings, cache_path: Path, task: Task, sampled: bool):
+    """The model of the `llm` setting, set to one task. `read` gives None for an unusable reply."""
+
+    def __init__(
+        self, config: Config, instructions: str, properties: Json, read: Read, sampled: bool
+    ) -> None:
+        settings = config.llm
         if sampled and settings.temperature == 0:
             settings = settings.model_copy(update={"temperature": SAMPLING_TEMPERATURE})
-        self.settings, self.cache_path, self.task = settings, cache_path, task
-        self.transport = open_transport(settings)
-        self.model = model_name(settings)
-        self.identity = {"prompt": digest(task.instructions), **self.transport.identity()}
+        self.settings, self.cache_path = settings, config.cache_path
+        self.transport, self.model = open_transport(settings), model_name(settings)
+        self.instructions, self.schema, self.read = instructions, strict_object(**properties), read
+        self.identity = {"prompt": digest(instructions), **self.transport.identity()}
 
     def ask(self, queries: Sequence[Query]) -> list[tuple[Verdict, int | None]]:
         """Each reply, with the tokens that its calls took in any run, if the server said."""
-        task, distinct = self.task, list(dict.fromkeys(queries))
-        schema = strict_object(**task.properties)
         caller = Caller[Query](
             self.transport,
             self.settings,
-            lambda batch: Request(task.instructions, batch[0].data, schema, 1),
-            lambda reply, batch: {batch[0]: task.read(json_in(reply, schema)) or UNUSABLE},
+            lambda batch: Request(self.instructions, batch[0].data, self.schema, 1),
+            lambda reply, batch: {batch[0]: self.read(json_in(reply, self.schema)) or UNUSABLE},
         )
         with closing(VerdictCache(self.cache_path, self.identity)) as cache:
             verdicts = collect(
                 lambda new, _: caller.ask([[query] for query in new], cache),
-                distinct,
+                list(dict.fromkeys(queries)),
                 cache,
                 self.settings.max_failed_share,
             )

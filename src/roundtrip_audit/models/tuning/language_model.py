@@ -12,16 +12,11 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models.batching import in_batches
 from roundtrip_audit.models.loading import dtype_for, pick_device, pretrained
+from roundtrip_audit.models.windows import Prompt
 
 BATCH_SIZE = 16
 LONGEST_CONTEXT = 2048
 SAMPLING = {"do_sample": True, "temperature": 0.7, "top_p": 0.9, "top_k": 0}
-
-
-@dataclass(frozen=True)
-class Prompt:
-    parts: tuple[str, ...]  # each is tokenized alone, so one that starts a word starts with a space
-    hidden: frozenset[int] = frozenset()  # the parts that nothing may attend to
 
 
 @dataclass(frozen=True)
