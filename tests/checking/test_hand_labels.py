@@ -11,6 +11,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from roundtrip_audit.checking.hand_labels import HEADER, read_own_labels
 from roundtrip_audit.errors import AuditError
 from support.project import ROOT, write_jsonl
 from support.rubrics import UNIT, rubric_with
@@ -169,3 +170,14 @@ def test_compare(audit_rows):
     assert "+30.0 points" in stdout
     assert "p = 0.0312" in stdout  # 2 / 2 ** 6
     assert stdout.count("| faithful | number |") == 6
+
+
+@pytest.mark.parametrize(
+    ("second", "lost"),
+    [({"annotator": "B"}, "its `annotator`"), ({"label": "added"}, "one of two answers")],
+)
+def test_the_labeller_refuses_a_file_that_it_would_cut_down(tmp_path, second, lost):
+    row = HEADER | {"original": "It is 5.", "reconstruction": "It is 6.", "label": "number"}
+    write_jsonl(tmp_path / "labels.jsonl", [row, row | second])
+    with pytest.raises(AuditError, match=f"row 2: labelling would lose {lost}"):
+        read_own_labels(tmp_path / "labels.jsonl")

@@ -11,8 +11,12 @@ from hypothesis import strategies as st
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.grounding.certificate import certify_alone
 from roundtrip_audit.grounding.merlin_arthur import Item, provers
-from roundtrip_audit.grounding.pool import fictional_questions
-from roundtrip_audit.grounding.questions import Request, requests_of, split_questions
+from roundtrip_audit.grounding.questions import (
+    Request,
+    fictional_questions,
+    requests_of,
+    split_questions,
+)
 from roundtrip_audit.grounding.scaffoldings import mark
 from roundtrip_audit.grounding.triplets import make_triplets
 from roundtrip_audit.models.answering import Answer

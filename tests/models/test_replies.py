@@ -4,10 +4,8 @@ import json
 
 import pytest
 
-from roundtrip_audit.models.llm.delays import delay_in
-from roundtrip_audit.models.llm.refusals import Response
+from roundtrip_audit.models.llm.refusals import Moderated, RateLimited, Response, delay_in
 from roundtrip_audit.models.llm.replies import json_in, read_completion
-from roundtrip_audit.models.llm.transport import Moderated, RateLimited
 
 SCHEMA = {"properties": {"label": {}, "reason": {}}}
 DRAFT, FINAL = '{"label": "faithful", "reason": "a"}', '{"label": "number", "reason": "b"}'

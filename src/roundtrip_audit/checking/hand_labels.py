@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roundtrip_audit.checking.label_files import label_rows
+from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import FORMAT_VERSION, read_ledger, write_text
 from roundtrip_audit.files.locate import locate
 from roundtrip_audit.files.pairs import label_and_subcategory
@@ -125,11 +126,19 @@ def _key(row: Row, pairs: Mapping[str, Texts], by_text: Mapping[Texts, str]) -> 
 
 
 def read_own_labels(path: Path) -> dict[Texts, Answer]:
-    """A file of the terminal labeller's or the page's, in the order of the answers."""
-    return {
-        Texts(row["original"], row["reconstruction"]): Answer(*map(row.get, Answer._fields))
-        for row in read_ledger(path, KIND)
-    }
+    """Read a file of the terminal labeller's or the page's, in the order of its answers.
+
+    The labeller writes the whole file again, so one that holds anything more is refused.
+    """
+    answers: dict[Texts, Answer] = {}
+    for number, row in enumerate(read_ledger(path, KIND), 1):
+        texts = Texts(row["original"], row["reconstruction"])
+        answer = Answer(*map(row.get, Answer._fields))
+        added = row.keys() - {*HEADER, "key", *Texts._fields, *Answer._fields}
+        if added or answers.setdefault(texts, answer) != answer:
+            lost = f"its `{min(added)}`" if added else "one of two answers for its pair"
+            raise AuditError(f"{path}, row {number}: labelling would lose {lost}; use a new file")
+    return answers
 
 
 def write_own_labels(path: Path, answers: Mapping[Texts, Answer]) -> None:

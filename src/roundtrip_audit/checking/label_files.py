@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.formats import json_values, records_among
 from roundtrip_audit.files.locate import suffix_of
 from roundtrip_audit.files.pairs import LABEL_HEADINGS, TEXT_COLUMNS
 from roundtrip_audit.files.rows import AS_HEADED, Columns, Row
-from roundtrip_audit.files.tables import read_table
+from roundtrip_audit.files.tables import json_values, read_table, records_among
 from roundtrip_audit.files.text import read_text
 from roundtrip_audit.records import UNSURE, Json, Parents, parse_label, plain_name
 

@@ -41,11 +41,9 @@ def draw_corpus(
     count_tokens: Callable[[Sequence[str]], list[int]],
 ) -> tuple[list[Sentence], Json]:
     """The sample, and an account of every sentence that is not in it, with any `notices`."""
-    sources: dict[str, str] = {}
-    raw_forms: dict[str, str] = {}
+    found: dict[str, tuple[str, str | None, bool]] = {}  # source, raw form, whether of a licence
     rejected: Counter[str] = Counter()
     tokenised: Counter[str] = Counter()
-    of_licence: set[str] = set()
     read = 0
     for source in settings.sources:
         for paragraph, licence in marked_paragraphs(source):
@@ -56,14 +54,10 @@ def draw_corpus(
                     tokenised[source] += 1
                 if settings.filter and (rule := LICENCE if licence else broken_rule(text)):
                     rejected[rule] += 1
-                elif text not in sources:
-                    sources[text] = source
-                    if licence:
-                        of_licence.add(text)
-                    if text != raw:
-                        raw_forms[text] = raw
+                else:
+                    found.setdefault(text, (source, None if raw == text else raw, licence))
 
-    texts = sorted(sources)  # so that the order of the sources does not matter
+    texts = sorted(found)  # so that the order of the sources does not matter
     tokens = np.zeros(len(texts), dtype=int)
     for start in range(0, len(texts), TOKENIZER_CHUNK):
         chunk = slice(start, start + TOKENIZER_CHUNK)
@@ -79,18 +73,18 @@ def draw_corpus(
             {"low": low, "high": high, "candidates": len(pool)}
             for (low, high), pool in zip(settings.bins, pools, strict=True)
         ],
-        "notices": [_wikitext_notice(*found, settings.filter) for found in tokenised.items()],
+        "notices": [_wikitext_notice(*item, settings.filter) for item in tokenised.items()],
     }
     for notice in account["notices"]:  # before the shortfall, which it may explain
         log.warning("%s", notice)
     if min(map(len, pools)) < settings.per_bin:
         raise AuditError(_shortfall(account, settings.per_bin))
-    chosen = [(texts[at], int(tokens[at])) for pool in pools for at in pool[: settings.per_bin]]
-    faults = {text: LICENCE if text in of_licence else broken_rule(text) for text, _ in chosen}
-    return [
-        Sentence(digest(text), text, count, sources[text], raw_forms.get(text), faults[text])
-        for text, count in chosen
-    ], account
+    sample = []
+    for at in (at for pool in pools for at in pool[: settings.per_bin]):
+        source, raw_form, licence = found[text := texts[at]]
+        fault = LICENCE if licence else broken_rule(text)
+        sample.append(Sentence(digest(text), text, int(tokens[at]), source, raw_form, fault))
+    return sample, account
 
 
 def _wikitext_notice(source: str, count: int, filtered: bool) -> str:

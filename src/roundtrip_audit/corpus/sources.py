@@ -2,20 +2,31 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
 from roundtrip_audit.corpus.filters import ends_sentence
-from roundtrip_audit.corpus.gutenberg import book_and_licence
 from roundtrip_audit.files.locate import TABLE_SUFFIXES, locate, suffix_of
 from roundtrip_audit.files.rows import Columns
 from roundtrip_audit.files.tables import read_table
-from roundtrip_audit.files.text import check_line_lengths, read_text
+from roundtrip_audit.files.text import read_plain_text
 
 TEXT_HEADINGS = ("sentence", "sentences", "original", "content", "body", "paragraph", "texts")
 MARKDOWN_BLOCK = re.compile(r"\s*(#|[-*+>] |\d+[.)] |\||```|[-=]{3,})")
 FIRST_MODERN_ADDRESS = 1982
+
+# A long title wraps, so a mark runs on to its closing stars if they come within two more lines.
+TITLE = r"(?:[^\n*]*(?:\n[^\n*]+){0,2}\n?\*{3}.*|.*)"
+GUTENBERG_MARK = re.compile(
+    rf"""^[ \t]*(?:
+        (?P<start>\*{{3}}\ *START\ OF\ (?:TH(?:E|IS)\ )?(?:COPYRIGHTED\ )?PROJECT\ GUTENBERG{TITLE}
+          | \*END\W+THE\ SMALL\ PRINT.*)
+        | \*{{3}}\ *END\ OF\ (?:TH(?:E|IS)\ )?(?:COPYRIGHTED\ )?PROJECT\ GUTENBERG{TITLE}
+        | (?:THE\ )?END\ OF\ (?:TH(?:E|IS)\ )?PROJECT\ GUTENBERG.*
+    )""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
 
 
 def _state_of_the_union() -> Iterator[str]:
@@ -49,23 +60,21 @@ def marked_paragraphs(source: str) -> Iterator[tuple[str, bool]]:
         yield from ((paragraph, False) for paragraph in BUILT_IN[source]())
         return
     for path in locate(source):
-        texts = _text_column(path) if suffix_of(path) in TABLE_SUFFIXES else [_plain_text(path)]
-        for text in texts:
+        for text in _texts_in(path, by_line=False):
             for part, licence in book_and_licence(text):
                 yield from ((paragraph, licence) for paragraph in unwrap(part))
 
 
 def one_text_a_row(source: str) -> list[str]:
     """Texts that stand for rows of something else, so that none may be split or joined."""
-    return [
-        text
-        for path in locate(source)
-        for text in (
-            _text_column(path)
-            if suffix_of(path) in TABLE_SUFFIXES
-            else _plain_text(path).strip("\n").split("\n")
-        )
-    ]
+    return [text for path in locate(source) for text in _texts_in(path, by_line=True)]
+
+
+def _texts_in(path: Path, by_line: bool) -> Iterable[str]:
+    if suffix_of(path) in TABLE_SUFFIXES:
+        return (row["text"] for row in read_table(path, Columns({"text": TEXT_HEADINGS}, {})))
+    text = read_plain_text(path)
+    return text.strip("\n").split("\n") if by_line else [text]
 
 
 def unwrap(text: str) -> list[str]:
@@ -89,11 +98,12 @@ def unwrap(text: str) -> list[str]:
     return result
 
 
-def _plain_text(path: Path) -> str:
-    text = read_text(path)
-    check_line_lengths(text, path)
-    return text
-
-
-def _text_column(path: Path) -> Iterator[str]:
-    return (row["text"] for row in read_table(path, Columns({"text": TEXT_HEADINGS}, {})))
+def book_and_licence(text: str) -> Iterator[tuple[str, bool]]:
+    """The text in parts, each with whether it lies outside a book. Books may follow one another."""
+    position, ended = 0, False
+    for mark in GUTENBERG_MARK.finditer(text):
+        header = position == 0 and bool(mark["start"])
+        yield text[position : mark.start()], ended or header
+        yield mark[0], True
+        position, ended = mark.end(), not mark["start"]
+    yield text[position:], ended

@@ -4,15 +4,16 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.line_pairs import aligned_rows
+from roundtrip_audit.files.locate import locate
 from roundtrip_audit.files.mishaps import warn_about_pairs
 from roundtrip_audit.files.rows import AS_HEADED, Columns, Row
 from roundtrip_audit.files.spreadsheet import unguard
 from roundtrip_audit.files.tables import read_rows
-from roundtrip_audit.files.text import tidy
+from roundtrip_audit.files.text import read_plain_text, tidy
 from roundtrip_audit.records import (
     NO_SUBCATEGORIES,
     UNNAMED_CONDITION,
@@ -94,7 +95,29 @@ def read_unlabelled_pairs(source: str, columns: Mapping[str, str]) -> list[Pair]
 
 
 def read_aligned_pairs(original: str, reconstruction: str) -> list[Pair]:
-    return pairs_from_rows(aligned_rows(original, reconstruction), original, NO_SUBCATEGORIES)
+    """Pair two text files line by line, passing over lines that are blank in both."""
+    (path, originals), (_, outputs) = _lines(original), _lines(reconstruction)
+    shared = min(len(originals), len(outputs))
+    if any(map(str.strip, [*originals[shared:], *outputs[shared:]])):
+        raise AuditError(
+            f"{original} has {len(originals)} lines and {reconstruction} has {len(outputs)}; "
+            "each original needs a line for its reconstruction, even if that is empty"
+        )
+    rows = [
+        Row(f"{path}, line {line}", {"id": str(line), "original": one, "reconstruction": other})
+        for line, (one, other) in enumerate(zip(originals, outputs, strict=False), 1)
+        if one.strip() or other.strip()
+    ]
+    return pairs_from_rows(rows, original, NO_SUBCATEGORIES)
+
+
+def _lines(source: str) -> tuple[Path, list[str]]:
+    path, *others = locate(source)
+    if others:
+        raise AuditError(f"{source} is {len(others) + 1} files; name one for each side of `pairs`")
+    text = read_plain_text(path)
+    # splitlines would also break at a form feed or U+2028, and so shift every later pair.
+    return path, text.removesuffix("\n").split("\n") if text else []
 
 
 def subcategories_in(source: str, parents: Parents, columns: Mapping[str, str]) -> Parents:
@@ -167,10 +190,6 @@ def texts_in(row: Row) -> Texts:
     if not texts.original:
         raise row.error("the original is empty")
     return texts
-
-
-def label_in(row: Row, parents: Parents = NO_SUBCATEGORIES) -> str | None:
-    return label_and_subcategory(row, parents)[0]
 
 
 def label_and_subcategory(row: Row, parents: Parents) -> tuple[str | None, str | None]:

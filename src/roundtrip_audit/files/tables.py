@@ -3,27 +3,35 @@
 Every cell arrives as text, so "NA", "007" and "1/2" stay what they are.
 """
 
+import csv
+import io
+import json
 import logging
 import math
 import re
-from collections.abc import Iterable, Iterator
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.formats import (
-    HEADER_SEARCH_ROWS,
-    NumberedRows,
-    delimited_rows,
-    json_records,
-    parquet_records,
-    sheet_rows,
-)
 from roundtrip_audit.files.locate import locate, suffix_of
 from roundtrip_audit.files.passages import as_one_text
 from roundtrip_audit.files.rows import Columns, Row
-from roundtrip_audit.files.text import MAX_LINE_CHARACTERS, check_line_lengths, read_text
+from roundtrip_audit.files.text import (
+    MAX_FILE_BYTES,
+    MAX_LINE_CHARACTERS,
+    check_line_lengths,
+    read_bytes,
+    read_text,
+)
+
+HEADER_SEARCH_ROWS = 30
+DELIMITERS = ",\t;|"
+
+NumberedRows = Iterable[tuple[int, Sequence[Any]]]
 
 log = logging.getLogger(__name__)
 
@@ -111,3 +119,153 @@ def _row(where: str, cells: dict[str, Any], columns: Columns) -> Row:
             raise row.error(f"{name} holds half of a Unicode surrogate pair")
         row.cells[name] = text.replace("\r\n", "\n")
     return row
+
+
+def delimited_rows(text: str, columns: Columns, path: Path) -> NumberedRows:
+    csv.field_size_limit(MAX_LINE_CHARACTERS)
+    lines = io.StringIO(text).readlines()
+    usual = "\t" if suffix_of(path) in (".tsv", ".tab") else ","
+    delimiter = next(
+        (
+            candidate
+            for line in islice(filter(str.strip, lines), HEADER_SEARCH_ROWS)
+            for candidate in usual + DELIMITERS
+            if columns.fit(next(csv.reader([line], delimiter=candidate, skipinitialspace=True)))
+        ),
+        usual,
+    )
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
+    rows: list[list[str]] = []
+    try:
+        for cells in reader:
+            rows.append(cells)
+    except csv.Error as error:
+        if delimiter != "\t":
+            cause = f"broken quoting ({error}); double each quote inside a quoted text"
+            raise AuditError(f"{path}, row {len(rows) + 1}: {cause}") from None
+    else:
+        if delimiter != "\t" or _quoted_by_a_writer(chain.from_iterable(rows), text):
+            return enumerate(rows, 1)
+    # Scripts write TSV with no quoting, so a quote there is part of the text.
+    return enumerate((line.rstrip("\n").split("\t") for line in lines), 1)
+
+
+def _quoted_by_a_writer(cells: Iterable[str], text: str) -> bool:
+    cells = [cell for cell in cells if '"' in cell or "\t" in cell]
+    # A cell with a tab and a line break has swallowed its neighbours, after a lone quote.
+    swallowed = any("\t" in cell and "\n" in cell for cell in cells)
+    doubled = all(cell.replace('"', '""') in text for cell in cells[:HEADER_SEARCH_ROWS])
+    return doubled and not swallowed
+
+
+def json_records(text: str, columns: Columns, path: Path) -> Iterable[tuple[str, Any]]:
+    values = json_values(text, path)
+    records = list(records_among(values, path))
+
+    def known(record: Any) -> int:
+        found = columns.match(list(record)) if isinstance(record, dict) else {}
+        return len(found.keys() & columns.required.keys())
+
+    # A lone record may hold a list of objects, which are then not the file's records.
+    return values if records and known(values[0][1]) > known(records[0][1]) else records
+
+
+def json_values(text: str, path: Path) -> list[tuple[str, Any]]:
+    """Each value at the top of the file, with its line."""
+    # Numbers keep their spelling, so that an id of 1.10 or a text of 1e5 is not rewritten.
+    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
+    values, position, line = [], 0, 1
+    for_next_value = re.compile(r"[^\s\ufeff]")
+    try:
+        while start := for_next_value.search(text, position):
+            value, end = decoder.raw_decode(text, start.start())
+            values.append((f"line {line + text.count(chr(10), position, start.start())}", value))
+            line += text.count("\n", position, end)
+            position = end
+    except json.JSONDecodeError as error:
+        raise AuditError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
+    except RecursionError:
+        raise AuditError(f"{path}, line {line}: nested too deeply") from None
+    return values
+
+
+def records_among(values: list[tuple[str, Any]], path: Path) -> Iterator[tuple[str, Any]]:
+    whole = _unwrap(values[0][1], path) if len(values) == 1 else None
+    if isinstance(whole, list):
+        return ((f"record {number}", record) for number, record in enumerate(whole, 1))
+    return iter(values)
+
+
+def _unwrap(value: Any, path: Path) -> Any:
+    """Find the records in {"rows": [...]} and in pandas' column-wise layouts."""
+    if not isinstance(value, dict) or not value:
+        return value
+    lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if len(lists) == 1:
+        return lists[0]
+    if all(isinstance(column, list) for column in value.values()):
+        if len({len(column) for column in value.values()}) > 1:
+            raise AuditError(f"{path}: its columns have different lengths")
+        return [dict(zip(value, cells, strict=True)) for cells in zip(*value.values(), strict=True)]
+    if all(isinstance(column, dict) for column in value.values()):
+        index = dict.fromkeys(chain.from_iterable(value.values()))
+        return [{name: column.get(at) for name, column in value.items()} for at in index]
+    return value
+
+
+def sheet_rows(path: Path, columns: Columns) -> NumberedRows:
+    import openpyxl
+
+    content = io.BytesIO(read_bytes(path))
+    try:
+        if sum(part.file_size for part in zipfile.ZipFile(content).infolist()) > MAX_FILE_BYTES:
+            raise AuditError(f"{path} unpacks to over the limit of {MAX_FILE_BYTES:,} bytes")
+        computed, written = (
+            openpyxl.load_workbook(content, read_only=True, data_only=v) for v in (True, False)
+        )
+        sheets = {s.title: _filled_cells(s, written[s.title]) for s in computed.worksheets}
+    except (zipfile.BadZipFile, zlib.error, LookupError, ValueError, SyntaxError, OSError) as error:
+        raise AuditError(f"{path} is not a readable xlsx workbook: {error}") from None
+    fitting = [
+        title
+        for title, rows in sheets.items()
+        if any(columns.fit(list(row.values())) for row in islice(rows.values(), HEADER_SEARCH_ROWS))
+    ]
+    if len(fitting) > 1:
+        raise AuditError(f"{path}: sheets {' and '.join(fitting)} each hold a table; keep one")
+    rows = sheets[(fitting or list(sheets))[0]]
+    used = sorted({column for row in rows.values() for column in row})
+    return ((number, [row.get(column, "") for column in used]) for number, row in rows.items())
+
+
+def _filled_cells(computed: Any, written: Any) -> dict[int, dict[int, Any]]:
+    """By row and column. A sheet's stated size also takes in cells that are only formatted."""
+    computed.reset_dimensions()
+    written.reset_dimensions()
+    rows = {}
+    for number, (cells, values) in enumerate(zip(computed.rows, written.values, strict=True), 1):
+        if values.count(None) < len(values):
+            filled = (at for at, value in enumerate(values) if value is not None)
+            rows[number] = {at: _cell_value(cells[at], values[at]) for at in filled}
+    return rows
+
+
+def _cell_value(computed: Any, written: Any) -> Any:
+    if computed.value is not None:
+        return computed.value
+    # A script that writes "=text" leaves a formula that no program has computed: it is the text.
+    return written if written and computed.data_type == "n" else ""
+
+
+def parquet_records(path: Path, columns: Columns) -> Iterator[tuple[str, Any]]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(io.BytesIO(read_bytes(path)))
+        headings = file.schema_arrow.names
+        wanted = [headings[at] for at in columns.positions(headings, str(path)).values()]
+        records = chain.from_iterable(b.to_pylist() for b in file.iter_batches(columns=wanted))
+        yield from ((f"row {number}", record) for number, record in enumerate(records, 1))
+    except (pyarrow.ArrowException, OSError) as error:
+        raise AuditError(f"{path} is not a readable Parquet file: {error}") from None

@@ -55,6 +55,13 @@ def read_text(path: Path) -> str:
     return re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
 
 
+def read_plain_text(path: Path) -> str:
+    """The text of a file in which no line may be over the limit."""
+    text = read_text(path)
+    check_line_lengths(text, path)
+    return text
+
+
 def tidy(text: str) -> str:
     """Outer space and decomposed accents are accidents of saving, and would hide an exact match."""
     return unicodedata.normalize("NFC", text.strip())

@@ -50,8 +50,7 @@ def _read(reply: Any) -> Verdict | None:
 
 def _tally(replies: list[tuple[Verdict, int | None]]) -> Score:
     spent = [tokens for _, tokens in replies if tokens is not None]
-    cost: Json = {"calls": len(replies), "tokens": sum(spent) if spent else None}
-    if not (votes := [vote for vote, _ in replies if vote.label]):
-        return Score(None, replies[0][0].reason, **cost)
+    votes = [vote.score or 0 for vote, _ in replies if vote.label]
     reasons = "\n".join(f"{vote.label or 'failed'}: {vote.reason}" for vote, _ in replies)
-    return Score(fmean(vote.score or 0 for vote in votes), reasons, **cost)
+    score, reason = (fmean(votes), reasons) if votes else (None, replies[0][0].reason)
+    return Score(score, reason, calls=len(replies), tokens=sum(spent) if spent else None)

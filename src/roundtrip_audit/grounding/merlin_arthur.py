@@ -1,8 +1,7 @@
 """Merlin and Morgana, and training Arthur against them (Deiseroth et al., arXiv 2512.11614)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import torch
@@ -14,6 +13,7 @@ from roundtrip_audit.corpus.sampling import split_sentences
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.grounding.questions import Request
 from roundtrip_audit.models.answering import MAX_ANSWER_TOKENS, reading_prompt
+from roundtrip_audit.models.batching import in_groups
 from roundtrip_audit.models.hub import revision
 from roundtrip_audit.models.tuning import lora
 from roundtrip_audit.models.tuning.adapters import write_adapter
@@ -51,18 +51,15 @@ def provers(
     model: LanguageModel, items: Sequence[Item], hidden_share: float
 ) -> tuple[list[Prompt], list[Prompt]]:
     """Merlin's and Morgana's prompts, against the model as it is now."""
-    probes = [
-        (item.prompt([n]), item.references[0]) for item in items for n in range(len(item.units))
-    ]
-    batches = (probes[start:][:BATCH_SIZE] for start in range(0, len(probes), BATCH_SIZE))
-    likelihoods = (
-        value
-        for batch in batches
-        for value in model.log_likelihoods(*zip(*batch, strict=True)).sum(dim=1).tolist()
-    )
+
+    def likelihoods(probes: list[tuple[Prompt, str]]) -> Iterator[float]:
+        for start in range(0, len(probes), BATCH_SIZE):
+            batch = zip(*probes[start:][:BATCH_SIZE], strict=True)
+            yield from model.log_likelihoods(*batch).sum(dim=1).tolist()
+
+    probes = [[(i.prompt([n]), i.references[0]) for n in range(len(i.units))] for i in items]
     merlin, morgana = [], []
-    for item in items:
-        without = list(islice(likelihoods, len(item.units)))
+    for item, without in zip(items, in_groups(likelihoods, probes), strict=True):
         by_importance = sorted(range(len(without)), key=without.__getitem__)  # the most first
         count = min(max(int(hidden_share * len(without)), 1), len(without) - 1)
         merlin.append(item.prompt(by_importance[-count:]))

@@ -12,8 +12,8 @@ from roundtrip_audit.models.answering import Answer, Answerer
 from roundtrip_audit.models.batching import in_groups
 from roundtrip_audit.records import Json
 from roundtrip_audit.text.answers import abstains, correct, holds, plain_words
-from roundtrip_audit.text.claims import claims_in
 from roundtrip_audit.text.refusals import declines
+from roundtrip_audit.text.words import claims_in
 
 
 def answer_four_ways(

@@ -20,7 +20,7 @@ from roundtrip_audit.mitigation.scaffoldings import Outcome
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Json, Pair, Verdict
 from roundtrip_audit.stats.outcomes import compare_scaffoldings
 from roundtrip_audit.text.alignment import Alignment
-from roundtrip_audit.text.claims import claims
+from roundtrip_audit.text.words import claims
 
 
 def write_results(config: Config) -> Json:

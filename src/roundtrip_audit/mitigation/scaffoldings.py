@@ -7,7 +7,7 @@ from math import exp
 from roundtrip_audit.gates.protocol import Score
 from roundtrip_audit.records import Pair
 from roundtrip_audit.text.alignment import Alignment
-from roundtrip_audit.text.claims import claims
+from roundtrip_audit.text.words import claims
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What changed between a sentence and its reconstruction, word by word."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -105,23 +105,15 @@ class Alignment:
 
     def independent_changes(self) -> list[list[Change]]:
         """The changes in groups, such that a word which moved leaves and arrives in one group."""
-        moved = set(_keys(self.moved))
-        joins = list(range(len(self.changes)))  # each leads on towards the last change of its group
+        from scipy.cluster.hierarchy import DisjointSet  # slow to import, and few callers get here
 
-        def last_of_group(index: int) -> int:
-            while joins[index] != index:
-                joins[index] = joins[joins[index]]
-                index = joins[index]
-            return index
-
+        moved, groups = set(_keys(self.moved)), DisjointSet(range(len(self.changes)))
         first_with: dict[str, int] = {}
         for index, change in enumerate(self.changes):
             for key in moved.intersection(_keys(change.old + change.new)):
-                joins[last_of_group(first_with.setdefault(key, index))] = index
-        groups = defaultdict(list)
-        for index, change in enumerate(self.changes):
-            groups[last_of_group(index)].append(change)
-        return [groups[last] for last in sorted(groups)]
+                groups.merge(first_with.setdefault(key, index), index)
+        ordered = sorted(groups.subsets(), key=max)
+        return [[self.changes[index] for index in sorted(group)] for group in ordered]
 
     def excerpts(self, changes: list[Change], context: int) -> tuple[str, str]:
         """The original around these changes, without and with them and no others."""

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache
@@ -188,3 +188,23 @@ def _word(text: str, start: int, end: int, opens_sentence: bool) -> Word:
     elif text[0].isupper() and (not opens_sentence or zipf_frequency(text, "en") < RARE):
         kind = "name"
     return Word(text, start, end, plain if text.isupper() else stem(plain), kind)
+
+
+def claims(among: Iterable[Word]) -> list[Word]:
+    return [word for word in among if word.kind in ("name", "number")]
+
+
+def claims_in(answer: str, beyond: str) -> list[str]:
+    """Leaving out those that merely repeat `beyond`. The words of one name make one claim."""
+    repeated = {word.key for word in words(beyond)}
+    last = None
+    texts: list[str] = []
+    for word in claims(words(answer)):
+        if word.key in repeated:
+            continue
+        if last and last.kind == word.kind == "name" and answer[last.end : word.start] in " -":
+            texts[-1] += answer[last.end : word.end]
+        else:
+            texts.append(word.text)
+        last = word
+    return texts

@@ -12,9 +12,14 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import write_artifact
+from roundtrip_audit.files.artifacts import read_artifact, write_artifact
 from roundtrip_audit.files.mishaps import warn_about_pairs
-from roundtrip_audit.files.pairs import LABEL_HEADINGS, TEXT_COLUMNS, label_in, texts_in
+from roundtrip_audit.files.pairs import (
+    LABEL_HEADINGS,
+    TEXT_COLUMNS,
+    label_and_subcategory,
+    texts_in,
+)
 from roundtrip_audit.files.progress import Progress
 from roundtrip_audit.files.rows import Columns, Row
 from roundtrip_audit.files.tables import read_rows
@@ -23,7 +28,7 @@ from roundtrip_audit.judges.embedded.judge import decide, is_clear, models_of
 from roundtrip_audit.judges.embedded.reader import Reader
 from roundtrip_audit.judges.embedded.signals import Evidence
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.records import FAITHFUL, Json, Texts, Verdict
+from roundtrip_audit.records import FAITHFUL, Json, Parents, Texts, Verdict
 from roundtrip_audit.stats.blending import fit_logistic
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.text.alignment import EXACT
@@ -54,6 +59,8 @@ class Example:
 
 
 def fit_files(files: Sequence[str], to: Path, config: Config, description: str | None) -> Json:
+    if to.exists() and not _holds_coefficients(to):
+        raise AuditError(f"{to} exists, and holds no coefficients; give `--to` another name")
     rows = read_labelled(files, config)
     models, priority = models_of(config.judge), load_rubric(config.judge.rubric).priority
     reader = Reader(models, config.judge.precision, config.device)
@@ -73,6 +80,13 @@ def fit_files(files: Sequence[str], to: Path, config: Config, description: str |
     return figures
 
 
+def _holds_coefficients(path: Path) -> bool:
+    try:
+        return bool(read_artifact(path, KIND))
+    except AuditError:
+        return False
+
+
 def read_labelled(files: Sequence[str], config: Config) -> list[Labelled]:
     """Unlabelled and exact pairs are left out."""
     parents = load_rubric(config.judge.rubric).parents
@@ -83,8 +97,7 @@ def read_labelled(files: Sequence[str], config: Config) -> list[Labelled]:
         (texts_in(row), label, number, row)
         for number, table in enumerate(tables)
         for row in table
-        if (label := TRUTH_VALUES.get(row["label"].strip().lower()) or label_in(row, parents))
-        and not texts_in(row).exact
+        if (label := _label(row, parents)) and not texts_in(row).exact
     ]
     target = [label == FAITHFUL for _, label, number, _ in rows if number == 0]
     if min(target.count(True), target.count(False)) < 2 * FOLDS:
@@ -93,6 +106,10 @@ def read_labelled(files: Sequence[str], config: Config) -> list[Labelled]:
             f"non-exact pairs; fitting needs {2 * FOLDS} of each"
         )
     return rows
+
+
+def _label(row: Row, parents: Parents) -> str | None:
+    return TRUTH_VALUES.get(row["label"].strip().lower()) or label_and_subcategory(row, parents)[0]
 
 
 def examine(rows: Sequence[Labelled], reader: Reader) -> list[Example]:

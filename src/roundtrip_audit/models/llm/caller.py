@@ -10,16 +10,14 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.notices import NOTE
 from roundtrip_audit.models.cache import Item, VerdictCache
 from roundtrip_audit.models.llm.pacer import Pacer
-from roundtrip_audit.models.llm.transport import (
+from roundtrip_audit.models.llm.refusals import (
     Moderated,
     RateLimited,
     Rejected,
-    Reply,
-    Request,
-    Transport,
     TryLater,
     Unavailable,
 )
+from roundtrip_audit.models.llm.transport import Reply, Request, Transport
 from roundtrip_audit.records import Verdict
 
 CHARACTERS_PER_TOKEN = 4

@@ -1,30 +1,25 @@
 """OpenAI's `codex exec` command line as a transport."""
 
 import json
+import logging
 import os
-import re
 import shutil
 import signal
 import subprocess
+import threading
 import time
-from contextlib import suppress
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.models.llm.codex_home import CodexHome
-from roundtrip_audit.models.llm.delays import delay_in
-from roundtrip_audit.models.llm.refusals import CONTEXT, MODERATION, RATE_LIMIT
-from roundtrip_audit.models.llm.transport import (
-    Moderated,
-    RateLimited,
-    Rejected,
-    Reply,
-    Request,
-    TryLater,
-)
+from roundtrip_audit.models.llm import refusals
+from roundtrip_audit.models.llm.refusals import Moderated, RateLimited, Rejected, TryLater, says
+from roundtrip_audit.models.llm.transport import Reply, Request
 from roundtrip_audit.records import Json
 
 HOPELESS = (
@@ -34,6 +29,10 @@ HOPELESS = (
     r"|model_not_found|model.{0,80}(not supported|does not exist)|status:? 40[124]\b"
 )
 POLL_SECONDS = 0.5
+LOGIN = "auth.json"
+INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,50 @@ class Outcome:
     def doomed(self) -> bool:
         failure = self.failure or ""
         retrying = "Reconnecting" in failure
-        return "turn.failed" in self.events or (_says(failure, HOPELESS) and not retrying)
+        return "turn.failed" in self.events or (says(failure, HOPELESS) and not retrying)
+
+
+class CodexHome:
+    def __init__(self) -> None:
+        self.path = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").absolute()
+        files = (self.path / name for name in INSTRUCTIONS)
+        self.instructions = [file for file in files if file.is_file() and file.stat().st_size]
+        self.has_key = bool(os.environ.get("CODEX_API_KEY"))
+        self.store = self._store()
+        # A keyring files the login under the home's path, so no other home can reach it.
+        in_file = self.store != "keyring" and (self.path / LOGIN).exists()
+        self.movable = self.has_key or in_file
+        self._warned = threading.Lock()  # taken once, and never released
+
+    def _store(self) -> str:
+        """Where the login is kept, which codex forgets when it ignores the user's config."""
+        with suppress(OSError, ValueError, KeyError):
+            config = tomllib.loads((self.path / "config.toml").read_text("utf-8"))
+            return str(config["cli_auth_credentials_store"])
+        return "file" if (self.path / LOGIN).exists() else "auto"
+
+    def warn_of_instructions(self) -> None:
+        if self.instructions and not self.movable and self._warned.acquire(blocking=False):
+            log.warning(
+                "codex will read %s with every pair, as a keyring login works only in that folder. "
+                "To judge without it, set $CODEX_HOME to an empty folder and run `codex login`.",
+                self.instructions[0],
+            )
+
+    @contextmanager
+    def without_instructions(self, spare: Path) -> Iterator[tuple[Path, str]]:
+        """The home to run in, and its store."""
+        if not (self.instructions and self.movable):
+            yield self.path, self.store
+            return
+        spare.mkdir()
+        link = spare / LOGIN
+        link.symlink_to(self.path / LOGIN)
+        try:
+            yield spare, "file"
+        finally:
+            if link.exists() and not link.is_symlink():  # renewing a login voids the old one
+                shutil.copy(link, self.path / LOGIN)
 
 
 class CodexTransport:
@@ -119,13 +161,13 @@ class CodexTransport:
         cause = (
             f"codex failed: {_tail(outcome.failure or outcome.out)}; stderr: {_tail(outcome.err)}"
         )
-        if _says(said, HOPELESS):
+        if says(said, HOPELESS):
             return AuditError(f"The judge stopped, as {cause}")
-        if _says(said, RATE_LIMIT) or _says(said, r"status:? 429\b"):
-            return RateLimited(cause, delay_in(said))
-        if _says(said, MODERATION):
+        if says(said, rf"{refusals.RATE_LIMIT}|status:? 429\b"):
+            return RateLimited(cause, refusals.delay_in(said))
+        if says(said, refusals.MODERATION):
             return Moderated(cause)
-        return Rejected(cause) if _says(said, CONTEXT) else TryLater(cause)
+        return Rejected(cause) if says(said, refusals.CONTEXT) else TryLater(cause)
 
     def _arguments(self, folder: Path, schema: Path, answer: Path, store: str) -> list[str]:
         model, effort = self.settings.model, self.settings.reasoning_effort
@@ -176,10 +218,6 @@ def _executable() -> str:
     if (found := shutil.which("codex")) is None:
         raise AuditError("The backend is codex, but there is no `codex` on the PATH")
     return str(Path(found).absolute())
-
-
-def _says(text: str, pattern: str) -> bool:
-    return re.search(pattern, text, re.IGNORECASE) is not None
 
 
 def _tail(stream: str) -> str:

@@ -6,7 +6,7 @@ import threading
 import time
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.models.llm.transport import TryLater
+from roundtrip_audit.models.llm.refusals import TryLater
 
 FIRST_PAUSE_SECONDS = 0.5
 MOST_DOUBLINGS = 7  # to 64 s, which clears a limit per minute

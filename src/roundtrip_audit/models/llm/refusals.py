@@ -2,19 +2,14 @@
 
 import json
 import re
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.models.llm.delays import delay_in, retry_after
-from roundtrip_audit.models.llm.transport import (
-    Moderated,
-    RateLimited,
-    Rejected,
-    TryLater,
-    Unavailable,
-)
 
 MODERATION = r"moderat|flagged|guardrail|safety|content.?(filter|policy|management)"
 MODERATION += r"|(prompt|input|content|message)\b.*\bviolat"
@@ -31,6 +26,39 @@ FIELD_ADVICE = {
     "reasoning_effort": "Change `judge.reasoning_effort`, or set it to null.",
 }
 
+SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?(ms|milli|[smhd])?[a-z]* ?", re.IGNORECASE)
+DELAY = re.compile(
+    r"(?:retry[ _-]?(?:delay|after|in)|(?:try again|resets?|available) (?:in|after)"
+    r"|\bwait(?: for)?)"
+    rf"(?P<ms>[_-]?ms)?(?:seconds|[\s\\\"':={{_])*(?P<amounts>(?:{AMOUNT.pattern})+)",
+    re.IGNORECASE,
+)
+
+
+class TryLater(Exception):
+    """No reply came, and a pause may help."""
+
+    def __init__(self, cause: str, seconds: float | None = None) -> None:
+        super().__init__(cause)
+        self.seconds = seconds
+
+
+class RateLimited(TryLater):
+    """The server wants fewer calls, whatever they hold."""
+
+
+class Unavailable(TryLater):
+    """The server is down."""
+
+
+class Rejected(TryLater):
+    """The server won't take these items, though it may take some of them."""
+
+
+class Moderated(Rejected):
+    """The server forbids something in these items, so they are not sent again as they are."""
+
 
 @dataclass(frozen=True)
 class Refusal:
@@ -45,8 +73,7 @@ class Refusal:
         return f"the server answered {self.status}: {self.message[:300].rstrip('.')}"
 
     def says(self, pattern: str) -> bool:
-        words = f"{self.message} {self.codes} {self.param}"
-        return re.search(pattern, words, re.IGNORECASE) is not None
+        return says(f"{self.message} {self.codes} {self.param}", pattern)
 
     @property
     def invalid(self) -> bool:
@@ -138,3 +165,29 @@ class Response:
         delays = retry_after(self.headers), delay_in(self.text)
         delay = max((seconds for seconds in delays if seconds is not None), default=None)
         return Refusal(status, message, codes, str(details.get("param") or ""), delay)
+
+
+def says(text: str, pattern: str) -> bool:
+    return re.search(pattern, text, re.IGNORECASE) is not None
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with suppress(KeyError, ValueError):
+        return max(parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(), 0)
+    return None
+
+
+def delay_in(body: str) -> float | None:
+    """From a field such as `"retryDelay": "40s"`, or from words such as "try again in 1m2.5s"."""
+    delays = [
+        sum(
+            float(number) * SECONDS[unit.lower() or ("ms" if found["ms"] else "s")]
+            for number, unit in AMOUNT.findall(found["amounts"])
+        )
+        for found in DELAY.finditer(body)
+    ]
+    return max(delays, default=None)

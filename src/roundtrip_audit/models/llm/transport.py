@@ -26,30 +26,6 @@ class Reply:
     divisible: bool = False  # whether the fault may spare a part of the batch
 
 
-class TryLater(Exception):
-    """No reply came, and a pause may help."""
-
-    def __init__(self, cause: str, seconds: float | None = None) -> None:
-        super().__init__(cause)
-        self.seconds = seconds
-
-
-class RateLimited(TryLater):
-    """The server wants fewer calls, whatever they hold."""
-
-
-class Unavailable(TryLater):
-    """The server is down."""
-
-
-class Rejected(TryLater):
-    """The server won't take these items, though it may take some of them."""
-
-
-class Moderated(Rejected):
-    """The server forbids something in these items, so they are not sent again as they are."""
-
-
 class Transport(Protocol):
     overhead_tokens: int  # what a call costs before our prompt
 
