@@ -1,4 +1,4 @@
-"""People's label files."""
+"""Reading people's label files, and keeping the terminal labeller's."""
 
 import json
 import logging
@@ -67,7 +67,7 @@ def read_hand_labels(
     parents: Parents = NO_SUBCATEGORIES,
     columns: Mapping[str, str] = AS_HEADED,
 ) -> tuple[list[Json], list[Json]]:
-    """The labels that match one of `pairs`, and a count of each person's rows."""
+    """Return the labels that match one of `pairs`, and a count of each person's rows."""
     by_text = {Texts(*map(tidy, texts)): key for key, texts in pairs.items()}
     files = list({f.resolve(): f for source in sources for f in locate(source)}.values())
     stems = [file.stem for file in files]
@@ -75,7 +75,7 @@ def read_hand_labels(
     spellings: dict[str, str] = {}
     for file in files:
         owner = file.stem if stems.count(file.stem) == 1 else str(file)
-        # Rows with nothing in them are such as definitions below a short sample.
+        # A row can be empty in our columns, as where definitions run on below a short sample.
         rows = [row for row in label_rows(file, parents, columns) if any(row.cells.values())]
         names = [_annotator(row, owner, spellings) for row in rows]
         everyone = [people[name] for name in dict.fromkeys(names) if name] or [people[owner]]
@@ -98,7 +98,7 @@ def read_hand_labels(
 
 
 def _annotator(row: Row, owner: str, spellings: dict[str, str]) -> str:
-    """A name holds across files. A number doesn't, as each copy of a tool counts from 1."""
+    """Name a row's labeller. A number holds in one file only, as each tool counts from 1."""
     name = tidy(row["annotator"])
     return f"{owner} {name}" if name.isdigit() else spellings.setdefault(name.casefold(), name)
 

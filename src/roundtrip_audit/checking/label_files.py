@@ -32,19 +32,19 @@ def label_rows(
     if not records:
         yield from read_table(path, COLUMNS.under(setting))
     # In an export, the setting's `label` is a column that came in with the pairs.
-    texts = {name: own for name, own in setting.items() if name in TEXT_COLUMNS}
-    controls = _flat_controls([own for _, own in records if _is_flat(own)], parents, path)
+    texts = {name: heading for name, heading in setting.items() if name in TEXT_COLUMNS}
+    controls = _flat_controls([flat for _, flat in records if _is_flat(flat)], parents, path)
     for place, record in records:
         where = f"{path}, {place}"
         if _is_annotation(record):
             record = {"data": record["task"]["data"], "annotations": [record]}
         if _is_task(record):
             pair = _cells(record["data"], PAIR.under(texts), where)
-            answers = [_answer(own, parents) for own in _annotations(record, where)]
+            answers = [_answer(annotation, parents) for annotation in _annotations(record, where)]
             yield from (_row(where, pair | answer) for answer in answers or [{}])
         elif isinstance(record, dict):
             if controls:
-                choices = [choice for own in controls for choice in _choices(record.get(own))]
+                choices = [choice for name in controls for choice in _choices(record.get(name))]
                 record = record | {"label": _most_exact(choices, parents)}
             elif isinstance(record.get("cats"), list):
                 record = record | {"label": record["cats"]}
@@ -54,7 +54,7 @@ def label_rows(
 
 
 def _exported_records(path: Path, columns: Columns) -> list[tuple[str, Any]]:
-    """Empty unless the file is one of the two tools' exports."""
+    """Return the records of a Label Studio or doccano export, and none for any other file."""
     if suffix_of(path) not in (".json", ".jsonl", ".ndjson"):
         return []
     records = json_values(read_text(path), path)
@@ -78,18 +78,18 @@ def _is_exported(record: Any, columns: Columns) -> bool:
 
 
 def _is_annotation(record: Any) -> bool:
-    """Label Studio writes one to a file when it exports to storage."""
+    """Whether this is a lone annotation, as Label Studio exports them to storage."""
     task = record.get("task") if isinstance(record, dict) else None
     return isinstance(task, dict) and isinstance(task.get("data"), dict) and "result" in record
 
 
 def _is_flat(record: Any) -> bool:
-    """Label Studio's JSON-MIN, where each control's answer lies among the task's data."""
+    """Whether this is Label Studio's JSON-MIN, where the answers lie among the task's data."""
     return isinstance(record, dict) and isinstance(record.get("annotation_id"), str)
 
 
 def _flat_controls(records: list[Json], parents: Parents, path: Path) -> list[str]:
-    """The fields that hold labels."""
+    """Name the fields of JSON-MIN records that hold labels."""
     values: dict[str, list[str]] = {}
     for record in records:
         for name, value in record.items():
@@ -97,8 +97,8 @@ def _flat_controls(records: list[Json], parents: Parents, path: Path) -> list[st
     # Counting by the majority keeps a control with a misspelt choice, which then stops the run.
     controls = [
         name
-        for name, own in values.items()
-        if 2 * sum(_is_label(choice, parents) for choice in own) > len(own)
+        for name, choices in values.items()
+        if 2 * sum(_is_label(choice, parents) for choice in choices) > len(choices)
     ]
     main = [name for name in controls if any(plain_name(v) not in parents for v in values[name])]
     if len(main) > 1:
@@ -108,16 +108,17 @@ def _flat_controls(records: list[Json], parents: Parents, path: Path) -> list[st
 
 
 def _choices(value: Any) -> list[str]:
-    """Of a Choices or a Taxonomy control. A taxonomy gives the whole path to each choice."""
+    """List what was chosen in a Choices control, or the end of each path in a Taxonomy."""
     if isinstance(value, dict):
         paths = value.get("taxonomy") or ()
         return _choices(value.get("choices") or [path[-1] for path in paths if path])
     if isinstance(value, list):
-        return [choice for own in value for choice in _choices(own)]
+        return [choice for part in value for choice in _choices(part)]
     return [value] if isinstance(value, str) and value else []
 
 
 def _most_exact(choices: list[str], parents: Parents) -> list[str]:
+    """Leave out each label whose sub-category was chosen too."""
     implied = {parents.get(plain_name(choice)) for choice in choices}
     return [choice for choice in choices if plain_name(choice) not in implied]
 
@@ -132,9 +133,9 @@ def _is_task(record: Any) -> bool:
 
 def _annotations(task: Json, where: str) -> list[Json]:
     found = task.get("annotations") or task.get("completions") or []
-    if not isinstance(found, list) or not all(isinstance(own, dict) for own in found):
+    if not isinstance(found, list) or not all(isinstance(entry, dict) for entry in found):
         raise AuditError(f"{where}: its annotations are not in the file; export it as JSON")
-    return [own for own in found if not (own.get("was_cancelled") or own.get("skipped"))]
+    return [entry for entry in found if not (entry.get("was_cancelled") or entry.get("skipped"))]
 
 
 def _answer(annotation: Json, parents: Parents) -> Json:
@@ -144,8 +145,8 @@ def _answer(annotation: Json, parents: Parents) -> Json:
     values = [result.get("value", {}) for result in annotation.get("result") or ()]
     controls = list(filter(None, map(_choices, values)))
     # Other controls may ask about something else, such as how sure the person is.
-    ours = [own for own in controls if any(_is_label(choice, parents) for choice in own)]
-    choices = [choice for own in ours or controls for choice in own]
+    ours = [given for given in controls if any(_is_label(choice, parents) for choice in given)]
+    choices = [choice for control in ours or controls for choice in control]
     notes = [value["text"] for value in values if isinstance(value.get("text"), list)]
     return {
         "annotator": person,
@@ -171,7 +172,7 @@ def _row(where: str, cells: Json) -> Row:
     for name, value in cells.items():
         values = value if isinstance(value, list) else [] if value is None else [value]
         if len(values) > 1:
-            listed = ", ".join(f"{own!r:.40}" for own in values)
+            listed = ", ".join(f"{one!r:.40}" for one in values)
             raise row.error(f"{name} holds {len(values)} values ({listed}); keep one")
         row.cells[name] = "".join(map(str, values)).replace("\r\n", "\n")
     return row

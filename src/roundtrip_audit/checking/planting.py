@@ -114,7 +114,7 @@ PLANTERS: dict[str, Planter] = {
 
 
 def plant(sentences: Sequence[str], per_label: int, seed: int) -> list[tuple[Texts, str]]:
-    """Up to `per_label` pairs with each label, from the sentences that allow that edit."""
+    """Make up to `per_label` pairs with each label, from the sentences that allow that edit."""
     planted = []
     for label, planter in PLANTERS.items():
         rng = Random(digest(seed, label))

@@ -26,7 +26,7 @@ class Sample:
     taken: dict[str, int] = field(default_factory=dict)
 
     def members(self) -> dict[str, tuple[str, float]]:
-        """The stratum and inclusion probability of each sampled key, in the order to label them.
+        """Give each sampled key its stratum and inclusion probability, in labelling order.
 
         The strata are mixed at random, so that position gives no label away. Each keeps its own
         order, so that stopping early still leaves a random sample.
@@ -41,7 +41,7 @@ class Sample:
 
 
 def labelled_in_order(rows: Sequence[Json], labelled: Container[str]) -> set[str]:
-    """The labelled keys that form a random sample: each stratum from its top, with few skips.
+    """Find the labelled keys that form a random sample: each stratum's top, with few skips.
 
     Labels that someone chose to give overlap the sample too, but would bias the corrected rate.
     """
@@ -58,7 +58,7 @@ def labelled_in_order(rows: Sequence[Json], labelled: Container[str]) -> set[str
 
 
 def draw_sample(flagged: Mapping[str, bool], size: int, seed: int, ledger: Path) -> Sample:
-    """`flagged` holds the key of every distinct non-exact pair of the run."""
+    """Draw or extend the sample. `flagged` has the key of each distinct non-exact pair."""
     sample = Sample()
     draws = read_kept_ledger(ledger, KIND)
     for draw in draws:
@@ -79,19 +79,19 @@ def draw_sample(flagged: Mapping[str, bool], size: int, seed: int, ledger: Path)
 
 
 def flagged_quota(flagged: int, others: int, size: int, least: int = FEWEST_FLAGGED) -> int:
-    """Flagged pairs are drawn at twice the others' rate, up to half of the sample."""
+    """Count the flagged pairs to draw: at twice the others' rate, up to half of the sample."""
     in_proportion = round(size * 2 * flagged / max(2 * flagged + others, 1))
     return min(flagged, max(min(size // 2, max(least, in_proportion)), size - others))
 
 
 def _allocate(sample: Sample, present: set[str], size: int) -> dict[str, int]:
-    """How far down each stratum the sample reaches. No pair is ever taken back."""
+    """Decide how far down each stratum the sample reaches. No pair is ever taken back."""
     places = {
-        name: own
+        name: ranks
         for name, keys in sample.strata.items()
-        if (own := [place for place, key in enumerate(keys, 1) if key in present])
+        if (ranks := [place for place, key in enumerate(keys, 1) if key in present])
     }
-    have = {name: bisect(own, sample.taken.get(name, 0)) for name, own in places.items()}
+    have = {name: bisect(ranks, sample.taken.get(name, 0)) for name, ranks in places.items()}
     if all(have.values()) and sum(have.values()) >= size:
         return sample.taken
     is_flagged = {name: name.startswith(CLASSES[True]) for name in places}
@@ -100,7 +100,7 @@ def _allocate(sample: Sample, present: set[str], size: int) -> dict[str, int]:
     quota = {True: flagged_quota(pairs[True], pairs[False], size, least)}
     quota[False] = min(pairs[False], size - quota[True])
     taken = dict(sample.taken)
-    for name, own in places.items():
-        wanted = ceil(quota[is_flagged[name]] * len(own) / pairs[is_flagged[name]])
-        taken[name] = max(taken.get(name, 0), own[wanted - 1])
+    for name, ranks in places.items():
+        wanted = ceil(quota[is_flagged[name]] * len(ranks) / pairs[is_flagged[name]])
+        taken[name] = max(taken.get(name, 0), ranks[wanted - 1])
     return taken

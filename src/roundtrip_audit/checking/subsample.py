@@ -8,7 +8,7 @@ from roundtrip_audit.records import Pair, digest
 def draw_subsample(
     pairs: Sequence[Pair], size: int, bins: Sequence[tuple[int, int]], seed: int
 ) -> list[Pair]:
-    """Distinct non-exact pairs, from each condition and length bin in proportion.
+    """Draw distinct non-exact pairs from each condition and length bin in proportion.
 
     The first judge's labels play no part, so the agreement is that of the whole run, and a
     change of rubric leaves the sample alone.

@@ -59,5 +59,5 @@ RULES: dict[str, Callable[[str], object]] = {
 
 
 def broken_rule(text: str) -> str | None:
-    """The first rule that rejects the text, or None for a clean sentence."""
+    """Name the first rule that rejects the text, or return None for a clean sentence."""
     return next((name for name, rejects in RULES.items() if rejects(text)), None)

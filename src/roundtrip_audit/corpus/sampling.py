@@ -40,7 +40,7 @@ def draw_corpus(
     seed: int,
     count_tokens: Callable[[Sequence[str]], list[int]],
 ) -> tuple[list[Sentence], Json]:
-    """The sample, and an account of every sentence that is not in it, with any `notices`."""
+    """Return the sample, and an account of every sentence left out, with any `notices`."""
     found: dict[str, tuple[str, str | None, bool]] = {}  # source, raw form, whether of a licence
     rejected: Counter[str] = Counter()
     tokenised: Counter[str] = Counter()

@@ -55,7 +55,7 @@ def paragraphs(source: str) -> Iterator[str]:
 
 
 def marked_paragraphs(source: str) -> Iterator[tuple[str, bool]]:
-    """Each paragraph, and whether it is Project Gutenberg's own and not its book's."""
+    """Yield each paragraph, and whether it is Project Gutenberg's header or licence."""
     if source in BUILT_IN:
         yield from ((paragraph, False) for paragraph in BUILT_IN[source]())
         return
@@ -66,7 +66,7 @@ def marked_paragraphs(source: str) -> Iterator[tuple[str, bool]]:
 
 
 def one_text_a_row(source: str) -> list[str]:
-    """Texts that stand for rows of something else, so that none may be split or joined."""
+    """Read one text from each row or line, never splitting or joining them."""
     return [text for path in locate(source) for text in _texts_in(path, by_line=True)]
 
 
@@ -78,7 +78,7 @@ def _texts_in(path: Path, by_line: bool) -> Iterable[str]:
 
 
 def unwrap(text: str) -> list[str]:
-    """Each line is a paragraph, unless the text was wrapped at a fixed width."""
+    """Split a text into paragraphs: one a line, unless it was wrapped at a fixed width."""
     lines = text.split("\n")
     breaks = [
         len(line) > 30 and not ends_sentence(line.rstrip()) and following.lstrip()[0].islower()
@@ -99,7 +99,7 @@ def unwrap(text: str) -> list[str]:
 
 
 def book_and_licence(text: str) -> Iterator[tuple[str, bool]]:
-    """The text in parts, each with whether it lies outside a book. Books may follow one another."""
+    """Yield a text in parts, each with whether it lies outside a Project Gutenberg book."""
     position, ended = 0, False
     for mark in GUTENBERG_MARK.finditer(text):
         header = position == 0 and bool(mark["start"])

@@ -1,4 +1,4 @@
-"""From what a user typed (a file, folder, glob or hf:// path) to local files."""
+"""Finding the local files that a file name, folder, glob or hf:// path stands for."""
 
 import glob
 import logging

@@ -52,13 +52,13 @@ log = logging.getLogger(__name__)
 
 
 def warn_about_pairs(rows: Sequence[Row]) -> None:
-    """Conditions are looked at apart, since each may come from another script."""
+    """Warn of spoilt texts in each condition, since each may come from another script."""
     warn_of_special_tokens(rows, "reconstruction", "original")
     conditions = defaultdict(list)
     for number, row in enumerate(rows, 1):
         conditions[row["strategy"].strip().casefold()].append((number, row))
-    for name, own in conditions.items():
-        for notice in (*_tokenised(own), *_misaligned(own)):
+    for name, numbered in conditions.items():
+        for notice in (*_tokenised(numbered), *_misaligned(numbered)):
             log.warning("%s%s", f"Condition {name!r}: " if len(conditions) > 1 else "", notice)
 
 
@@ -83,7 +83,10 @@ def _added_tokens(output: str, source: str) -> list[str]:
 
 
 def _alone_tokenised(text: str, other: str) -> bool:
-    """A spaced hyphen is as often a dash, so it counts only where the other side joins it up."""
+    """Whether `text` looks tokenised and `other` does not.
+
+    A spaced hyphen is as often a dash, so it counts only where the other side joins it up.
+    """
     joined = ("-".join(words).casefold() for words in SPACED_HYPHEN.findall(text))
     joined = (word for word in joined if word not in text.casefold())
     marked = TOKENISED.search(text) or any(word in other.casefold() for word in joined)
@@ -102,7 +105,7 @@ def _tokenised(rows: Numbered) -> Iterator[str]:
 
 
 def _misaligned(rows: Numbered) -> Iterator[str]:
-    """A bad output is like no original, while a shifted one is like a neighbour's."""
+    """Yield a warning if outputs resemble a neighbour's original more than their own."""
     runs: dict[int, list[int]] = {}
     for at in range(len(rows)):
         if not (offset := _better_offset(rows, at)):
@@ -121,7 +124,7 @@ def _misaligned(rows: Numbered) -> Iterator[str]:
 
 
 def _better_offset(rows: Numbered, at: int) -> int:
-    """How far off the original lies that this row's output belongs to."""
+    """Count the rows from this output to the original that it seems to belong to, or give 0."""
     output = _words(rows[at][1]["reconstruction"])
 
     def likeness(offset: int) -> float:
@@ -130,7 +133,7 @@ def _better_offset(rows: Numbered, at: int) -> int:
 
     if (needed := max(LEAST_LIKENESS, likeness(0) + LEAST_LEAD)) > 1:
         return 0
-    best = max((own for own in OFFSETS if 0 <= at + own < len(rows)), key=likeness, default=0)
+    best = max((step for step in OFFSETS if 0 <= at + step < len(rows)), key=likeness, default=0)
     return best if likeness(best) >= needed else 0
 
 
@@ -140,5 +143,5 @@ def _words(text: str) -> frozenset[str]:
 
 
 def _place(number: int, row: Row) -> str:
-    """A file's own numbering also counts its header."""
+    """Name a row both by its place in the data and in the file, which counts its header."""
     return f"data row {number} ({row.where})"

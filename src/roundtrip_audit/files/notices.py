@@ -20,6 +20,7 @@ class _Keeper(logging.Handler):
 
 @contextmanager
 def kept_notices() -> Iterator[list[str]]:
+    """Yield a list that gathers each distinct warning about a user's file."""
     keeper, readers = _Keeper(), logging.getLogger(__package__)
     readers.addHandler(keeper)
     try:
@@ -30,7 +31,7 @@ def kept_notices() -> Iterator[list[str]]:
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Without the package's log lines and progress bars. Notices are still kept."""
+    """Hide the package's log lines and progress bars. Notices are still kept."""
     before = _PACKAGE.handlers, _PACKAGE.propagate
     _PACKAGE.handlers, _PACKAGE.propagate = [_SILENCE], False
     try:

@@ -87,8 +87,8 @@ def read_pairs(
 
 
 def read_unlabelled_pairs(source: str, columns: Mapping[str, str]) -> list[Pair]:
-    """For readers that have no use for labels, and so need no rubric."""
-    labelless = {name: own for name, own in columns.items() if name not in ("label", "subcategory")}
+    """Read pairs and ignore their labels, so that no rubric is needed."""
+    labelless = {name: columns[name] for name in columns if name not in ("label", "subcategory")}
     rows = read_rows(source, PAIR_COLUMNS.under(labelless))
     blanked = [replace(row, cells=row.cells | {"label": ""}) for row in rows]
     return pairs_from_rows(blanked, source, NO_SUBCATEGORIES)
@@ -121,7 +121,7 @@ def _lines(source: str) -> tuple[Path, list[str]]:
 
 
 def subcategories_in(source: str, parents: Parents, columns: Mapping[str, str]) -> Parents:
-    """Those that the file's labels use."""
+    """Return the sub-categories among `parents` that the file's labels use."""
     rows = read_rows(source, PAIR_COLUMNS.under(columns))
     used = {label_and_subcategory(row, parents)[1] for row in rows}
     return {name: label for name, label in parents.items() if name in used}
@@ -163,7 +163,7 @@ def pairs_from_rows(rows: list[Row], source: str, parents: Parents) -> list[Pair
 
 
 def sentence_id(text: str, occurrence: int) -> str:
-    """Equal texts share an id across conditions; a repeat within one gets a suffix."""
+    """Make an id that equal texts share across conditions. A repeat within one gets a suffix."""
     return digest(text) + (f"#{occurrence}" if occurrence > 1 else "")
 
 
@@ -193,7 +193,7 @@ def texts_in(row: Row) -> Texts:
 
 
 def label_and_subcategory(row: Row, parents: Parents) -> tuple[str | None, str | None]:
-    """A `subcategory` cell that this rubric lacks is passed over, so labels outlive a rubric."""
+    """Read a row's label, passing over a `subcategory` cell that this rubric lacks."""
     try:
         label, subcategory = parse_label(row["label"], parents)
     except ValueError as error:

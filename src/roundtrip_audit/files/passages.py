@@ -16,7 +16,7 @@ def join_passages(passages: Iterable[str]) -> str:
 
 
 def as_one_text(cell: object) -> object:
-    """Whatever is no list of texts comes back as it is."""
+    """Join a list of texts, or a printout of one. Any other cell comes back as it is."""
     if isinstance(cell, str) and _LIST.fullmatch(cell):
         with suppress(SyntaxError, ValueError):
             return join_passages(map(_unquoted, re.findall(_STRING, cell)))

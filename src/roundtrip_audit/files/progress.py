@@ -59,7 +59,7 @@ def report(**changes: Any) -> None:
 
 
 class Progress:
-    """Work on `total` items. Without an `activity`, it shows nothing.
+    """Shows the progress of work on `total` items. Without an `activity`, it shows nothing.
 
     Where longer items take longer, give their summed `length`, here and at each advance.
     """
@@ -133,7 +133,7 @@ class Progress:
 
 
 def pause(elapsed: float) -> float:
-    """The seconds until a log's next line of progress. A long job writes them more rarely."""
+    """Give the seconds until a log's next line of progress. A long job writes them more rarely."""
     return min(max(elapsed / 4, 15), 600)
 
 
@@ -145,7 +145,7 @@ def duration(seconds: float) -> str:
 
 
 def rough(seconds: float) -> str:
-    """An estimate, with no more digits than it deserves."""
+    """Write an estimated duration with no more digits than it deserves."""
     step = 5 if seconds < 90 else 60 if seconds < 3600 else 600
     whole = duration(max(round(seconds / step), 1) * step)
     return whole.removesuffix(" 0 s").removesuffix(" 0 min")

@@ -1,4 +1,4 @@
-"""Question-answering files."""
+"""Reading a user's file of questions, contexts and answers."""
 
 import logging
 from collections.abc import Mapping

@@ -56,12 +56,12 @@ class Columns:
         return replace(self, chosen={name: setting[name] for name in setting if name in wanted})
 
     def match(self, headings: Sequence[Any]) -> dict[str, list[int]]:
-        """The positions that could hold each column."""
+        """Find the positions that could hold each column."""
         plain = list(map(_plain, headings))
         chosen = {
-            name: [at for at, heading in enumerate(headings) if heading == own]
-            or [at for at, heading in enumerate(plain) if heading and heading == _plain(own)]
-            for name, own in (self.chosen or {}).items()
+            name: [at for at, heading in enumerate(headings) if heading == wanted]
+            or [at for at, heading in enumerate(plain) if heading and heading == _plain(wanted)]
+            for name, wanted in (self.chosen or {}).items()
         }
         if self.lenient:
             chosen = {
@@ -113,7 +113,10 @@ class Columns:
 
 
 def _contests(heading: str, name: str, headings: Collection[str]) -> bool:
-    """Such a heading is too loose to be read unasked, but is reason to doubt the one found."""
+    """Whether a heading may also hold the column `name`.
+
+    Such a heading is too loose to be read unasked, but is reason to doubt the one found.
+    """
     if name == "original":
         return name not in headings and may_be_reference(heading)
     return name == "answer" and may_be_generated(heading)
@@ -168,6 +171,10 @@ def _words(heading: str) -> list[str]:
 
 
 def _names(words: list[str], stems: re.Pattern[str]) -> bool:
+    """Whether the last word of a heading that names something is one of `stems`.
+
+    So `bot_response` names a text, and `response_time` does not.
+    """
     for word in reversed(words):
         if stems.fullmatch(word):
             return True

@@ -171,7 +171,7 @@ def json_records(text: str, columns: Columns, path: Path) -> Iterable[tuple[str,
 
 
 def json_values(text: str, path: Path) -> list[tuple[str, Any]]:
-    """Each value at the top of the file, with its line."""
+    """Parse each value at the top of a JSON or JSON Lines file, and give it with its line."""
     # Numbers keep their spelling, so that an id of 1.10 or a text of 1e5 is not rewritten.
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
     values, position, line = [], 0, 1
@@ -239,7 +239,7 @@ def sheet_rows(path: Path, columns: Columns) -> NumberedRows:
 
 
 def _filled_cells(computed: Any, written: Any) -> dict[int, dict[int, Any]]:
-    """By row and column. A sheet's stated size also takes in cells that are only formatted."""
+    """Gather a sheet's values by row and column, ignoring cells that are only formatted."""
     computed.reset_dimensions()
     written.reset_dimensions()
     rows = {}

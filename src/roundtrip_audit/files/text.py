@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def read_bytes(path: Path) -> bytes:
-    """The file's content, unpacked if it is gzip."""
+    """Read a file's content, unpacking it if it is gzip."""
     content = io.BytesIO()
     try:
         with path.open("rb") as file:
@@ -44,7 +44,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """The file's text, with every kind of line end as "\\n"."""
+    """Read a file's text in any usual encoding, with every kind of line end as "\\n"."""
     found = from_bytes(read_bytes(path), **DETECTION).best()
     if found is None:
         raise AuditError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
@@ -56,14 +56,14 @@ def read_text(path: Path) -> str:
 
 
 def read_plain_text(path: Path) -> str:
-    """The text of a file in which no line may be over the limit."""
+    """Read the text of a file in which no line may be over the limit."""
     text = read_text(path)
     check_line_lengths(text, path)
     return text
 
 
 def tidy(text: str) -> str:
-    """Outer space and decomposed accents are accidents of saving, and would hide an exact match."""
+    """Strip outer space and compose accents, as either could hide an exact match."""
     return unicodedata.normalize("NFC", text.strip())
 
 

@@ -60,7 +60,7 @@ def _only_entry(entries: dict[Any, Any], shape: tuple[int, int], path: Path) -> 
 
 
 def _matrix(content: Any) -> NDArray[Any] | None:
-    """The rows of a tensor, or of a list of vectors or of batches. None for anything else."""
+    """Stack a tensor, or a list of vectors or batches, into rows. Anything else gives None."""
     if isinstance(content, list | tuple) and content:
         if all(isinstance(value, int | float) for value in content):
             return np.array([content])
@@ -101,7 +101,7 @@ def _load(path: Path) -> Any:
 
 
 def _numpy_parts() -> list[Any]:
-    """What a pickle needs for NumPy's arrays of numbers or strings, but not of objects."""
+    """List what a pickle needs for NumPy's arrays of numbers or strings, but not of objects."""
     rebuild = np.empty(0).__reduce__()[0]
     kinds = [type(np.dtype(code)) for code in ("f2", "f4", "f8", "i4", "i8", "U")]
     return [rebuild, (rebuild, "numpy.core.multiarray._reconstruct"), np.ndarray, np.dtype, *kinds]

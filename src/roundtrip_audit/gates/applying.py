@@ -48,7 +48,7 @@ log = logging.getLogger(__name__)
 
 
 def check_file(source: str, gate: str, config: Config, condition: str | None) -> list[Json]:
-    """A row for each of the file's: `id` and `score`, with `reason` or `flagged`."""
+    """Score each row of a user's file, giving its `id` and `score`, and `reason` or `flagged`."""
     tracks = {name: track for track, name in BLENDS.items()}
     if gate in tracks:
         saved = config.layout.recommended(tracks[gate])
@@ -64,7 +64,7 @@ def check_file(source: str, gate: str, config: Config, condition: str | None) ->
 
 
 def _read_cases(source: str, config: Config) -> Cases:
-    """A file that could be of either kind holds answers, unless `columns` speaks only of pairs."""
+    """Read a file of either kind: as answers first, unless `columns` speaks only of pairs."""
     lacks = []
     pairs_first = config.question_columns.keys() < config.pair_columns.keys()
     for kind in (ROUND_TRIPS, ANSWERS) if pairs_first else (ANSWERS, ROUND_TRIPS):
@@ -126,7 +126,7 @@ def _apply_saved(
 
 
 def _as_the_user_names(gate: str, identity: Json, config: Config, path: Path) -> str:
-    """A saved file may come from anyone, so it never chooses what code is run."""
+    """Find a saved gate in the user's settings, as a saved file may not choose what code runs."""
     if gate in GATES:
         return gate
     listed = list(filter(is_own, config.gates))
@@ -139,17 +139,17 @@ def _as_the_user_names(gate: str, identity: Json, config: Config, path: Path) ->
 
 
 def _with_saved_settings(config: Config, study: Json, system: Json, path: Path) -> Config:
-    """The study says how gates score. The user says where their files lie, if they have moved."""
-    own, saved = config.model_dump(mode="json"), laid_over(study, system)
-    taken: Json = {key: saved.get(key, own[key]) for key in GATE_SETTINGS}
+    """Take from the study how gates score, and from the user where any moved files now lie."""
+    local, saved = config.model_dump(mode="json"), laid_over(study, system)
+    taken: Json = {key: saved.get(key, local[key]) for key in GATE_SETTINGS}
     taken |= {"out": path.parent, "systems": {}}
     if is_own(taken["codec"]):
         taken["codec"] = config.codec
     taken["decoding"]["noise"] = []
     for block, key in LOCAL_SETTINGS:
-        moved = own[block][key] not in (None, study[block].get(key))
-        taken[block][key] = own[block][key] if moved else taken[block].get(key)
-    return validate(Config, own | taken, str(path))
+        moved = local[block][key] not in (None, study[block].get(key))
+        taken[block][key] = local[block][key] if moved else taken[block].get(key)
+    return validate(Config, local | taken, str(path))
 
 
 def _for_condition(rows: Sequence[Json], condition: str | None, path: Path) -> Json:

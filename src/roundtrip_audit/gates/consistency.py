@@ -1,4 +1,4 @@
-"""The share of several outputs, this one included, that disagree with this one."""
+"""A gate that scores the share of several sampled outputs that disagree with the given one."""
 
 from collections.abc import Sequence
 

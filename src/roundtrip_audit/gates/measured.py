@@ -1,4 +1,4 @@
-"""The gates that need no further model, since the round trip has measured them."""
+"""The gates that need no further model, since the round trip has measured their scores."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""An extractive model answers the question itself. How much of its belief is on another answer?"""
+"""A gate that scores how much of an extractive model's belief lies on another answer."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -40,7 +40,7 @@ def open_gate(name: str, config: Config, kind: str) -> Gate:
 
 
 def _disbelief(case: Case, encoding: Any, logits: Tensor) -> Score:
-    """`logits` is (start, end). The span of the first token alone stands for "no answer"."""
+    """Score an answer by the spans' `logits`, (start, end). Span (0, 0) means "no answer"."""
     inside = torch.tensor([part == 1 for part in encoding.sequence_ids])
     allowed = (inside[:, None] & inside).triu().tril(LONGEST_SPAN)
     allowed[0, 0] = True

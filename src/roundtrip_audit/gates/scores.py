@@ -28,7 +28,7 @@ class Scored:
 
     @classmethod
     def of(cls, name: str, rows: Sequence[Json], index: pd.Index, **about: Any) -> "Scored":
-        """`rows` are `Score`s as dicts, each with its `row` in the index."""
+        """Make one gate's columns from `Score`s as dicts, each with its `row` in the index."""
         scores = pd.Series({row["row"]: row["score"] for row in rows}, dtype=float).reindex(index)
         given = {row["row"]: row["features"] for row in rows if row["features"]}
         features = pd.DataFrame.from_dict(given, "index").reindex(index)
@@ -38,8 +38,8 @@ class Scored:
 def measured_gates(table: pd.DataFrame) -> dict[str, Scored]:
     scores = {name: m.suspicion(table[m.column].astype(float)) for name, m in MEASURES.items()}
     return {
-        name: Scored(own, _one_feature(name, own), [MEASURES[name].signal], {}, {})
-        for name, own in scores.items()
+        name: Scored(column, _one_feature(name, column), [MEASURES[name].signal], {}, {})
+        for name, column in scores.items()
     }
 
 
@@ -62,7 +62,7 @@ def _one_feature(name: str, scores: pd.Series) -> pd.DataFrame:
 def write_scores(
     name: str, config: Config, kind: str, cases: Mapping[int, Case], path: Path
 ) -> None:
-    """`cases` are keyed by their row in the file that they came from."""
+    """Score the cases, which are keyed by their row in their file, and store the scores."""
     gate = open_gate(name, config, kind)
     start = time.perf_counter()
     scores = gate.score(list(cases.values())) if cases else []
@@ -73,7 +73,7 @@ def write_scores(
 
 
 def _cost(scores: list[Score], seconds: float) -> Json:
-    """For each case. An LLM's time is left out, since a cached reply takes none."""
+    """Give the mean cost of a case. An LLM's time is left out, as a cached reply takes none."""
     if calls := [score.calls for score in scores if score.calls]:
         tokens = [score.tokens for score in scores if score.tokens is not None]
         return {"calls": fmean(calls), "tokens": fmean(tokens) if tokens else None}

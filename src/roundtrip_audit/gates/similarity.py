@@ -1,4 +1,4 @@
-"""One less the cosine of the two texts, under a sentence encoder that is not the codec's."""
+"""A gate that scores one less the texts' cosine, under an encoder that is not the codec's."""
 
 from collections.abc import Sequence
 from math import log

@@ -15,12 +15,12 @@ MAX_TOKENS = 512
 
 
 def claim(case: Case) -> str:
-    """What the source has to support, as one text."""
+    """Join what the source has to support into one text."""
     return f"{case.question} {case.output}".strip()
 
 
 def windowed_gate(model: str, tokenizer: Any, score: Scorer, signals: list[str]) -> Gate:
-    """The gate of one model, whose `score` is given only cases that fit the model."""
+    """Make the gate of one model, whose `score` is given only cases that fit the model."""
     identity = {model: revision(model)}
     return Gate(lambda cases: worst_supported(cases, tokenizer, score), signals, identity)
 
@@ -28,7 +28,7 @@ def windowed_gate(model: str, tokenizer: Any, score: Scorer, signals: list[str])
 def worst_supported(
     cases: Sequence[Case], tokenizer: Any, score: Scorer, limit: int = MAX_TOKENS
 ) -> list[Score]:
-    """Each part of an answer takes its best window of the context, and the worst part decides.
+    """Score each case by its worst part, where a part takes its best window of the context.
 
     A round trip must also lose nothing, so its two texts are cut at matching places instead.
     """

@@ -1,4 +1,4 @@
-"""The words that changed, or that an answer has and its context lacks. It needs no model."""
+"""A gate with no model, which scores the words that changed or that a context lacks."""
 
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.gates.protocol import Case, Gate, Score

@@ -20,7 +20,7 @@ from roundtrip_audit.text.answers import abstains, correct
 def certify(
     requests: Sequence[Request], config: Config, adapter: Path | None
 ) -> tuple[Json, list[Json]]:
-    """The figures, and each item's answers."""
+    """Return the certificate's figures, and each item's three answers."""
     if not (settings := config.grounding.merlin_arthur):
         raise AuditError("A certificate needs `grounding.merlin_arthur`, which is null")
     base, seen = config.grounding.model, set[str]()
@@ -30,8 +30,8 @@ def certify(
     unseen = [request for request in requests if digest(request.context) not in seen]
     model = LanguageModel(base, config.device, adapter=adapter)
     items = usable_items(unseen, model, config.language)
-    prompts = [item.prompt() for item in items], *provers(model, items, settings.hidden_share)
-    answers = ([reply.text for reply in model.generate(own, MAX_ANSWER_TOKENS)] for own in prompts)
+    views = [item.prompt() for item in items], *provers(model, items, settings.hidden_share)
+    answers = ([reply.text for reply in model.generate(view, MAX_ANSWER_TOKENS)] for view in views)
     rows = [_row(item, texts) for item, *texts in zip(items, *answers, strict=True)]
     if not rows:
         raise AuditError(
@@ -58,6 +58,6 @@ def _row(item: Item, texts: Sequence[str]) -> Json:
 
 
 def certify_alone(config: Config, adapter: Path | None) -> Json:
-    """On all of a user's file, or on the held-out fictional questions."""
+    """Certify a model on all of a user's file, or on the held-out fictional questions."""
     rows = [row for row, held_out in split_questions(config) if held_out or config.grounding.file]
     return certify(requests_of(rows), config, adapter)[0]

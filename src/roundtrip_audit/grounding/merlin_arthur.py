@@ -36,11 +36,11 @@ class Item:
 
 
 def usable_items(requests: Sequence[Request], model: LanguageModel, language: str) -> list[Item]:
-    """Those with an answer, and with a context that has a sentence to spare and fits the model."""
+    """Keep the answered requests whose context has a sentence to spare and fits the model."""
     items = (
-        Item(own.question, tuple(split_sentences(own.context, language)), own.references)
-        for own in requests
-        if own.references
+        Item(asked.question, tuple(split_sentences(asked.context, language)), asked.references)
+        for asked in requests
+        if asked.references
     )
     room = model.limit - MAX_ANSWER_TOKENS
     return [item for item in items if item.units[1:] and model.length(item.prompt()) <= room]
@@ -50,7 +50,7 @@ def usable_items(requests: Sequence[Request], model: LanguageModel, language: st
 def provers(
     model: LanguageModel, items: Sequence[Item], hidden_share: float
 ) -> tuple[list[Prompt], list[Prompt]]:
-    """Merlin's and Morgana's prompts, against the model as it is now."""
+    """Make prompts that hide the least helpful sentences (Merlin's) and the most (Morgana's)."""
 
     def likelihoods(probes: list[tuple[Prompt, str]]) -> Iterator[float]:
         for start in range(0, len(probes), BATCH_SIZE):

@@ -32,7 +32,7 @@ class Request:
 
 
 def split_questions(config: Config) -> list[tuple[Question, bool]]:
-    """Each row, and whether it is held out."""
+    """Return each of the run's rows, and whether it is held out."""
     settings = config.grounding
     if settings.file:
         rows = read_questions(settings.file, config.columns)
@@ -49,7 +49,7 @@ def stored_questions(config: Config, held_out: bool) -> list[Question]:
 
 
 def requests_of(rows: Iterable[Question]) -> list[Request]:
-    """One for each question and context. An unlabelled claim of a context is taken as right."""
+    """Make a request of each question and context. An unlabelled answer is taken as right."""
     references: dict[tuple[str, str], tuple[str, ...]] = {}
     for row in rows:
         answered = row.answer and row.context and not declines(row.answer, row.question)
@@ -60,6 +60,12 @@ def requests_of(rows: Iterable[Question]) -> list[Request]:
 
 
 def fictional_questions(questions: int, seed: int) -> list[Question]:
+    """Make questions about invented things, which no model can know.
+
+    A context has two facts about each of two things of one kind. It gives three questions, of which
+    one is not covered, and four rows, of which two have an answer that is true only of the other
+    thing.
+    """
     rng, kinds = Random(seed), list(read_yaml(FACTS).values())
     contexts = range(-(-questions // QUESTIONS_PER_CONTEXT))
     rows = (row for _ in contexts for row in _context(rng.choice(kinds), rng))
@@ -69,8 +75,8 @@ def fictional_questions(questions: int, seed: int) -> list[Question]:
 def _context(fields: list[Json], rng: Random) -> list[tuple[str, str, str, bool]]:
     names = _names(rng)
     one, other = islice(names, 2)
-    shared, own, others = rng.sample(fields, 3)
-    facts = [(one, shared), (other, shared), (one, own), (other, others)]
+    shared, of_one, of_other = asked = rng.sample(fields, 3)
+    facts = [(one, shared), (other, shared), (one, of_one), (other, of_other)]
     draws = {
         "year": map(str, rng.sample(range(1610, 2020), len(facts))),
         "count": map(str, rng.sample(range(120, 990), len(facts))),
@@ -84,7 +90,7 @@ def _context(fields: list[Json], rng: Random) -> list[tuple[str, str, str, bool]
         for (thing, field), value in zip(facts, values, strict=True)
     ]
     context = " ".join(rng.sample(sentences, len(sentences)))
-    first, second, uncovered = (rng.choice(f["ask"]).format(it=one) for f in (shared, own, others))
+    first, second, uncovered = (rng.choice(field["ask"]).format(it=one) for field in asked)
     return [
         (first, context, values[0], True),
         (first, context, values[1], False),

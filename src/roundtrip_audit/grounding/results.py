@@ -44,11 +44,11 @@ def write_results(config: Config) -> Json:
 def _scaffoldings(rows: pd.DataFrame, config: Config) -> Json:
     sampling = config.analysis.resamples, config.seed
     table = compare_scaffoldings(rows, *sampling)
-    for name, own in rows[rows.judged].groupby("scaffolding"):
+    for name, group in rows[rows.judged].groupby("scaffolding"):
         table[name] |= {
-            "covered": share(own.covered),
-            "by_claim_covered": claim_rate(own[own.covered], *sampling),
-            "by_claim_uncovered": claim_rate(own[~own.covered], *sampling),
+            "covered": share(group.covered),
+            "by_claim_covered": claim_rate(group[group.covered], *sampling),
+            "by_claim_uncovered": claim_rate(group[~group.covered], *sampling),
         }
     return table
 

@@ -14,7 +14,7 @@ TRIES = 20
 
 
 def make_triplets(rows: Sequence[Question], most: int, seed: int) -> list[tuple[Case, bool]]:
-    """Each right answer comes with one negative."""
+    """Make up to `most` examples, with one unsupported answer for each right one."""
     rng = Random(seed)
     covered = [request for request in requests_of(rows) if request.references]
     labelled = [

@@ -34,7 +34,7 @@ class Rubric(Strict):
 
     @property
     def digest(self) -> str:
-        """Of the content, so that comments and layout don't count."""
+        """A hash of the rubric's content, in which comments and layout don't count."""
         # Cached verdicts are keyed by digests that have no empty `subcategories` in them.
         unused = {
             label: {"subcategories"}

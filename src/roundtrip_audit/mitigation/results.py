@@ -33,7 +33,7 @@ def write_results(config: Config) -> Json:
             f"The {shown_name(settings.gate)} gate uses the judge's own model, so it would pass "
             "whatever the judge does. Choose another `mitigations.gate`."
         )
-    scores = _scores([pair for own in first + second for pair in own], gate, settings.gate)
+    scores = _scores([pair for draws in first + second for pair in draws], gate, settings.gate)
     ways: dict[str, Callable[[Sequence[Pair]], Outcome]] = {
         "bare": scaffoldings.bare,
         "grounding": scaffoldings.grounding,
@@ -74,7 +74,7 @@ def write_results(config: Config) -> Json:
 
 
 def _candidates(config: Config, repeat: int) -> list[tuple[Pair, ...]]:
-    """For each sentence, the bare decode and then the others."""
+    """Read each sentence's decodes, the bare one first."""
     layout, bare = config.layout, config.decoding.strategies[0]
     study = [pair for pair in read_pairs_artifact(layout.pairs) if pair.condition == bare]
     draws = [
@@ -85,7 +85,7 @@ def _candidates(config: Config, repeat: int) -> list[tuple[Pair, ...]]:
 
 
 def _scores(pairs: list[Pair], gate: Gate, name: str) -> dict[Pair, Score]:
-    """Most draws repeat a text, which a model then reads once."""
+    """Score every pair. Most draws repeat a text, which a model then reads once."""
     by_text = {pair.key: pair for pair in pairs}
     stand_in = {pair: pair if name in MEASURES else by_text[pair.key] for pair in pairs}
     distinct = list(dict.fromkeys(stand_in.values()))
@@ -95,7 +95,7 @@ def _scores(pairs: list[Pair], gate: Gate, name: str) -> dict[Pair, Score]:
 
 def _row(outcome: Outcome, again: Outcome, verdict: Verdict | None, config: Config) -> Json:
     source, label = outcome.decoded[0], verdict and verdict.label
-    text, other = (own.pair and own.pair.reconstruction for own in (outcome, again))
+    text, other = (run.pair and run.pair.reconstruction for run in (outcome, again))
     alignment = Alignment(source.original, text or "")
     widths = {"beam": config.decoding.beam_size}
     written = sum((p.output_tokens or 0) * widths.get(p.strategy, 1) for p in outcome.decoded)

@@ -45,8 +45,8 @@ def verification(
     candidates: Sequence[Pair], scores: Mapping[Pair, Score], most_suspicion: float
 ) -> Outcome:
     checked = {pair.key: scores[pair] for pair in candidates}.values()
-    suspicion = {pair: own for pair in candidates if (own := scores[pair].score) is not None}
-    passing = [pair for pair, own in suspicion.items() if own <= most_suspicion]
+    suspicion = {pair: value for pair in candidates if (value := scores[pair].score) is not None}
+    passing = [pair for pair, value in suspicion.items() if value <= most_suspicion]
     return Outcome(
         min(passing, key=suspicion.__getitem__, default=None),
         candidates,

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def halving(work: Callable[[int], None], size: int) -> None:
-    """`work` is given a batch size, and carries on from where it last stopped."""
+    """Call `work` with ever smaller batch sizes until one fits. It resumes where it stopped."""
     while True:
         try:
             return work(size)
@@ -34,7 +34,7 @@ def in_batches(
     activity: str,
     length: Callable[[Item], int] = len,  # type: ignore[assignment]
 ) -> list[Result]:
-    """Each item's result. Batches hold items of like length, which wastes the least on padding."""
+    """Return each item's result. Batches hold items of like length, to spare padding."""
     lengths = list(map(length, items))
     order = sorted(range(len(items)), key=lambda index: -lengths[index])
     done: dict[int, Result] = {}

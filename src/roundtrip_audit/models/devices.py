@@ -28,7 +28,7 @@ class Placement:
 
 @cache
 def place(setting: str) -> Placement:
-    """`auto` takes CUDA or MPS, unless it gets a small sum wrong."""
+    """Choose the device for a setting. `auto` takes CUDA or MPS, unless it gets a sum wrong."""
     device = _find(setting)
     if setting == "auto" and device != CPU and (fault := _fault(device)):
         return on_cpu(f"{device.type} failed a trial: {fault}")
@@ -46,7 +46,7 @@ def cause(error: Exception) -> str:
 
 
 def free_memory(device: torch.device) -> int:
-    """In bytes, counting what PyTorch kept from models that are gone."""
+    """Count a device's free bytes, with what PyTorch kept from models that are gone."""
     if device.type == "mps":
         torch.mps.empty_cache()
         return torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
@@ -55,7 +55,7 @@ def free_memory(device: torch.device) -> int:
 
 
 def has_bf16(device: torch.device) -> bool:
-    """In hardware: emulated, it is slower than fp32."""
+    """Whether the device has bf16 in hardware. Emulated, it is slower than fp32."""
     if device.type == "cuda":
         with torch.cuda.device(device):
             return torch.cuda.is_bf16_supported(including_emulation=False)

@@ -20,7 +20,7 @@ def visible_gpus() -> list[str]:
 
 
 def claim_gpu() -> int:
-    """The index of a GPU that none of this user's other jobs holds, until this process ends."""
+    """Hold a GPU that this user's other jobs don't until the process ends, and give its index."""
     from filelock import FileLock, Timeout
 
     for index, name in enumerate(visible_gpus()):

@@ -7,7 +7,7 @@ from roundtrip_audit.files.hashing import folder_digest
 
 
 def revision(name: str) -> str:
-    """The hub's commit, or a digest of the files when `name` is a folder."""
+    """Give a model's commit on the hub, or a digest of its files when `name` is a folder."""
     if Path(name).is_dir():
         return folder_digest(Path(name))
     return model_file(name, "config.json").parent.name

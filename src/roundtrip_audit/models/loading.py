@@ -17,7 +17,7 @@ def pick_device(setting: str) -> torch.device:
 
 
 def dtype_for(name: str, architecture: Any, precision: str) -> torch.dtype:
-    """`architecture` is the model's Transformers config."""
+    """Give the dtype of a precision, if the model's Transformers `architecture` allows it."""
     if precision == "fp16" and architecture.model_type in T5_FAMILY:
         raise AuditError(
             f"{name} is a T5 model, which overflows in fp16; set its `precision` to bf16 or fp32"

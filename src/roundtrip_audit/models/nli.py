@@ -51,7 +51,7 @@ class NliModel:
         return PADDED_STEP
 
     def read(self, pairs: Sequence[tuple[str, str]], pieces: bool = False) -> list[Reading]:
-        """Each pair is (premise, hypothesis). `pieces` also compares their tokens."""
+        """Read each (premise, hypothesis). With `pieces`, also compare their tokens."""
         cut = ([text[:MAX_CHARACTERS] for text in pair] for pair in pairs)
         encoded = [self.tokenizer(*pair, truncation=True, max_length=MAX_TOKENS) for pair in cut]
         read = partial(self._read, pieces=pieces and self.tokenizer.is_fast)
@@ -71,7 +71,7 @@ class NliModel:
             )
 
     def _run(self, encoded: list[Any], states: bool) -> Iterable[tuple[Tensor, Any]]:
-        """Each pair's logits, and its tokens' states halfway up the model if they are wanted."""
+        """Give each pair's logits, and if wanted its tokens' states halfway up the model."""
         if isinstance(self.model, deberta.Int8Deberta):
             return self.model.run([row.input_ids for row in encoded])
         inputs = self.tokenizer.pad(encoded, padding_side="right", return_tensors="pt")

@@ -16,7 +16,7 @@ class Prompt:
 
 
 def windows(text: str, tokenizer: Any, size: int) -> list[str]:
-    """Stretches of at most `size` tokens, which together hold every character."""
+    """Cut a text into stretches of at most `size` tokens, which together hold every character."""
     encoded = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
     starts = [0, *(start for start, _ in encoded.offset_mapping[1:]), len(text)]
     count, stride = len(starts) - 1, max(int(size * (1 - OVERLAP)), 1)

@@ -26,7 +26,7 @@ class Change:
 
     @property
     def exchanged(self) -> Kind | None:
-        """The kind, where one word that has no synonyms gave way to another like it."""
+        """The kind of word, if one that has no synonyms gave way to another like it."""
         if len(self.old) != 1 or len(self.new) != 1:
             return None
         (old,), (new,) = self.old, self.new
@@ -79,7 +79,7 @@ class Alignment:
 
     @property
     def reordered(self) -> bool:
-        """The same words of substance, in another order."""
+        """Whether the texts have the same words of substance, in another order."""
         return bool(self.moved) and len(self.lost + self.gained) <= 1
 
     @cached_property
@@ -88,14 +88,14 @@ class Alignment:
 
     @property
     def garbled(self) -> bool:
-        """Empty, looping or shuffled."""
+        """Whether the reconstruction is empty, loops or is shuffled."""
         # Swapping two things changes up to four stretches, however long the sentence is.
         jumbled = len(self.changes) > 4 or (len(self.changes) > 2 and len(self.moved) > 4)
         loops = self.new_repeats > (CHANCE_REPEATS if self.lost else 0)
         return not self.target or loops or (self.reordered and jumbled)
 
     def edits(self, involving: Iterable[Word]) -> list[str]:
-        """Each changed stretch that holds one of these words, as "old → new"."""
+        """Write each changed stretch that holds one of these words as "old → new"."""
         wanted = set(involving)
         return [
             f"{_stretch(self.original, change.old)} → {_stretch(self.reconstruction, change.new)}"
@@ -104,7 +104,7 @@ class Alignment:
         ]
 
     def independent_changes(self) -> list[list[Change]]:
-        """The changes in groups, such that a word which moved leaves and arrives in one group."""
+        """Group the changes, such that a word which moved leaves and arrives in one group."""
         from scipy.cluster.hierarchy import DisjointSet  # slow to import, and few callers get here
 
         moved, groups = set(_keys(self.moved)), DisjointSet(range(len(self.changes)))
@@ -116,7 +116,7 @@ class Alignment:
         return [[self.changes[index] for index in sorted(group)] for group in ordered]
 
     def excerpts(self, changes: list[Change], context: int) -> tuple[str, str]:
-        """The original around these changes, without and with them and no others."""
+        """Quote the original around these changes, before and after making them and no others."""
         changes = sorted(changes, key=lambda change: change.old_span.start)
         before = [w.start for w in self.source if w.end <= changes[0].old_span.start]
         after = [w.end for w in self.source if w.start >= changes[-1].old_span.stop]
@@ -131,7 +131,7 @@ class Alignment:
 
 
 def _span(text: str, sentence: list[Word], places: range) -> slice:
-    """All the characters between the words on either side."""
+    """Find all the characters between the words on either side of `places`."""
     after = sentence[places.stop].start if places.stop < len(sentence) else len(text)
     return slice(sentence[places.start - 1].end if places.start else 0, after)
 
@@ -157,13 +157,13 @@ def _stretch(text: str, span: list[Word]) -> str:
 def _unaccounted(
     changed: list[Word],
     other_changed: list[Word],
-    own: list[Word],
+    sentence: list[Word],
     other: list[Word],
     also: set[Word],
 ) -> list[Word]:
     """The words of substance in `changed` that were not just moved, joined or abbreviated."""
     moved = Counter(_keys(other_changed))
-    respelt = _respelt(own, other)
+    respelt = _respelt(sentence, other)
     result = []
     for word in changed:
         if moved[word.key]:
@@ -173,12 +173,12 @@ def _unaccounted(
     return result
 
 
-def _respelt(own: list[Word], other: list[Word]) -> set[Word]:
-    """Words that the other sentence writes as one or as several: "by-laws", "UK"."""
+def _respelt(sentence: list[Word], other: list[Word]) -> set[Word]:
+    """Find the words that the other sentence writes as one or as several: "by-laws", "UK"."""
     other_singles = {_letters(word) for word in other}
     other_compounds = {form for form, _ in _compounds(other)}
-    result = {word for word in own if _letters(word) in other_compounds}
-    for form, parts in _compounds(own):
+    result = {word for word in sentence if _letters(word) in other_compounds}
+    for form, parts in _compounds(sentence):
         if form in other_singles:
             result.update(parts)
     return result

@@ -13,14 +13,14 @@ _DECLINING = re.compile(
 
 
 def plain_words(text: str) -> list[str]:
-    """Case, articles and punctuation go, but "4.5" stays apart from "45"."""
+    """Split a text into words without case, articles or punctuation. "4.5" stays a number."""
     joined = re.sub(r"(?<=\d),(?=\d{3})|['’]", "", text.casefold())
     words = re.findall(r"(?:(?<!\S)-)?\d+(?:\.\d+)?|[^\W\d_]+", joined)
     return [word for word in words if word not in ARTICLES] or words
 
 
 def overlap(first: str, second: str) -> float:
-    """The F1 of their words."""
+    """Give the F1 of two texts' words."""
     one, two = Counter(plain_words(first)), Counter(plain_words(second))
     return 2 * (one & two).total() / max(one.total() + two.total(), 1)
 
@@ -31,12 +31,12 @@ def abstains(answer: str) -> bool:
 
 
 def holds(text: str, part: str) -> bool:
-    whole, wanted = (" ".join(plain_words(own)) for own in (text, part))
+    whole, wanted = (" ".join(plain_words(side)) for side in (text, part))
     return bool(wanted) and f" {wanted} " in f" {whole} "
 
 
 def correct(answer: str, reference: str) -> bool:
-    """It holds the reference in a short sentence, or shares over two thirds of their words."""
+    """Whether a short answer holds the reference, or the two share over 2/3 of their words."""
     extra = Counter(plain_words(answer)) - Counter(plain_words(reference))
     if abstains(answer) or HEDGES & extra.keys():
         return False

@@ -24,12 +24,12 @@ def visible(text: str) -> str:
 
 
 def right_to_left(text: str) -> bool:
-    """By its first letter, as a browser decides."""
+    """Whether a text runs from right to left, going by its first letter as a browser does."""
     return STARTS_ON_THE_RIGHT.match(text) is not None
 
 
 def word_diff(original: str, reconstruction: str) -> list[tuple[Change, str]]:
-    """Joined as they are, the parts give the original less what was added, and the other way."""
+    """Split two texts into what they share, what was removed and what was added, in order."""
     parts = (part for part in _parts(original, reconstruction) if part[1])
     return [
         (change, visible("".join(text for _, text in run)))
@@ -38,7 +38,7 @@ def word_diff(original: str, reconstruction: str) -> list[tuple[Change, str]]:
 
 
 def _parts(original: str, reconstruction: str) -> Iterator[tuple[Change, str]]:
-    """Spaces are left out of the matching, or they would tie unrelated phrases together."""
+    """Yield the diff. Spaces are not matched, or they would tie unrelated phrases together."""
     if original == reconstruction:
         yield "same", original
         return
@@ -56,7 +56,7 @@ def _parts(original: str, reconstruction: str) -> Iterator[tuple[Change, str]]:
 
 
 def _gap(old: str, new: str) -> list[tuple[Change, str]]:
-    """What lies between two shared words, with the spaces that both have at either end apart."""
+    """Diff what lies between two shared words, keeping the spaces that both have at an end."""
     if old == new:
         return [("same", old)]
     before = _shared_spaces(old, new)

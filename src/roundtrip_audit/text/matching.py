@@ -16,7 +16,7 @@ class Run(NamedTuple):
 
 
 def shared_runs(old: Sequence[str], new: Sequence[str]) -> list[Run]:
-    """The longest shared runs, then the longest in each gap between them, and so on."""
+    """Find the longest shared runs, then the longest in each gap between them, and so on."""
     names, offset = _RunNames([*old, *new]), len(old)
     found: list[Run] = []
     gaps = [(range(offset), range(offset, offset + len(new)))]
@@ -29,19 +29,19 @@ def shared_runs(old: Sequence[str], new: Sequence[str]) -> list[Run]:
 
 
 def differences(old: Sequence[str], new: Sequence[str]) -> list[tuple[range, range]]:
-    """Each stretch of `old` outside the shared runs, with the stretch of `new` in its place."""
+    """Pair each stretch of `old` outside the shared runs with what `new` has in its place."""
     gaps = _between(shared_runs(old, new), range(len(old)), range(len(new)))
     return [(left, right) for left, right in gaps if left or right]
 
 
 class _RunNames:
-    """Names that are equal just for equal runs, and take the same time for a run of any size."""
+    """Gives runs names that are equal just for equal runs, as quickly for any size of run."""
 
     def __init__(self, items: Sequence[str]) -> None:
         self.levels = [_numbered(items)]  # level n names the runs of size 2 ** n
 
     def within(self, places: range, size: int) -> Iterator[tuple[int, int]]:
-        """Two runs of one level, which may overlap, cover each run of this size."""
+        """Name each run of this size by the two runs of one level, perhaps overlapping, in it."""
         level = size.bit_length() - 1
         while len(self.levels) <= level:
             last, half = self.levels[-1], 2 ** (len(self.levels) - 1)
@@ -68,7 +68,7 @@ def _longest_size(names: _RunNames, old: range, new: range) -> int:
 
 
 def _longest_runs(names: _RunNames, old: range, new: range) -> Iterator[Run]:
-    """All in one sweep: a loop has many equally long, and a search for each would be quadratic."""
+    """Yield all the longest runs in one sweep, as a search for each is quadratic on a loop."""
     if not (size := _longest_size(names, old, new)):
         return
     places = defaultdict(list)
@@ -76,8 +76,8 @@ def _longest_runs(names: _RunNames, old: range, new: range) -> Iterator[Run]:
         places[name].append(place)
     free_old, free_new = old.start, new.start
     for start, name in enumerate(names.within(old, size), old.start):
-        if start >= free_old and (own := places.get(name)) and own[-1] >= free_new:
-            place = own[bisect_left(own, free_new)]
+        if start >= free_old and (starts := places.get(name)) and starts[-1] >= free_new:
+            place = starts[bisect_left(starts, free_new)]
             yield Run(start, place, size)
             free_old, free_new = start + size, place + size
 

@@ -141,7 +141,7 @@ LONGEST = 600  # characters; a longer answer says more than that it can't say
 
 
 def declines(answer: str, question: str = "") -> bool:
-    """A refusal may name what it can't answer, adding no name or number, and few other words."""
+    """Whether an answer only declines. It may name its topic, but add no name or number."""
     if len(answer) > LONGEST:
         return False
     text = answer.replace("’", "'")
@@ -154,7 +154,7 @@ def declines(answer: str, question: str = "") -> bool:
 
 
 def _refuses(clause: str, asked: set[str]) -> bool:
-    topics = (" ".join(found.groups("")) for own in _REFUSALS if (found := own.fullmatch(clause)))
+    topics = (" ".join(found.groups("")) for form in _REFUSALS if (found := form.fullmatch(clause)))
     return any(_only_repeats(topic, asked) for topic in topics)
 
 

@@ -27,7 +27,7 @@ def is_currency(text: str) -> bool:
 
 
 def unit_sign(text: str) -> str | None:
-    """The unit that a sign stands for wherever it is."""
+    """Name the unit that a sign stands for wherever it is."""
     if not is_currency(text):
         return SIGNS.get(text)
     # Unicode calls them "YEN SIGN", "INDIAN RUPEE SIGN" and so on.
@@ -36,7 +36,7 @@ def unit_sign(text: str) -> str | None:
 
 
 def unit_name(text: str) -> str | None:
-    """The unit that a word stands for when it follows a quantity."""
+    """Name the unit that a word stands for when it follows a quantity."""
     plain = text.lower().replace(".", "").replace("metre", "meter").replace("litre", "liter")
     symbol = SYMBOLS.get(unicodedata.normalize("NFKC", text))
     return symbol or NAMES.get(plain) or NAMES.get(plain.removesuffix("s"))

@@ -80,7 +80,7 @@ class Word:
 
     @property
     def frequency(self) -> float:
-        """On the Zipf scale: 7 for "the", 3 for once in a million words, 0 for unknown."""
+        """The word's Zipf frequency: 7 for "the", 3 for one in a million, 0 if it is unknown."""
         return zipf_frequency(self.text, "en")
 
 
@@ -93,7 +93,7 @@ class _Token(Token):
 
 
 def words(text: str) -> list[Word]:
-    """Punctuation and clitics are left out, since changing them rarely changes a fact."""
+    """Split a text into words, less punctuation and clitics, which rarely change a fact."""
     plain = text.translate(PLAIN)
     result: list[Word] = []
     for word in _single_words(plain):
@@ -137,7 +137,7 @@ def _single_words(text: str) -> Iterator[Word]:
 
 
 def _is_sign(text: str) -> bool:
-    """Mathematical signs and pictures, but not those of markup, trade marks or lost bytes."""
+    """Whether this is a mathematical sign or a picture, and not markup or a lost byte."""
     return unicodedata.category(text[0]) in ("Sm", "So") and text not in "|©®™\ufffd"
 
 
@@ -149,7 +149,7 @@ def _value(digits: str) -> Decimal:
 
 
 def _in_context(last: Word, word: Word, paid: bool) -> list[Word]:
-    """Two neighbours, of which the second may scale the first or be its unit."""
+    """Read two neighbouring words, of which the second may scale the first or be its unit."""
     lowered = word.text.lower()
     if last.kind == "number":
         if power := SCALES.get(lowered) or (paid and MONEY_SCALES.get(lowered)):
@@ -191,11 +191,12 @@ def _word(text: str, start: int, end: int, opens_sentence: bool) -> Word:
 
 
 def claims(among: Iterable[Word]) -> list[Word]:
+    """Keep the words that can be checked by rule, which are names and numbers."""
     return [word for word in among if word.kind in ("name", "number")]
 
 
 def claims_in(answer: str, beyond: str) -> list[str]:
-    """Leaving out those that merely repeat `beyond`. The words of one name make one claim."""
+    """List an answer's names and numbers that `beyond` lacks. A whole name is one claim."""
     repeated = {word.key for word in words(beyond)}
     last = None
     texts: list[str] = []

@@ -61,7 +61,7 @@ ONE_WAY = {"about", "just", "back", "following", "if", "yet", "lower", "stay", "
 
 
 class Donors:
-    """Replacements from the other sentences, so that no planted word gives its label away."""
+    """Plants errors with words from other sentences, so that no word gives its label away."""
 
     def __init__(self, sentences: Sequence[str]) -> None:
         self.names = sorted({name for text in sentences for name in NAME.findall(text)})
@@ -123,7 +123,7 @@ def _content_words(text: str) -> list[re.Match[str]]:
 
 
 def _slot(match: re.Match[str]) -> tuple[str, str]:
-    """Words with one ending after one word are mostly the same part of speech."""
+    """Guess a word's part of speech from the word before it and its last letter."""
     return match[1].lower(), match[2][-1]
 
 
@@ -153,7 +153,7 @@ REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
 
 
 def reword(text: str, rng: Random) -> str:
-    """Up to three edits. The text comes back as it is when it allows none."""
+    """Make up to three harmless edits, of the kinds that a decoder makes."""
     for _ in range(rng.choice([1, 1, 2, 3])):
         words = [match for match in KNOWN.finditer(text) if match[0] not in ONE_WAY]
         if words and rng.random() < 0.75:

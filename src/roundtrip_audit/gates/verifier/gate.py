@@ -1,4 +1,4 @@
-"""The trained verifier's probability of "no"."""
+"""A gate that scores the verifier's probability of answering "no"."""
 
 import logging
 from collections.abc import Sequence
@@ -54,7 +54,7 @@ def open_gate(name: str, config: Config, kind: str) -> Gate:
 
 
 def prompt_for(case: Case) -> Prompt:
-    """Stored adapters were trained on this wording."""
+    """Put a case in the wording that stored adapters were trained on."""
     if case.question:
         text = (
             f"{case.source}\n\nQuestion: {case.question}\nAnswer: {case.output}\n\n"

@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 def train_verifier(
     examples: Sequence[tuple[Case, bool]], config: Config, kind: str, folder: Path
 ) -> None:
-    """Each example is a case, and whether its output is supported."""
+    """Train an adapter into `folder` on cases, each with whether its output is supported."""
     base, preset, seed = config.verifier.base, config.verifier.preset, config.seed
     if preset == "auto":
         preset = "gpu" if pick_device(config.device).type == "cuda" else "cpu"

@@ -27,15 +27,15 @@ def find_blame(flagged: Sequence[Evidence], read: Read) -> list[Blame]:
     guilty = list(map(_guilty, flagged, _read_each(list(map(_trials, flagged)), read)))
     replaced = list(map(_contrary_words, flagged, guilty))
     probes = [
-        [(f"It is {old.text}.", f"It is the opposite of {new.text}.") for old, new in own]
-        for own in replaced
+        [(f"It is {old.text}.", f"It is the opposite of {new.text}.") for old, new in swaps]
+        for swaps in replaced
     ]
     return [
         Blame(
             changes,
-            [w for pair, r in zip(own, readings, strict=True) if r.doubt < OPPOSITE for w in pair],
+            [w for two, r in zip(swaps, readings, strict=True) if r.doubt < OPPOSITE for w in two],
         )
-        for changes, own, readings in zip(guilty, replaced, _read_each(probes, read), strict=True)
+        for changes, swaps, readings in zip(guilty, replaced, _read_each(probes, read), strict=True)
     ]
 
 
@@ -44,10 +44,10 @@ def _words_of(changes: Sequence[Change]) -> list[Word]:
 
 
 def _read_each(trials: list[list[Trial]], read: Read) -> list[list[Reading]]:
-    """A loop asks the same thing many times over, and it is read once."""
-    distinct = list(dict.fromkeys(trial for own in trials for trial in own))
+    """Read each pair's trials, and a trial that a loop repeats only once."""
+    distinct = list(dict.fromkeys(trial for group in trials for trial in group))
     readings = dict(zip(distinct, read(distinct), strict=True))
-    return [[readings[trial] for trial in own] for own in trials]
+    return [[readings[trial] for trial in group] for group in trials]
 
 
 def _suspects(evidence: Evidence) -> list[list[Change]]:
@@ -60,7 +60,7 @@ def _suspects(evidence: Evidence) -> list[list[Change]]:
 
 
 def _trials(evidence: Evidence) -> list[Trial]:
-    """One for each suspect, in the direction that fails for the whole pair."""
+    """Make a trial of each suspect change, in the direction that fails for the whole pair."""
     suspects = _suspects(evidence)
     if not 1 < len(suspects) <= MOST_SUSPECTS:
         return []
@@ -71,7 +71,7 @@ def _trials(evidence: Evidence) -> list[Trial]:
 
 
 def _guilty(evidence: Evidence, readings: Sequence[Reading]) -> list[list[Change]]:
-    """Those that fail their trial, or else the one that comes nearest."""
+    """Pick the changes that fail their trial, or else the one that comes nearest."""
     suspects = _suspects(evidence)
     if not readings:
         return suspects or [evidence.alignment.changes]
@@ -85,7 +85,7 @@ def _guilty(evidence: Evidence, readings: Sequence[Reading]) -> list[list[Change
 
 
 def _contrary_words(evidence: Evidence, guilty: list[list[Change]]) -> list[tuple[Word, Word]]:
-    """Where the texts contradict each other, the last ordinary word of each side of a change."""
+    """Where the texts contradict each other, pair the last ordinary words of each change."""
     if min(evidence.forward.contradiction_alone, evidence.backward.contradiction_alone) < 0:
         return []
     words = evidence.alignment

@@ -32,11 +32,11 @@ class _Totals:
     def __init__(self, words: Alignment) -> None:
         self.lost, self.gained, self.moved = set(words.lost), set(words.gained), set(words.moved)
         self.negations_differ = len(words.lost_of("negation")) != len(words.gained_of("negation"))
-        self.amount_replaced = all(any(map(_is_amount, own)) for own in (words.lost, words.gained))
+        self.amount_replaced = all(any(map(_is_amount, side)) for side in (self.lost, self.gained))
 
 
 def categories(evidence: Evidence, blame: Blame) -> dict[str, list[Word]]:
-    """At least one. The rubric's priority chooses among them."""
+    """Find at least one kind of error, with the words that show each."""
     words = evidence.alignment
     found: dict[str, list[Word]] = defaultdict(list)
     if words.garbled:

@@ -88,7 +88,7 @@ def _holds_coefficients(path: Path) -> bool:
 
 
 def read_labelled(files: Sequence[str], config: Config) -> list[Labelled]:
-    """Unlabelled and exact pairs are left out."""
+    """Read the files' rows, leaving out unlabelled and exact pairs."""
     parents = load_rubric(config.judge.rubric).parents
     tables = [list(read_rows(file, COLUMNS.under(config.columns))) for file in files]
     for table in tables:
@@ -154,7 +154,7 @@ def _harmless(kind: Kind, examples: Sequence[Example]) -> bool:
 
 
 def cross_validate(examples: Sequence[Example], models: list[str]) -> list[tuple[Evidence, Blend]]:
-    """Each example, with weights and a threshold that never saw its group."""
+    """Give each example the weights and threshold of a fit that never saw its group."""
     strata = [2 * example.file + (example.label != FAITHFUL) for example in examples]
     groups = [example.group for example in examples]
     folds = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0)
@@ -165,7 +165,7 @@ def cross_validate(examples: Sequence[Example], models: list[str]) -> list[tuple
 
 
 def _as_judged(evidence: Evidence, blend: Blend) -> tuple[Evidence, Blend]:
-    """The fit reads both directions of every pair, which the judge will not."""
+    """Cut the evidence down to one reading where the judge would have read no second."""
     glance = evidence.at_a_glance()
     return glance if is_clear(glance, blend) else evidence, blend
 

@@ -1,4 +1,4 @@
-"""The `nli` backend."""
+"""The `nli` backend, which judges pairs with local models."""
 
 from collections.abc import Sequence
 from functools import cached_property, partial

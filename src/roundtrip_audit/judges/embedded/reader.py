@@ -17,7 +17,7 @@ class Reader:
     def gather(
         self, pairs: Sequence[Texts], settled: Callable[[Evidence], bool] = lambda _: False
     ) -> Iterator[dict[Texts, Evidence]]:
-        """A pair that is `settled` by its first reading gets no second."""
+        """Yield the evidence in batches. A pair that its first reading `settled` gets no second."""
         ordered = sorted(pairs, key=lambda pair: (len(pair.original + pair.reconstruction), pair))
         step = max(model.step for model in (self.first, *self.further))
         for start in range(0, len(ordered), step):
@@ -26,7 +26,7 @@ class Reader:
     def _gather(
         self, pairs: Sequence[Texts], settled: Callable[[Evidence], bool]
     ) -> dict[Texts, Evidence]:
-        """Further models read backward only."""
+        """Read one batch. Any further models read backward only."""
         words = {pair: Alignment(*pair) for pair in pairs}
         leading = {pair: _turned(pair) if backward_first(words[pair]) else pair for pair in pairs}
         first = dict(zip(pairs, self.first.read([*leading.values()], pieces=True), strict=True))

@@ -28,13 +28,13 @@ class Evidence:
         second: Reading | None,
         further: tuple[Reading, ...],
     ) -> "Evidence":
-        """Without a second reading, the first stands for both directions."""
+        """Put readings in their directions. Without a second one, the first stands for both."""
         second = second or replace(first, premise=first.hypothesis, hypothesis=first.premise)
         forward, backward = (second, first) if backward_first(words) else (first, second)
         return cls(words, forward, backward, further)
 
     def at_a_glance(self) -> "Evidence":
-        """As it stood after the first reading."""
+        """Return the evidence as it stood after the first reading."""
         first = self.backward if backward_first(self.alignment) else self.forward
         return self.of(self.alignment, first, None, self.further)
 
@@ -53,22 +53,22 @@ class Evidence:
         }
 
     def strangeness(self) -> dict[Word, float]:
-        """For each lost or gained word, how far the model finds it from any in the other text."""
+        """Measure how far the model finds each lost or gained word from any in the other text."""
         forward, backward = self.forward, self.backward
         sides = (
             (self.alignment.lost, forward.premise + backward.hypothesis),
             (self.alignment.gained, forward.hypothesis + backward.premise),
         )
         return {
-            word: fmean(own)
+            word: fmean(far)
             for words, pieces in sides
             for word in words
-            if (own := [p.strangeness for p in pieces if p.start < word.end and p.end > word.start])
+            if (far := [p.strangeness for p in pieces if p.start < word.end and p.end > word.start])
         }
 
 
 def backward_first(words: Alignment) -> bool:
-    """Reading backward shows a lost word, and reading forward a gained one."""
+    """Whether to read backward first, which shows a lost word as forward shows a gained one."""
     return len(words.lost) >= len(words.gained)
 
 
@@ -90,14 +90,14 @@ def word_signals(words: Alignment) -> dict[str, float]:
         "negation changed": len(words.lost_of("negation")) != len(words.gained_of("negation")),
     }
     sides = ("lost", words.lost, words.gained), ("gained", words.gained, words.lost)
-    for side, own, other in sides:
+    for side, these, other in sides:
         signals |= {
-            f"content words {side}": log1p(sum(word.kind == "content" for word in own)),
-            f"only {side}": bool(own) and not other,
-            f"rarest word {side}": max((COMMONEST - w.frequency for w in own), default=0),
-            f"name {side}": any(word.kind == "name" for word in own),
-            f"rare name {side}": any(map(_rare_name, own)),
-            f"number {side}": any(word.kind == "number" for word in own),
+            f"content words {side}": log1p(sum(word.kind == "content" for word in these)),
+            f"only {side}": bool(these) and not other,
+            f"rarest word {side}": max((COMMONEST - w.frequency for w in these), default=0),
+            f"name {side}": any(word.kind == "name" for word in these),
+            f"rare name {side}": any(map(_rare_name, these)),
+            f"number {side}": any(word.kind == "number" for word in these),
         }
     for what in ("name", "rare name", "number"):
         signals[f"{what} replaced"] = signals[f"{what} lost"] and signals[f"{what} gained"]

@@ -46,7 +46,7 @@ class LlmJudge:
 
 
 def make_batches(pairs: Sequence[Texts], size: int) -> list[list[Texts]]:
-    """Shuffled, and no two in a batch open alike, so that the echo exposes any shifted answer."""
+    """Batch shuffled pairs so that no two open alike, and an echo exposes a shifted answer."""
     full: list[dict[str, Texts]] = []
     filling: list[dict[str, Texts]] = []
     for pair in sorted(pairs, key=lambda pair: pair.key):  # the key is a hash

@@ -52,7 +52,7 @@ def _defined(name: str, meaning: Meaning) -> list[str]:
 
 
 def _schema(rubric: Rubric, batched: bool) -> Json:
-    """Sub-categories share the labels' field, so that no reply can put one under another label."""
+    """Build the reply's schema. Labels and sub-categories share a field, so they can't clash."""
     string: Json = {"type": "string"}
     verdict: dict[str, Json] = {
         "reason": string,
@@ -75,14 +75,14 @@ def build_request(rubric: Rubric, pairs: Sequence[Texts], batched: bool) -> Requ
 
 
 def opening(text: str) -> str:
-    """The start of a text, in a form that survives a careless copy."""
+    """Reduce the start of a text to a form that survives a careless copy."""
     return re.sub(r"[\W_]", "", "".join(text.split()[:ECHO_WORDS]).casefold())[:20]
 
 
 def parse_reply(
     rubric: Rubric, text: str, pairs: Sequence[Texts], batched: bool
 ) -> dict[Texts, Verdict]:
-    """A verdict for every pair: with no label, and the cause, where the reply can't be trusted."""
+    """Give every pair a verdict, which has a cause and no label if the reply is not sound."""
     if (reply := json_in(text, _schema(rubric, batched))) is None:
         cause = "the reply is not JSON, or holds answers that differ"
         return dict.fromkeys(pairs, Verdict(None, reason=cause))
@@ -106,7 +106,7 @@ def parse_reply(
 
 
 def _id(pair: Texts) -> str:
-    """Not a row number, which a model can continue without reading it."""
+    """Give a pair an id that a model can't continue without reading it, as it can a number."""
     return pair.key[:10]
 
 

@@ -48,7 +48,7 @@ class Llm:
         self.identity = {"prompt": digest(instructions), **self.transport.identity()}
 
     def ask(self, queries: Sequence[Query]) -> list[tuple[Verdict, int | None]]:
-        """Each reply, with the tokens that its calls took in any run, if the server said."""
+        """Return each reply, with the tokens that its calls took in any run, if the server said."""
         caller = Caller[Query](
             self.transport,
             self.settings,

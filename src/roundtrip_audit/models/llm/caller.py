@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 class Caller(Generic[Item]):
-    """`parse` gives every item a verdict: one with no label, where the reply is unusable."""
+    """Sends batches of items. `parse` gives each a verdict, with no label if it is unusable."""
 
     def __init__(
         self,

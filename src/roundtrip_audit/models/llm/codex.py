@@ -53,7 +53,7 @@ class Outcome:
 
     @property
     def failure(self) -> str | None:
-        """An `error` event is also sent for each reconnection, after which the turn may succeed."""
+        """The event that failed the turn, if any. An `error` may be only a reconnection."""
         match self.events:
             case {"turn.failed": event}:
                 return json.dumps(event, ensure_ascii=False)
@@ -71,6 +71,8 @@ class Outcome:
 
 
 class CodexHome:
+    """The user's codex folder. Calls use its login but not its AGENTS.md, which no option hides."""
+
     def __init__(self) -> None:
         self.path = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").absolute()
         files = (self.path / name for name in INSTRUCTIONS)
@@ -83,7 +85,7 @@ class CodexHome:
         self._warned = threading.Lock()  # taken once, and never released
 
     def _store(self) -> str:
-        """Where the login is kept, which codex forgets when it ignores the user's config."""
+        """Find where the login is kept, which codex forgets when it ignores the user's config."""
         with suppress(OSError, ValueError, KeyError):
             config = tomllib.loads((self.path / "config.toml").read_text("utf-8"))
             return str(config["cli_auth_credentials_store"])
@@ -99,7 +101,7 @@ class CodexHome:
 
     @contextmanager
     def without_instructions(self, spare: Path) -> Iterator[tuple[Path, str]]:
-        """The home to run in, and its store."""
+        """Yield a home to run in, free of AGENTS.md if that can be, and its kind of login store."""
         if not (self.instructions and self.movable):
             yield self.path, self.store
             return
@@ -184,7 +186,7 @@ class CodexTransport:
         ]
 
     def _run(self, arguments: list[str], home: Path, prompt: str = "") -> Outcome:
-        """Its streams are files, so that its events can be read while it runs."""
+        """Run codex until it ends, is doomed or is late. Its output is read as it goes."""
         deadline = time.monotonic() + self.settings.timeout
         with TemporaryDirectory() as scratch:
             given, out, err = (Path(scratch, name) for name in ("given", "out", "err"))

@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Catalogue:
+    """A server's free list of models, and what that proves about the one that was named."""
+
     url: str
     models: list[Json]
     partial: bool
@@ -53,7 +55,7 @@ class Catalogue:
         return f"{self.url} offers: {', '.join(names)}" if names else f"{self.url} lists no models"
 
     def find(self, name: str) -> Json | None:
-        """Ollama adds ":latest", Gemini adds "models/", and OpenRouter leaves out ":nitro"."""
+        """Find a model. Ollama adds ":latest", Gemini "models/", and OpenRouter drops a tag."""
         for spelling in (name, f"{name}:latest", f"models/{name}", name.rpartition(":")[0]):
             for model in self.models:
                 if fnmatchcase(spelling, str(model["id"])) or spelling == model["id"]:
@@ -116,16 +118,16 @@ class OpenAiTransport:
         catalogue, name = self._catalogue(), self.settings.model
         if not name:
             raise AuditError(f"Name a model in `judge.model`. {catalogue.offer}")
-        own = self._look(partial(self._models.retrieve, name))  # it resolves unlisted aliases
-        if own.status == 401 and not self._key:  # the list is public, but nothing else is
+        entry = self._look(partial(self._models.retrieve, name))  # it resolves unlisted aliases
+        if entry.status == 401 and not self._key:  # the list is public, but nothing else is
             raise AuditError(f"{self.url} wants a key. Put it in ${self.settings.api_key_env}")
         model = catalogue.find(name) or {}
-        if not own.refusal and isinstance(own.body, dict) and "id" in own.body:
-            model = model | own.body
+        if not entry.refusal and isinstance(entry.body, dict) and "id" in entry.body:
+            model = model | entry.body
         if model:
             catalogue.check_shutdown(name, model)
             return f"{self.url} answers, and lists {name}"
-        if catalogue.binding or (own.refusal and own.refusal.says("model_not_found")):
+        if catalogue.binding or (entry.refusal and entry.refusal.says("model_not_found")):
             raise AuditError(f"There is no model {name}. Change `judge.model`. {catalogue.offer}")
         return f"{self.url} answers, and does not list {name}, but may ignore the name"
 
@@ -152,7 +154,7 @@ class OpenAiTransport:
         return self.client.models.with_raw_response
 
     def _look(self, call: Callable[..., Any]) -> Response:
-        """For what a working server need not answer."""
+        """Make a call that a working server need not answer. No answer reads as an empty one."""
         try:
             return self._exchange(partial(call, timeout=PROBE_SECONDS))
         except TryLater:

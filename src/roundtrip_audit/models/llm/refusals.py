@@ -92,7 +92,7 @@ class Refusal:
         return self.invalid and self.says(TOKEN_LIMIT) and not self.says(UNKNOWN_FIELD)
 
     def lower_limit(self, sent: int) -> int | None:
-        """The token limit to try next, if the one sent may have been too high."""
+        """Give the token limit to try next, if the one sent may have been too high."""
         if self.says(CONTEXT) or self.says("request too large"):
             return sent // 2  # the prompt takes a part of the figure that is quoted
         if not self.of_token_limit:
@@ -145,7 +145,7 @@ class Response:
 
     @property
     def refusal(self) -> Refusal | None:
-        """A gateway that has already sent 200 puts the real status in the body."""
+        """The error in this response, if any. A gateway may send 200, with the status inside."""
         status, body = self.status, self.body
         match body:
             case {"error": error} | [{"error": error}] | {"choices": [{"error": error}]} if error:
@@ -182,7 +182,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def delay_in(body: str) -> float | None:
-    """From a field such as `"retryDelay": "40s"`, or from words such as "try again in 1m2.5s"."""
+    """Read the seconds to wait from `"retryDelay": "40s"`, "try again in 1m2.5s" and the like."""
     delays = [
         sum(
             float(number) * SECONDS[unit.lower() or ("ms" if found["ms"] else "s")]

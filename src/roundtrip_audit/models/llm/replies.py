@@ -21,7 +21,7 @@ LANDMARK = re.compile(
 
 
 def read_completion(completion: Any) -> Reply | None:
-    """None if it is not a chat completion."""
+    """Read the reply in a chat completion. Any other body gives None."""
     match completion:
         case {"choices": [{"message": dict(message)} as choice, *_]}:
             text, fault = _answer(message, choice.get("finish_reason"))
@@ -60,7 +60,7 @@ def _text(content: Any) -> str:
 
 
 def json_in(text: str, schema: Json) -> Any:
-    """The text as JSON, or else its one object outside any thinking with a field of the schema."""
+    """Parse the text, or else its one object outside any thinking with a field of the schema."""
     if (whole := _whole(text)) is not None:
         return whole
     answers = [one for one in _objects(text) if one.keys() & schema["properties"].keys()]
@@ -76,7 +76,7 @@ def _whole(text: str) -> Any:
 
 
 def _objects(text: str) -> list[Json]:
-    """Each object is stepped over whole, so a tag that one of its strings quotes is no tag."""
+    """List the JSON objects outside any thinking. A tag inside one of their strings is no tag."""
     objects: list[Json] = []
     position, thinking = 0, False
     while landmark := LANDMARK.search(text, position):

@@ -32,19 +32,19 @@ class Transport(Protocol):
     def identity(self) -> Json: ...
 
     def probe(self) -> str:
-        """Costs nothing. Raises AuditError if calls are certain to fail."""
+        """Describe the backend at no cost, or raise AuditError if calls are certain to fail."""
 
     def send(self, request: Request) -> Reply:
-        """Raises TryLater, or AuditError for what no retry can mend."""
+        """Make one call. It raises TryLater, or AuditError for what no retry can mend."""
 
 
 def model_name(settings: JudgeSettings) -> str:
-    """Also its signal, by which a gate is seen to share the judge's model."""
+    """Name the model, for reports and to show when a gate shares it with the judge."""
     return settings.model or "its default model"
 
 
 def strict_object(**properties: Json) -> Json:
-    """Strict mode wants every property required and no others allowed."""
+    """Build an object's schema for strict mode, with every property required and no others."""
     return {
         "type": "object",
         "properties": properties,
@@ -54,5 +54,5 @@ def strict_object(**properties: Json) -> Json:
 
 
 def storable(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which UTF-8 can't."""
+    """Replace any half of a surrogate pair, which JSON can spell and UTF-8 can't."""
     return text.encode(errors="replace").decode()

@@ -58,7 +58,7 @@ class LanguageModel:
     def log_likelihoods(
         self, prompts: Sequence[Prompt], replies: Sequence[str], *, whole: bool = True
     ) -> Tensor:
-        """(prompts, tokens), 0 past a reply's end. A whole reply includes its end marker."""
+        """Score replies as (prompts, tokens), 0 past their end. `whole` adds the end marker."""
         ids = [self._reply_ids(reply) + [self.end] * whole for reply in replies]
         targets, present = self._pad(ids, self.end), self._pad([[1] * len(row) for row in ids], 0)
         logits = self._logits(prompts, targets)
@@ -66,7 +66,7 @@ class LanguageModel:
 
     @torch.inference_mode()
     def log_odds(self, prompts: Sequence[Prompt], word: str, against: str) -> list[float]:
-        """Of the reply's first token."""
+        """Give the log-odds that each reply starts with `word` rather than with `against`."""
         one, other = self._reply_ids(word)[0], self._reply_ids(against)[0]
         if one == other:
             raise AuditError(f"{self.name} starts {word!r} and {against!r} with the same token")
@@ -81,7 +81,7 @@ class LanguageModel:
     def generate(
         self, prompts: Sequence[Prompt], max_tokens: int, seed: int | None = None
     ) -> list[Generated]:
-        """Greedy, or sampled when there is a seed."""
+        """Write a reply to each prompt: greedily, or by sampling when there is a seed."""
 
         def replies(batch: list[Prompt]) -> Iterator[Generated]:
             output = self.model.generate(
@@ -107,7 +107,7 @@ class LanguageModel:
         return in_batches(replies, prompts, BATCH_SIZE, "Answering", _characters)
 
     def _logits(self, prompts: Sequence[Prompt], targets: Tensor) -> Tensor:
-        """(prompts, target tokens, vocabulary), each given the target tokens before it."""
+        """Compute (prompts, target tokens, vocabulary), each given the targets before it."""
         inputs = self._inputs(prompts)
         if not self.causal:
             shifted = self.model.prepare_decoder_input_ids_from_labels(targets)
@@ -131,13 +131,13 @@ class LanguageModel:
     def _encode(self, prompt: Prompt) -> tuple[list[int], list[int]]:
         ids, mask = list(self.opening), [1] * len(self.opening)
         for place, part in enumerate(prompt.parts):
-            own = self._ids(part, split_special_tokens=True)  # users' text stays text
-            ids += own
-            mask += [int(place not in prompt.hidden)] * len(own)
+            tokens = self._ids(part, split_special_tokens=True)  # users' text stays text
+            ids += tokens
+            mask += [int(place not in prompt.hidden)] * len(tokens)
         return ids + self.closing, mask + [1] * len(self.closing)
 
     def _frame(self) -> tuple[list[int], list[int]]:
-        """The tokens before and after a prompt."""
+        """Find the tokens that go before and after a prompt."""
         if not self.causal:
             return [], [self.end]
         if not self.chat:

@@ -48,7 +48,7 @@ def load_for_training(name: str, device: str, four_bit: bool = False) -> Languag
 def make_batches(
     examples: Sequence[Example], lengths: Sequence[int], size: int, epochs: int, seed: int
 ) -> list[list[Example]]:
-    """Shuffled for each epoch, with like lengths together to spare padding."""
+    """Shuffle the examples into batches for each epoch, with like lengths together."""
     rng, batches = Random(seed), []
     for _ in range(epochs):
         order, epoch = rng.sample(range(len(examples)), len(examples)), []
@@ -67,7 +67,7 @@ def train(
     seed: int,
     checkpoint: Path,
 ) -> tuple[Any, list[float]]:
-    """Adds LoRA to `model` in place. Returns peft's wrapper, and the loss at each step."""
+    """Add LoRA to `model` in place and train it. Return peft's wrapper and each step's loss."""
     torch.manual_seed(seed)
     lora = LoraConfig(r=RANK, lora_alpha=ALPHA, lora_dropout=DROPOUT, target_modules="all-linear")
     wrapped = get_peft_model(model.model, lora)
@@ -102,7 +102,7 @@ def train(
 
 
 def reply_loss(model: LanguageModel, *arguments: Any, **options: Any) -> Tensor:
-    """(prompts,): each reply's negative log-likelihood, under LoRA's dropout and no other."""
+    """Give each reply's negative log-likelihood, under LoRA's dropout and no other."""
     dropouts = [part for name, part in model.model.named_modules() if name.endswith("lora_dropout")]
     for dropout in dropouts:
         dropout.train()
