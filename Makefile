@@ -76,7 +76,6 @@ bench: $(STAMP)-bench
 	PYTHONPATH=tests $(BIN)/python benchmarks/engine.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/scale.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/loops.py
-	$(BIN)/python benchmarks/startup.py
 
 bench-quick: $(STAMP)-bench
 	PYTHONPATH=tests $(BIN)/python benchmarks/engine.py --quick

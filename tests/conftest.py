@@ -59,7 +59,7 @@ def chat():
 def audit_rows(tmp_path):
     """Take labelled rows through every stage in this process, which is quicker than Snakemake."""
     from roundtrip_audit.config.loading import load_config
-    from roundtrip_audit.pipeline.stages import run_stage
+    from roundtrip_audit.pipeline.runner import run_stage
 
     def run(rows, **settings):
         write_jsonl(tmp_path / "pairs.jsonl", rows)

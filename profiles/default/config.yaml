@@ -1,4 +1,6 @@
 cores: all
-rerun-incomplete: true
-# Each rule's stamp covers its settings and code; see src/roundtrip_audit/pipeline/plan.py.
+# Stamps say what is finished, and the output folder has its own lock, which no kill leaves behind.
+# See src/roundtrip_audit/pipeline/plan.py.
 rerun-triggers: [mtime]
+ignore-incomplete: true
+nolock: true

@@ -17,7 +17,8 @@ from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.config.settings import LLM_BACKENDS, Config, JudgeSettings
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact, replacing
+from roundtrip_audit.files.artifacts import read_artifact, write_text
+from roundtrip_audit.files.hashing import files_fingerprint, model_fingerprint
 from roundtrip_audit.files.notices import quiet
 from roundtrip_audit.files.own_code import current_code, is_own, with_names
 from roundtrip_audit.files.pairs import read_pairs, read_unlabelled_pairs
@@ -33,8 +34,7 @@ from roundtrip_audit.judges.protocol import Judge
 from roundtrip_audit.judges.rubric import Rubric, load_rubric
 from roundtrip_audit.models.cache import IN_MEMORY
 from roundtrip_audit.models.tuning.adapters import RECORD
-from roundtrip_audit.pipeline.in_process import run_study
-from roundtrip_audit.pipeline.needs import files, model
+from roundtrip_audit.pipeline.runner import finished_study
 from roundtrip_audit.records import Texts, digest
 from roundtrip_audit.report.tables import PAIR_COLUMNS, flat_tables
 from roundtrip_audit.text.refusals import declines
@@ -62,24 +62,26 @@ def audit(
 ) -> Audit:
     """Run a study quietly, repeating no finished stage. `settings` are config.yaml's keys."""
     for key in ("judge", "second_judge"):
-        if callable(own := settings.get(key)) or (isinstance(own, str) and is_own(own)):
-            settings[key] = {"backend": own}
+        if callable(rater := settings.get(key)) or (isinstance(rater, str) and is_own(rater)):
+            settings[key] = {"backend": rater}
     if not isinstance(pairs, pd.DataFrame | str | Path | Mapping | None):
         pairs = _table_of(pairs)
     if not isinstance(texts, pd.DataFrame | str | Path | None):
         texts = _column_of(texts)
-    sources = {key: own for key, own in {"pairs": pairs, "texts": texts}.items() if own is not None}
-    tables = {key: own for key, own in sources.items() if isinstance(own, pd.DataFrame)}
-    if sources:  # in place of whichever ./config.yaml names
-        settings |= {"pairs": None, "texts": None}
+    given = {"pairs": pairs, "texts": texts}
+    sources = {key: source for key, source in given.items() if source is not None}
+    tables = {key: table for key, table in sources.items() if isinstance(table, pd.DataFrame)}
+    if sources or "codec" in settings:  # in place of whichever ./config.yaml names
+        settings = {"pairs": None} | ({"texts": None} if sources else {}) | settings
+    if pairs is not None or "codec" in settings:
+        settings.setdefault("systems", None)
     with quiet(), with_names(settings | sources | dict.fromkeys(tables, "a table")) as named:
         settings = json.loads(json.dumps(named, default=str))
-        out = load_config(overrides=settings).out
-        for key, table in tables.items():
-            _save(table, file := out / {"pairs": "input.jsonl", "texts": "texts.jsonl"}[key])
-            settings[key] = str(file)
-        run_study(load_config(overrides=settings))
-    return load(out)
+        files = load_config(overrides=settings).layout.given_tables
+        config = load_config(overrides=settings | {key: str(files[key]) for key in tables})
+        _refuse_unused_codec(config, settings)
+        with finished_study(config, {files[key]: _lines(table) for key, table in tables.items()}):
+            return load(config.out)
 
 
 def load(out: str | Path = "out") -> Audit:
@@ -165,8 +167,8 @@ def _kept_judge(settings: JudgeSettings, rubric: Rubric, device: str) -> Judge:
     if settings.backend in LLM_BACKENDS:  # it loads nothing, and its key may have changed
         return open_judge(settings, rubric, device)
     code = current_code(settings.backend) if settings.kind == "own" else None
-    fitted = settings.coefficients and files([str(settings.coefficients)])
-    key = code, digest(fitted, settings.model and model(settings.model))
+    fitted = settings.coefficients and files_fingerprint([str(settings.coefficients)])
+    key = code, digest(fitted, settings.model and model_fingerprint(settings.model))
     return _loaded_judge(settings.model_dump_json(), rubric.model_dump_json(), device, key)
 
 
@@ -200,10 +202,16 @@ def _as_file(rows: pd.DataFrame | str | Path) -> Iterator[tuple[str, pd.Index | 
         yield str(rows), None
         return
     with TemporaryDirectory() as scratch:
-        _save(rows, file := Path(scratch, "rows.jsonl"))
+        write_text(file := Path(scratch, "rows.jsonl"), _lines(rows))
         yield str(file), rows.index
 
 
-def _save(rows: pd.DataFrame, path: Path) -> None:
-    with replacing(path) as partial:
-        rows.to_json(partial, orient="records", lines=True, double_precision=15)
+def _lines(rows: pd.DataFrame) -> str:
+    return rows.to_json(orient="records", lines=True, double_precision=15)
+
+
+def _refuse_unused_codec(config: Config, passed: Mapping[str, Any]) -> None:
+    systems = config.systems.values()
+    if "codec" in passed and (config.pairs or (systems and all("codec" in s for s in systems))):
+        instead = "`pairs` are finished round trips" if config.pairs else "each system has its own"
+        raise AuditError(f"`codec` would not be used, since {instead}; pass only one of the two")

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from roundtrip_audit.cli.stages import TITLES, Job, Stage, gather
+from roundtrip_audit.cli.stages import Attempt, Stage, gather
+from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.files.notices import quiet
 from roundtrip_audit.files.progress import Progress, Status, reporting_to, rough
-from roundtrip_audit.pipeline.stages import STAGES
+from roundtrip_audit.pipeline.plan import Plan
 
 
 class Clock:
@@ -68,11 +69,11 @@ def test_the_run_hears_of_progress_unless_it_is_quiet(capsys):
 
 
 def shards(kind, *states, used=None):
-    jobs = [Job(Path(), Path(), shard) for shard in range(4)]
+    jobs = [Attempt(Path(), Path(), shard) for shard in range(4)]
     for job, (started, ended, left) in zip(jobs, states, strict=False):
         job.started, job.ended = started, ended
         job.status = Status("Decoding", "1 of 2", 0.5, left, used)
-    return Stage(kind, "", [*jobs, Job(Path(), Path())])
+    return Stage("", kind == "judge", [*jobs, Attempt(Path(), Path())])
 
 
 @pytest.mark.parametrize(
@@ -91,13 +92,13 @@ def test_the_time_left_allows_for_shards_that_have_not_started(stage, expected):
 
 
 def test_a_stage_has_one_line_and_a_name():
-    names = {"judge": None, "judge-1": 1, "system-gpt-2-0": 0, "system-gpt-2": None}
-    stages = gather([Job(Path(f"{name}.log"), Path(), n) for name, n in names.items()], False)
+    jobs = Plan(load_config(overrides={"systems": {"gpt-2": {}}})).jobs
+    running = [jobs[name] for name in ("judge", "judge-1", "system-gpt_2-0", "system-gpt_2")]
+    stages = gather(jobs.values(), {job: Attempt(Path(), Path(), job.shard) for job in running})
     assert [(stage.title, len(stage.jobs)) for stage in stages] == [
-        ("Make the round trips: gpt-2", 2),
+        ("Make the round trips: gpt_2", 2),
         ("Judge the pairs", 2),
     ]
-    assert TITLES.keys() == STAGES.keys()
 
 
 def test_estimates_are_round():

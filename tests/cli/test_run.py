@@ -12,13 +12,9 @@ import psutil
 import pytest
 
 from roundtrip_audit.config.loading import load_config
+from support.farms import ROWS
 from support.project import BIN, ROOT, Project, write_jsonl
 from support.servers import error
-
-ROWS = [
-    {"original": f"Farm {n} has 5.", "reconstruction": f"Farm {n} had {5 + n % 2}."}
-    for n in range(4)
-]
 
 
 @pytest.fixture

@@ -1,13 +1,10 @@
-"""What jobs don't import, and the standby that imports the rest for them."""
+"""What jobs don't import."""
 
-import json
-import sys
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from roundtrip_audit.cli.handover import VARIABLE
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.rubric import load_rubric
@@ -43,25 +40,11 @@ def stage_imports(project, *words):
     return found
 
 
-def outputs(project):
-    files = [project.out / "results.md", *(project.out / "figures").iterdir()]
-    return {file.name: file.read_bytes() for file in files}
-
-
-def test_light_jobs_import_little_and_give_the_same_alone_as_from_the_standby(project):
-    project.configure(predictions=None)
-    project.run()
-    forked = outputs(project)
-    if sys.platform == "linux":
-        assert "pandas.core.frame" not in imports((project.out / "logs/analysis.log").read_text())
-
-    gone = {"address": str(project.folder / "gone"), "stages": ["analysis", "report"]}
-    project.environment[VARIABLE] = json.dumps(gone)
+def test_light_jobs_import_little(project):
     for stage in ("roundtrip", "judge", "subsample", "calibration", "hand_labels"):
         assert not stage_imports(project, stage) & (SLOW | {"pandas"}), stage
     assert not stage_imports(project, "analysis") & (SLOW | {"matplotlib"})
     assert not stage_imports(project, "report") & SLOW
-    assert "cosine.pdf" in forked and outputs(project) == forked
 
 
 def test_a_light_jobs_failure_reaches_the_screen(project):

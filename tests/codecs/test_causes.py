@@ -15,7 +15,7 @@ from roundtrip_audit.codecs.protocol import Decoded, TokenScore
 from roundtrip_audit.codecs.transforms import add_noise
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.files.pairs import make_pair
-from roundtrip_audit.pipeline.stages import run_stage
+from roundtrip_audit.pipeline.runner import run_stage
 from roundtrip_audit.records import CAUSE_FIELDS, Texts
 from support.project import Project
 from support.small_sonar import pipelines, sentences

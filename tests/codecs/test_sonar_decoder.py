@@ -16,7 +16,7 @@ from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.sonar_files import FILES
 from roundtrip_audit.pipeline.plan import Plan
-from roundtrip_audit.pipeline.stages import run_stage
+from roundtrip_audit.pipeline.runner import run_stage
 from support.servers import serve
 from support.small_sonar import build_models, pipelines, sentences
 

@@ -21,7 +21,7 @@ from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.files.artifacts import read_artifact, write_artifact
 from roundtrip_audit.files.sonar_files import weight_paths
 from roundtrip_audit.models.devices import CPU, Placement
-from roundtrip_audit.pipeline.stages import run_stage
+from roundtrip_audit.pipeline.runner import run_stage
 from support.small_sonar import pipelines, sentences
 
 META = torch.device("meta")

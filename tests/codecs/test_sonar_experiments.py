@@ -14,7 +14,7 @@ from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.vectors import read_vectors
 from roundtrip_audit.pipeline import shards
-from roundtrip_audit.pipeline.stages import run_stage
+from roundtrip_audit.pipeline.runner import run_stage
 from support.project import Project
 from support.small_sonar import pipelines, sentences
 

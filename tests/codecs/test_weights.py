@@ -15,7 +15,7 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.files.download import download
 from roundtrip_audit.files.sonar_files import FILES
-from roundtrip_audit.pipeline.stages import run_stage
+from roundtrip_audit.pipeline.runner import run_stage
 from support.project import Project
 from support.servers import serve
 from support.small_sonar import pipelines, sentences

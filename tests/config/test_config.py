@@ -40,7 +40,7 @@ LLM = {"backend": "openai", "model": "m", "base_url": "http://127.0.0.1:1/v1"}
 )
 def test_a_bad_setting_is_named(settings, message):
     with pytest.raises(AuditError, match=message):
-        Plan(load_config(overrides=settings)).digest("report")
+        Plan(load_config(overrides=settings)).recipe("report")
 
 
 def test_a_repeated_key_is_refused(tmp_path):

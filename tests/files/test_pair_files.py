@@ -9,7 +9,7 @@ from roundtrip_audit.config.columns import PAIR_NAMES
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.files.pairs import PAIR_COLUMNS, read_pairs
 from roundtrip_audit.judges.embedded import fitting
-from roundtrip_audit.pipeline.stages import run_stage
+from roundtrip_audit.pipeline.runner import run_stage
 from support.project import Project
 
 TEXTS = [

@@ -12,7 +12,7 @@ from roundtrip_audit.files.question_files import QUESTION_COLUMNS, read_question
 from roundtrip_audit.grounding.questions import Request, requests_of
 from roundtrip_audit.grounding.scaffoldings import mark
 from roundtrip_audit.models.answering import Answer
-from roundtrip_audit.pipeline.stages import run_stage
+from roundtrip_audit.pipeline.runner import run_stage
 from roundtrip_audit.records import Question
 from support.project import write_jsonl
 

@@ -13,7 +13,7 @@ from transformers import AutoConfig, AutoTokenizer, T5ForTokenClassification, pi
 from roundtrip_audit import AuditError, check, guard
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.models.windows import windows
-from roundtrip_audit.pipeline.stages import needs_of
+from roundtrip_audit.pipeline.plan import Plan
 from support.project import Project, write_jsonl
 from support.servers import completion
 
@@ -176,9 +176,8 @@ def test_a_mistake_is_named(tmp_path, row, gate, cause):
 
 def test_an_impossible_gate_is_named_before_anything_runs():
     with pytest.raises(AuditError, match="needs one codec in place of `pairs`"):
-        needs_of(
-            "gate-consistency", load_config(overrides={"pairs": "p.csv", "gates": "consistency"})
-        )
+        settings = {"pairs": __file__, "gates": "consistency"}
+        Plan(load_config(overrides=settings)).recipe("gate-consistency")
 
 
 def test_adding_a_gate_reruns_nothing_else_and_the_blend_is_saved(tmp_path):

@@ -16,7 +16,7 @@ from roundtrip_audit.files.artifacts import write_artifact
 from roundtrip_audit.gates.scores import measured_gates, read_scored
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.pipeline.preflight import check_ahead
-from roundtrip_audit.pipeline.stages import run_stage
+from roundtrip_audit.pipeline.runner import run_stage
 from support.project import ROOT, Project, write_jsonl
 from support.servers import completion
 
@@ -187,7 +187,7 @@ def test_gates_may_not_share_a_name(gates):
 def test_a_misspelt_name_is_found_before_any_job():
     plan = Plan(load_config(overrides={"gates": [EXAMPLE + "z"]}))
     with pytest.raises(AuditError, match="has no `new_wordsz` to use as a gate"):
-        check_ahead(plan, {"gate_new_wordsz"}, True)
+        check_ahead(plan, ["gate-new_wordsz"], True)
 
 
 @pytest.mark.parametrize("gate", ["f", "theirs.py:f"])

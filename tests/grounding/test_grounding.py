@@ -21,7 +21,7 @@ from roundtrip_audit.grounding.scaffoldings import mark
 from roundtrip_audit.grounding.triplets import make_triplets
 from roundtrip_audit.models.answering import Answer
 from roundtrip_audit.models.tuning.language_model import LanguageModel
-from roundtrip_audit.pipeline.stages import run_stage
+from roundtrip_audit.pipeline.runner import run_stage
 from roundtrip_audit.stats.certificate import certificate, eif
 from support.project import Project, write_jsonl
 from support.servers import completion

@@ -88,12 +88,12 @@ def test_its_second_rater_is_the_nli_judge_where_that_can_read():
     assert load_config(overrides=own).second_judge.backend == "nli"
     assert load_config(overrides=own | {"language": "fra_Latn"}).second_judge is None
     with pytest.raises(AuditError, match="same rater"):
-        Plan(load_config(overrides=own | {"second_judge": own["judge"]})).digest("second_judge")
+        Plan(load_config(overrides=own | {"second_judge": own["judge"]})).recipe("second_judge")
 
 
 def test_a_missing_file_or_name_is_found_before_any_job():
     with pytest.raises(AuditError, match=r"lost\.py does not exist"):
-        Plan(load_config(overrides={"judge": {"backend": "lost.py:f"}})).digest("judge")
+        Plan(load_config(overrides={"judge": {"backend": "lost.py:f"}})).recipe("judge")
     plan = Plan(load_config(overrides={"second_judge": {"backend": EXAMPLE + "z"}}))
     with pytest.raises(AuditError, match="has no `by_rulesz` to use as a judge"):
         check_ahead(plan, {"second_judge"}, True)

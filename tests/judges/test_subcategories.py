@@ -69,7 +69,7 @@ def test_only_a_subcategory_in_use_reruns_the_import():
         settings = {"pairs": "pairs.jsonl", "hand_labels": ["pairs.jsonl"]}
         settings["judge"] = {"rubric": rubric_with(**subcategories)}
         plan = Plan(load_config(overrides=settings))
-        return plan.digest("roundtrip"), plan.digest("hand_labels")
+        return plan.recipe("roundtrip"), plan.recipe("hand_labels")
 
     plain, extended = digests("number"), digests("number", number=UNIT)
     assert plain[0] == extended[0] and plain[1] != extended[1]

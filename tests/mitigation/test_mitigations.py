@@ -8,7 +8,7 @@ from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.files.pairs import make_pair
 from roundtrip_audit.gates.protocol import Score
 from roundtrip_audit.mitigation import scaffoldings
-from roundtrip_audit.pipeline.stages import run_stage
+from roundtrip_audit.pipeline.runner import run_stage
 from roundtrip_audit.records import Texts
 from support.project import Project
 from support.servers import verdict_on

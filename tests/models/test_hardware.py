@@ -2,6 +2,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import accumulate
 
 import pytest
@@ -9,6 +10,7 @@ import yaml
 
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.pipeline.plan import Plan
+from roundtrip_audit.pipeline.runner import run_job
 from support.project import ROOT, Project
 
 
@@ -34,9 +36,8 @@ def asked(project, *arguments):
 @pytest.mark.parametrize("cores", [["--cores", "8"], ["--cores", "8", "--jobs", "8"]])
 def test_three_gpus_never_run_four_jobs(tmp_path, cores):
     (tmp_path / "Snakefile").write_text("""
-from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.pipeline.resources import model_job
-THREADS, GPUS = model_job(load_config(), workflow)
+from roundtrip_audit.pipeline.hooks import model_job_share
+THREADS, GPUS = model_job_share("auto", workflow)
 rule all:
     input: expand("{n}.done", n=range(4))
 rule job:
@@ -75,13 +76,12 @@ def test_a_cluster_gets_no_idle_gpu_and_not_the_login_nodes_cores(tmp_path):
 
 def test_another_device_is_tried_again_and_redoes_no_round_trip(tmp_path):
     project = Project(tmp_path)
-    plan = Plan(load_config())
-    layout = plan.config.layout
-    stamps = [plan.stamps(job)[0] for job in ("weights", "corpus", "roundtrip")]
-    for file in (layout.weights, layout.corpus, layout.pairs, layout.meta, layout.vectors, *stamps):
-        file.parent.mkdir(exist_ok=True)
-        file.touch()
-        os.utime(file, (1e9, 1e9))
+    (plan := Plan(load_config())).layout.root.mkdir()
+    for job in map(plan.jobs.get, ("weights", "corpus", "roundtrip")):
+        run_job(
+            plan,
+            replace(job, shards=[], run=lambda job=job: [f.write_text("[1]") for f in job.outputs]),
+        )
     project.configure(device="cpu")
     assert project.pending("weights", "roundtrip") == {"weights"}
     project.configure(decoding={"seed": 1})

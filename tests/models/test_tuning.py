@@ -21,7 +21,7 @@ from roundtrip_audit.gates.verifier.training import PRESETS, Recipe, train_verif
 from roundtrip_audit.models.tuning import lora
 from roundtrip_audit.models.tuning.adapters import ADAPTER_FILES
 from roundtrip_audit.models.tuning.language_model import LanguageModel, Prompt
-from roundtrip_audit.pipeline.stages import run_stage
+from roundtrip_audit.pipeline.runner import run_stage
 from roundtrip_audit.records import LABELS
 from support.project import write_jsonl
 

@@ -19,13 +19,9 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models.cache import VerdictCache
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.pipeline.preflight import check_ahead
+from support.farms import ROWS
 from support.project import Project, write_jsonl
 from support.servers import ChatServer, error, serve
-
-ROWS = [
-    {"original": f"Farm {n} has 5.", "reconstruction": f"Farm {n} had {5 + n % 2}."}
-    for n in range(4)
-]
 
 
 @pytest.fixture
@@ -48,29 +44,38 @@ def test_a_refused_key_stops_the_run_before_any_download(tmp_path, chat, rater):
 
 
 @pytest.mark.parametrize(
-    ("settings", "rule", "free", "message"),
+    ("settings", "job", "free", "message"),
     [
         ({}, "weights", 3e9, "3.00 GB free, and this run needs 6.60"),
         (
-            {"detectors": {"precision": "fp16"}, "verifier": {"base": "google/flan-t5-small"}},
-            "gate_verifier",
+            {
+                "gates": "verifier",
+                "detectors": {"precision": "fp16"},
+                "verifier": {"base": "google/flan-t5-small"},
+            },
+            "gate-verifier",
             1e12,
             "overflows in fp16",
         ),
         ({}, "report", 1e6, "or change `out`"),
         (
             {"device": "cuda:63"},
-            "roundtrip_shard",
+            "roundtrip-0",
             1e12,
             "device is cuda:63, but PyTorch finds none",
         ),
-        ({"detectors": {"nli_model": "./no such/model"}}, "gate_entailment", 1e12, "no such/model"),
+        (
+            {"gates": "entailment", "detectors": {"nli_model": "./no such/model"}},
+            "gate-entailment",
+            1e12,
+            "no such/model",
+        ),
     ],
 )
-def test_what_a_later_job_would_lack_is_named(monkeypatch, settings, rule, free, message):
+def test_what_a_later_job_would_lack_is_named(monkeypatch, settings, job, free, message):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
     with pytest.raises(AuditError, match=message):
-        check_ahead(Plan(load_config(overrides=settings)), [rule], on_this_machine=True)
+        check_ahead(Plan(load_config(overrides=settings)), [job], on_this_machine=True)
 
 
 def test_lost_files_are_made_again_and_cached_verdicts_need_no_server(tmp_path):
@@ -79,7 +84,7 @@ def test_lost_files_are_made_again_and_cached_verdicts_need_no_server(tmp_path):
         project = Project(tmp_path, pairs="pairs.jsonl", judge=chat.settings(), second_judge=None)
         project.run()
     with closing(VerdictCache(project.out / "kept/verdicts.sqlite", {})) as cache:
-        assert cache.studies() == {Plan(load_config()).digest("roundtrip")}
+        assert cache.studies() == {Plan(load_config()).recipe("roundtrip")}
     whole = {name: (project.out / name).read_text() for name in ("results.md", "labels_v1.json")}
     (project.out / "results.md").write_text(whole["results.md"][:500])
     assert project.pending() == {"report"}
@@ -107,7 +112,7 @@ def test_an_interrupt_is_called_one_and_a_kill_needs_no_unlock(project, chat):
     def kill(process):
         os.killpg(process.pid, signal.SIGSTOP)
         other = project.start("run", "judge")
-        assert "cannot be locked" in other.communicate()[1]  # the first run still lives
+        assert "is still working" in other.communicate()[1]  # the first run still lives
         os.killpg(process.pid, signal.SIGKILL)
 
     stderr = start(lambda process: os.killpg(process.pid, signal.SIGINT))
@@ -189,7 +194,7 @@ def test_only_a_round_trip_that_was_judged_before_goes_on_without_the_server(aud
     cache = Path("earlier/kept/verdicts.sqlite")
     plan = Plan(load_config(overrides={"pairs": None, "out": "new", "verdict_cache": cache}))
     with pytest.raises(AuditError, match="run the `roundtrip` target first"):
-        check_ahead(plan, ["roundtrip_shard", "roundtrip", "judge"], on_this_machine=True)
+        check_ahead(plan, ["roundtrip", "judge"], on_this_machine=True)
     with closing(VerdictCache(cache, {})) as opened:
-        opened.note_study(plan.digest("roundtrip"))
-    check_ahead(plan, ["roundtrip_shard", "roundtrip", "judge"], on_this_machine=True)
+        opened.note_study(plan.recipe("roundtrip"))
+    check_ahead(plan, ["roundtrip", "judge"], on_this_machine=True)

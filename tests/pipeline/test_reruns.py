@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import yaml
 
 from roundtrip_audit.codecs.sonar.weights import FILES
 from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files import hashing
 from roundtrip_audit.pipeline.plan import Plan
 from support.project import ROOT, Project, write_jsonl
@@ -25,6 +27,7 @@ STUDIES = {
     "imported": {"pairs": "pairs.jsonl", "grounding": {"file": "pairs.jsonl"}},
     "labelled": {"verifier": {"labelled": ["pairs.jsonl"]}},
     "systems": {"systems": {"base": {}, "wide": {"decoding": {"strategies": ["beam"]}}}},
+    "own": {"codec": f"{ROOT}/examples/my_codec.py:Codec"},
     "codex": {"judge": {"backend": "codex"}},
     "hand-labelled": {"hand_labels": ["pairs.jsonl"]},
 }
@@ -61,6 +64,8 @@ CHANGES = [
     ("transforms", "default", [{"quantise": 4}], "roundtrip"),
     ("systems", "systems", {"third": {"sonar": {"precision": "bf16"}}}, "roundtrip"),
     ("systems", "systems", {"wide": {"decoding": {"beam_size": 9}}}, "system-wide"),
+    ("watch", "default", ["pairs.jsonl"], ""),
+    ("watch", "own", ["pairs.jsonl"], "roundtrip"),
     ("corpus.sources", "default", ["sotu"], "corpus"),
     ("corpus.filter", "default", False, "corpus"),
     ("corpus.fold_punctuation", "default", True, "corpus"),
@@ -192,12 +197,12 @@ def test_every_setting_is_listed():
 
 
 def jobs_of(plan):
-    """Each job that a target needs, if these settings let it run, with its stamp."""
-    found, waiting = {}, ["report", "planted", "mitigations", "grounding", "weights", "verifier"]
-    for job in waiting:
-        if (stamp := plan.stamps(job)[0]).suffix != ".blocked":
-            found[job] = stamp.name
-            waiting += [name for name in plan.needs(job).after if name not in waiting]
+    """Each job that a target needs, if these settings let it run, with its recipe."""
+    found = {}
+    targets = "report", "planted", "mitigations", "grounding", "weights", "verifier"
+    for target in plan.jobs.keys() & targets:
+        with suppress(AuditError):
+            found |= {job.name: plan.recipe(job.name) for job in plan.up_to([target])}
     return found
 
 
@@ -219,7 +224,7 @@ def test_a_setting_reruns_exactly_what_it_can_change(tmp_path, name, study, valu
         named = (
             "candidates-nucleus-0-0" if job.startswith("candidates-nucleus") else job
         ) in first.split()
-        return named or any(map(follows, plan.needs(job).after))
+        return named or any(map(follows, plan.jobs[job].after))
 
     shared = before.keys() & after.keys()
     assert {"report", "grounding"} <= shared
@@ -264,19 +269,12 @@ def test_an_edit_to_the_package_redoes_only_the_cheap_stages(tmp_path, chat):
     assert project.pending("judge", "gates") == {"roundtrip", "judge", "gate_words", "gates"}
 
 
-def test_a_run_keeps_its_settings_when_another_starts(tmp_path, chat):
+def test_a_run_keeps_its_settings_when_they_are_edited(tmp_path, chat):
     write_jsonl(tmp_path / "pairs.jsonl", [{"original": "It is 5.", "output": "It is 6."}])
     project = Project(tmp_path, pairs="pairs.jsonl", judge=chat.settings(), second_judge=None)
-
-    def start_another(number, data):
-        project.configure(analysis={"examples": 3}, grounding={"questions": 12})
-        project.run("questions")
-        (tmp_path / "config.yaml").write_text("half: [saved")
-
-    chat.script = start_another
+    chat.script = lambda *_: (tmp_path / "config.yaml").write_text("half: [saved") and None
     project.run()
-    assert project.read("settings.json")["analysis"]["examples"] == 3
-    assert project.read("results.json")["analysis"]["examples"] == 10
+    assert project.read("results.json")["conditions"]["all"]["rate"]["count"] == 1
 
 
 def test_a_mistake_blocks_only_the_targets_that_it_concerns(tmp_path):

@@ -8,6 +8,7 @@ from roundtrip_audit import audit
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.pipeline.plan import Plan
+from roundtrip_audit.pipeline.takeover import open_plan
 from support.project import ROOT, Project
 
 TEXTS = [f"Ada sold {n} maps." for n in range(10, 20)] + ["It rained. " * 10 + "It is not over."]
@@ -101,7 +102,7 @@ def test_each_sonar_system_has_its_own_weights(small_sonar, chat, tmp_path):
 )
 def test_systems_that_cannot_be_compared_are_refused(settings, message):
     with pytest.raises(AuditError, match=message):
-        Plan(load_config(overrides=settings)).digest("report")
+        Plan(load_config(overrides=settings)).recipe("report")
 
 
 def test_a_system_that_is_made_again_is_judged_again(project):
@@ -116,9 +117,8 @@ def test_a_round_trip_is_kept_under_a_new_name_but_never_stands_for_two_systems(
     def made(**systems):
         project.settings["systems"] = {}
         project.configure(systems=systems)
-        plan = Plan(load_config())
-        plan.adopt_the_lone_system()
-        return {name for name in systems if plan.stamps(f"system-{name}")[0].exists()}
+        due = open_plan(load_config()).due(["roundtrip"])
+        return {name for name in systems if f"system-{name}" not in due}
 
     audit()
     assert made(fast={"device": "cpu"}, base={}, mine=SEVENS) == {"base"}

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.pipeline.stages import run_stage
+from roundtrip_audit.pipeline.runner import run_stage
 from support.mill_codec import EDITS, SENTENCES
 from support.project import ROOT, Project, write_jsonl
 from support.reference_study import reference_pairs

@@ -7,7 +7,7 @@ from roundtrip_audit.analysis.labelled import read_labelled
 from roundtrip_audit.analysis.people import People
 from roundtrip_audit.analysis.raters import Raters
 from roundtrip_audit.analysis.sections import Analysis
-from roundtrip_audit.config.gates import BLEND, BLENDS, TRACKS, with_own_job
+from roundtrip_audit.config.gates import BLEND, BLENDS, TRACKS, scored_separately
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.files.artifacts import read_artifact, write_artifact
 from roundtrip_audit.gates.applying import GATE_SETTINGS
@@ -36,7 +36,7 @@ def write_results(config: Config) -> None:
     analysis = Analysis(table, config.analysis, config.seed)
     gates = measured_gates(table) | {
         name: read_scored(name, layout.scores(name), table.index)
-        for name in with_own_job(config.gates)
+        for name in scored_separately(config.gates)
     }
     blended = BLEND in config.gates
     comparison = GateComparison(gates, judge, blended, config.analysis, config.seed)

@@ -6,7 +6,6 @@ import sys
 import warnings
 from contextlib import suppress
 
-from roundtrip_audit.cli.handover import hand_over
 from roundtrip_audit.errors import AuditError, OwnCodeError, one_line
 from roundtrip_audit.models.hardware import usable_cores
 from roundtrip_audit.text.diff import visible
@@ -15,7 +14,6 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"
 
 
 def main() -> None:
-    hand_over()
     handler = _Messages()
     logger = logging.getLogger("roundtrip_audit")
     logger.addHandler(handler)
@@ -27,11 +25,6 @@ def main() -> None:
     for variable in THREAD_VARIABLES:
         if os.environ.get(variable, "").isdigit():
             os.environ[variable] = str(min(int(os.environ[variable]), usable_cores()))
-    carry_out()
-
-
-def carry_out() -> None:
-    """The command in `sys.argv`."""
     from roundtrip_audit.cli.commands import app
 
     try:

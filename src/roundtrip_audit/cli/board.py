@@ -12,7 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from roundtrip_audit.cli.stages import Job, Stage
+from roundtrip_audit.cli.stages import Attempt, Stage
 from roundtrip_audit.files.progress import Status, pause
 from roundtrip_audit.text.diff import visible
 
@@ -60,7 +60,7 @@ class Board:
             look()
             live.stop()
 
-    def _read(self, job: Job) -> None:
+    def _read(self, job: Attempt) -> None:
         if job.started is None or id(job) in self.read_to_the_end:
             return
         if job.ended is not None:

@@ -80,12 +80,9 @@ def run(context: typer.Context) -> None:
         print(RUN_HELP)
         return
     _collect_garbage_rarely()
-    from roundtrip_audit.cli.standby import standing_by
+    from roundtrip_audit.cli.running import run_workflow
 
-    with standing_by(wanted=not {"--dry-run", "-n"} & set(context.args)) as standby:
-        from roundtrip_audit.cli.running import run_workflow
-
-        raise typer.Exit(0 if run_workflow(context.args, standby) else 1)
+    raise typer.Exit(0 if run_workflow(context.args) else 1)
 
 
 @app.command()
@@ -131,7 +128,9 @@ def judge(
     uses = {"out", "device", "columns", "judge", "verdict_cache"}
     config = _config(configfile, uses, judge=settings)
     pairs = read_pairs(file, load_rubric(config.judge.rubric).parents, config.columns)
-    verdicts, _ = label_pairs(pairs, config.judge, config.cache_path, config.device)
+    verdicts, _ = label_pairs(
+        pairs, config.judge, config.cache_path, config.device, watch=config.watch
+    )
     for pair, verdict in zip(pairs, verdicts, strict=True):
         print(json.dumps({"id": pair.id, **vars(verdict)}))
 
@@ -260,7 +259,7 @@ def stage(
     if name in ("analysis", "report"):
         _collect_garbage_rarely()
     from roundtrip_audit.files.progress import reporting_to
-    from roundtrip_audit.pipeline.stages import run_stage
+    from roundtrip_audit.pipeline.runner import run_stage
 
     config = _config(configfile)
     job = "-".join(str(word) for word in (name, part, shard) if word is not None)

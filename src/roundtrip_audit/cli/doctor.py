@@ -17,12 +17,12 @@ from roundtrip_audit.config.codecs import CodecSettings, OwnCodecSettings, Sonar
 from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.disk import free_gb
 from roundtrip_audit.files.own_code import shown_name
 from roundtrip_audit.files.sonar_files import cache_folder
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.plan import Plan
-from roundtrip_audit.pipeline.preflight import free_gb
 
 MODELS_AND_RESULTS_GB = 3
 NO_SONAR = "`make demo`, the other codecs and `pairs: FILE` work without SONAR."
@@ -82,7 +82,7 @@ def _attempt(subject: str, check: Callable[[], str], mend: str) -> Finding:
 
 
 def _settings(config: Config) -> str:
-    Plan(config).digest("report")
+    Plan(config).recipe("report")
     return "valid, and every file that they name is there"
 
 

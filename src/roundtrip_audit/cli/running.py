@@ -17,9 +17,7 @@ from snakemake.logging import logger as snakemake_log
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from roundtrip_audit.cli.board import Board
-from roundtrip_audit.cli.handover import offer
-from roundtrip_audit.cli.stages import Job, gather
-from roundtrip_audit.cli.standby import light_stages
+from roundtrip_audit.cli.stages import Attempt, gather
 from roundtrip_audit.config.paths import BUNDLE
 from roundtrip_audit.pipeline import endings, hooks
 from roundtrip_audit.text.diff import visible
@@ -29,8 +27,8 @@ from roundtrip_audit.text.diff import visible
 USUAL_LIMIT = 100, 1
 
 
-def run_workflow(arguments: Sequence[str], standby: str | None = None) -> bool:
-    """Whether it succeeded. `standby` is the address of a process that can do light jobs."""
+def run_workflow(arguments: Sequence[str]) -> bool:
+    """Run Snakemake with these arguments, and say whether it succeeded."""
     words = ["--help" if word == "--snakemake-help" else word for word in arguments]
     watcher = Watcher(verbose="--verbose" in words)
     try:
@@ -39,10 +37,8 @@ def run_workflow(arguments: Sequence[str], standby: str | None = None) -> bool:
         if words.count("--verbose") == 1 and not options.dryrun:
             options.verbose = False  # a second one asks for Snakemake's debugging
         limit = options.max_jobs_per_timespan
-        if options.executor in (None, "local"):
-            if (limit.max_jobs, limit.timespan) == USUAL_LIMIT:
-                options.max_jobs_per_timespan = None
-            watcher.standby = standby
+        if options.executor in (None, "local") and (limit.max_jobs, limit.timespan) == USUAL_LIMIT:
+            options.max_jobs_per_timespan = None
         pretends = options.dryrun or options.touch or options.executor in ("dryrun", "touch")
         if pretends or options.immediate_submit:
             watcher.release_preamble()
@@ -63,7 +59,7 @@ def run_workflow(arguments: Sequence[str], standby: str | None = None) -> bool:
 
 
 class Watcher(logging.Filter):
-    """It does nothing until Snakemake starts to execute, so other uses of Snakemake are its own."""
+    """Turns Snakemake's log events into the board, from the moment that it starts to execute."""
 
     def __init__(self, verbose: bool) -> None:
         super().__init__()
@@ -71,10 +67,9 @@ class Watcher(logging.Filter):
         # What Snakemake says of its arguments waits until we know where its log goes.
         self.preamble = StringIO()
         self.folder: Path | None = None  # where it runs, once it does
-        self.jobs: dict[int, Job] = {}
+        self.jobs: dict[int, Attempt] = {}
         self.errors: list[str] = []
         self.launched = False
-        self.standby: str | None = None
 
     def filter(self, record: logging.LogRecord) -> bool:
         fields = vars(record)
@@ -90,9 +85,6 @@ class Watcher(logging.Filter):
         if event == LogEvent.JOB_STARTED and not self.launched:
             self.launched = True
             signal.signal(signal.SIGTERM, _stop_as_for_ctrl_c)
-            # With conda or containers, jobs have an environment of their own.
-            if self.standby and not hooks.RUN.workflow.deployment_settings.deployment_method:
-                offer(self.standby, light_stages(hooks.RUN.plan.config))
             if not self.verbose:
                 self._show_board()
         elif event == LogEvent.JOB_INFO and (job := self.jobs.get(fields["jobid"])):
@@ -115,42 +107,40 @@ class Watcher(logging.Filter):
             print(text, end="", file=sys.__stderr__, flush=True)
 
     def _take_over(self) -> None:
-        self.folder, hooks.RUN.watched = Path.cwd(), True
+        self.folder, hooks.Run.watched = Path.cwd(), True
         if not self.verbose:
             with suppress(OSError):  # a finished folder may be read-only
-                log = hooks.RUN.plan.config.layout.snakemake_log
+                log = hooks.Run.current.layout.snakemake_log
                 self.until_the_end.enter_context(_diverted_to(log))
 
     def _show_board(self) -> None:
-        config, dag = hooks.RUN.plan.config, hooks.RUN.workflow.dag
-        for job in (job for job in dag.needrun_jobs() if job.log):
-            log, shard = Path(job.log[0]), job.wildcards.get("shard")
-            status = config.layout.status(log.stem).absolute()
-            self.jobs[dag.jobid(job)] = Job(
-                log.absolute(), status, None if shard is None else int(shard)
-            )
-        board = Board(gather(list(self.jobs.values()), bool(config.pairs or config.systems)))
-        self.until_the_end.enter_context(board.shown())
+        run, attempts = hooks.Run.current, {}
+        for scheduled in run.workflow.dag.needrun_jobs():
+            if job := run.job_of(scheduled):
+                log, status = Path(scheduled.log[0]), run.layout.status(job.name)
+                attempts[job] = Attempt(log.absolute(), status.absolute(), job.shard)
+                self.jobs[run.workflow.dag.jobid(scheduled)] = attempts[job]
+        self.until_the_end.enter_context(Board(gather(run.plan.jobs.values(), attempts)).shown())
 
     def conclude(self, succeeded: bool) -> None:
         if self.folder is None:
             return
-        plan, workflow = hooks.RUN.plan, hooks.RUN.workflow
+        run = hooks.Run.current
         with chdir(self.folder):
             if succeeded:
                 if not self.verbose and not self.launched:
                     print("Everything is up to date.", file=sys.stderr)
-                endings.summarise(plan, workflow)
+                endings.summarise(run.layout, run.workflow)
             elif self.verbose:
                 if self.launched:  # or else Snakemake has said why
-                    hooks.explain_failure(plan)
+                    run.explain_failure()
             else:
                 print("", *map(visible, self._causes()), sep="\n", file=sys.stderr)
 
     def _causes(self) -> list[str]:
-        layout = hooks.RUN.plan.config.layout
+        layout = hooks.Run.current.layout
         failed = [job for job in self.jobs.values() if job.failed]
-        if cause := endings.outside_cause(layout, hooks.INTERRUPTED.is_set()):
+        if cause := endings.cause_outside_the_jobs(layout, hooks.INTERRUPTED.is_set()):
             return [cause]
         if not failed:  # Snakemake itself objects
             lines = "\n".join(dict.fromkeys(self.errors)).splitlines()

@@ -1,43 +1,19 @@
 """A run's jobs, gathered into the stages that the screen shows, and each stage's time left."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 
 from roundtrip_audit.files.progress import Status, duration, rough
-
-TITLES = {
-    "weights": "Get SONAR's weights",
-    "corpus": "Choose the sentences",
-    "system": "Make the round trips",
-    "roundtrip": "Make the round trips",
-    "judge": "Judge the pairs",
-    "subsample": "Sample for second rater",
-    "second_judge": "Ask the second rater",
-    "calibration": "Sample for hand labels",
-    "hand_labels": "Read any hand labels",
-    "verifier": "Train the verifier",
-    "gate": "Score a gate",
-    "analysis": "Compute the results",
-    "report": "Write the report",
-    "planted": "Judge planted errors",
-    "candidates": "Decode candidates",
-    "mitigations": "Compare the mitigations",
-    "questions": "Prepare the questions",
-    "answer_verifier": "Train the answer verifier",
-    "answers": "Answer the questions",
-    "answer_gate": "Score an answer gate",
-    "arthur": "Train a model",
-    "certificate": "Certify a model",
-    "grounding": "Write the grounding report",
-}
-# The other stages go through several activities, and know the pace of the present one alone.
-ONE_ACTIVITY = {"judge", "second_judge", "planted"}
+from roundtrip_audit.pipeline.job import Job
 
 
 @dataclass
-class Job:
+class Attempt:
+    """How far one job of this run has come."""
+
     log: Path
     status_file: Path
     shard: int | None = None
@@ -50,10 +26,10 @@ class Job:
     def running(self) -> bool:
         return self.started is not None and self.ended is None
 
-    def share(self, one_activity: bool) -> float:
+    def share(self, steady: bool) -> float:
         if self.ended is not None and not self.failed:
             return 1
-        between_two = self.status.share >= 1 and not one_activity
+        between_two = self.status.share >= 1 and not steady
         return 0 if between_two else self.status.share
 
     def seconds(self, now: float) -> float:
@@ -69,9 +45,11 @@ class Job:
 
 @dataclass
 class Stage:
-    kind: str
+    """A job and its shards, which share a line."""
+
     title: str
-    jobs: list[Job] = field(default_factory=list)
+    steady: bool  # if not, it knows only the pace of its present activity
+    jobs: list[Attempt]
 
     @property
     def state(self) -> str:
@@ -82,7 +60,7 @@ class Stage:
         return "running" if any(job.started is not None for job in self.jobs) else "waiting"
 
     @property
-    def working(self) -> list[Job]:
+    def working(self) -> list[Attempt]:
         """The jobs that take its time: neither empty shards, nor the one that joins them."""
         used = max((job.status.shards or 0 for job in self.jobs), default=0)
         shards = [job for job in self.jobs if job.shard is not None]
@@ -90,14 +68,14 @@ class Stage:
 
     @property
     def share(self) -> float:
-        return fmean(job.share(self.kind in ONE_ACTIVITY) for job in self.working)
+        return fmean(job.share(self.steady) for job in self.working)
 
     def left(self, now: float) -> tuple[float, bool] | None:
         """The seconds left, and whether they cover all of its work."""
         running = [job for job in self.working if job.running]
         waiting = sum(job.started is None for job in self.working)
         lengths = [job.seconds(now) for job in self.working if job.ended is not None]
-        whole = self.kind in ONE_ACTIVITY
+        whole = self.steady
         paced = [(job, left) for job in running if (left := job.status.left) is not None]
         # What a shard takes, the loading of its model included.
         foreseen = [job.seconds(now) + left for job, left in paced]
@@ -124,7 +102,7 @@ class Stage:
         if (job := next((job for job in working if job.running), None)) is None:
             return "finishing" if self.share == 1 else "waiting"
         status, words = job.status, []
-        if status.activity and status.share < 1 and self.kind not in ONE_ACTIVITY:
+        if status.activity and status.share < 1 and not self.steady:
             words.append(status.activity[0].lower() + status.activity[1:])
         if len(working) > 1:
             ended = sum(each.ended is not None for each in working)
@@ -138,13 +116,11 @@ class Stage:
         return ", ".join(filter(None, [" ".join(words), timing]))
 
 
-def gather(jobs: list[Job], imports_pairs: bool) -> list[Stage]:
-    """A job's log is named STAGE, then any -PART, then any -SHARD."""
-    stages: dict[str, Stage] = {}
+def gather(jobs: Iterable[Job], attempts: Mapping[Job, Attempt]) -> list[Stage]:
+    stages = []
     for job in jobs:
-        name = job.log.stem.removesuffix("" if job.shard is None else f"-{job.shard}")
-        kind, _, part = name.partition("-")
-        title = "Gather the pairs" if kind == "roundtrip" and imports_pairs else TITLES[kind]
-        stage = Stage(kind, f"{title}: {part}" if part else title)
-        stages.setdefault(name, stage).jobs.append(job)
-    return sorted(stages.values(), key=lambda stage: (list(TITLES).index(stage.kind), stage.title))
+        running = [attempts[each] for each in (*job.shards, job) if each in attempts]
+        if running and job.shard is None:
+            part = job.name.partition("-")[2]
+            stages.append(Stage(f"{job.title}: {part}" if part else job.title, job.steady, running))
+    return stages

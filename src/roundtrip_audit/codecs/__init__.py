@@ -13,8 +13,6 @@ from roundtrip_audit.records import Json, seed_from
 if TYPE_CHECKING:
     from roundtrip_audit.codecs.protocol import Codec, Tokenizer
 
-VERSIONS = {"sonar": 1, "seq2seq": 1, "translation": 1, "own": 1}
-
 
 def kind_of(config: Config) -> str:
     return config.codec if config.codec in CODECS else "own"

@@ -108,7 +108,7 @@ def full_name(short: str, listed: Iterable[str]) -> str:
     return next((name for name in listed if short_name(name) == short), short)
 
 
-def with_own_job(names: Sequence[str]) -> list[str]:
+def scored_separately(names: Sequence[str]) -> list[str]:
     """The short names of the gates called for, less those that the round trip has measured."""
     wanted = {part for name in names for part in (BLEND_BRINGS if name == BLEND else [name])}
     built_in = [name for name in GATES if name in wanted and GATES[name].module != "measured"]

@@ -45,17 +45,35 @@ class Layout:
         self.logs = out / "logs"
         self.snakemake_log = self.logs / "snakemake.txt"
         self.stamps = out / ".stamps"
-        # No rule declares these as outputs, so Snakemake never deletes them.
+        self.lock = self.stamps / "lock"
+        self.given_tables = {"pairs": out / "input.jsonl", "texts": out / "texts.jsonl"}
+        # These are no job's outputs, so nothing ever clears them.
         self.verdict_cache = out / "kept" / "verdicts.sqlite"
         self.prediction_ledger = out / "kept" / "predictions.jsonl"
         self.sample_ledger = out / "kept" / "samples.jsonl"
 
-    def shard_files(self, number: int | str) -> tuple[Path, Path]:
-        """Its pairs and its vectors."""
+    def name(self, file: Path) -> str:
+        """A file's path inside the output folder."""
+        return file.relative_to(self.root).as_posix()
+
+    def stamp(self, job: str) -> Path:
+        return self.stamps / f"{job}.stamp"
+
+    def shard_marker(self, shard: str) -> Path:
+        """The empty file by which Snakemake knows that a shard has ended."""
+        return self.stamps / "shards" / shard
+
+    def edited(self, file: Path, sha256: str) -> Path:
+        """Where an output that the user has edited goes when a job replaces it."""
+        place = self.root / "kept" / "edited" / self.name(file)
+        return place.with_stem(f"{place.stem}-{sha256[:8]}")
+
+    def shard_files(self, number: int) -> tuple[Path, Path]:
+        """The files of one shard's pairs and of its vectors."""
         return self.root / "shards" / f"{number}.json", self.root / "shards" / f"{number}.npy"
 
     def status(self, job: str) -> Path:
-        """How far it has come."""
+        """The file in which a running job says how far it has come."""
         return self.logs / ".status" / f"{job}.json"
 
     def system(self, slug: str) -> Path:
@@ -71,7 +89,7 @@ class Layout:
         return self.root / f"recommended_{track}.json"
 
     def checkpoint(self, digest: str) -> Path:
-        """Of a training run that has not finished."""
+        """The saved state of a training run that has not finished."""
         return self.root / "kept" / f"training-{digest}.pt"
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -55,6 +56,13 @@ def read_artifact(path: Path, kind: str) -> Any:
     if not path.is_file():
         raise AuditError(f"{path} does not exist; run the workflow first, or check `out`")
     return upgraded(_parse(path.read_bytes(), kind, path))
+
+
+def is_artifact(path: Path) -> bool:
+    """Whether the file starts as `write_artifact` starts one."""
+    with suppress(OSError), path.open("rb") as file:
+        return bool(re.match(rb'{\n "format": "[\w-]+",\n "version": ', file.read(64)))
+    return False
 
 
 def read_pairs_artifact(path: Path) -> list[Pair]:

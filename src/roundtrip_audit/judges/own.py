@@ -78,7 +78,8 @@ class OwnJudgeCache(VerdictCache):
         self.taken_over = self._unchanged().get(self.released)
 
     def verdicts(self, pairs: Iterable[Item]) -> dict[Item, Verdict]:
-        wanted, found = list(pairs), {}
+        wanted = list(pairs)
+        found: dict[Item, Verdict] = {}
         for judge, used in self._unchanged().items():
             if verdicts := self.verdicts_of(judge, wanted):
                 found |= verdicts

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from roundtrip_audit.analysis.results import write_results
-from roundtrip_audit.config.gates import with_own_job
+from roundtrip_audit.config.gates import scored_separately
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.config.settings import Config
@@ -44,7 +44,7 @@ def _inputs(config: Config) -> list[Path]:
     return [
         *(out.meta, out.pairs, out.labels, out.calibration_keys, out.calibration_hand),
         *([out.second_labels] if config.second_judge else []),
-        *map(out.scores, with_own_job(config.gates)),
+        *map(out.scores, scored_separately(config.gates)),
         out.prediction_ledger,
     ]
 
@@ -58,7 +58,7 @@ def _declared(ledger: Ledger, results: Json) -> list[Json]:
     """The ledger's last set stands in for the user's file. It keeps no order, so the results do."""
     sets = [event["predictions"] for event in ledger.events if event["event"] == "predictions"]
     place = {row["id"]: index for index, row in enumerate(results["predictions"]["rows"])}
-    return sorted(sets[-1].values() if sets else [], key=lambda own: place.get(own["id"], -1))
+    return sorted(sets[-1].values() if sets else [], key=lambda each: place.get(each["id"], -1))
 
 
 def _differences(stored: Any, computed: Any, place: str) -> Iterator[str]:

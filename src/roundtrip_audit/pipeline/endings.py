@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from roundtrip_audit.config.paths import Layout
-from roundtrip_audit.pipeline.plan import Plan
-from roundtrip_audit.pipeline.preflight import free_gb
+from roundtrip_audit.files.disk import free_gb
 
 VANISHED = (
     "A job that vanishes without a message has most likely run out of memory. Try a lower "
@@ -15,9 +14,8 @@ VANISHED = (
 )
 
 
-def summarise(plan: Plan, workflow: Any) -> None:
-    """The findings if the report was a target, and the files of any other target."""
-    layout = plan.config.layout
+def summarise(layout: Layout, workflow: Any) -> None:
+    """Print the findings if the report was a target, and name the files of any other target."""
     files = {Path(file) for job in workflow.dag.targetjobs for file in job.output or job.input}
     if layout.markdown in files:
         from roundtrip_audit.report.summary import print_summary
@@ -25,13 +23,13 @@ def summarise(plan: Plan, workflow: Any) -> None:
         print_summary(layout)
         files -= {layout.markdown, layout.html}
         files = {file for file in files if file.suffix == ".md"}
-    kept = sorted(file for file in files if file.parent != plan.folder and file.exists())
+    kept = sorted(file for file in files if file.parent != layout.stamps and file.exists())
     if named := [file for file in kept if file.suffix == ".md"] or kept:
         print("See", ", ".join(map(str, named)), file=sys.stderr)
 
 
-def outside_cause(layout: Layout, interrupted: bool) -> str | None:
-    """One that no job could log."""
+def cause_outside_the_jobs(layout: Layout, interrupted: bool) -> str | None:
+    """An interrupt or a full disk, which no job's log can be relied on to show."""
     if interrupted:
         return "Interrupted. The same command carries on from here."
     if free_gb(layout.root) < 0.001:

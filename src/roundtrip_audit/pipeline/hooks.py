@@ -1,4 +1,4 @@
-"""What the Snakefile does around the rules."""
+"""What the Snakefile does around the rules: it has Snakemake follow the plan."""
 
 import atexit
 import os
@@ -6,20 +6,27 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from snakemake.io import ancient, report, temp, touch
+from snakemake.ioflags import update
+
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError, OwnCodeError, one_line
-from roundtrip_audit.pipeline import endings
-from roundtrip_audit.pipeline.locks import sign_of_life, unlock_after_a_kill
-from roundtrip_audit.pipeline.plan import CODE_STAMP, Plan
-from roundtrip_audit.pipeline.preflight import check_ahead
-from roundtrip_audit.pipeline.recovery import check_outputs
-from roundtrip_audit.pipeline.released import adopt_released_stamps
+from roundtrip_audit.files.artifacts import write_text
+from roundtrip_audit.models.hardware import usable_cores, visible_gpus
+from roundtrip_audit.pipeline import endings, outputs, runner
+from roundtrip_audit.pipeline.job import Job
+from roundtrip_audit.pipeline.lock import locked, settings_digest
+from roundtrip_audit.pipeline.plan import Plan
+from roundtrip_audit.pipeline.stages import STAGES
+from roundtrip_audit.pipeline.stamps import read_stamps
+from roundtrip_audit.pipeline.takeover import open_plan, take_over
 
+SHOWN = {".md": "Findings", ".html": "Findings", ".svg": "Figures", ".csv": "Tables"}
 STARTED = time.time()
 INTERRUPTED = threading.Event()
 UNTIL_EXIT = ExitStack()
@@ -27,51 +34,171 @@ atexit.register(UNTIL_EXIT.close)
 
 
 class Run:
-    """What the Snakefile and `roundtrip-audit run`, which share a process, know of each other."""
+    """One reading of the Snakefile. Nothing is written before `start`."""
 
-    plan: Plan
-    workflow: Any
-    watched = False  # by `roundtrip-audit run`, which then has the last word
+    current: "Run"  # for `roundtrip-audit run`, which shares Snakemake's process
+    watched = False  # by that command, which then has the last word
 
-
-RUN = Run()
-
-
-def make_plan(overrides: Mapping[str, Any], workflow: Any) -> Plan:
-    # Rules find `roundtrip-audit` beside this Python, even when its environment is not activated.
-    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    with _one_message():
-        plan = Plan(load_config(overrides=overrides))
-        with suppress(FileNotFoundError):
-            plan.folder.stat()  # Snakemake gives a traceback for an `out` that can't be a folder
-        adopt_released_stamps(plan)
-        plan.adopt_the_lone_system()
-    RUN.plan, RUN.workflow = plan, workflow
-    return plan
-
-
-def runnable(plan: Plan, job: str) -> Callable[[object], list[str]]:
-    """An input function, which Snakemake calls before any job starts if it needs this one."""
-
-    def check(wildcards: object) -> list[str]:
+    def __init__(self, overrides: Mapping[str, Any], workflow: Any) -> None:
+        # Rules find `roundtrip-audit` beside this Python, even if its environment is not active.
+        os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         with _one_message():
-            plan.digest(job)
-        return []
+            self.config = load_config(overrides=overrides)
+            with suppress(FileNotFoundError):
+                self.config.out.stat()  # Snakemake gives a traceback if it can't be a folder
+            self.stamps_at_first = read_stamps(self.config.layout)
+            self.plan = open_plan(self.config)
+        self.workflow, self.layout = workflow, self.config.layout
+        # Named by its content, so that no other run can replace it.
+        self.settings_file = self.layout.stamps / f"settings-{settings_digest(self.config)}.json"
+        self.cores, self.gpus = model_job_share(self.config.device, workflow)
+        self.by_rule = {job.rule: job for job in self.plan.jobs.values()}
+        self.by_rule |= {f"{job.rule}_shard": job.shards[0] for job in self.jobs_with_shards()}
+        self.targets: set[str] = set()
+        self.due: list[str] = []
+        Run.current = self
 
-    return check
+    def inputs(self, name: str) -> Callable[[Any], list[str]]:
+        """A rule's input function. Snakemake calls it only if a target needs the job."""
+
+        def files(wildcards: Any) -> list[str]:
+            with _one_message():
+                job = self.plan.jobs[name.format_map(dict(wildcards.items()))]
+                return self._inputs(job) if self.workflow.is_main_process else []
+
+        return files
+
+    def outputs(self, name: str) -> list[str]:
+        """A rule's outputs. They are flagged so that Snakemake leaves their removal to us."""
+        if job := self.plan.jobs.get(name):
+            return [update(str(file)) for file in job.outputs]
+        return [temp(touch(str(self.layout.shard_marker(name))))]
+
+    def findings(self) -> list[str]:
+        """The report's files, marked for Snakemake's own report if that is being made."""
+        files = [] if self.workflow.execution_settings else self.plan.jobs["report"].files
+        shown = (file for file in files if file.suffix in SHOWN and file.exists())
+        return [report(str(file), category=SHOWN[file.suffix]) for file in shown]
+
+    def arguments(self, wildcards: Any, output: list[str]) -> list[str]:
+        """Those of the `stage` command that makes these outputs."""
+        job = next(job for job in self.plan.jobs.values() if Path(output[0]) in self._files(job))
+        whole = job.name if job.shard is None else job.name.rpartition("-")[0]
+        which = ["--gather"] if job.shards else [] if job.shard is None else ["--shard", job.shard]
+        return [*whole.split("-", 1), *map(str, which), "--configfile", str(self.settings_file)]
+
+    def jobs_of(self, stage: str) -> list[Job]:
+        return list(STAGES[stage](self.config))
+
+    def jobs_with_shards(self) -> list[Job]:
+        return [job for job in self.plan.jobs.values() if job.shards]
+
+    def threads(self, wildcards: Any, rulename: str) -> int:
+        job = self.by_rule[rulename]
+        return self.cores if job.loads_model or job.takes_all_cores else 1
+
+    def memory_mb(self, wildcards: Any, rulename: str) -> int:
+        return self.by_rule[rulename].memory_mb
+
+    def gpu(self, wildcards: Any, rulename: str) -> int:
+        return self.gpus if self.by_rule[rulename].loads_model else 0
+
+    def job_of(self, snakemake_job: Any) -> Job | None:
+        return self.plan.jobs.get(Path(snakemake_job.log[0]).stem) if snakemake_job.log else None
+
+    def start(self) -> None:
+        def interrupt(*_: object) -> None:
+            INTERRUPTED.set()
+            raise KeyboardInterrupt
+
+        signal.signal(signal.SIGINT, interrupt)
+        with _one_message():
+            UNTIL_EXIT.enter_context(locked(self.config, "refuse"))
+            if read_stamps(self.layout) != self.stamps_at_first:
+                raise AuditError(f"Another run has just changed {self.config.out}. Run again.")
+            self.plan = take_over(self.config)
+            running = set(map(self.job_of, self.workflow.dag.needrun_jobs()))
+            self.due = [name for name, job in self.plan.jobs.items() if job in running]
+            runner.begin(self.plan, self.due, self.workflow.local_exec)
+            write_text(self.settings_file, self.layout.settings.read_text("utf-8"))
+
+    def succeed(self) -> None:
+        workflow = self.workflow
+        if not workflow.is_main_process or workflow.remote_execution_settings.immediate_submit:
+            return
+        whole_jobs = [name for name in self.due if self.plan.jobs[name].shard is None]
+        if workflow.touch:
+            for name in whole_jobs:
+                runner.vouch_for(self.plan, self.plan.jobs[name])
+            return
+        runner.warn_if_overtaken(self.config, whole_jobs)
+        if not self.watched:
+            endings.summarise(self.layout, workflow)
+
+    def fail(self) -> None:
+        """Clear the outputs of the jobs that failed, since Snakemake puts their old ones back."""
+        dag, now = self.workflow.dag, Plan(self.config)
+        for job in filter(None, map(self.job_of, (j for j in dag.jobs if not dag.finished(j)))):
+            if job.name in self.due and now.stamp(job.name) != self.plan.stamp(job.name):
+                with suppress(OSError):  # the disk may be full
+                    outputs.clear(now, job)
+        if not self.watched:
+            self.explain_failure()
+
+    def explain_failure(self) -> None:
+        """Repeat the cause below Snakemake's own account, where the user will look for it."""
+        logs = [log for log in self.layout.logs.glob("*.log") if log.stat().st_mtime > STARTED]
+        lines = [line for log in logs for line in log.read_text(errors="replace").splitlines()]
+        causes = [line for line in lines if line.startswith("Error: ")] or endings.cause_in(lines)
+        if cause := endings.cause_outside_the_jobs(self.layout, INTERRUPTED.is_set()):
+            causes = [cause]
+        print("", *dict.fromkeys(causes), sep="\n", file=sys.stderr)
+
+    def _inputs(self, job: Job) -> list[str]:
+        """Force the job if it is due, and otherwise mark its inputs so that no time counts."""
+        plan, dag = self.plan, self.workflow.dag
+        if job.name not in self.due and job not in plan.up_to([*self.targets, *self.due]):
+            self.targets |= {job.name, *self._jobs_named(dag.targetrules, dag.targetfiles)}
+            forced = self._jobs_named(dag.forcerules - dag.omitforce, dag.forcefiles)
+            forced |= {shard.name for name in forced for shard in plan.jobs[name].shards}
+            forced |= {
+                each.name for each in self.jobs_with_shards() if each.shards[0].name in forced
+            }
+            self.due = plan.due(self.targets, forced)
+        if job.name not in self.due:
+            made = (file for name in job.after for file in self._files(plan.jobs[name]))
+            return [ancient(str(file)) for file in made if file.exists()]
+        dag.forcefiles.update(map(str, self._files(job)))
+        # Snakemake overlooks a forced job that follows a running one only by way of a finished one.
+        earlier = [
+            each for each in plan.up_to([*job.after, *job.requires]) if each.name in self.due
+        ]
+        needed = [file for each in earlier for file in self._files(each)]
+        needed += [f for name in job.after for f in plan.jobs[name].outputs if f.exists()]
+        return list(map(str, dict.fromkeys(needed)))
+
+    def _files(self, job: Job) -> list[Path]:
+        """The files by which Snakemake knows the job."""
+        return list(job.outputs) if job.shard is None else [self.layout.shard_marker(job.name)]
+
+    def _jobs_named(self, rules: set[Any], files: set[str]) -> set[str]:
+        named = {self.by_rule[rule.name].name for rule in rules if rule.name in self.by_rule}
+        paths = set(map(Path, files))
+        return named | {job.name for job in self.plan.jobs.values() if paths & set(job.outputs)}
 
 
-def while_stale(plan: Plan, job: str, weights: Sequence[str]) -> Sequence[str]:
-    """A new stamp on the weights, as for another device, must not redo a finished job."""
-    return weights[:1] if plan.stamps(job)[0].exists() else weights
+def model_job_share(device: str, workflow: Any) -> tuple[int, int]:
+    """The threads and GPUs of a job that loads a model: one job for each GPU, or one in all.
 
-
-def for_costly_job(outputs: Sequence[str]) -> list[str]:
-    """Another job's outputs, such that redoing it for an edit to our code spares this one."""
-    from snakemake.io import ancient
-
-    lasting = [file for file in outputs if not file.endswith(CODE_STAMP)]
-    return ancient(lasting) if len(lasting) < len(outputs) else lasting
+    An even share of the cores can leave room for a job too many, so Snakemake is also told how many
+    GPUs there are, unless the user or a cluster's profile has told it.
+    """
+    gpus = len(visible_gpus()) if device in ("auto", "cuda") else 0
+    gpus = max(gpus, int("cuda" in device))
+    if gpus and workflow.global_resources.get("gpu").value is None:
+        workflow.register_resource("gpu", gpus)
+    cores = workflow.resource_settings.cores or usable_cores()
+    return max(cores // max(gpus, 1), 1), min(gpus, 1)
 
 
 @contextmanager
@@ -83,46 +210,3 @@ def _one_message() -> Iterator[None]:
             print(error.their_traceback, end="", file=sys.stderr)
         print(f"Error: {one_line(error)}", file=sys.stderr, flush=True)
         os._exit(1)  # Snakemake would add a traceback to any exception, SystemExit included
-
-
-def recover(plan: Plan, workflow: Any) -> None:
-    if workflow.is_main_process:  # a job on a cluster reads the Snakefile too
-        with _one_message():
-            unlock_after_a_kill()
-            check_outputs(plan, (rule.output for rule in workflow.rules))
-
-
-def start(plan: Plan, workflow: Any) -> None:
-    def interrupt(*_: object) -> None:
-        INTERRUPTED.set()
-        raise KeyboardInterrupt
-
-    signal.signal(signal.SIGINT, interrupt)
-    with _one_message():
-        UNTIL_EXIT.enter_context(sign_of_life())
-        rules = {job.rule.name for job in workflow.dag.needrun_jobs()}
-        check_ahead(plan, rules, workflow.local_exec)
-        plan.record_settings()
-
-
-def succeed(plan: Plan, workflow: Any) -> None:
-    recover(plan, workflow)
-    unfinished = workflow.touch or workflow.remote_execution_settings.immediate_submit
-    if workflow.is_main_process and not unfinished and not RUN.watched:
-        endings.summarise(plan, workflow)
-
-
-def fail(plan: Plan) -> None:
-    if not RUN.watched:
-        explain_failure(plan)
-
-
-def explain_failure(plan: Plan) -> None:
-    """Repeat the cause below Snakemake's own account, where the user will look for it."""
-    out = plan.config.layout
-    logs = [log for log in out.logs.glob("*.log") if log.stat().st_mtime > STARTED]
-    lines = [line for log in logs for line in log.read_text(errors="replace").splitlines()]
-    causes = [line for line in lines if line.startswith("Error: ")] or endings.cause_in(lines)
-    if cause := endings.outside_cause(out, INTERRUPTED.is_set()):
-        causes = [cause]
-    print("", *dict.fromkeys(causes), sep="\n", file=sys.stderr)

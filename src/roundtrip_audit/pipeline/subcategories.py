@@ -1,4 +1,4 @@
-"""What a stage needs, besides the files, in order to read tables of pairs."""
+"""The settings that decide how a table of pairs is read."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.records import Parents
 
 
-def reading_needs(config: Config, sources: Sequence[str]) -> list[object]:
+def reading_settings(config: Config, sources: Sequence[str]) -> list[object]:
     columns = [config.pair_columns] if sources and config.pair_columns else []
     return [*_subcategories(config, sources), *columns]
 

@@ -1,13 +1,17 @@
 """The stages in which a judge labels pairs."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Literal
 
-from roundtrip_audit.checking.planting import plant
+from roundtrip_audit.config.judges import LLM_BACKENDS, JudgeSettings, need_llm
 from roundtrip_audit.config.languages import ENGLISH
-from roundtrip_audit.config.settings import LLM_BACKENDS, Config, JudgeSettings, need_llm
+from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import (
     read_artifact,
@@ -15,140 +19,222 @@ from roundtrip_audit.files.artifacts import (
     write_artifact,
     write_text,
 )
-from roundtrip_audit.files.own_code import fingerprint, shown_name
-from roundtrip_audit.judges import VERSIONS
+from roundtrip_audit.files.hashing import files_fingerprint, model_fingerprint
+from roundtrip_audit.files.own_code import find_part, fingerprint, location, shown_name
+from roundtrip_audit.judges import VERSIONS, open_judge
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.models.cache import VerdictCache, holds_any
-from roundtrip_audit.pipeline.needs import Needs, files, model
+from roundtrip_audit.pipeline.job import Due, Job, scattered
 from roundtrip_audit.pipeline.shards import share_of
+from roundtrip_audit.pipeline.stamps import Stamp, read_stamps
 from roundtrip_audit.predictions.declaration import load_predictions
 from roundtrip_audit.predictions.ledger import Ledger
-from roundtrip_audit.records import FAITHFUL, LABELS, Json, Pair
+from roundtrip_audit.records import FAITHFUL, LABELS, Json, Pair, Verdict
 
+VERSION = 1
 PER_LABEL = 40
 NONE_PLANTED = "no sentence allows it"
 
+log = logging.getLogger(__name__)
 
-class JudgeStage:
+
+def judge(config: Config) -> Iterator[Job]:
     """Freeze the predictions, then label every pair."""
-
-    version = 1
-
-    def needs(self, config: Config) -> Needs:
-        return judging_needs(config, config.judge, "roundtrip")
-
-    def run(self, config: Config) -> None:
-        pairs = read_pairs_artifact(config.layout.pairs)
-        write_labels(config, config.judge, pairs, config.layout.labels)
-        if config.judge.backend != "given":
-            with closing(VerdictCache(config.cache_path, {})) as cache:
-                for stamp in config.layout.stamps.glob("roundtrip.*.done"):
-                    cache.note_study(stamp.suffixes[0].lstrip("."))
-
-    def run_shard(self, config: Config, shard: int) -> None:
-        """Fill the verdict cache, from which `gather` then takes every label."""
-        pairs = read_pairs_artifact(config.layout.pairs)
-        _freeze_predictions(config, pairs)
-        distinct = list({pair.key: pair for pair in pairs if not pair.exact}.values())
-        if own := share_of(distinct, shard, config.shards):
-            label_pairs(own, config.judge, config.cache_path, config.device)
-
-    gather = run
+    job = Job(
+        "judge",
+        "Judge the pairs",
+        partial(_label_every_pair, config),
+        [config.layout.labels],
+        after=["roundtrip"],
+        settings=partial(_judge_fingerprint, config, config.judge),
+        versions=[VERSION, VERSIONS[config.judge.kind]],
+        cheap=config.judge.backend == "given",
+        steady=True,
+    )
+    job = judging_with(job, config, "judge")
+    in_shards = scattered(job, config.shards, partial(_fill_cache, config), lambda shard: [])
+    # An LLM needs no shards: `judge.concurrency` scales it, and must hold for the whole run.
+    yield in_shards if config.judge.backend == "nli" else replace(job, shards=in_shards.shards)
 
 
-class SecondJudgeStage:
+def second_judge(config: Config) -> Iterator[Job]:
     """Label the subsample again, with the second rater."""
+    layout, rater = config.layout, config.second_judge or config.judge
 
-    def needs(self, config: Config) -> Needs:
+    def settings() -> object:
         if config.second_judge is None:
             raise AuditError("There is no second rater: `second_judge` is null")
-        if _rater(config.judge) == _rater(config.second_judge):
+        if _rater(config.judge) == _rater(rater):
             raise AuditError(
                 "second_judge is the same rater as judge, so it could only agree. Give it "
                 "another model or, on an LLM backend, another rubric; or set it to null."
             )
-        return judging_needs(config, config.second_judge, "subsample")
+        return _judge_fingerprint(config, rater)
 
-    def run(self, config: Config) -> None:
-        assert config.second_judge
-        layout = config.layout
+    def run() -> None:
         pairs = {pair.key: pair for pair in read_pairs_artifact(layout.pairs)}
         chosen = [pairs[row["key"]] for row in read_artifact(layout.subsample, "subsample")["rows"]]
-        write_labels(config, config.second_judge, chosen, layout.second_labels)
+        _write_labels(config, rater, chosen, layout.second_labels)
+
+    job = Job(
+        "second_judge",
+        "Ask the second rater",
+        run,
+        [layout.second_labels],
+        after=["subsample"],
+        settings=settings,
+        versions=[VERSION, VERSIONS[rater.kind]],
+        cheap=rater.backend == "given",
+        takes_all_cores=True,  # so that two raters never call one server at once
+        steady=True,
+    )
+    yield judging_with(job, config, "second_judge")
 
 
-class PlantedStage:
-    """The judge's recall on known errors, planted in the run's own sentences."""
+def planted(config: Config) -> Iterator[Job]:
+    """Measure the judge's recall on errors that are planted in the run's own sentences."""
 
-    def needs(self, config: Config) -> Needs:
-        """It is cheap, since its verdicts are cached."""
+    def settings() -> object:
         if config.judge.backend == "given" or config.language != ENGLISH:
             raise AuditError(
                 "Planting errors needs English sentences, and a judge other than `given`"
             )
-        judging = judging_needs(config, config.judge, "roundtrip").settings
-        return Needs(["roundtrip"], [judging, config.seed], cheap=True)
+        return [_judge_fingerprint(config, config.judge), config.seed]
 
-    def run(self, config: Config) -> None:
-        from roundtrip_audit.files.pairs import make_pair
-        from roundtrip_audit.report.markdown import render
-        from roundtrip_audit.stats.intervals import share
-
-        layout = config.layout
-        sentences = [pair.original for pair in read_pairs_artifact(layout.pairs)]
-        planted = plant(sentences, PER_LABEL, config.seed)
-        pairs = [
-            make_pair(texts, id=texts.key, sentence=texts.key, condition=label, strategy=label)
-            for texts, label in planted
-        ]
-        verdicts, judge = label_pairs(pairs, config.judge, config.cache_path, config.device)
-        rows = [
-            {"planted": label, **texts._asdict(), **vars(verdict)}
-            for (texts, label), verdict in zip(planted, verdicts, strict=True)
-        ]
-        recall = {}
-        for label in LABELS:
-            given = [row["label"] for row in rows if row["planted"] == label]
-            judged = [answer for answer in given if answer]
-            recall[label] = {
-                "flagged": share([answer != FAITHFUL for answer in judged], NONE_PLANTED),
-                "named": share([answer == label for answer in judged], NONE_PLANTED),
-                "failed": len(given) - len(judged),
-            }
-        write_artifact(layout.planted, "planted", rows, judge=judge, recall=recall)
-        markdown = render("planted.md", judge=judge, recall=recall, rows=rows)
-        write_text(layout.planted_markdown, markdown)
+    job = Job(
+        "planted",
+        "Judge planted errors",
+        partial(_judge_planted_errors, config),
+        [config.layout.planted, config.layout.planted_markdown],
+        after=["roundtrip"],
+        settings=settings,
+        cheap=True,  # its verdicts are cached
+        takes_all_cores=True,
+        steady=True,
+    )
+    yield judging_with(job, config, "judge")
 
 
-def judging_needs(config: Config, judge: JudgeSettings, after: str) -> Needs:
-    own: list[object] = [judge.kind]
-    if judge.backend == "given" and not config.pairs:
-        raise AuditError("A judge with `backend: given` needs a `pairs` file with a label column")
-    if judge.backend == "nli":
-        fitted = judge.coefficients and files([str(judge.coefficients)])
-        reader = judge.model and model(judge.model)
-        own += [load_rubric(judge.rubric).digest, reader, judge.precision, fitted]
-    elif judge.backend in LLM_BACKENDS:
-        own += [load_rubric(judge.rubric).digest, llm_settings(judge), judge.batch_size]
-    elif judge.kind == "own":
-        own += [load_rubric(judge.rubric).digest, fingerprint(judge.backend)]
-        own += [shown_name(judge.backend), judge.max_failed_share]
-    versions = [JudgeStage.version, VERSIONS[judge.kind]]
-    return Needs([after], own, versions, cheap=judge.backend == "given")
+def judging_with(job: Job, config: Config, role: Literal["judge", "second_judge"]) -> Job:
+    """The job with all that it takes to call one of the raters."""
+    rater = getattr(config, role) or config.judge
+    job = replace(job, check=partial(_check_rater, config, role, rater), watch=config.watch)
+    if rater.kind == "own":
+        job = replace(job, parts=[rater.backend])
+    return replace(job, loads_model=True, memory_mb=8000) if rater.kind in ("nli", "own") else job
 
 
-def llm_settings(llm: JudgeSettings) -> Json:
-    """Those that change a reply, or what becomes of one that fails."""
+def llm_fingerprint(llm: JudgeSettings) -> Json:
+    """The settings that change an LLM's reply, or what becomes of one that fails."""
     used = {"backend", "model", "reasoning_effort", "attempts", "max_failed_share"}
     if need_llm(llm).backend == "openai":
         used |= {"base_url", "temperature", "max_tokens", "max_tokens_field", "extra_body"}
     return llm.model_dump(include=used)
 
 
-def write_labels(config: Config, judge: JudgeSettings, pairs: Sequence[Pair], path: Path) -> None:
+def _judge_fingerprint(config: Config, rater: JudgeSettings) -> list[object]:
+    if rater.backend == "given":
+        if not config.pairs:
+            raise AuditError(
+                "A judge with `backend: given` needs a `pairs` file with a label column"
+            )
+        return [rater.kind]
+    common = [rater.kind, load_rubric(rater.rubric).digest]
+    if rater.backend == "nli":
+        fitted = rater.coefficients and files_fingerprint([str(rater.coefficients)])
+        return [*common, rater.model and model_fingerprint(rater.model), rater.precision, fitted]
+    if rater.backend in LLM_BACKENDS:
+        return [*common, llm_fingerprint(rater), rater.batch_size]
+    return [*common, fingerprint(rater.backend), shown_name(rater.backend), rater.max_failed_share]
+
+
+def _check_rater(config: Config, role: str, rater: JudgeSettings, due: Due) -> None:
+    """Stop if it can't be reached, unless the cache may hold every verdict that the run needs."""
+    if rater.kind == "own":
+        find_part(rater.backend, "judge")
+    if rater.kind in ("own", "given"):
+        return
+    opened = open_judge(rater, load_rubric(rater.rubric), "cpu")
+    try:
+        opened.probe()
+    except AuditError as error:
+        with closing(VerdictCache(config.cache_path, opened.identity())) as cache:
+            if cache.is_empty():
+                raise AuditError(f"{role}: {error}") from None
+            studies = cache.studies()
+        cause = str(error).rstrip(".")
+        # The first release's cache names no study.
+        known = due.get("roundtrip") in studies or (
+            not studies and config.layout.prediction_ledger.exists()
+        )
+        if "roundtrip" in due and not config.pairs and not known:
+            raise AuditError(
+                f"{role}: {cause}. If you expect every verdict to be in the cache, run the "
+                "`roundtrip` target first, and then this command again."
+            ) from None
+        log.warning("%s: %s. Going on, since its verdicts may all be cached.", role, cause)
+
+
+def _label(
+    config: Config, rater: JudgeSettings, pairs: Sequence[Pair]
+) -> tuple[list[Verdict], Json]:
+    return label_pairs(pairs, rater, config.cache_path, config.device, watch=config.watch)
+
+
+def _label_every_pair(config: Config) -> None:
+    layout = config.layout
+    _write_labels(config, config.judge, read_pairs_artifact(layout.pairs), layout.labels)
+    study = read_stamps(layout).get("roundtrip", Stamp()).recipe
+    if study and config.judge.backend != "given":
+        with closing(VerdictCache(config.cache_path, {})) as cache:
+            cache.note_study(study)
+
+
+def _fill_cache(config: Config, shard: int) -> None:
+    """Judge one share of the pairs, so that the job which joins the shards finds them cached."""
+    pairs = read_pairs_artifact(config.layout.pairs)
     _freeze_predictions(config, pairs)
-    verdicts, description = label_pairs(pairs, judge, config.cache_path, config.device)
+    distinct = list({pair.key: pair for pair in pairs if not pair.exact}.values())
+    if share := share_of(distinct, shard, config.shards):
+        _label(config, config.judge, share)
+
+
+def _judge_planted_errors(config: Config) -> None:
+    from roundtrip_audit.checking.planting import plant
+    from roundtrip_audit.files.pairs import make_pair
+    from roundtrip_audit.report.markdown import render
+    from roundtrip_audit.stats.intervals import share
+
+    layout = config.layout
+    sentences = [pair.original for pair in read_pairs_artifact(layout.pairs)]
+    planted = plant(sentences, PER_LABEL, config.seed)
+    pairs = [
+        make_pair(texts, id=texts.key, sentence=texts.key, condition=label, strategy=label)
+        for texts, label in planted
+    ]
+    verdicts, judge = _label(config, config.judge, pairs)
+    rows = [
+        {"planted": label, **texts._asdict(), **vars(verdict)}
+        for (texts, label), verdict in zip(planted, verdicts, strict=True)
+    ]
+    recall = {}
+    for label in LABELS:
+        given = [row["label"] for row in rows if row["planted"] == label]
+        judged = [answer for answer in given if answer]
+        recall[label] = {
+            "flagged": share([answer != FAITHFUL for answer in judged], NONE_PLANTED),
+            "named": share([answer == label for answer in judged], NONE_PLANTED),
+            "failed": len(given) - len(judged),
+        }
+    write_artifact(layout.planted, "planted", rows, judge=judge, recall=recall)
+    markdown = render("planted.md", judge=judge, recall=recall, rows=rows)
+    write_text(layout.planted_markdown, markdown)
+
+
+def _write_labels(config: Config, judge: JudgeSettings, pairs: Sequence[Pair], path: Path) -> None:
+    _freeze_predictions(config, pairs)
+    verdicts, description = _label(config, judge, pairs)
     rows = (
         {"id": pair.id, "condition": pair.condition, "key": pair.key, **vars(verdict)}
         for pair, verdict in zip(pairs, verdicts, strict=True)
@@ -175,7 +261,8 @@ def _sampled_before(config: Config, pairs: Sequence[Pair]) -> bool:
 
 
 def _rater(settings: JudgeSettings) -> object:
+    """What makes two raters the same one."""
     if settings.kind == "own":
-        return fingerprint(settings.backend)
+        return location(settings.backend)
     rubric = load_rubric(settings.rubric).digest if settings.backend in LLM_BACKENDS else None
     return settings.backend, settings.model, settings.base_url, settings.reasoning_effort, rubric

@@ -1,51 +1,74 @@
 """The stages from labels to results.json, and from that to what people read."""
 
-from roundtrip_audit.config.gates import BLEND, with_own_job
+from collections.abc import Iterator
+from functools import partial
+
+from roundtrip_audit.config.gates import BLEND, TRACKS, scored_separately
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.files.artifacts import read_artifact, write_text
-from roundtrip_audit.pipeline.needs import Needs
+from roundtrip_audit.pipeline.job import Job
 from roundtrip_audit.predictions.declaration import load_predictions
+from roundtrip_audit.report.files import FIGURE_FILES, TABLE_FILES
 
 
-class AnalysisStage:
+def analysis(config: Config) -> Iterator[Job]:
     """Compute every number that the report shows."""
+    layout, after = config.layout, ["judge", "calibration", "hand_labels"]
+    after += [f"gate-{gate}" for gate in scored_separately(config.gates)]
+    after += ["second_judge"] if config.second_judge else []
 
-    def needs(self, config: Config) -> Needs:
-        after = ["judge", "calibration", "hand_labels"]
-        after += [f"gate-{gate}" for gate in with_own_job(config.gates)]
-        after += ["second_judge"] if config.second_judge else []
+    def settings() -> object:
         predictions = [prediction.digest for prediction in load_predictions(config.predictions)]
-        own = config.analysis.model_dump(), config.corpus.bins, config.seed, BLEND in config.gates
-        return Needs(after, [own, predictions], cheap=True)
+        blends = BLEND in config.gates
+        return [config.analysis.model_dump(), config.corpus.bins, config.seed, blends, predictions]
 
-    def run(self, config: Config) -> None:
-        from roundtrip_audit.analysis.results import write_results
+    yield Job(
+        "analysis",
+        "Compute the results",
+        partial(_write_results, config),
+        [layout.results, layout.marks, *map(layout.recommended, TRACKS)],
+        after=after,
+        settings=settings,
+        cheap=True,
+    )
 
-        write_results(config)
+
+def report(config: Config) -> Iterator[Job]:
+    """Write results.md, report.html, their figures and tables, and the write-up."""
+    layout = config.layout
+    figures = [layout.figures / name for name in FIGURE_FILES]
+    yield Job(
+        "report",
+        "Write the report",
+        partial(_write_report, config),
+        [layout.markdown, layout.html, layout.paper, layout.methods, layout.references],
+        optional_outputs=[*figures, *(layout.tables / name for name in TABLE_FILES)],
+        after=["analysis"],
+        requires=["analysis"],
+        cheap=True,
+    )
 
 
-class ReportStage:
-    """Results.md, report.html, their figures and tables, and the write-up."""
+def _write_results(config: Config) -> None:
+    from roundtrip_audit.analysis.results import write_results
 
-    def needs(self, config: Config) -> Needs:
-        return Needs(["analysis"], cheap=True)
+    write_results(config)
 
-    def run(self, config: Config) -> None:
-        from roundtrip_audit.analysis.labelled import read_labelled
-        from roundtrip_audit.report.figures import write_figures
-        from roundtrip_audit.report.markdown import results_markdown
-        from roundtrip_audit.report.page import results_page
-        from roundtrip_audit.report.paper import write_paper
-        from roundtrip_audit.report.tables import write_tables
 
-        layout = config.layout
-        if not layout.marks.exists():
-            AnalysisStage().run(config)  # an earlier release wrote it, without today's figures
-        results = read_artifact(layout.results, "results")
-        table, _ = read_labelled(layout, results["run"]["length_bins"])
-        marks = read_artifact(layout.marks, "marks")
-        figures = write_figures(results, table, layout.figures)
-        write_tables(results, table, layout.tables)
-        write_paper(results, figures, layout)
-        write_text(layout.html, results_page(results, table, marks, figures))
-        write_text(layout.markdown, results_markdown(results, figures))
+def _write_report(config: Config) -> None:
+    from roundtrip_audit.analysis.labelled import read_labelled
+    from roundtrip_audit.report.figures import write_figures
+    from roundtrip_audit.report.markdown import results_markdown
+    from roundtrip_audit.report.page import results_page
+    from roundtrip_audit.report.paper import write_paper
+    from roundtrip_audit.report.tables import write_tables
+
+    layout = config.layout
+    results = read_artifact(layout.results, "results")
+    table, _ = read_labelled(layout, results["run"]["length_bins"])
+    marks = read_artifact(layout.marks, "marks")
+    figures = write_figures(results, table, layout.figures)
+    write_tables(results, table, layout.tables, keep=list(layout.tables.glob("*")))
+    write_paper(results, figures, layout)
+    write_text(layout.html, results_page(results, table, marks, figures))
+    write_text(layout.markdown, results_markdown(results, figures))

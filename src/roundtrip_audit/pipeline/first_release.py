@@ -1,7 +1,7 @@
-"""Taking over the stamps of release 5fa946b, so that upgrading repeats no costly job.
+"""How release 5fa946b named its stamps, so that an upgrade from it repeats no costly job.
 
 That release named a stamp by a digest of the stamps before it, its source files and whole blocks of
-settings. released.json holds the digests of those source files. Nothing here may change.
+settings. first_release.json holds the digests of those source files. No value here may change.
 """
 
 import hashlib
@@ -13,43 +13,30 @@ from typing import Any
 
 from roundtrip_audit.codecs.sonar.weights import weight_paths
 from roundtrip_audit.config.gates import GATES
-from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.settings import Config, JudgeSettings
 from roundtrip_audit.corpus.sources import BUILT_IN
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.hashing import files_fingerprint as files
 from roundtrip_audit.files.locate import locate
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.mitigation.draws import new_draws
-from roundtrip_audit.pipeline.needs import files
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.records import Json, digest
 
 CODE = json.loads(Path(__file__).with_suffix(".json").read_text())
-RELEASED_STAMP = "*." + "[0-9a-f]" * 16
 
 
-def adopt_released_stamps(plan: Plan) -> None:
-    """They were made under today's settings, or else under those that the folder records."""
+def first_stamp_name(plan: Plan, job: str) -> str | None:
+    """What that release called the job's stamp, if its result under these settings still stands."""
     config = plan.config
     # That release lacked these, so its results are for other texts.
     newer = config.columns, config.texts, config.transforms, config.systems, config.sonar.decoder
-    if not any(newer) and config.codec in ("sonar", "translation"):
-        _adopt(plan)
-    if any(plan.folder.glob(RELEASED_STAMP)):
-        with suppress(AuditError):
-            _adopt(Plan(load_config([plan.config.layout.settings], {"out": plan.config.out})))
-
-
-def _adopt(plan: Plan) -> None:
-    def first_version(job: str) -> bool:
-        needs = plan.needs(job)
-        return set(needs.versions) <= {1} and all(map(first_version, needs.after))
-
-    for stamp in plan.folder.glob(RELEASED_STAMP):
-        job = stamp.stem
+    if any(newer) or config.codec not in ("sonar", "translation"):
+        return None
+    if all(set(earlier.versions) <= {1} for earlier in plan.up_to([job])):
         with suppress(AuditError, KeyError):  # a job or a backend that only one of the two has
-            if first_version(job) and stamp.suffix[1:] == _digest(job, plan.config):
-                stamp.rename(plan.stamps(job)[0])
+            return f"{job}.{_digest(job, config)}"
+    return None
 
 
 def _digest(job: str, config: Config) -> str:
@@ -71,12 +58,20 @@ def _recipe(stage: str, part: str, config: Config) -> tuple[Any, ...]:
         return sonar.weights and {k: _sampled(v) for k, v in weight_paths(sonar.weights).items()}
 
     def gated(gate: str, after: list[str], trainer: str, *settings: object) -> tuple[Any, ...]:
-        own: list[object] = [gate, config.detectors.model_dump(include=set(GATES[gate].settings))]
+        scoring: list[object] = [
+            gate,
+            config.detectors.model_dump(include=set(GATES[gate].settings)),
+        ]
         if gate == "verifier" and verifier.adapter:
-            own.append(files([str(verifier.adapter / "adapter_model.safetensors")]))
-        own += [llm] * gate.startswith("cot")
+            scoring.append(files([str(verifier.adapter / "adapter_model.safetensors")]))
+        scoring += [llm] * gate.startswith("cot")
         trains = gate == "verifier" and not verifier.adapter
-        return after + [trainer] * trains, GATES[gate].module.removesuffix(".gate"), own, settings
+        return (
+            after + [trainer] * trains,
+            GATES[gate].module.removesuffix(".gate"),
+            scoring,
+            settings,
+        )
 
     match stage:
         case "weights":
@@ -95,12 +90,12 @@ def _recipe(stage: str, part: str, config: Config) -> tuple[Any, ...]:
             return [], "pairs", files([str(config.pairs)]), config.language
         case "roundtrip":
             running = sonar.model_dump(include={"engine", "precision", "batch_size"})
-            own = (
+            codec = (
                 [weights(), running] if config.codec == "sonar" else config.translation.model_dump()
             )
             decoding = config.decoding.model_dump() | {"shards": config.shards}
             vectors = config.vectors and files([str(config.vectors.file)])
-            return ["corpus"], config.codec, 1, own, decoding, vectors
+            return ["corpus"], config.codec, 1, codec, decoding, vectors
         case "subsample" if config.second_judge:
             return ["roundtrip"], "", (config.second_judge.sample, seed, config.corpus.bins)
         case "judge" | "second_judge" if judge := getattr(config, stage):
@@ -139,8 +134,8 @@ def _recipe(stage: str, part: str, config: Config) -> tuple[Any, ...]:
 
 
 def _judge(settings: JudgeSettings, *left_out: str) -> Json:
-    own = settings.model_dump(exclude={"concurrency", "timeout", "api_key_env", *left_out})
-    return own | {"precision": own["precision"].replace("int8", "fp32")}  # the default then
+    values = settings.model_dump(exclude={"concurrency", "timeout", "api_key_env", *left_out})
+    return values | {"precision": values["precision"].replace("int8", "fp32")}  # the default then
 
 
 def _with_model_files(value: object) -> object:

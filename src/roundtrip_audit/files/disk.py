@@ -1,0 +1,21 @@
+"""The room that is left on a folder's disk."""
+
+import shutil
+from pathlib import Path
+
+from roundtrip_audit.errors import AuditError
+
+
+def free_gb(folder: Path) -> float:
+    existing = next(
+        path for path in (folder.absolute(), *folder.absolute().parents) if path.exists()
+    )
+    return shutil.disk_usage(existing).free / 1e9
+
+
+def need_room(folder: Path, needed: float, alternative: str) -> None:
+    if (free := free_gb(folder)) < needed:
+        raise AuditError(
+            f"The disk of {folder} has {free:.2f} GB free, and this run needs {needed:.2f}. "
+            f"Make room, or {alternative}."
+        )

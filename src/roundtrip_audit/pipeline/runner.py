@@ -1,0 +1,166 @@
+"""Running jobs. Snakemake's rules, the `stage` command and `audit()` all come through here."""
+
+import logging
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from roundtrip_audit.config.settings import Config
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.artifacts import write_text
+from roundtrip_audit.files.usage import changed, recording
+from roundtrip_audit.pipeline import outputs
+from roundtrip_audit.pipeline.job import Job
+from roundtrip_audit.pipeline.lock import locked
+from roundtrip_audit.pipeline.plan import Plan
+from roundtrip_audit.pipeline.preflight import check_ahead
+from roundtrip_audit.pipeline.stages import STAGES
+from roundtrip_audit.pipeline.stamps import Stamp, read_stamps, write_stamp
+from roundtrip_audit.pipeline.takeover import open_plan, take_over
+from roundtrip_audit.records import digest
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def finished_study(config: Config, inputs: Mapping[Path, str]) -> Iterator[None]:
+    """Bring the report up to date in this process, and keep other runs out while it is read.
+
+    `inputs` are files to write first, each with its text.
+    """
+    if not inputs:
+        Plan(config).recipe("report")  # so that a mistake is raised before anything is written
+    with locked(config, "wait"):
+        plan = take_over(config)
+        for path, text in inputs.items():
+            write_record(plan, path, text)
+        due = plan.due(["report"])
+        begin(plan, due, on_this_machine=True)
+        for job in map(plan.jobs.__getitem__, due):
+            if job.outputs:  # a shard that only fills a cache gains nothing in one process
+                run_job(plan, job)
+        yield
+
+
+def run_stage(
+    name: str,
+    config: Config,
+    shard: int | None = None,
+    gather: bool = False,
+    part: str | None = None,
+) -> None:
+    """Run a stage's jobs, or one part or shard of it, whether or not they are up to date."""
+    with locked(config, "join") as first:
+        plan = take_over(config) if first else Plan(config)
+        for job in _jobs_of(config, name, part):
+            if (gather or shard is not None) and not job.shards:
+                raise AuditError(f"The {name} stage has no shards")
+            if shard is None:
+                chosen = [*(each for each in job.shards if each.outputs and not gather), job]
+            elif not (chosen := list(job.shards[shard : shard + 1])):
+                raise AuditError(f"`shards` is {config.shards}, so there is no shard {shard}")
+            # An earlier release's analysis lacks a file that today's report reads.
+            required = (plan.jobs[each] for each in job.requires if plan.jobs[each].cheap)
+            chosen = [*(e for e in required if not all(map(Path.exists, e.outputs))), *chosen]
+            outputs.refuse_what_is_in_the_way(plan, chosen)
+            for each in chosen:
+                run_job(plan, each)
+
+
+def begin(plan: Plan, due: Sequence[str], on_this_machine: bool) -> None:
+    """Check all that can be checked before the first job, and record the run's settings."""
+    jobs = [plan.jobs[name] for name in due]
+    outputs.refuse_what_is_in_the_way(plan, jobs)
+    check_ahead(plan, due, on_this_machine)
+    write_record(plan, plan.layout.settings, plan.config.model_dump_json(indent=1) + "\n")
+
+
+def run_job(plan: Plan, job: Job) -> None:
+    """Replace the job's outputs, and stamp them if nothing that it used changed meanwhile."""
+    before = _basis(plan, job)
+    shards = [shard for shard in job.shards if shard.outputs]
+    for shard in shards:
+        if plan.stamp(shard.name).recipe != _basis(plan, shard).recipe:
+            raise AuditError(f"Shard {shard.name} was not made with these settings. Run again.")
+    outputs.refuse_what_is_in_the_way(plan, [job])
+    outputs.clear(plan, job)
+    claims, kept = plan.stamp(job.name).outputs, plan.contents(job)
+    try:
+        with recording() as used:
+            job.run()
+    finally:
+        new = {name: content for name, content in plan.contents(job).items() if name not in kept}
+        _save(plan, job, Stamp(claims | new))
+    records = [used, *(plan.stamp(shard.name).used for shard in shards)]
+    moved = [file for record in records for file in changed(record)]
+    if moved or _basis(plan, job) != before:
+        raise AuditError(
+            f"{moved[0] if moved else 'A file that it reads'} changed while the {job.name} job was "
+            "under way, so its result may mix two versions. Run again."
+        )
+    written = {name: claims[name] for name in kept if name in claims} | new
+    used = {file: sha256 for record in records for file, sha256 in record.items()}
+    _save(plan, job, _finished(job, replace(before, outputs=written, used=used)))
+    for shard in job.shards:
+        outputs.clear(plan, shard)
+
+
+def vouch_for(plan: Plan, job: Job) -> None:
+    """Stamp the job's files as they are, as Snakemake's --touch asks."""
+    if all(map(Path.is_file, job.outputs)):
+        ours, present = plan.stamp(job.name).outputs, plan.contents(job)
+        written = {name: content for name, content in ours.items() if name in present}
+        _save(plan, job, _finished(job, replace(_basis(plan, job), outputs=written)))
+
+
+def write_record(plan: Plan, path: Path, text: str) -> None:
+    """Write a file that belongs to no stage, with the same care for what is already there."""
+    job = Job(path.stem, "", lambda: write_text(path, text), [path])
+    if not path.is_file() or path.read_bytes() != text.encode():
+        outputs.refuse([path] if path.exists() and not plan.stamp(job.name).outputs else [])
+        outputs.clear(plan, job)
+        job.run()
+        _save(plan, job, Stamp(plan.contents(job)))
+
+
+def warn_if_overtaken(config: Config, names: Collection[str]) -> None:
+    """Say so if an edit during the run has already put one of these finished jobs out of date."""
+    try:
+        overtaken = open_plan(config).due(names)
+    except AuditError:
+        overtaken = list(names)
+    if overtaken:
+        log.warning(
+            "Something that the %s job reads was edited during the run. These results are from "
+            "before that edit, so run again.",
+            overtaken[0],
+        )
+
+
+def _basis(plan: Plan, job: Job) -> Stamp:
+    """What the job would be made from at this moment, going by the stamps of the jobs before it."""
+    plan.stamps = read_stamps(plan.layout)
+    recipe = digest([plan.stamp(name).recipe for name in job.after], *plan.deciding(job))
+    inputs = {name: plan.result(name) for name in job.after}
+    return Stamp(recipe=recipe, inputs=inputs, code=plan.code(job))
+
+
+def _finished(job: Job, stamp: Stamp) -> Stamp:
+    """A cheap job's result is known beforehand, so that redoing it spares the costly ones."""
+    made = [] if job.cheap else [list(stamp.outputs.values())]
+    return replace(stamp, result=digest(stamp.recipe, stamp.inputs, *made))
+
+
+def _save(plan: Plan, job: Job, stamp: Stamp) -> None:
+    plan.stamps[job.name] = stamp
+    write_stamp(plan.layout, job.name, stamp)
+
+
+def _jobs_of(config: Config, stage: str, part: str | None) -> list[Job]:
+    if stage not in STAGES:
+        raise AuditError(f"There is no stage {stage!r}; the stages are {', '.join(STAGES)}")
+    jobs = list(STAGES[stage](config))
+    if part and not (jobs := [job for job in jobs if job.name == f"{stage}-{part}"]):
+        raise AuditError(f"These settings give {stage} no part {part!r}")
+    return jobs

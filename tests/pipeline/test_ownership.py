@@ -1,0 +1,109 @@
+"""A run replaces or deletes only the files that it wrote."""
+
+import csv
+from pathlib import Path
+
+import pytest
+
+from roundtrip_audit import AuditError, audit
+from support.farms import ROWS
+from support.project import Project, write_jsonl
+
+LABELLED = [row | {"label": ["faithful", "number"][n % 2]} for n, row in enumerate(ROWS)]
+
+
+@pytest.fixture
+def project(tmp_path):
+    write_jsonl(tmp_path / "pairs.jsonl", LABELLED)
+    return Project(tmp_path, pairs="pairs.jsonl", judge={"backend": "given"})
+
+
+def write(*names):
+    for file in map(Path, names):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"My {file}")
+
+
+def intact(*names):
+    return all(Path(name).read_text() == f"My {name}" for name in names)
+
+
+def test_a_papers_folder_stops_the_run_and_then_keeps_what_is_not_in_the_way(project):
+    in_the_way = "paper/paper.tex", "paper/references.bib", "paper/figures/rates.pdf"
+    beside = "paper/figures/plot.pdf", "paper/tables/mine.tex", "paper/logs/latex.log"
+    write(*in_the_way, *beside)
+    message = project.run("--config", "out=paper", succeeds=False).stderr
+    assert all(name in message for name in in_the_way) and intact(*in_the_way, *beside)
+    assert not Path("paper/pairs.json").exists()
+    for name in in_the_way:
+        Path(name).unlink()
+    project.run("--config", "out=paper")
+    write("paper/figures/later.png")
+    project.run("all", "--config", "out=paper", "--forcerun", "report")
+    assert intact(*beside, "paper/figures/later.png")
+    assert not Path("paper/kept/edited").exists()
+
+
+@pytest.mark.parametrize(
+    "name", ["settings.json", "results.json", "input.jsonl", "logs/judge.log", "tables/rates.csv"]
+)
+def test_no_file_of_the_users_is_written_over_from_python(project, name):
+    write(f"out/{name}")
+    with pytest.raises(AuditError, match=f"out/{name}"):
+        audit([("It is 5.", "It is 6.")], judge=lambda originals, _: ["number"], second_judge=None)
+    assert intact(f"out/{name}")
+
+
+def test_a_file_that_arrives_between_two_runs_is_the_users(project):
+    project.run("analysis")
+    write("out/paper.tex")
+    assert "out/paper.tex" in project.command("stage", "report", succeeds=False).stderr
+    assert intact("out/paper.tex")
+
+
+def test_an_edited_output_stays_until_its_job_reruns_and_is_then_kept(project):
+    audit()
+    paper = Path("out/paper.tex")
+    paper.write_text(edited := paper.read_text() + "% My thoughts\n")
+    assert project.pending() == set()
+    project.configure(analysis={"examples": 1})
+    assert "out/paper.tex may hold edits of yours" in project.run().stderr
+    (kept,) = Path("out/kept/edited").iterdir()
+    assert kept.read_text() == edited and "My thoughts" not in paper.read_text()
+
+
+def test_disputes_can_be_settled_where_they_lie(project):
+    for person, label in (("ann", "number"), ("bo", "added")):
+        write_jsonl(Path(f"{person}.jsonl"), [ROWS[1] | {"label": label}])
+    project.configure(hand_labels=["ann.jsonl", "bo.jsonl"])
+    audit()
+    disputed = Path("out/tables/disputed.csv")
+    with disputed.open(encoding="utf-8-sig") as file:
+        (row,) = csv.DictReader(file)
+    with disputed.open("w") as file:
+        csv.writer(file).writerows([row, (row | {"label": "negation"}).values()])
+    filled_in = disputed.read_bytes()
+    project.configure(adjudication=str(disputed))
+    project.run()
+    assert list(project.read("calibration_hand.json")["rulings"].values()) == ["negation"]
+    assert project.pending() == set()
+    audit(analysis={"examples": 1})
+    assert disputed.read_bytes() == filled_in
+
+
+def test_an_earlier_studys_tables_go(project):
+    write_jsonl(Path("two.jsonl"), [row | {"strategy": s} for row in LABELLED for s in "ab"])
+    audit("two.jsonl")
+    assert Path("out/tables/comparisons.csv").exists()
+    audit()
+    assert not Path("out/tables/comparisons.csv").exists()
+
+
+def test_a_dry_run_forgets_nothing(project):
+    audit()
+    Path("out/meta.json").rename("away")
+    before = {file: file.read_bytes() for file in Path("out").rglob("*") if file.is_file()}
+    assert "roundtrip" in project.pending()
+    assert before == {file: file.read_bytes() for file in Path("out").rglob("*") if file.is_file()}
+    Path("away").rename("out/meta.json")
+    assert project.pending() == set()
