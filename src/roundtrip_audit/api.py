@@ -13,9 +13,10 @@ import pandas as pd
 
 from roundtrip_audit.analysis.labelled import read_labelled
 from roundtrip_audit.config.gates import ANSWERS, settings_used_by
+from roundtrip_audit.config.judges import LLM_BACKENDS, JudgeSettings
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.paths import Layout
-from roundtrip_audit.config.settings import LLM_BACKENDS, Config, JudgeSettings
+from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact, write_text
 from roundtrip_audit.files.hashing import files_fingerprint, model_fingerprint

@@ -65,7 +65,7 @@ def test_an_edited_output_stays_until_its_job_reruns_and_is_then_kept(project):
     audit()
     paper = Path("out/paper.tex")
     paper.write_text(edited := paper.read_text() + "% My thoughts\n")
-    assert project.pending() == set()
+    assert project.pending("report", "roundtrip") == set()
     project.configure(analysis={"examples": 1})
     assert "out/paper.tex may hold edits of yours" in project.run().stderr
     (kept,) = Path("out/kept/edited").iterdir()

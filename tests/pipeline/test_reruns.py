@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from roundtrip_audit.codecs.sonar.weights import FILES
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files import hashing
+from roundtrip_audit.files.sonar_files import FILES
 from roundtrip_audit.pipeline.plan import Plan
 from support.project import ROOT, Project, write_jsonl
 

@@ -28,10 +28,6 @@ from roundtrip_audit.config.transforms import NOISE, Transform, known_transform
 from roundtrip_audit.config.values import OneOrMore, Seed, built_in_or_own
 from roundtrip_audit.files.schema import validate
 
-# isort: split
-from roundtrip_audit.config.codecs import SonarSettings  # noqa: F401
-from roundtrip_audit.config.judges import LLM_BACKENDS, need_llm  # noqa: F401
-
 TransformEntry = Annotated[str | dict[str, float], PlainValidator(known_transform)]
 
 

@@ -158,13 +158,7 @@ class Run:
         """Force the job if it is due, and otherwise mark its inputs so that no time counts."""
         plan, dag = self.plan, self.workflow.dag
         if job.name not in self.due and job not in plan.up_to([*self.targets, *self.due]):
-            self.targets |= {job.name, *self._jobs_named(dag.targetrules, dag.targetfiles)}
-            forced = self._jobs_named(dag.forcerules - dag.omitforce, dag.forcefiles)
-            forced |= {shard.name for name in forced for shard in plan.jobs[name].shards}
-            forced |= {
-                each.name for each in self.jobs_with_shards() if each.shards[0].name in forced
-            }
-            self.due = plan.due(self.targets, forced)
+            self._plan_for(job)
         if job.name not in self.due:
             made = (file for name in job.after for file in self._files(plan.jobs[name]))
             return [ancient(str(file)) for file in made if file.exists()]
@@ -176,6 +170,20 @@ class Run:
         needed = [file for each in earlier for file in self._files(each)]
         needed += [f for name in job.after for f in plan.jobs[name].outputs if f.exists()]
         return list(map(str, dict.fromkeys(needed)))
+
+    def _plan_for(self, target: Job) -> None:
+        """Decide what is due, for this job and for all that the command line names."""
+        plan, dag = self.plan, self.workflow.dag
+        self.targets |= {target.name, *self._jobs_named(dag.targetrules, dag.targetfiles)}
+        forced = self._jobs_named(dag.forcerules - dag.omitforce, dag.forcefiles)
+        for job in self.jobs_with_shards():
+            if forced & {job.name, job.shards[0].name}:
+                forced |= {job.name, *(shard.name for shard in job.shards)}
+        self.due = plan.due(self.targets, forced)
+        # Or Snakemake would redo a finished target for want of its benchmark file.
+        finished = {rule for rule, job in self.by_rule.items() if job.shard is None}
+        finished -= {plan.jobs[name].rule for name in self.due}
+        dag.rules_allowed_for_needrun = {rule.name for rule in self.workflow.rules} - finished
 
     def _files(self, job: Job) -> list[Path]:
         """The files by which Snakemake knows the job."""

@@ -65,7 +65,7 @@ def _released_stamps(plan: Plan, load_parts: bool) -> dict[str, Stamp]:
         plans.insert(0, Plan(load_config([layout.settings], {"out": layout.root})))
     if not plan.stamps and (files or len(plans) > 1):
         for record in (layout.settings, *layout.given_tables.values()):
-            found[record.stem] = Stamp(_claims(plan, [record], files))
+            found[record.stem] = Stamp(_claims(plan, Job(record.stem, "", print, [record]), files))
     for each in plans:
         for job in each.jobs.values():
             theirs = [file for file in files if file.name.partition(".")[0] == job.name]
@@ -77,7 +77,7 @@ def _released_stamps(plan: Plan, load_parts: bool) -> dict[str, Stamp]:
                     _with_loaded_files(each, job, stamp, theirs[0]) if loads else stamp
                 )
             elif job.name not in plan.stamps | found and (theirs or _has_run(each, job)):
-                found[job.name] = Stamp(_claims(plan, job.files, theirs))
+                found[job.name] = Stamp(_claims(plan, job, theirs))
     return found
 
 
@@ -87,14 +87,14 @@ def _has_run(plan: Plan, job: Job) -> bool:
     return not plan.stamps and any(map(is_artifact, files))
 
 
-def _claims(plan: Plan, files: list[Path], stamps: list[Path]) -> dict[str, Content]:
+def _claims(plan: Plan, job: Job, stamps: list[Path]) -> dict[str, Content]:
     """A release's files. One that is newer than its stamps, or of another size, may be edited."""
     ended = max((stamp.stat().st_mtime for stamp in stamps), default=0) + SLACK_SECONDS
     sizes = _recorded_sizes(stamps)
     claims = {}
-    for file in filter(Path.is_file, files):
+    for file in filter(Path.is_file, job.files):
         name, stat = plan.layout.name(file), file.stat()
-        if not sizes or name in sizes or file.parent == plan.layout.root:
+        if not sizes or name in sizes or file not in job.optional_outputs:
             as_left = stat.st_mtime <= ended and sizes.get(name, stat.st_size) == stat.st_size
             claims[name] = Content.of(file) if as_left else UNKNOWN
     return claims

@@ -7,9 +7,6 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.download import download
 from roundtrip_audit.files.sonar_files import cache_folder, stock_files, weight_paths
 
-# isort: split
-from roundtrip_audit.files.sonar_files import FILES, FINETUNED  # noqa: F401
-
 GB = {"tokenizer": 0.01, "encoder": 3.09, "decoder": 3.5}  # four bytes a parameter, rounded up
 LICENCE = (
     "SONAR's text encoder and decoder are Meta's, under CC BY-NC 4.0: non-commercial use only. "

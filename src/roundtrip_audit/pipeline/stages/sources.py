@@ -40,7 +40,8 @@ def _weights_job(config: Config, slug: str) -> Job:
         prepare_weights(config)
 
     def check(due: Due) -> None:
-        from roundtrip_audit.codecs.sonar.weights import cache_folder, gb_to_download
+        from roundtrip_audit.codecs.sonar.weights import gb_to_download
+        from roundtrip_audit.files.sonar_files import cache_folder
 
         if sonar.weights is None:
             need_room(cache_folder(), gb_to_download(None, sonar.decoder), "set FAIRSEQ2_CACHE_DIR")
