@@ -16,6 +16,7 @@ study = Run(config, workflow)
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/job.smk"
 include: "workflow/rules/pairs.smk"
 include: "workflow/rules/audit.smk"
 include: "workflow/rules/studies.smk"

@@ -16,8 +16,11 @@ from roundtrip_audit.records import digest
 PINS = Path(__file__).with_suffix(".json")
 PACKAGE = "roundtrip_audit"
 # Settings reach a stamp by their values, and the rest of these changes no result.
-PLUMBING = "config.settings config.paths config.loading errors files.artifacts files.hashing files.notices files.own_code files.progress"
-PLUMBING += " files.usage models.cache models.hardware pipeline.stamps predictions"
+PLUMBING = """
+    config.settings config.paths config.loading errors files.artifacts files.hashing files.notices
+    files.own_code files.progress files.usage models.cache models.hardware pipeline.stamps
+    predictions
+"""
 STUDIES = {"gates": ["words"]}, {"pairs": "file"}, {"systems": {"a": {}}}
 
 
