@@ -11,10 +11,10 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 from statsmodels.stats.rates import confint_poisson
 
-from roundtrip_audit.stats.conformal import conformal_threshold
 from roundtrip_audit.stats.intervals import proportion
 from roundtrip_audit.stats.paired import compare_conditions, paired_difference
 from roundtrip_audit.stats.rates import length_effect
+from roundtrip_audit.stats.recommendation import conformal_threshold
 
 
 def close(expected):

@@ -12,11 +12,11 @@ from roundtrip_audit.stats import correction
 from roundtrip_audit.stats.correction import (
     Stratum,
     corrected_rate,
+    corrected_share,
     judge_accuracy,
     labels_to_halve,
     rate_interval,
 )
-from roundtrip_audit.stats.weighting import corrected_share
 from support.simulation import World, intervals
 
 PAIRS, EXACT_SHARE, RECALL, FALSE_ALARMS = 1500, 0.55, 0.7, 0.04

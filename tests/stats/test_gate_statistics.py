@@ -14,9 +14,8 @@ from sklearn.preprocessing import StandardScaler
 from roundtrip_audit import AuditError, check
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.stats.blending import apply_blend, cross_validated, fit_blend
-from roundtrip_audit.stats.conformal import conformal_threshold
 from roundtrip_audit.stats.ranking import operating_point, ranking, risk_coverage
-from roundtrip_audit.stats.recommendation import recommend
+from roundtrip_audit.stats.recommendation import conformal_threshold, recommend
 from support.project import write_jsonl
 
 

@@ -14,10 +14,15 @@ from scipy.special import ndtr
 
 from roundtrip_audit.checking.sample import draw_sample
 from roundtrip_audit.stats.agreement import agreement
-from roundtrip_audit.stats.correction import corrected_difference, corrected_rate, judge_accuracy
+from roundtrip_audit.stats.correction import (
+    corrected_difference,
+    corrected_rate,
+    corrected_share,
+    judge_accuracy,
+    sample_weights,
+)
 from roundtrip_audit.stats.cosine import corrected_threshold
 from roundtrip_audit.stats.ranking import ranking
-from roundtrip_audit.stats.weighting import corrected_share, sample_weights
 
 SENTENCES, EXACT = 1500, 0.57
 JUDGES = {

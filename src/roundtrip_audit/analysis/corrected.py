@@ -5,12 +5,16 @@ import pandas as pd
 from roundtrip_audit.checking.sample import flagged_quota
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL
 from roundtrip_audit.stats import correction
-from roundtrip_audit.stats.correction import Stratum, corrected_difference, corrected_rate
+from roundtrip_audit.stats.correction import (
+    Stratum,
+    corrected_category,
+    corrected_difference,
+    corrected_rate,
+)
 from roundtrip_audit.stats.cosine import corrected_threshold
 from roundtrip_audit.stats.intervals import ALPHA, difference, excludes, undefined
 from roundtrip_audit.stats.shapes import Comparison, ConditionResult, Estimate, Forecast
 from roundtrip_audit.stats.table import OTHER_LENGTHS
-from roundtrip_audit.stats.weighting import corrected_category
 
 BUDGETS = (50, 100, 200, 400)
 ASSUMED_PRECISION = 2 / 3

@@ -10,12 +10,11 @@ from roundtrip_audit.config.studies import AnalysisSettings
 from roundtrip_audit.gates.scores import Scored, joined_features
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.blending import FOLDS, can_fit, cross_validated, fit_blend
-from roundtrip_audit.stats.correction import unlabelled_stratum
+from roundtrip_audit.stats.correction import sample_weights, unlabelled_stratum
 from roundtrip_audit.stats.intervals import undefined
 from roundtrip_audit.stats.ranking import ranking, summarise_gate
 from roundtrip_audit.stats.recommendation import recommend
 from roundtrip_audit.stats.shapes import GateResult, Ranking, Recommendation
-from roundtrip_audit.stats.weighting import sample_weights
 
 BASELINE = "length"  # it says nothing of the output, so it is only compared
 LEAST_SCORED = 0.9  # of the pairs, for a gate to enter a blend or be recommended

@@ -10,10 +10,10 @@ from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.records import LABELS, Json
 from roundtrip_audit.stats.agreement import agreement, kappa_gain
+from roundtrip_audit.stats.correction import sample_weights
 from roundtrip_audit.stats.intervals import excludes, share
 from roundtrip_audit.stats.paired import paired_difference
 from roundtrip_audit.stats.shapes import Estimate
-from roundtrip_audit.stats.weighting import sample_weights
 
 RESAMPLES, SEED = 2000, 0
 

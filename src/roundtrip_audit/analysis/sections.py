@@ -5,16 +5,15 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from roundtrip_audit.analysis.causes import causes
 from roundtrip_audit.analysis.corrected import corrected_comparison, corrected_condition
 from roundtrip_audit.analysis.gate_comparison import GateComparison
 from roundtrip_audit.config.studies import AnalysisSettings
-from roundtrip_audit.records import CAUSE_FIELDS, Condition, Json
+from roundtrip_audit.records import CAUSE_FIELDS, CAUSES, FABRICATIONS, TOKENIZER, Condition, Json
 from roundtrip_audit.stats import rates
 from roundtrip_audit.stats.cosine import cosine_gate
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.stats.paired import compare_conditions
-from roundtrip_audit.stats.shapes import Comparison, ConditionResult, Totals
+from roundtrip_audit.stats.shapes import Causes, Comparison, ConditionResult, Totals
 from roundtrip_audit.stats.table import bin_name, conditions, records
 
 SHOWN = ["id", "condition", "original", "reconstruction", "label", "reason", "cosine", "chrf"]
@@ -22,6 +21,7 @@ MOST_SHOWN_FAILURES = 10
 TELLING = 3  # examples
 READABLE = 320  # characters in a pair
 SURE_QUANTILE = 0.5  # of the judge's scores
+PARTING_COLUMNS = ["id", "label", "original", "reconstruction", *CAUSE_FIELDS]
 
 
 class Analysis:
@@ -106,3 +106,33 @@ class Analysis:
             "examples": records(confident.head(self.settings.examples), [*SHOWN, *CAUSE_FIELDS]),
         }
         return corrected_condition(rows, found, self.seed) if self.checked else found
+
+
+def causes(rows: pd.DataFrame) -> Causes:
+    """The shares of a condition's losses that are due to the tokenizer, search and decoder."""
+    lost = rows[~rows.exact]
+    if reason := _why_no_causes(rows, lost):
+        return {"reason": reason, "shares": {}, "fabrications": []}
+    fabricated = lost[lost.fabricated]
+    groups = {"non-exact": lost, "fabricated": fabricated}
+    groups |= {category: lost[lost.label == category] for category in FABRICATIONS}
+    unwritable = lost[lost.cause == TOKENIZER]
+    return {
+        "reason": None,
+        "shares": {
+            name: {cause: share(group.cause == cause) for cause in CAUSES}
+            for name, group in groups.items()
+        },
+        "changed_beyond_tokenizer": int((unwritable.reconstruction != unwritable.reachable).sum()),
+        "fabrications": records(fabricated, PARTING_COLUMNS),
+    }
+
+
+def _why_no_causes(rows: pd.DataFrame, lost: pd.DataFrame) -> str | None:
+    if rows.noise.isna().all():  # every round trip of ours records it
+        return "the pairs came from a file, with no decoder to ask"
+    if lost.empty:
+        return "every pair is exact"
+    if lost.predates_causes.any():
+        return "the round trip was made by an earlier version, which recorded none"
+    return None if lost.cause.count() else "the codec has no `score` method"

@@ -12,12 +12,11 @@ import pandas as pd
 from roundtrip_audit.predictions.declaration import Prediction, Result, load_predictions
 from roundtrip_audit.predictions.ledger import Ledger
 from roundtrip_audit.records import Json
-from roundtrip_audit.stats.correction import corrected_rate
+from roundtrip_audit.stats.correction import corrected_category, corrected_rate
 from roundtrip_audit.stats.cosine import corrected_threshold
 from roundtrip_audit.stats.rates import NO_FABRICATIONS, by_length
 from roundtrip_audit.stats.shapes import Estimate, Outcome, PredictionResult, Predictions
 from roundtrip_audit.stats.table import OTHER_LENGTHS
-from roundtrip_audit.stats.weighting import corrected_category
 
 HOLDS: dict[str, Any] = {
     "between": lambda value, limits: limits[0] <= value <= limits[1],

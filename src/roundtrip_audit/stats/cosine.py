@@ -7,10 +7,10 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
+from roundtrip_audit.stats.correction import corrected_share
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.stats.rates import NO_FABRICATIONS
 from roundtrip_audit.stats.shapes import CosineBin, CosineGate, CosineThreshold, Estimate
-from roundtrip_audit.stats.weighting import corrected_share
 
 FEWEST_TO_RATE = 10  # of each kind of pair
 

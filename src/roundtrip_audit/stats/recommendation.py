@@ -1,15 +1,23 @@
-"""One gate, chosen on a third of the sentences, and its threshold, set on the rest."""
+"""One gate, chosen on a third of the sentences, and its threshold, set on the rest.
+
+The threshold misses at most a stated share of fabrications. This is split conformal prediction in
+its training-conditional form (Vovk, "Conditional validity of inductive conformal predictors",
+2012). The share of new fabrications that score below the k-th lowest of n is Beta(k, n + 1 - k),
+so it exceeds a with probability BinomialCDF(k - 1; n, a).
+"""
 
 from collections.abc import Mapping
 from itertools import count
+from math import ceil, log
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import betaincc
 
 from roundtrip_audit.config.gates import BLEND
 from roundtrip_audit.config.studies import AnalysisSettings
 from roundtrip_audit.stats.blending import apply_blend, can_fit, cross_validated, dealt, fit_blend
-from roundtrip_audit.stats.conformal import conformal_threshold, fewest_fabrications
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.stats.shapes import Recommendation
 
@@ -82,3 +90,16 @@ def recommend(
 
 def _none(reason: str) -> Recommendation:
     return {"gate": None, "reason": reason}
+
+
+def fewest_fabrications(miss_share: float, confidence: float) -> int:
+    return ceil(log(1 - confidence) / log(1 - miss_share))
+
+
+def conformal_threshold(scores: ArrayLike, miss_share: float, confidence: float) -> float | None:
+    """The lowest score to flag, from the scores of fabrications that had no other use."""
+    ordered = np.sort(scores)
+    k = np.arange(1, len(ordered) + 1)
+    risks = betaincc(k, len(ordered) + 1 - k, miss_share)
+    allowed = int((risks <= 1 - confidence).sum())
+    return float(ordered[allowed - 1]) if allowed else None
