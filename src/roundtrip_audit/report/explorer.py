@@ -1,12 +1,17 @@
-"""What the explorer in report.html knows of each pair."""
+"""What the explorer in report.html knows of each pair, and the facets that it can filter pairs by.
 
-from collections.abc import Sequence
+Each count in the report links to such a filter.
+"""
+
+from collections.abc import Iterable, Mapping
+from itertools import combinations
+from typing import NamedTuple
 
 import pandas as pd
 
 from roundtrip_audit.files.spreadsheet import FORMULA
-from roundtrip_audit.records import CAUSE_FIELDS, Json
-from roundtrip_audit.report.facets import CAUSE_TITLES, Facet
+from roundtrip_audit.records import CAUSE_FIELDS, FABRICATIONS, FILE, Json
+from roundtrip_audit.report.contents.study import CAUSE_TITLES, LOSS_TITLES
 from roundtrip_audit.stats.table import records
 from roundtrip_audit.text.diff import INVISIBLE, word_diff
 
@@ -16,14 +21,21 @@ COLUMNS = [
 ]
 
 
-def explorer_data(table: pd.DataFrame, facets: Sequence[Facet]) -> Json:
+class Facet(NamedTuple):
+    name: str  # in an address
+    title: str
+    values: list[list[str]]  # for each pair, all that it has
+    common: bool = False
+
+
+def explorer_data(table: pd.DataFrame, marks: Json) -> Json:
     columns = [name for name in COLUMNS if table[name].notna().any()]
     texts = zip(table.original, table.reconstruction, strict=True)
     return {
         "columns": columns,
         "rows": [list(row.values()) for row in records(table, columns)],
         "texts": [_texts(*pair) for pair in texts],
-        "facets": [_coded(facet) for facet in facets],
+        "facets": [_coded(facet) for facet in _facets(table, marks)],
         "causes": CAUSE_TITLES,
         "formula": FORMULA.pattern,
     }
@@ -42,3 +54,98 @@ def _coded(facet: Facet) -> Json:
     codes = [lists.setdefault(tuple(values), len(lists)) for values in facet.values]
     named = {"name": facet.name, "title": facet.title, "common": facet.common}
     return named | {"lists": list(lists), "codes": codes}
+
+
+def _facets(table: pd.DataFrame, marks: Json) -> list[Facet]:
+    """The facets for which some pair has a value."""
+    labels = [label if isinstance(label, str) else None for label in table.label]
+    size, gates = len(table), marks["gates"]
+    said = {name: list(map(rater.get, table.key)) for name, rater in marks["raters"].items()}
+    if FILE in marks["compared"]:  # which may label the same two texts differently
+        said[FILE] = [each if isinstance(each, str) else None for each in table.given_label]
+    missed = {
+        name: {row for row in gate["scored"] if labels[row] in FABRICATIONS} - set(gate["held"])
+        for name, gate in gates.items()
+    }
+    found = [
+        Facet("label", "Label", [_with_outcome(label, "failed") for label in labels], True),
+        Facet("condition", "Condition", _each(table.condition), True),
+        Facet("exact", "Exact copy", [["yes" if same else "no"] for same in table.exact], True),
+        Facet("length", "Length", _each(table.length), True),
+        Facet("differs", "Outcome differs under", _differing(table), True),
+        Facet("missed_by", "Missed by the gate", _from_rows(missed, size), True),
+        Facet("disagree", "Disagrees with the judge", _disagreeing(labels, said), True),
+        Facet("split", "Two other raters disagree", _split(said, size)),
+        Facet("cause", "Cause", _each(table.cause)),
+        Facet("subcategory", "Subcategory", _each(table.subcategory)),
+        Facet("input", "Kind of input", _from_rows(_inputs(table, marks), size)),
+        Facet("failure", "Not labelled because", _each(table.reason.where(~table.judged))),
+        Facet("held_by", "Held back by the gate", _from_rows(_part(gates, "held"), size)),
+        Facet("scored_by", "Scored by the gate", _from_rows(_part(gates, "scored"), size)),
+        Facet("compared", "In the agreement with", _from_rows(marks["compared"], size)),
+        *(
+            Facet(f"said:{name}", f"Label from {name}", list(map(_with_outcome, given)))
+            for name, given in said.items()
+        ),
+    ]
+    return [facet for facet in found if any(facet.values)]
+
+
+def _with_outcome(label: str | None, if_none: str | None = None) -> list[str]:
+    if label is None:
+        return [if_none] if if_none else []
+    return ["judged", *["fabricated"] * (label in FABRICATIONS), label]
+
+
+def _each(column: Iterable[object]) -> list[list[str]]:
+    return [[value] if isinstance(value, str) else [] for value in column]
+
+
+def _part(gates: Json, key: str) -> dict[str, list[int]]:
+    return {name: gate[key] for name, gate in gates.items()}
+
+
+def _from_rows(rows: Mapping[str, Iterable[int]], size: int) -> list[list[str]]:
+    values: list[list[str]] = [[] for _ in range(size)]
+    for value, numbers in rows.items():
+        for row in numbers:
+            values[row].append(value)
+    return values
+
+
+def _inputs(table: pd.DataFrame, marks: Json) -> dict[str, Iterable[int]]:
+    chosen = {title: table[loss].astype(float) > 0 for loss, title in LOSS_TITLES.items()}
+    chosen["repeat"] = table.duplicated(["condition", "original"])
+    return marks["input_kinds"] | {name: table.index[mask] for name, mask in chosen.items()}
+
+
+def _differing(table: pd.DataFrame) -> list[list[str]]:
+    """The conditions under which the same sentence has the other outcome."""
+    conditions: dict[tuple[str, bool], list[str]] = {}
+    rows = list(zip(table.sentence, table.condition, table.judged, table.fabricated, strict=True))
+    for sentence, condition, judged, fabricated in rows:
+        if judged:
+            conditions.setdefault((sentence, fabricated), []).append(condition)
+    return [
+        conditions.get((name, not flag), []) if judged else [] for name, _, judged, flag in rows
+    ]
+
+
+def _disagreeing(labels: list[str | None], said: Mapping[str, list[str | None]]) -> list[list[str]]:
+    differing = (
+        [name for name, given in said.items() if label and given[row] not in (None, label)]
+        for row, label in enumerate(labels)
+    )
+    return [["anyone", *names] if names else [] for names in differing]
+
+
+def _split(said: Mapping[str, list[str | None]], size: int) -> list[list[str]]:
+    rows = {
+        f"{one} and {two}": [
+            row
+            for row, both in enumerate(zip(said[one], said[two], strict=True))
+            if None not in both and both[0] != both[1]
+        ]
+        for one, two in combinations(said, 2)
+    }
+    return _from_rows(rows, size)

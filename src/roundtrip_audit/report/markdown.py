@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from roundtrip_audit.config.codecs import KINDS
-from roundtrip_audit.records import FABRICATIONS, FILE, LABELS, Json
+from roundtrip_audit.records import FILE, Json
 from roundtrip_audit.report import cells
 from roundtrip_audit.report.cells import Cell, Filters, Table
 from roundtrip_audit.report.contents import left_out, report_tables
@@ -84,7 +84,7 @@ ENVIRONMENT = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-ENVIRONMENT.globals.update(FABRICATIONS=FABRICATIONS, LABELS=LABELS, CODECS=KINDS)
+ENVIRONMENT.globals.update(CODECS=KINDS)
 ENVIRONMENT.filters.update(
     text=text,
     diff=diff,

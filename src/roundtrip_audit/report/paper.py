@@ -9,8 +9,7 @@ from roundtrip_audit.files.artifacts import write_text
 from roundtrip_audit.report.contents import report_tables
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.files import LATEX_TABLES
-from roundtrip_audit.report.latex import render
-from roundtrip_audit.report.latex_tables import latex_table
+from roundtrip_audit.report.latex import latex_table, render
 from roundtrip_audit.stats.shapes import Results
 
 CAPTIONS = {

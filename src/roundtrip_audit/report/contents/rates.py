@@ -3,8 +3,7 @@
 from roundtrip_audit.records import CAUSES, CLOSE, CUT, FABRICATIONS
 from roundtrip_audit.report import cells
 from roundtrip_audit.report.cells import Cell, Row, Table, count, fixed, heading, rate, share
-from roundtrip_audit.report.contents.study import Study
-from roundtrip_audit.report.facets import CAUSE_TITLES, LOSS_TITLES
+from roundtrip_audit.report.contents.study import CAUSE_TITLES, LOSS_TITLES, Study
 from roundtrip_audit.stats.shapes import Comparison, Estimate, Estimates, Significance
 
 SIGNIFICANT = 0.05

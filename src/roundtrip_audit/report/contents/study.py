@@ -3,11 +3,23 @@
 from collections.abc import Iterator
 
 from roundtrip_audit.config.gates import SOURCE, VECTOR
-from roundtrip_audit.records import UNNAMED_CONDITION
+from roundtrip_audit.records import CLOSE, CUT, DECODER, SEARCH, TOKENIZER, UNNAMED_CONDITION
 from roundtrip_audit.report.cells import Row, heading
 from roundtrip_audit.stats.shapes import ConditionResult, Results
 
 NEEDS = {VECTOR: "the vector", SOURCE: "the source text"}
+CAUSE_TITLES = {
+    TOKENIZER: "The tokenizer can't write the original",
+    SEARCH: "Search lost it",
+    DECODER: "The decoder prefers the wrong text",
+    CUT: "Cut at a length limit",
+    CLOSE: "Too close to call",
+}
+LOSS_TITLES = {
+    "unknown_tokens": "inputs with unknown tokens",
+    "input_cut": "inputs cut by the encoder",
+    "output_cut": "outputs cut at the limit",
+}
 
 
 class Study:
