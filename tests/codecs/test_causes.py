@@ -10,8 +10,8 @@ import pytest
 import torch
 
 from roundtrip_audit.codecs import open_codec
-from roundtrip_audit.codecs.causes import Trip, with_causes
 from roundtrip_audit.codecs.protocol import Decoded, TokenScore
+from roundtrip_audit.codecs.round_trip import Trip, with_causes
 from roundtrip_audit.codecs.transforms import add_noise
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.files.pairs import make_pair

@@ -12,11 +12,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from roundtrip_audit.codecs import open_codec
-from roundtrip_audit.codecs.sonar import placement
+from roundtrip_audit.codecs.sonar import engines
 from roundtrip_audit.codecs.sonar.checkpoint import Architecture
 from roundtrip_audit.codecs.sonar.native import beam, engine, generation, layers, model
 from roundtrip_audit.codecs.sonar.native.engine import NativeEngine
-from roundtrip_audit.codecs.sonar.native.linear import Linear
+from roundtrip_audit.codecs.sonar.native.layers import Linear
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.files.artifacts import read_artifact, write_artifact
 from roundtrip_audit.files.sonar_files import weight_paths
@@ -195,15 +195,15 @@ def study(small_sonar):
         sonar = {"weights": str(small_sonar), "engine": engine}
         return load_config(overrides={"device": device, "sonar": sonar})
 
-    placement._trial.cache_clear()
+    engines._trial.cache_clear()
     return settings
 
 
 def test_auto_drops_to_the_cpu_when_sonar_fails_on_the_device(study, monkeypatch, caplog):
-    monkeypatch.setattr(placement, "place", lambda setting: Placement(META))
+    monkeypatch.setattr(engines, "place", lambda setting: Placement(META))
     run_stage("weights", study())
     assert "the CPU is used, since meta failed SONAR's trial" in caplog.text
-    monkeypatch.delattr(placement, "_trial")  # later jobs read the result
+    monkeypatch.delattr(engines, "_trial")  # later jobs read the result
     codec = open_codec(study())
     assert codec.encode(TEXTS).any()
     assert codec.describe()["settings"]["device"] == "cpu"
@@ -216,7 +216,7 @@ def test_auto_drops_to_the_cpu_when_sonar_fails_on_the_device(study, monkeypatch
 
 @pytest.mark.parametrize(("error", "device"), [(1e-4, "meta"), (0.1, "cpu")])
 def test_a_device_that_the_record_lacks_is_tried(study, monkeypatch, error, device):
-    def open_engine(name, paths, device=CPU):
+    def open_engine(name, paths, device=CPU, **options):
         native = NativeEngine(paths, CPU, torch.float32)
         if device == META:
             encode = native.encode
@@ -227,14 +227,14 @@ def test_a_device_that_the_record_lacks_is_tried(study, monkeypatch, error, devi
     record = read_artifact(config.layout.weights, "weights")
     del record["device_trials"]  # as the first release wrote it
     write_artifact(config.layout.weights, "weights", **record)
-    monkeypatch.setattr(placement, "place", lambda setting: Placement(META))
-    monkeypatch.setattr(placement, "open_engine", open_engine)
+    monkeypatch.setattr(engines, "place", lambda setting: Placement(META))
+    monkeypatch.setattr(engines, "open_engine", open_engine)
     assert open_codec(study()).describe()["settings"]["device"] == device
 
 
 @pytest.mark.parametrize("setting", ["auto", "mps"])
 def test_sonar_space_stays_off_mps(study, monkeypatch, setting):
-    monkeypatch.setattr(placement, "place", lambda setting: Placement(torch.device("mps")))
+    monkeypatch.setattr(engines, "place", lambda setting: Placement(torch.device("mps")))
     run_stage("weights", config := study(setting, "sonar-space"))
     codec = open_codec(config)
     assert codec.engine.device == CPU

@@ -22,8 +22,7 @@ log = logging.getLogger(__name__)
 
 class SonarCodec:
     def __init__(self, config: Config) -> None:
-        from roundtrip_audit.codecs.sonar.engines import open_engine
-        from roundtrip_audit.codecs.sonar.placement import place_engine
+        from roundtrip_audit.codecs.sonar.engines import open_engine, place_engine
         from roundtrip_audit.models.int8 import has_onednn
         from roundtrip_audit.models.loading import DTYPES
 

@@ -1,6 +1,8 @@
-"""The two ways to run SONAR, and the trial that lets `engine: auto` take the faster."""
+"""The two ways to run SONAR, and the trials that choose between them and vouch for a device."""
 
+import logging
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -15,7 +17,7 @@ from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.vectors import Vectors
-from roundtrip_audit.models.devices import CPU, cause
+from roundtrip_audit.models.devices import CPU, DEVICE_TOLERANCE, Placement, cause, on_cpu, place
 
 TRIAL_SENTENCES = [
     "The harbour was closed.",
@@ -26,6 +28,10 @@ TRIAL_DECODING = DecodingSettings(
     strategies=["greedy"], seed=0, top_p=1, temperature=1, beam_size=1, max_tokens=24, noise=[]
 )
 TRIAL_TOLERANCE = 1e-3  # of a vector's length
+# Each type of device that was tried, and its fault if it had one.
+Trials = dict[str, str | None]
+
+log = logging.getLogger(__name__)
 
 
 class Engine(Protocol):
@@ -81,3 +87,32 @@ def departure(tried: Engine, reference: Engine, tolerance: float = TRIAL_TOLERAN
         return None if texts(tried) == expected else "its greedy text differs"
     except Exception as error:  # drivers and back ends raise errors of many kinds
         return cause(error)
+
+
+def place_engine(
+    engine: str, paths: dict[str, Path], setting: str, known: Trials
+) -> tuple[Placement, Trials]:
+    """Where the engine is to run, and `known` with a trial of that device if it lacked one."""
+    placement = place(setting)
+    device = placement.device
+    if device == CPU:
+        return placement, known
+    if engine == "sonar-space" and device.type == "mps":
+        return on_cpu("sonar-space does not run on mps"), known
+    if device.type not in known:
+        known = known | {device.type: _trial(engine, device, **paths)}
+    if not (fault := known[device.type]):
+        return placement, known
+    reason = f"{device.type} failed SONAR's trial against the CPU: {fault}"
+    if setting == "auto":
+        return on_cpu(reason), known
+    note = f"it is used because `device` names it, though {reason}"
+    log.warning("Device: %s", note)
+    return Placement(device, note), known
+
+
+@cache  # a gate opens the codec once for each draw
+def _trial(engine: str, device: torch.device, **paths: Path) -> str | None:
+    return departure(
+        open_engine(engine, paths, device), open_engine(engine, paths), DEVICE_TOLERANCE
+    )

@@ -32,8 +32,7 @@ def prepare_weights(config: Config) -> None:
         )
     # PyTorch comes late, so that weights that can't be had are reported within seconds.
     from roundtrip_audit.codecs.sonar.checkpoint import check_decoder
-    from roundtrip_audit.codecs.sonar.engines import choose_engine
-    from roundtrip_audit.codecs.sonar.placement import place_engine
+    from roundtrip_audit.codecs.sonar.engines import choose_engine, place_engine
 
     if settings.decoder:
         check_decoder(paths["decoder"], paths["encoder"])

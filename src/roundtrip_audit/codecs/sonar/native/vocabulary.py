@@ -5,8 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from roundtrip_audit.codecs.sonar.native.layers import between_layers, lazy_zeros
-from roundtrip_audit.codecs.sonar.native.linear import Linear
+from roundtrip_audit.codecs.sonar.native.layers import Linear, between_layers, lazy_zeros
 from roundtrip_audit.models.int8 import Int8Linear, Rounded
 
 CHUNK = 4_096  # tokens, so that a chunk's logits stay in the processor's cache
