@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from roundtrip_audit.judges.llm import judge as llm_judge
+from roundtrip_audit.judges import llm as llm_judge
 from roundtrip_audit.records import Texts
 from support.farms import LABELS, TEXTS
 from support.servers import answer_to, completion, error

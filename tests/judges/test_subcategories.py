@@ -9,7 +9,7 @@ from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.pairs import read_pairs, read_unlabelled_pairs
 from roundtrip_audit.judges.labelling import label_pairs
-from roundtrip_audit.judges.llm.prompt import build_request
+from roundtrip_audit.judges.llm import build_request
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.records import Texts

@@ -9,8 +9,8 @@ from roundtrip_audit.judges.rubric import Rubric
 # Each module has open_judge(settings, rubric, device).
 BACKENDS = {
     "nli": "roundtrip_audit.judges.embedded.judge",
-    "openai": "roundtrip_audit.judges.llm.judge",
-    "codex": "roundtrip_audit.judges.llm.judge",
+    "openai": "roundtrip_audit.judges.llm",
+    "codex": "roundtrip_audit.judges.llm",
     "own": "roundtrip_audit.judges.own",
 }
 # Raised when an edit changes a backend's verdicts. The cache knows an LLM by its prompt instead.

@@ -24,8 +24,7 @@ from roundtrip_audit.files.progress import Progress
 from roundtrip_audit.files.rows import Columns, Row
 from roundtrip_audit.files.tables import read_rows
 from roundtrip_audit.judges.embedded.blend import KIND, Blend
-from roundtrip_audit.judges.embedded.judge import decide, is_clear, models_of
-from roundtrip_audit.judges.embedded.reader import Reader
+from roundtrip_audit.judges.embedded.judge import Reader, decide, is_clear, models_of
 from roundtrip_audit.judges.embedded.signals import Evidence
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.records import FAITHFUL, Json, Parents, Texts, Verdict

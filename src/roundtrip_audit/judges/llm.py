@@ -1,4 +1,4 @@
-"""What an LLM judge is asked, and which of its answers are accepted."""
+"""An LLM as judge, over any transport: what it is asked, and which of its answers are accepted."""
 
 import json
 import re
@@ -6,10 +6,21 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from roundtrip_audit.config.judges import JudgeSettings
+from roundtrip_audit.judges.protocol import Verdicts
 from roundtrip_audit.judges.rubric import Meaning, Rubric
+from roundtrip_audit.models.cache import VerdictCache
+from roundtrip_audit.models.llm import open_transport
+from roundtrip_audit.models.llm.caller import Caller
 from roundtrip_audit.models.llm.replies import json_in
-from roundtrip_audit.models.llm.transport import UNUSABLE, Request, storable, strict_object
-from roundtrip_audit.records import LABELS, Json, Parents, Texts, Verdict, parse_label
+from roundtrip_audit.models.llm.transport import (
+    UNUSABLE,
+    Request,
+    model_name,
+    storable,
+    strict_object,
+)
+from roundtrip_audit.records import LABELS, Json, Parents, Texts, Verdict, digest, parse_label
 
 ECHO_WORDS = 5
 TEXT_IS_DATA = (
@@ -31,6 +42,53 @@ SUBCATEGORIES = (
     "An indented label is a sub-category of the one above it. Choose among the main labels first. "
     "Then, if one of that label's sub-categories fits, give the sub-category as the label."
 )
+
+
+class LlmJudge:
+    def __init__(self, settings: JudgeSettings, rubric: Rubric, device: str) -> None:
+        self.transport, self.settings, self.rubric = open_transport(settings), settings, rubric
+        self.batched = settings.batch_size > 1
+
+    def identity(self) -> Json:
+        return {
+            "rubric": self.rubric.digest,
+            "prompt": digest(instructions(self.rubric, self.batched)),
+            "batch_size": self.settings.batch_size,
+            **self.transport.identity(),
+        }
+
+    def describe(self, pairs: Sequence[Texts]) -> Json:
+        model = model_name(self.settings)
+        settings = self.transport.identity() | {"batch_size": self.settings.batch_size}
+        settings = {name: settings[name] for name in settings if name not in ("backend", "model")}
+        return {"model": model, "signals": [model], "settings": settings}
+
+    def probe(self) -> str:
+        return self.transport.probe()
+
+    def judge(self, pairs: Sequence[Texts], cache: VerdictCache) -> Verdicts:
+        caller = Caller[Texts](
+            self.transport,
+            self.settings,
+            lambda batch: build_request(self.rubric, batch, self.batched),
+            lambda reply, batch: parse_reply(self.rubric, reply, batch, self.batched),
+        )
+        return caller.ask(make_batches(pairs, self.settings.batch_size), cache)
+
+
+def make_batches(pairs: Sequence[Texts], size: int) -> list[list[Texts]]:
+    """Batch shuffled pairs so that no two open alike, and an echo exposes a shifted answer."""
+    full: list[dict[str, Texts]] = []
+    filling: list[dict[str, Texts]] = []
+    for pair in sorted(pairs, key=lambda pair: pair.key):  # the key is a hash
+        start = opening(pair.original)
+        place = next((at for at, batch in enumerate(filling) if start not in batch), len(filling))
+        if place == len(filling):
+            filling.append({})
+        filling[place][start] = pair
+        if len(filling[place]) == size:
+            full.append(filling.pop(place))
+    return [list(batch.values()) for batch in full + filling]
 
 
 def instructions(rubric: Rubric, batched: bool) -> str:
@@ -119,3 +177,6 @@ def _verdict(entry: Any, parents: Parents) -> Verdict:
             label, subcategory = parse_label(name, parents)
             return Verdict(label, None, storable(reason), list(map(storable, words)), subcategory)
     return UNUSABLE
+
+
+open_judge = LlmJudge
