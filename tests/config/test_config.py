@@ -136,7 +136,8 @@ def test_the_guard_still_reads_a_studys_config(tmp_path):
 @pytest.mark.parametrize("name", CODECS)
 def test_a_declared_codec_is_complete(name):
     systems = {"mine": {"codec": name, name: {"batch_size": 3}}}
-    settings = load_config(overrides={"systems": systems}).first_system.codec_settings
+    first, *_ = load_config(overrides={"systems": systems}).each_system.values()
+    settings = first.codec_settings
     assert (type(settings), settings.batch_size) == (CODECS[name], 3)
     assert find_spec(f"roundtrip_audit.codecs.{settings.module}")
     assert settings.caveat and settings.methods and settings.fingerprint()

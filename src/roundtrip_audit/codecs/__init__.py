@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from roundtrip_audit.config.codecs import CODECS
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.transforms import NOISE
 from roundtrip_audit.errors import AuditError
@@ -12,10 +11,6 @@ from roundtrip_audit.records import Json, seed_from
 
 if TYPE_CHECKING:
     from roundtrip_audit.codecs.protocol import Codec, Tokenizer
-
-
-def kind_of(config: Config) -> str:
-    return config.codec if config.codec in CODECS else "own"
 
 
 def codec_version(config: Config) -> int:

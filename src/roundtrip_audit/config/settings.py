@@ -86,10 +86,6 @@ class Config(BuiltInCodecs):
         return found or {"": self}
 
     @property
-    def first_system(self) -> "Config":
-        return next(iter(self.each_system.values()))
-
-    @property
     def cache_path(self) -> Path:
         return self.verdict_cache or self.layout.verdict_cache
 
