@@ -29,6 +29,18 @@ rule all:
         study.findings(),
 
 
+# A folder of outputs can be named as a target. As a log, Snakemake never empties it.
+for folder, job in study.folders().items():
+
+    rule:
+        name:
+            f"folder_{job.rule}_{folder.name}".replace("-", "_")
+        input:
+            job.outputs,
+        log:
+            str(folder),
+
+
 onstart:
     study.start()
 

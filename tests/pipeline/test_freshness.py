@@ -216,3 +216,47 @@ def test_what_the_caller_passes_wins_or_is_refused(state):
     assert audit(texts=sentences, codec=Faultless()).pairs.exact.all()
     with pytest.raises(AuditError, match="`codec` would not be used"):
         audit([("a", "b")], codec=Faultless())
+
+
+@pytest.mark.parametrize(
+    ("loading", "retrained"),
+    [
+        ('max(Path("saved").glob("*.txt"))', "saved/2.txt"),
+        ('made_if_missing(Path("saved/new.txt"))', "saved/new.txt"),
+    ],
+)
+def test_a_checkpoint_that_is_found_or_made_by_the_part_counts(state, loading, retrained):
+    project = lay_out(state)
+    project.configure(shards=1)
+    codec = Path("parts/models/codec.py")
+    code = codec.read_text().replace('Path("checkpoint.txt")', loading)
+    making = (
+        "def made_if_missing(file):\n    file.exists() or file.write_text('2')\n    return file"
+    )
+    codec.write_text(f"{code}\n{making}")
+    Path("saved").mkdir()
+    Path("saved/1.txt").write_text("2")
+    assert audit().rates.rate_count.item() == 105
+    Path(retrained).write_text("5")
+    assert audit().rates.rate_count.item() == 42
+
+
+def test_touching_a_job_does_not_forget_its_checkpoint(state):
+    project = lay_out(state)
+    audit()
+    lay_out(state | {"nth": 3})
+    project.run("--touch")
+    assert project.pending() == set()
+    lay_out(state | {"nth": 5})
+    assert "roundtrip" in project.pending()
+
+
+def test_a_parts_scratch_files_are_none_of_its_inputs(state):
+    project = lay_out(state)
+    codec = Path("parts/models/codec.py")
+    scratch = """def decode(self, vectors):
+        __import__("os").system(f"sleep 0.05; echo {vectors[0][1]} > scratch.txt")
+        Path("scratch.txt").read_text()"""
+    codec.write_text(codec.read_text().replace("def decode(self, vectors):", scratch))
+    assert audit().rates.rate_count.item() == 105
+    assert project.pending() == set()

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from roundtrip_audit import AuditError, audit
+from roundtrip_audit.config.loading import load_config
 from support.farms import ROWS
 from support.project import Project, write_jsonl
 
@@ -107,3 +108,30 @@ def test_a_dry_run_forgets_nothing(project):
     assert before == {file: file.read_bytes() for file in Path("out").rglob("*") if file.is_file()}
     Path("away").rename("out/meta.json")
     assert project.pending() == set()
+
+
+def test_an_output_is_never_cleared_by_the_job_that_reads_it(project):
+    audit()
+    pairs = Path("out/pairs.json").read_bytes()
+    with pytest.raises(AuditError, match=r"named in your settings: out/pairs\.json"):
+        audit("out/pairs.json")
+    assert Path("out/pairs.json").read_bytes() == pairs
+
+
+def test_snakemakes_own_ways_of_deleting_spare_the_users_files(project, tmp_path):
+    write("out/paper.tex", "out/results.md")
+    assert "out/paper.tex" in project.run("--delete-all-output", succeeds=False).stderr
+    # Snakemake would back up ../../out/x as .snakemake/backups/../../out/x, which is ./out/x.
+    assert load_config(overrides={"out": "../../out"}).out == tmp_path.parents[1] / "out"
+    assert intact("out/paper.tex", "out/results.md")
+
+
+def test_an_old_report_that_is_put_back_is_not_taken_for_this_runs(project):
+    audit()
+    Path("out/results.md").write_text(project.report * 2)
+    assert project.pending("out/tables") >= {"report"}
+    write("out/tables/mine.csv")
+    project.run("out/tables")
+    assert project.report.count("# Round-trip audit") == 1 and intact("out/tables/mine.csv")
+    Path("pairs.jsonl").rename("renamed.jsonl")
+    assert "renamed.jsonl" in audit("renamed.jsonl").results["run"]["codec"]["summary"]

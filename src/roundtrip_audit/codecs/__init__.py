@@ -13,21 +13,9 @@ if TYPE_CHECKING:
     from roundtrip_audit.codecs.protocol import Codec, Tokenizer
 
 
-def codec_version(config: Config) -> int:
-    return config.codec_settings.version
-
-
-def decodes_vectors(config: Config) -> bool:
-    return config.codec_settings.decodes_vectors
-
-
 def samples_by_batch(config: Config) -> bool:
     """Whether a sentence's output depends on which others are in its batch."""
     return "nucleus" in config.decoding.strategies and config.codec_settings.shares_random_stream
-
-
-def tokenizer_fingerprint(config: Config) -> str | None:
-    return config.codec_settings.tokenizer_fingerprint()
 
 
 def codec_fingerprint(config: Config) -> Json:

@@ -1,6 +1,7 @@
 """A run's whole settings. The defaults, and how to choose each value, are in config.yaml."""
 
 import difflib
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -140,9 +141,18 @@ class Config(BuiltInCodecs):
     @field_validator("out", "verdict_cache")
     @classmethod
     def _usable_in_rules(cls, path: Path | None) -> Path | None:
-        if path and set("{}") & set(str(path)):
-            raise ValueError(f"Snakemake reads braces as wildcards, so rename {path}")
+        if path and re.search("[{}]|<.*>", str(path)):
+            raise ValueError(f"Snakemake reads {{}} and <> as placeholders, so rename {path}")
+        if path and ".." in path.parts:  # Snakemake's backups would land outside their folder
+            return path.expanduser().resolve()
         return path and path.expanduser()
+
+    @model_validator(mode="after")
+    def _watches_no_output(self) -> Self:
+        for path in self.watch:
+            if self.out.resolve().is_relative_to(Path(path).expanduser().resolve()):
+                raise ValueError(f"`watch` names {path}, which holds `out`; name only your files")
+        return self
 
     @field_validator("language")
     @classmethod

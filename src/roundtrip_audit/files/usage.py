@@ -4,7 +4,9 @@ import glob
 import os
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+import time
+import traceback
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -14,6 +16,7 @@ from typing import Any
 
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.hashing import file_sha256, user_cache
+from roundtrip_audit.records import digest
 
 OURS = str(Path(__file__).parents[1])
 LIBRARY_NAMES = ("site-packages", "dist-packages", "__pycache__", ".egg-info", ".dist-info")
@@ -32,13 +35,16 @@ class Usage:
 
     read: dict[str, str]
     written: set[str] = field(default_factory=set)
+    # Made once where there was nothing, as a downloaded checkpoint is, so reading it counts.
+    created: set[str] = field(default_factory=set)
+    called_at: int = 0  # when the present call began, in nanoseconds
     folder: Path = field(default_factory=Path.cwd)
 
     @contextmanager
     def tracked(self) -> Iterator[None]:
         """Count what any thread opens inside the block as this part's."""
         _install_hook()
-        known = set(self.read)
+        known, self.called_at = set(self.read), time.time_ns()
         _tracked.append(self)
         try:
             yield
@@ -75,6 +81,10 @@ def changed(used: Mapping[str, str]) -> list[str]:
     return [path for path, sha256 in used.items() if _hash_now(Path(path)) != sha256]
 
 
+def hashes_now(paths: Iterable[str]) -> dict[str, str]:
+    return {path: sha256 for path in paths if (sha256 := _hash_now(Path(path)))}
+
+
 def watched(paths: Sequence[str]) -> dict[str, str]:
     """The hash of each file that these paths, folders or globs name."""
     files = []
@@ -84,11 +94,8 @@ def watched(paths: Sequence[str]) -> dict[str, str]:
         if not matches:
             raise AuditError(f"`watch` names {given}, which does not exist (from {Path.cwd()})")
         files += [file for match in map(Path, matches) for file in (match, *match.rglob("*"))]
-    found = {
-        portable(file, Path.cwd()): sha256
-        for file in sorted(files)
-        if "__pycache__" not in file.parts and (sha256 := _hash_now(file))
-    }
+    files = [file for file in files if "__pycache__" not in file.parts and file.is_file()]
+    found = hashes_now(portable(file, Path.cwd()) for file in sorted(files))
     if paths:
         WATCHED[tuple(paths)] = found
     return found
@@ -117,7 +124,10 @@ def is_users(file: str, folder: Path) -> bool:
 
 
 def _hash_now(path: Path) -> str | None:
+    """The hash of a file's content, or of the names in a folder."""
     with suppress(OSError):
+        if path.is_dir():  # a part may load whichever checkpoint is the newest
+            return digest(sorted(file.name for file in path.glob("[!._]*")))
         return file_sha256(path) if path.is_file() else None
     return None
 
@@ -130,6 +140,8 @@ def _install_hook() -> None:
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "import" and arguments[1]:  # a compiled module, which the system opens
         event, arguments = "open", (arguments[1], "r", os.O_RDONLY)
+    elif event in ("os.listdir", "os.scandir") and _tracked and _asked_by_users_code():
+        event, arguments = "open", (arguments[0] or ".", "r", os.O_RDONLY)
     if event not in ("open", "os.rename") or not _tracked or getattr(_in_hook, "now", False):
         return
     # A warning or a traceback quotes the callers' source through `tokenize`, and runs none of it.
@@ -148,13 +160,28 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
 def _note(usage: Usage, path: Path, flags: int) -> None:
     name = portable(path, usage.folder)
     if flags & (os.O_WRONLY | os.O_CREAT):
-        usage.written.add(name)
+        is_new = not path.exists() and name not in usage.created
+        (usage.created if is_new else usage.written).add(name)
+        usage.written.add(portable(path.parent, usage.folder))
     elif path.suffix == ".pyc":
         # Python then reads the source. Its cache would miss a quick edit that keeps the size.
         with suppress(ValueError):
             if is_users(source_from_cache(str(path)), usage.folder):
                 raise FileNotFoundError(path)
-    elif name not in usage.written and is_users(str(usage.folder / name), usage.folder):
-        sha256 = _hash_now(path)
-        if sha256 and usage.read.setdefault(name, sha256) != sha256:
+    elif name not in {".", *usage.written} and is_users(str(usage.folder / name), usage.folder):
+        if not (sha256 := _hash_now(path)):
+            return
+        is_new = name not in usage.read and name not in usage.created
+        if is_new and usage.called_at < path.stat().st_mtime_ns <= time.time_ns():
+            usage.written.add(name)  # by a program that the part has just run
+        elif usage.read.setdefault(name, sha256) != sha256:
             usage.read[name] = SEVERAL_VERSIONS
+
+
+def _asked_by_users_code() -> bool:
+    """Whether the caller is the user's, past any of the standard library's ways to list files."""
+    frames = traceback.walk_stack(sys._getframe(2))
+    modules = (frame.f_globals for frame, _ in frames)
+    caller = next((m for m in modules if m.get("__name__") not in ("os", "glob", "pathlib")), {})
+    file = caller.get("__file__")
+    return isinstance(file, str) and is_users(file, Path.cwd())

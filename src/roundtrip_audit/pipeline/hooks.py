@@ -48,6 +48,8 @@ class Run:
                 self.config.out.stat()  # Snakemake gives a traceback if it can't be a folder
             self.stamps_at_first = read_stamps(self.config.layout)
             self.plan = open_plan(self.config)
+            if any(word.startswith("--delete-a") for word in sys.argv):  # it calls no hook
+                outputs.refuse(outputs.not_as_written(self.plan))
         self.workflow, self.layout = workflow, self.config.layout
         # Named by its content, so that no other run can replace it.
         self.settings_file = self.layout.stamps / f"settings-{settings_digest(self.config)}.json"
@@ -90,6 +92,15 @@ class Run:
     def jobs_of(self, stage: str) -> list[Job]:
         return list(STAGES[stage](self.config))
 
+    def folders(self) -> dict[Path, Job]:
+        """The folders of figures, tables or an adapter, each with the job that fills it."""
+        return {
+            file.parent: job
+            for job in self.plan.jobs.values()
+            for file in job.files
+            if file in job.optional_outputs or file.suffix == ".safetensors"
+        }
+
     def jobs_with_shards(self) -> list[Job]:
         return [job for job in self.plan.jobs.values() if job.shards]
 
@@ -104,7 +115,7 @@ class Run:
         return self.gpus if self.by_rule[rulename].loads_model else 0
 
     def job_of(self, snakemake_job: Any) -> Job | None:
-        return self.plan.jobs.get(Path(snakemake_job.log[0]).stem) if snakemake_job.log else None
+        return self.plan.jobs.get(Path(snakemake_job.log[0]).stem) if snakemake_job.output else None
 
     def start(self) -> None:
         def interrupt(*_: object) -> None:

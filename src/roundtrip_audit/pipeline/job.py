@@ -30,6 +30,9 @@ class Job:
     watch: Sequence[str] = ()  # files that such code opens where Python can't see it
     # Raised by hand when an edit changes the result of a costly job, or of one that it comes after.
     versions: Sequence[int] = ()
+    quotes: object = (
+        None  # settings that a cheap job only quotes, so that no costly job follows them
+    )
     cheap: bool = False  # whether it is also redone after any edit to this package
 
     check: Callable[[Due], object] = lambda due: None  # raises AuditError before the first job

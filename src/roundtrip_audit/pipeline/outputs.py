@@ -20,18 +20,28 @@ def refuse_what_is_in_the_way(plan: Plan, jobs: Iterable[Job]) -> None:
     for job in jobs:
         ours = plan.stamp(job.name).outputs
         for file in filter(Path.exists, job.files):
-            written = ours.get(plan.layout.name(file)) if file.is_file() else None
-            if file.resolve() not in named:
-                theirs += [file] if written is None else []
-            elif file in job.outputs and (written is None or written != Content.of(file)):
+            is_ours = file.is_file() and plan.layout.name(file) in ours
+            # An optional output that a setting names is simply not written.
+            if file in job.outputs if file.resolve() in named else not is_ours:
                 theirs.append(file)
     refuse(theirs)
+
+
+def not_as_written(plan: Plan) -> list[Path]:
+    """The files at the place of an output that no job wrote, or that were edited since."""
+    return [
+        file
+        for job in plan.jobs.values()
+        for file in filter(Path.is_file, job.outputs)
+        if plan.stamp(job.name).outputs.get(plan.layout.name(file)) != Content.of(file)
+    ]
 
 
 def refuse(files: list[Path]) -> None:
     if files:
         raise AuditError(
-            f"This run would write over what it takes to be yours: {', '.join(map(str, files))}. "
+            "This run would replace or delete what is yours, or is named in your settings: "
+            f"{', '.join(map(str, files))}. "
             "Nothing of yours was changed. Move or rename that, or choose another `out`."
         )
 
@@ -73,8 +83,10 @@ def named_files(config: Config) -> set[Path]:
 
 
 def _texts_in(settings: object) -> Iterator[str]:
-    if isinstance(settings, dict | list):
-        for value in settings.values() if isinstance(settings, dict) else settings:
+    if isinstance(settings, dict):  # the gate called verifier is not the folder of that name
+        settings = [value for key, value in settings.items() if key not in ("gate", "gates")]
+    if isinstance(settings, list):
+        for value in settings:
             yield from _texts_in(value)
     elif isinstance(settings, str) and settings:
         yield settings

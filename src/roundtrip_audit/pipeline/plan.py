@@ -85,7 +85,7 @@ class Plan:
 
     def code(self, job: Job) -> str | None:
         read = [self.stamp(name).outputs for name in job.after]
-        return digest(_package_digest(), read) if job.cheap else None
+        return digest(_package_digest(), read, job.quotes) if job.cheap else None
 
     def stamp(self, name: str) -> Stamp:
         return self.stamps.get(name, Stamp())

@@ -9,7 +9,7 @@ from pathlib import Path
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import write_text
-from roundtrip_audit.files.usage import changed, recording
+from roundtrip_audit.files.usage import changed, hashes_now, recording
 from roundtrip_audit.pipeline import outputs
 from roundtrip_audit.pipeline.job import Job
 from roundtrip_audit.pipeline.lock import locked
@@ -111,7 +111,8 @@ def vouch_for(plan: Plan, job: Job) -> None:
     if all(map(Path.is_file, job.outputs)):
         ours, present = plan.stamp(job.name).outputs, plan.contents(job)
         written = {name: content for name, content in ours.items() if name in present}
-        _save(plan, job, _finished(job, replace(_basis(plan, job), outputs=written)))
+        used = hashes_now(plan.stamp(job.name).used)
+        _save(plan, job, _finished(job, replace(_basis(plan, job), outputs=written, used=used)))
 
 
 def write_record(plan: Plan, path: Path, text: str) -> None:

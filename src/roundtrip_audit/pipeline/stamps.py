@@ -52,15 +52,15 @@ def write_stamp(layout: Layout, job: str, stamp: Stamp) -> None:
 
 
 def is_damaged(file: Path, written: Content) -> bool:
-    """Whether an output is missing, cut short or garbled. Any other change is the user's edit."""
+    """Whether an output has to be made again. Any other change is left to its editor."""
     if not file.is_file():
         return True
     if (now := Content.of(file)) == written:
         return False
-    if now.size < written.size:
+    if now.size < written.size or file.suffix in (".md", ".html"):  # these must show this run
         return True
     if file.suffix != ".json":
-        return file.suffix in (".md", ".html") and b"\0" in file.read_bytes()
+        return False
     with suppress(ValueError):
         return not json.loads(file.read_bytes())
     return True

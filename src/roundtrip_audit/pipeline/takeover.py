@@ -121,9 +121,11 @@ def _finished(plan: Plan, job: Job) -> Stamp | None:
     def result(name: str) -> str:
         return digest(plan.recipe(name), {each: result(each) for each in plan.jobs[name].after})
 
-    outputs = {plan.layout.name(output): UNKNOWN for output in job.outputs} | plan.contents(job)
+    outputs = {plan.layout.name(output): UNKNOWN for output in job.outputs} | _claims(
+        plan, job, [file]
+    )
     for name, size in _recorded_sizes([file]).items():
-        if name in outputs and outputs[name].size < size:
+        if (output := plan.layout.root / name).is_file() and output.stat().st_size < size:
             return None
     used = {path: sha for part in job.parts for path, sha in released_fingerprint(part)[1].items()}
     inputs: dict[str, str | None] = {name: result(name) for name in job.after}
@@ -193,7 +195,7 @@ def _renamed_systems(plan: Plan) -> dict[str, Stamp]:
         # Two that are alike but for their `device`, say, are there to be run apart.
         alike = [other for other in recipes if recipes[other] == recipe]
         taken = any((plan.stamps | found).get(other, Stamp()).recipe == recipe for other in alike)
-        if plan.stamp(job).recipe or taken or (len(alike) > 1 and differences[job]):
+        if job in plan.stamps or taken or (len(alike) > 1 and differences[job]):
             continue
         for stamp in plan.stamps.values():
             if stamp.recipe == recipe and all(
@@ -209,6 +211,7 @@ def _copied(plan: Plan, job: Job, stamp: Stamp) -> Stamp:
     for name, content in stamp.outputs.items():
         source, place = plan.layout.root / name, places[Path(name).name]
         if source != place:
+            refuse([place] if place.exists() else [])
             place.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, place)
         outputs[plan.layout.name(place)] = content

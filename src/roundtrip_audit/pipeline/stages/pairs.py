@@ -26,8 +26,8 @@ def roundtrip(config: Config) -> Iterator[Job]:
     job = partial(Job, "roundtrip", "Gather the pairs", versions=[1])
     outputs = [config.layout.pairs, config.layout.meta]
     if config.pairs:
-        settings = partial(_import_settings, config)
-        yield job(partial(_import_pairs, config), outputs, settings=settings, cheap=True)
+        run, settings = partial(_import_pairs, config), partial(_import_settings, config)
+        yield job(run, outputs, settings=settings, quotes=_sources(config), cheap=True)
     elif config.systems:
         after, names = [each.name for each in systems(config)], list(config.systems)
         yield job(partial(_join_systems, config), outputs, after=after, settings=lambda: names)

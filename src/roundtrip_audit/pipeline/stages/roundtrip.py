@@ -5,14 +5,7 @@ from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from roundtrip_audit.codecs import (
-    codec_fingerprint,
-    codec_version,
-    decodes_vectors,
-    open_codec,
-    open_tokenizer,
-    samples_by_batch,
-)
+from roundtrip_audit.codecs import codec_fingerprint, open_codec, open_tokenizer, samples_by_batch
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.transforms import TRUE_VECTOR, Transform
 from roundtrip_audit.errors import AuditError
@@ -37,7 +30,7 @@ log = logging.getLogger(__name__)
 
 def round_trip_job(config: Config, slug: str) -> Job:
     """The round trip of the system with this slug, or with none, of a study without `systems`."""
-    layout, versions = config.layout, [VERSION, codec_version(config)]
+    layout, versions = config.layout, [VERSION, config.codec_settings.version]
 
     def settings() -> object:
         try:
@@ -79,7 +72,7 @@ def need_one_codec(config: Config, who: str) -> None:
 
 def _settings(config: Config) -> object:
     decoding, longest = config.decoding, config.corpus.bins[-1][1]
-    if (config.vectors or config.every_transform) and not decodes_vectors(config):
+    if (config.vectors or config.every_transform) and not config.codec_settings.decodes_vectors:
         raise AuditError(NEEDS_A_DECODER)
     drawn = not config.given_texts
     if decoding.max_tokens <= longest and drawn and not is_own(config.codec):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
-from roundtrip_audit.codecs import open_tokenizer, tokenizer_fingerprint
+from roundtrip_audit.codecs import open_tokenizer
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.corpus.filters import broken_rule
 from roundtrip_audit.corpus.sources import BUILT_IN, one_text_a_row
@@ -65,10 +65,11 @@ def corpus(config: Config) -> Iterator[Job]:
     slug, first = next(iter(config.each_system.items()))
 
     def settings() -> object:
+        tokenizer = first.codec_settings.tokenizer_fingerprint()
         if first.given_texts:
-            return [tokenizer_fingerprint(first), files_fingerprint([first.given_texts])]
+            return [tokenizer, files_fingerprint([first.given_texts])]
         drawing = first.corpus.model_dump(exclude={"sources"}), first.language, first.seed
-        return [tokenizer_fingerprint(first), sources_fingerprint(first), drawing]
+        return [tokenizer, sources_fingerprint(first), drawing]
 
     yield Job(
         "corpus",
