@@ -117,7 +117,7 @@ def test_a_studys_causes_follow_from_sonar_spaces_logits(small_sonar, chat, tmp_
 
     content = project.read("pairs.json")
     for row in content["rows"]:
-        for field in CAUSE_FIELDS:
+        for field in [*CAUSE_FIELDS, "predates_causes"]:
             del row[field]
     (project.out / "pairs.json").write_text(json.dumps(content))
     run("analysis", "report")

@@ -113,7 +113,7 @@ def test_the_files_content_decides_a_rerun_and_not_its_name():
     def digests(name, content):
         Path(name).write_text(content)
         plan = Plan(load_config(overrides={"sonar": {"decoder": name}}))
-        return [plan.digest(job) for job in ("corpus", "weights", "roundtrip")]
+        return [plan.recipe(job) for job in ("corpus", "weights", "roundtrip")]
 
     first = digests("a.pt", "one")
     assert digests("b.pt", "one") == first

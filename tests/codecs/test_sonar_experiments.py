@@ -184,6 +184,8 @@ def test_shards_and_engines_give_the_same_pairs(experiment, monkeypatch):
     project, whole = experiment(shards=1, decoding=decoding)
     vectors = np.load(project.out / "vectors.npy")
     _, scattered = experiment(shards=3, decoding=decoding)
+    for shard in range(3):
+        run_stage("roundtrip", load_config(), shard)
     assert [len(project.read(f"shards/{n}.json")["places"]) for n in range(3)] == [14, 13, 13]
     pd.testing.assert_frame_equal(scattered, whole, atol=1e-4)
     np.testing.assert_allclose(np.load(project.out / "vectors.npy"), vectors, atol=1e-5)
