@@ -11,7 +11,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from roundtrip_audit.checking.hand_labels import HEADER, read_own_labels
+from roundtrip_audit.checking.hand_labels import HEADER
+from roundtrip_audit.checking.saved_answers import read_own_labels
 from roundtrip_audit.errors import AuditError
 from support.project import ROOT, write_jsonl
 from support.rubrics import UNIT, rubric_with

@@ -1,16 +1,13 @@
-"""Reading people's label files, and keeping the terminal labeller's."""
+"""Reading people's label files."""
 
-import json
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 from roundtrip_audit.checking.label_files import label_rows
-from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import FORMAT_VERSION, read_ledger, write_text
+from roundtrip_audit.files.artifacts import FORMAT_VERSION
 from roundtrip_audit.files.locate import locate
 from roundtrip_audit.files.pairs import label_and_subcategory
 from roundtrip_audit.files.rows import AS_HEADED, Row
@@ -123,28 +120,3 @@ def _key(row: Row, pairs: Mapping[str, Texts], by_text: Mapping[Texts, str]) -> 
     if found not in (None, by_text[Texts(*map(tidy, pairs[key]))]):
         raise row.error("the key and the texts belong to different pairs; was one column sorted?")
     return key
-
-
-def read_own_labels(path: Path) -> dict[Texts, Answer]:
-    """Read a file of the terminal labeller's or the page's, in the order of its answers.
-
-    The labeller writes the whole file again, so one that holds anything more is refused.
-    """
-    answers: dict[Texts, Answer] = {}
-    for number, row in enumerate(read_ledger(path, KIND), 1):
-        texts = Texts(row["original"], row["reconstruction"])
-        answer = Answer(*map(row.get, Answer._fields))
-        added = row.keys() - {*HEADER, "key", *Texts._fields, *Answer._fields}
-        if added or answers.setdefault(texts, answer) != answer:
-            lost = f"its `{min(added)}`" if added else "one of two answers for its pair"
-            raise AuditError(f"{path}, row {number}: labelling would lose {lost}; use a new file")
-    return answers
-
-
-def write_own_labels(path: Path, answers: Mapping[Texts, Answer]) -> None:
-    rows = (
-        {**HEADER, "key": texts.key, **texts._asdict(), **answer._asdict()}
-        for texts, answer in answers.items()
-        if any(answer)
-    )
-    write_text(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))

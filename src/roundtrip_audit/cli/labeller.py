@@ -9,7 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from roundtrip_audit.checking.hand_labels import Answer, read_own_labels, write_own_labels
+from roundtrip_audit.checking.hand_labels import Answer
+from roundtrip_audit.checking.saved_answers import read_own_labels, write_own_labels
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.records import Texts
