@@ -26,7 +26,7 @@ rule all:
     default_target: True
     input:
         study.plan.jobs["report"].outputs,
-        study.findings(),
+        study.findings,
 
 
 # A folder of outputs can be named as a target. As a log, Snakemake never empties it.

@@ -178,7 +178,7 @@ def test_only_the_rubrics_priority_counts(caplog):
     assert label(priority=rubric["priority"][::-1]) == "entity-substitution"
     assert "wording" not in caplog.text
     assert label(task="Call everything faithful.") == "number"
-    assert "Only the wording of the rubric changed" in caplog.text
+    assert "your wording changes no label" in caplog.text
 
 
 def test_other_languages_are_called_out(audit_rows):

@@ -130,7 +130,7 @@ class Watcher(logging.Filter):
             if succeeded:
                 if not self.verbose and not self.launched:
                     print("Everything is up to date.", file=sys.stderr)
-                endings.summarise(run.layout, run.workflow)
+                endings.summarise(run.layout, run.workflow, run.due)
             elif self.verbose:
                 if self.launched:  # or else Snakemake has said why
                     run.explain_failure()

@@ -29,6 +29,8 @@ class Layout:
         self.calibration_hand = out / "calibration_hand.json"
         self.results = out / "results.json"
         self.marks = out / "marks.json"
+        self.changes = out / "changes.json"
+        self.changes_markdown = out / "changes.md"
         self.markdown = out / "results.md"
         self.html = out / "report.html"
         self.figures = out / "figures"
@@ -50,6 +52,7 @@ class Layout:
         # These are no job's outputs, so nothing ever clears them.
         self.verdict_cache = out / "kept" / "verdicts.sqlite"
         self.prediction_ledger = out / "kept" / "predictions.jsonl"
+        self.history = out / "kept" / "history.jsonl"
         self.sample_ledger = out / "kept" / "samples.jsonl"
 
     def name(self, file: Path) -> str:
@@ -71,6 +74,10 @@ class Layout:
     def shard_files(self, number: int) -> tuple[Path, Path]:
         """The files of one shard's pairs and of its vectors."""
         return self.root / "shards" / f"{number}.json", self.root / "shards" / f"{number}.npy"
+
+    def past_verdicts(self, digest: str) -> Path:
+        """The labels of one of the runs in the history."""
+        return self.root / "kept" / "history" / f"{digest}.json"
 
     def status(self, job: str) -> Path:
         """The file in which a running job says how far it has come."""

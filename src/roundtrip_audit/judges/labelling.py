@@ -12,7 +12,7 @@ from roundtrip_audit.files.usage import watched
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.own import OwnJudgeCache
 from roundtrip_audit.judges.protocol import Judge
-from roundtrip_audit.judges.rubric import Rubric, load_rubric
+from roundtrip_audit.judges.rubric import Rubric, has_shipped_wording, load_rubric
 from roundtrip_audit.models.cache import VerdictCache, collect
 from roundtrip_audit.records import FAITHFUL, Json, Pair, Texts, Verdict
 
@@ -37,6 +37,12 @@ def label_pairs(
     judge = opener(settings, rubric, device)
     distinct = list(dict.fromkeys(pair.texts for pair in pairs if not pair.exact))
     description = judge.describe(distinct)
+    if settings.backend == "nli" and not has_shipped_wording(rubric):
+        description["wording_unread"] = True
+        log.warning(
+            "The nli judge reads only a rubric's `priority`, so your wording changes no label. "
+            "The `local` backend reads all of it."
+        )
 
     def length(pair: Texts) -> int:
         return len(pair.original + pair.reconstruction) if settings.backend == "nli" else 0
@@ -47,12 +53,7 @@ def label_pairs(
         else VerdictCache(cache_path, judge.identity())
     )
     with closing(cache):
-        if cache.note_rubric(rubric.digest) not in (None, rubric.digest):
-            log.warning(
-                "Only the wording of the rubric changed, and the %s judge can't read it, so no "
-                "label will change. Use an LLM backend to work on rubrics.",
-                settings.kind,
-            )
+        cache.note_identity(cache.judge, cache.identity)
         verdicts = collect(judge.judge, distinct, cache, settings.max_failed_share, length)
         usage = cache.usage(distinct)
     if usage["calls"]:

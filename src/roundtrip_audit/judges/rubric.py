@@ -74,3 +74,9 @@ def load_rubric(name: str) -> Rubric:
     if not path.is_file():
         raise AuditError(f"The rubric {name} is not a file, nor one of {', '.join(shipped)}")
     return validate(Rubric, read_yaml(path), str(path))
+
+
+def has_shipped_wording(rubric: Rubric) -> bool:
+    """Whether it is one of our rubrics, in all but its order of priority."""
+    shipped = (load_rubric(path.stem) for path in RUBRICS.glob("*.yaml"))
+    return any((rubric.task, rubric.categories) == (r.task, r.categories) for r in shipped)

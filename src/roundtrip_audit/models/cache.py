@@ -143,15 +143,6 @@ class VerdictCache:
         rows = self._db.execute(query, (self.judge,))
         return {json.loads(asked)[0]: tokens for asked, tokens in rows}
 
-    def note_rubric(self, rubric: str) -> str | None:
-        """Record the rubric in use, and return the one that this judge had last time."""
-        with self._explained(), self._db:
-            query = "SELECT last_rubric FROM judges WHERE judge = ?"
-            previous = self._db.execute(query, (self.judge,)).fetchone()
-            row = (self.judge, json.dumps(self.identity), rubric)
-            self._db.execute("INSERT OR REPLACE INTO judges VALUES (?, ?, ?)", row)
-        return previous and previous[0]
-
 
 def _salvage(damaged: Path, path: Path) -> int:
     """SQLite stores a row's texts side by side, so verdicts are found whatever else is broken."""

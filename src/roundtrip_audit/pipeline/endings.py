@@ -1,7 +1,7 @@
 """What a run says last: what it found, or why it stopped."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,13 @@ VANISHED = (
 )
 
 
-def summarise(layout: Layout, workflow: Any) -> None:
+def summarise(layout: Layout, workflow: Any, ran: Collection[str]) -> None:
     """Print the findings if the report was a target, and name the files of any other target."""
     files = {Path(file) for job in workflow.dag.targetjobs for file in job.output or job.input}
     if layout.markdown in files:
         from roundtrip_audit.report.summary import print_summary
 
-        print_summary(layout)
+        print_summary(layout, is_new="report" in ran)
         files -= {layout.markdown, layout.html}
         files = {file for file in files if file.suffix == ".md"}
     kept = sorted(file for file in files if file.parent != layout.stamps and file.exists())

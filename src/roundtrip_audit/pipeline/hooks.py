@@ -76,7 +76,7 @@ class Run:
             return [update(str(file)) for file in job.outputs]
         return [temp(touch(str(self.layout.shard_marker(name))))]
 
-    def findings(self) -> list[str]:
+    def findings(self, wildcards: Any) -> list[str]:
         """The report's files, marked for Snakemake's own report if that is being made."""
         files = [] if self.workflow.execution_settings else self.plan.jobs["report"].files
         shown = (file for file in files if file.suffix in SHOWN and file.exists())
@@ -144,7 +144,7 @@ class Run:
             return
         runner.warn_if_overtaken(self.config, whole_jobs)
         if not self.watched:
-            endings.summarise(self.layout, workflow)
+            endings.summarise(self.layout, workflow, self.due)
 
     def fail(self) -> None:
         """Clear the outputs of the jobs that failed, since Snakemake puts their old ones back."""

@@ -75,6 +75,7 @@ def _facets(table: pd.DataFrame, marks: Json) -> list[Facet]:
         Facet("differs", "Outcome differs under", _differing(table), True),
         Facet("missed_by", "Missed by the gate", _from_rows(missed, size), True),
         Facet("disagree", "Disagrees with the judge", _disagreeing(labels, said), True),
+        Facet("changed", "Label changed since last run", _changed(marks["changed"], size), True),
         Facet("split", "Two other raters disagree", _split(said, size)),
         Facet("cause", "Cause", _each(table.cause)),
         Facet("subcategory", "Subcategory", _each(table.subcategory)),
@@ -117,6 +118,11 @@ def _inputs(table: pd.DataFrame, marks: Json) -> dict[str, Iterable[int]]:
     chosen = {title: table[loss].astype(float) > 0 for loss, title in LOSS_TITLES.items()}
     chosen["repeat"] = table.duplicated(["condition", "original"])
     return marks["input_kinds"] | {name: table.index[mask] for name, mask in chosen.items()}
+
+
+def _changed(pairs: list[Json], size: int) -> list[list[str]]:
+    found = {p["row"]: ["yes", f"{p['before']} to {p['after']}", p["outcome"]] for p in pairs}
+    return [list(filter(None, found.get(row, ()))) for row in range(size)]
 
 
 def _differing(table: pd.DataFrame) -> list[list[str]]:

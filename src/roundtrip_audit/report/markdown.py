@@ -8,10 +8,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from roundtrip_audit.analysis.history import Changes
 from roundtrip_audit.config.codecs import KINDS
 from roundtrip_audit.records import FILE, Json
 from roundtrip_audit.report import cells
 from roundtrip_audit.report.cells import Cell, Filters, Table
+from roundtrip_audit.report.changes import moves_table, overview, rates_table
 from roundtrip_audit.report.contents import left_out, report_tables
 from roundtrip_audit.report.contents.checking import confusion, raters
 from roundtrip_audit.report.contents.gates import cost
@@ -128,3 +130,9 @@ def results_text(results: Results, images: Mapping[str, str], number: Number = u
 def results_markdown(results: Results, figures: Mapping[str, Path]) -> str:
     images = {name: f"{path.parent.name}/{path.name}" for name, path in figures.items()}
     return results_text(results, images)
+
+
+def changes_markdown(changes: Changes) -> str:
+    rates, moves = table(rates_table(changes)), table(moves_table(changes))
+    words = {"overview": overview(changes), "rates_table": rates, "moves_table": moves}
+    return render("changes.md", **changes, **words)

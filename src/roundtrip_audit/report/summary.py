@@ -7,36 +7,62 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
+from roundtrip_audit.analysis.history import Changes
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.records import Json
-from roundtrip_audit.report.cells import Cell
+from roundtrip_audit.report.cells import Cell, Table
+from roundtrip_audit.report.changes import overview, rates_table
 from roundtrip_audit.report.contents.headline import headline
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.text.diff import visible, word_diff
 
-EXAMPLES, LOG_WIDTH = 2, 120
+EXAMPLES, MOST_LINES, LOG_WIDTH = 2, 8, 120
 STYLES = {"same": "", "removed": "red", "added": "green"}
 BRACKETS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}  # as in git's word diff
 
 
-def print_summary(layout: Layout) -> None:
+def print_summary(layout: Layout, is_new: bool) -> None:
+    """`is_new` says whether this run wrote the report, rather than finding it up to date."""
     results: Results = read_artifact(layout.results, "results")
     console = Console(stderr=True, highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = LOG_WIDTH
     study = Study(results)
-    table, grid = headline(study), Grid(box=box.SIMPLE_HEAD, pad_edge=False)
+    console.print(_grid(headline(study)))
+    for pair in results["telling_examples"][:EXAMPLES]:
+        console.print(_example(pair), end="\n\n")
+    if is_new and layout.changes.exists():
+        _print_changes(console, read_artifact(layout.changes, "changes"), layout)
+    warnings = [f"Warning: {notice}" for notice in study.unread_rubrics]
+    report = f"Report: {layout.html}, or {layout.markdown}"
+    for line in (*warnings, report, _next_step(study, layout)):
+        console.print(visible(line), soft_wrap=True)
+
+
+def _print_changes(console: Console, changes: Changes, layout: Layout) -> None:
+    if not changes["is_last_run"]:
+        return
+    console.print("Since the last run", style="bold")
+    for name, before, after in changes["edits"][:MOST_LINES]:
+        console.print(Text.assemble(f"  {visible(name)}: ", _diff(before, after)))
+    if more := changes["edits"][MOST_LINES:]:
+        console.print(f"  and {len(more)} more")
+    console.print(_grid(rates_table(changes)))
+    console.print(overview(changes))
+    for before, after, count in changes["moves"][:MOST_LINES]:
+        console.print(f"  {count:,} from {before} to {after}")
+    console.print(visible(f"All the changes: {layout.changes_markdown}"), end="\n\n")
+
+
+def _grid(table: Table) -> Grid:
+    grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False)
     for name in table.columns:
         grid.add_column(Text(name), overflow="fold")
     for row in table.body:
         grid.add_row(*map(_cell, row))
-    console.print(grid)
-    for pair in results["telling_examples"][:EXAMPLES]:
-        console.print(_example(pair), end="\n\n")
-    for line in (f"Report: {layout.html}, or {layout.markdown}", _next_step(study, layout)):
-        console.print(visible(line), soft_wrap=True)
+    return grid
 
 
 def _cell(cell: Cell) -> Text:
@@ -50,9 +76,13 @@ def _cell(cell: Cell) -> Text:
 
 def _example(pair: Json) -> Text:
     cosine = "" if pair["cosine"] is None else f", at cosine {pair['cosine']:.3f}"
-    parts = word_diff(pair["original"], pair["reconstruction"])
-    changes = (Text(BRACKETS[change].format(words), STYLES[change]) for change, words in parts)
-    return Text.assemble((f"{pair['label']}{cosine}: ", "bold"), *changes)
+    changes = _diff(pair["original"], pair["reconstruction"])
+    return Text.assemble((f"{pair['label']}{cosine}: ", "bold"), changes)
+
+
+def _diff(before: str, after: str) -> Text:
+    parts = word_diff(before, after)
+    return Text().join(Text(BRACKETS[kind].format(words), STYLES[kind]) for kind, words in parts)
 
 
 def _next_step(study: Study, layout: Layout) -> str:

@@ -1,13 +1,18 @@
 """The stages from labels to results.json, and from that to what people read."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 from roundtrip_audit.config.gates import BLEND, TRACKS, scored_separately
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.files.artifacts import read_artifact, write_text
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.artifacts import read_artifact, write_artifact, write_text
+from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.job import Job
+from roundtrip_audit.pipeline.stamps import Stamp, read_stamps
 from roundtrip_audit.predictions.declaration import load_predictions
+from roundtrip_audit.records import Json
 from roundtrip_audit.report.files import FIGURE_FILES, TABLE_FILES
 
 
@@ -37,12 +42,13 @@ def report(config: Config) -> Iterator[Job]:
     """Write results.md, report.html, their figures and tables, and the write-up."""
     layout = config.layout
     figures = [layout.figures / name for name in FIGURE_FILES]
+    tables = [layout.tables / name for name in TABLE_FILES]
     yield Job(
         "report",
         "Write the report",
         partial(_write_report, config),
         [layout.markdown, layout.html, layout.paper, layout.methods, layout.references],
-        optional_outputs=[*figures, *(layout.tables / name for name in TABLE_FILES)],
+        optional_outputs=[*figures, *tables, layout.changes, layout.changes_markdown],
         after=["analysis"],
         requires=["analysis"],
         cheap=True,
@@ -56,9 +62,10 @@ def _write_results(config: Config) -> None:
 
 
 def _write_report(config: Config) -> None:
+    from roundtrip_audit.analysis.history import record_run
     from roundtrip_audit.analysis.labelled import read_labelled
     from roundtrip_audit.report.figures import write_figures
-    from roundtrip_audit.report.markdown import results_markdown
+    from roundtrip_audit.report.markdown import changes_markdown, results_markdown
     from roundtrip_audit.report.page import results_page
     from roundtrip_audit.report.paper import write_paper
     from roundtrip_audit.report.tables import write_tables
@@ -67,8 +74,22 @@ def _write_report(config: Config) -> None:
     results = read_artifact(layout.results, "results")
     table, _ = read_labelled(layout, results["run"]["length_bins"])
     marks = read_artifact(layout.marks, "marks")
+    if changes := record_run(layout, results, table, _judge_parts(config, results["judge"])):
+        write_artifact(layout.changes, "changes", **changes)
+        write_text(layout.changes_markdown, changes_markdown(changes))
+    marks["changed"] = changes["pairs"] if changes else []
     figures = write_figures(results, table, layout.figures)
     write_tables(results, table, layout.tables, keep=list(layout.tables.glob("*")))
     write_paper(results, figures, layout)
     write_text(layout.html, results_page(results, table, marks, figures))
     write_text(layout.markdown, results_markdown(results, figures))
+
+
+def _judge_parts(config: Config, judge: Json) -> dict[str, str]:
+    from roundtrip_audit.analysis.history import judge_parts
+
+    rubric = None
+    with suppress(AuditError):  # an archive may lack the file, or it may have been edited since
+        if (found := load_rubric(config.judge.rubric)).digest == judge.get("rubric_digest"):
+            rubric = found
+    return judge_parts(judge, rubric, read_stamps(config.layout).get("judge", Stamp()).used)

@@ -47,6 +47,19 @@ class Study:
         return None if others or first == UNNAMED_CONDITION else first
 
     @property
+    def unread_rubrics(self) -> list[str]:
+        """A notice for each rater that was given an edited rubric which it can't read."""
+        second = self.results["second_judge"]
+        raters = {"judge": self.results["judge"], "second_judge": second and second["judge"]}
+        return [
+            f"Your wording in {rater['rubric']} had no effect, since the nli judge reads only a "
+            "rubric's `priority`. For a judge that reads all of it, set `backend: local` under "
+            f"`{role}`."
+            for role, rater in raters.items()
+            if rater and rater.get("wording_unread")
+        ]
+
+    @property
     def with_errors(self) -> dict[str, ConditionResult]:
         """The conditions that have something to break down."""
         return {

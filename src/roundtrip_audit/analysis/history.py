@@ -1,0 +1,144 @@
+"""The history of an output folder's runs, and what the latest change to the judge did."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import TypedDict
+
+import pandas as pd
+
+from roundtrip_audit.analysis.people import People
+from roundtrip_audit.config.paths import Layout
+from roundtrip_audit.files.artifacts import (
+    append_to_ledger,
+    read_artifact,
+    read_kept_ledger,
+    write_artifact,
+)
+from roundtrip_audit.judges.rubric import Rubric
+from roundtrip_audit.records import FABRICATIONS, Json, digest
+from roundtrip_audit.stats.intervals import share
+from roundtrip_audit.stats.shapes import Estimate, Results
+from roundtrip_audit.stats.table import records
+
+KIND = "history"
+NO_LABEL = "no label"
+SHOWN = ["row", "condition", "original", "reconstruction", "before", "after", "reason", "outcome"]
+
+
+class Changes(TypedDict):
+    """How the verdicts differ from those of an earlier run, on the pairs that both have."""
+
+    since: str  # when that run ended
+    is_last_run: bool  # or else the runs since have changed no verdict and no part of the judge
+    edits: list[tuple[str, str, str]]  # a part of the judge, before and after
+    shared: int
+    rates: dict[str, tuple[Estimate, Estimate]]  # by condition
+    corrected: dict[str, tuple[Estimate, Estimate]]
+    moves: list[tuple[str, str, int]]  # from a label, to a label, and how many pairs
+    outcomes: dict[str, int] | None  # how many are mended and broken, going by hand labels
+    pairs: list[Json]
+
+
+def judge_parts(judge: Json, rubric: Rubric | None, files: Mapping[str, str]) -> dict[str, str]:
+    """Each thing that can change a verdict, as a line of text under a name for people."""
+    parts = {"judge": ", ".join(filter(None, [judge["backend"], judge["model"]]))}
+    parts |= {f"setting {name}": str(value) for name, value in judge.get("settings", {}).items()}
+    parts |= {f"file {path}": sha256[:8] for path, sha256 in files.items()}
+    if rubric:
+        parts |= {"rubric, task": rubric.task, "rubric, priority": ", ".join(rubric.priority)}
+        for label, category in rubric.categories.items():
+            for name, meaning in {label: category, **category.subcategories}.items():
+                examples = (
+                    f"{each.original} => {each.reconstruction}" for each in meaning.examples
+                )
+                parts[f"rubric, {name}"] = meaning.definition
+                parts[f"rubric, examples of {name}"] = " | ".join(examples)
+    return parts
+
+
+def record_run(
+    layout: Layout, results: Results, table: pd.DataFrame, judge: Mapping[str, str]
+) -> Changes | None:
+    """Add the run to the history, unless it repeats the last, and say what has changed."""
+    labels = dict(zip(_names(table), table.label.fillna(NO_LABEL), strict=True))
+    verdicts, runs = digest(labels), read_kept_ledger(layout.history, KIND)
+    if not layout.past_verdicts(verdicts).exists():
+        write_artifact(layout.past_verdicts(verdicts), "past-verdicts", labels=labels)
+    run: Json = {
+        "codec": results["run"]["codec"]["summary"],
+        "rates": {
+            name: {"rate": result["rate"], "corrected": result["corrected"]}
+            for name, result in results["conditions"].items()
+        },
+        "verdicts": verdicts,
+        "judge": judge,
+    }
+    if runs and run.items() <= runs[-1].items():
+        runs.pop()
+    else:
+        time = datetime.now(UTC).isoformat(timespec="seconds")
+        append_to_ledger(layout.history, KIND, time=time, **run)
+    others = [past for past in runs if (past["verdicts"], past["judge"]) != (verdicts, judge)]
+    if not others or not layout.past_verdicts(others[-1]["verdicts"]).exists():
+        return None
+    return _changes(layout, table, others[-1], run, is_last_run=others[-1] is runs[-1])
+
+
+def _names(table: pd.DataFrame) -> pd.Series:
+    """A name for each pair that outlasts its id. A file may label a repeated pair in two ways."""
+    return table.key + ":" + table.groupby("key").cumcount().astype(str)
+
+
+def _changes(
+    layout: Layout, table: pd.DataFrame, past: Json, run: Json, is_last_run: bool
+) -> Changes | None:
+    earlier = read_artifact(layout.past_verdicts(past["verdicts"]), "past-verdicts")["labels"]
+    people = People(layout)
+    rows = people.joined(table).assign(row=table.index, before=_names(table).map(earlier))
+    rows = rows[rows.before.notna()].assign(after=rows.label.fillna(NO_LABEL))
+    rows["was_flagged"] = rows.before.isin(FABRICATIONS)
+    rows["was_judged"] = rows.before != NO_LABEL
+    checked = rows.judged & rows.was_judged & rows.hand_truth.isin([0, 1])
+    turned = checked & (rows.was_flagged != rows.fabricated)
+    now_right = rows.fabricated == (rows.hand_truth == 1)
+    rows["outcome"] = now_right.map({True: "mended", False: "broken"}).where(turned)
+    moved, edits = rows[rows.before != rows.after], _edits(past["judge"], run["judge"])
+    if rows.exact.all() or (moved.empty and not edits):
+        return None
+    outcomes = moved.drop_duplicates("key").outcome
+    corrected = {
+        name: (past["rates"][name]["corrected"], rates["corrected"])
+        for name, rates in run["rates"].items()
+        if name in past["rates"] and len(rows) == len(table) == len(earlier)
+    }
+    return {
+        "since": past["time"],
+        "is_last_run": is_last_run,
+        "edits": edits,
+        "shared": len(rows),
+        "rates": {
+            name: (share(part.was_flagged[part.was_judged]), share(part.fabricated[part.judged]))
+            for name, part in rows.groupby("condition", sort=False)
+        },
+        "corrected": {
+            name: both
+            for name, both in corrected.items()
+            if all(rate and rate["value"] is not None for rate in both)
+        },
+        "moves": [
+            (*move, count) for move, count in moved.value_counts(["before", "after"]).items()
+        ],
+        "outcomes": {name: int((outcomes == name).sum()) for name in ("mended", "broken")}
+        if people.votes
+        else None,
+        "pairs": records(moved, SHOWN),
+    }
+
+
+def _edits(before: Mapping[str, str], after: Mapping[str, str]) -> list[tuple[str, str, str]]:
+    names = list({**before, **after})
+    if before["judge"] != after["judge"]:  # which has other settings and files, as one expects
+        shared = (name for name in names if name in before and name in after)
+        names = [name for name in shared if name.startswith(("judge", "rubric"))]
+    both = ((name, before.get(name, ""), after.get(name, "")) for name in names)
+    return [(name, old, new) for name, old, new in both if old != new]

@@ -1,0 +1,36 @@
+"""The words for what has changed since the last run, which the terminal and changes.md share."""
+
+from roundtrip_audit.analysis.history import Changes
+from roundtrip_audit.records import UNNAMED_CONDITION
+from roundtrip_audit.report.cells import Cell, Table, heading, rate, share
+
+
+def rates_table(changes: Changes) -> Table:
+    rows = []
+    for title, show, rates in (
+        ("Flagged", rate, changes["rates"]),
+        ("Corrected", share, changes["corrected"]),
+    ):
+        for name, (before, after) in rates.items():
+            named = title if name == UNNAMED_CONDITION else f"{title}, {name}"
+            rows.append({"Rate": heading(named), "Before": show(before), "After": show(after)})
+    return Table("Rates before and after", rows)
+
+
+def moves_table(changes: Changes) -> Table:
+    rows = [
+        {"From": Cell(before), "To": Cell(after), "Pairs": Cell(count=count)}
+        for before, after, count in changes["moves"]
+    ]
+    return Table("Labels that changed", rows)
+
+
+def overview(changes: Changes) -> str:
+    """A sentence on how many pairs have another label, and one on what hand labels say of that."""
+    moved, outcomes = len(changes["pairs"]), changes["outcomes"]
+    text = f"The label changed on {moved:,} of the {changes['shared']:,} pairs that both runs have."
+    if outcomes and moved:
+        text += " By the hand labels, that mended {mended} and broke {broken}.".format(**outcomes)
+    if not changes["edits"]:
+        text += " The judge, its settings and its rubric are the same."
+    return text
