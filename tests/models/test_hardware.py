@@ -36,7 +36,7 @@ def asked(project, *arguments):
 @pytest.mark.parametrize("cores", [["--cores", "8"], ["--cores", "8", "--jobs", "8"]])
 def test_three_gpus_never_run_four_jobs(tmp_path, cores):
     (tmp_path / "Snakefile").write_text("""
-from roundtrip_audit.pipeline.hooks import model_job_share
+from roundtrip_audit.pipeline.wiring import model_job_share
 THREADS, GPUS = model_job_share("auto", workflow)
 rule all:
     input: expand("{n}.done", n=range(4))

@@ -1,4 +1,4 @@
-"""What the Snakefile does around the rules: it has Snakemake follow the plan."""
+"""What the Snakefile does before its first job and after its last."""
 
 import atexit
 import os
@@ -6,34 +6,28 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from snakemake.io import ancient, report, temp, touch
-from snakemake.ioflags import update
-
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.errors import AuditError, OwnCodeError, one_line
+from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import write_text
-from roundtrip_audit.models.hardware import usable_cores, visible_gpus
 from roundtrip_audit.pipeline import endings, outputs, runner
-from roundtrip_audit.pipeline.job import Job
-from roundtrip_audit.pipeline.lock import locked, settings_digest
+from roundtrip_audit.pipeline.lock import locked
 from roundtrip_audit.pipeline.plan import Plan
-from roundtrip_audit.pipeline.stages import STAGES
 from roundtrip_audit.pipeline.stamps import read_stamps
 from roundtrip_audit.pipeline.takeover import open_plan, take_over
+from roundtrip_audit.pipeline.wiring import Wiring, one_message
 
-SHOWN = {".md": "Findings", ".html": "Findings", ".svg": "Figures", ".csv": "Tables"}
 STARTED = time.time()
 INTERRUPTED = threading.Event()
 UNTIL_EXIT = ExitStack()
 atexit.register(UNTIL_EXIT.close)
 
 
-class Run:
+class Run(Wiring):
     """One reading of the Snakefile. Nothing is written before `start`."""
 
     current: "Run"  # for `roundtrip-audit run`, which shares Snakemake's process
@@ -42,80 +36,16 @@ class Run:
     def __init__(self, overrides: Mapping[str, Any], workflow: Any) -> None:
         # Rules find `roundtrip-audit` beside this Python, even if its environment is not active.
         os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-        with _one_message():
-            self.config = load_config(overrides=overrides)
+        with one_message():
+            config = load_config(overrides=overrides)
             with suppress(FileNotFoundError):
-                self.config.out.stat()  # Snakemake gives a traceback if it can't be a folder
-            self.stamps_at_first = read_stamps(self.config.layout)
-            self.plan = open_plan(self.config)
+                config.out.stat()  # Snakemake gives a traceback if it can't be a folder
+            self.stamps_at_first = read_stamps(config.layout)
+            plan = open_plan(config)
             if any(word.startswith("--delete-a") for word in sys.argv):  # it calls no hook
-                outputs.refuse(outputs.not_as_written(self.plan))
-        self.workflow, self.layout = workflow, self.config.layout
-        # Named by its content, so that no other run can replace it.
-        self.settings_file = self.layout.stamps / f"settings-{settings_digest(self.config)}.json"
-        self.cores, self.gpus = model_job_share(self.config.device, workflow)
-        self.by_rule = {job.rule: job for job in self.plan.jobs.values()}
-        self.by_rule |= {f"{job.rule}_shard": job.shards[0] for job in self.jobs_with_shards()}
-        self.targets: set[str] = set()
-        self.due: list[str] = []
+                outputs.refuse(outputs.not_as_written(plan))
+        super().__init__(plan, workflow)
         Run.current = self
-
-    def inputs(self, name: str) -> Callable[[Any], list[str]]:
-        """A rule's input function. Snakemake calls it only if a target needs the job."""
-
-        def files(wildcards: Any) -> list[str]:
-            with _one_message():
-                job = self.plan.jobs[name.format_map(dict(wildcards.items()))]
-                return self._inputs(job) if self.workflow.is_main_process else []
-
-        return files
-
-    def outputs(self, name: str) -> list[str]:
-        """A rule's outputs. They are flagged so that Snakemake leaves their removal to us."""
-        if job := self.plan.jobs.get(name):
-            return [update(str(file)) for file in job.outputs]
-        return [temp(touch(str(self.layout.shard_marker(name))))]
-
-    def findings(self, wildcards: Any) -> list[str]:
-        """The report's files, marked for Snakemake's own report if that is being made."""
-        files = [] if self.workflow.execution_settings else self.plan.jobs["report"].files
-        shown = (file for file in files if file.suffix in SHOWN and file.exists())
-        return [report(str(file), category=SHOWN[file.suffix]) for file in shown]
-
-    def arguments(self, wildcards: Any, output: list[str]) -> list[str]:
-        """Those of the `stage` command that makes these outputs."""
-        job = next(job for job in self.plan.jobs.values() if Path(output[0]) in self._files(job))
-        whole = job.name if job.shard is None else job.name.rpartition("-")[0]
-        which = ["--gather"] if job.shards else [] if job.shard is None else ["--shard", job.shard]
-        return [*whole.split("-", 1), *map(str, which), "--configfile", str(self.settings_file)]
-
-    def jobs_of(self, stage: str) -> list[Job]:
-        return list(STAGES[stage](self.config))
-
-    def folders(self) -> dict[Path, Job]:
-        """The folders of figures, tables or an adapter, each with the job that fills it."""
-        return {
-            file.parent: job
-            for job in self.plan.jobs.values()
-            for file in job.files
-            if file in job.optional_outputs or file.suffix == ".safetensors"
-        }
-
-    def jobs_with_shards(self) -> list[Job]:
-        return [job for job in self.plan.jobs.values() if job.shards]
-
-    def threads(self, wildcards: Any, rulename: str) -> int:
-        job = self.by_rule[rulename]
-        return self.cores if job.loads_model or job.takes_all_cores else 1
-
-    def memory_mb(self, wildcards: Any, rulename: str) -> int:
-        return self.by_rule[rulename].memory_mb
-
-    def gpu(self, wildcards: Any, rulename: str) -> int:
-        return self.gpus if self.by_rule[rulename].loads_model else 0
-
-    def job_of(self, snakemake_job: Any) -> Job | None:
-        return self.plan.jobs.get(Path(snakemake_job.log[0]).stem) if snakemake_job.output else None
 
     def start(self) -> None:
         def interrupt(*_: object) -> None:
@@ -123,7 +53,7 @@ class Run:
             raise KeyboardInterrupt
 
         signal.signal(signal.SIGINT, interrupt)
-        with _one_message():
+        with one_message():
             UNTIL_EXIT.enter_context(locked(self.config, "refuse"))
             if read_stamps(self.layout) != self.stamps_at_first:
                 raise AuditError(f"Another run has just changed {self.config.out}. Run again.")
@@ -164,68 +94,3 @@ class Run:
         if cause := endings.cause_outside_the_jobs(self.layout, INTERRUPTED.is_set()):
             causes = [cause]
         print("", *dict.fromkeys(causes), sep="\n", file=sys.stderr)
-
-    def _inputs(self, job: Job) -> list[str]:
-        """Force the job if it is due, and otherwise mark its inputs so that no time counts."""
-        plan, dag = self.plan, self.workflow.dag
-        if job.name not in self.due and job not in plan.up_to([*self.targets, *self.due]):
-            self._plan_for(job)
-        if job.name not in self.due:
-            made = (file for name in job.after for file in self._files(plan.jobs[name]))
-            return [ancient(str(file)) for file in made if file.exists()]
-        dag.forcefiles.update(map(str, self._files(job)))
-        # Snakemake overlooks a forced job that follows a running one only by way of a finished one.
-        earlier = [
-            each for each in plan.up_to([*job.after, *job.requires]) if each.name in self.due
-        ]
-        needed = [file for each in earlier for file in self._files(each)]
-        needed += [f for name in job.after for f in plan.jobs[name].outputs if f.exists()]
-        return list(map(str, dict.fromkeys(needed)))
-
-    def _plan_for(self, target: Job) -> None:
-        """Decide what is due, for this job and for all that the command line names."""
-        plan, dag = self.plan, self.workflow.dag
-        self.targets |= {target.name, *self._jobs_named(dag.targetrules, dag.targetfiles)}
-        forced = self._jobs_named(dag.forcerules - dag.omitforce, dag.forcefiles)
-        for job in self.jobs_with_shards():
-            if forced & {job.name, job.shards[0].name}:
-                forced |= {job.name, *(shard.name for shard in job.shards)}
-        self.due = plan.due(self.targets, forced)
-        # Or Snakemake would redo a finished target for want of its benchmark file.
-        finished = {rule for rule, job in self.by_rule.items() if job.shard is None}
-        finished -= {plan.jobs[name].rule for name in self.due}
-        dag.rules_allowed_for_needrun = {rule.name for rule in self.workflow.rules} - finished
-
-    def _files(self, job: Job) -> list[Path]:
-        """The files by which Snakemake knows the job."""
-        return list(job.outputs) if job.shard is None else [self.layout.shard_marker(job.name)]
-
-    def _jobs_named(self, rules: set[Any], files: set[str]) -> set[str]:
-        named = {self.by_rule[rule.name].name for rule in rules if rule.name in self.by_rule}
-        paths = set(map(Path, files))
-        return named | {job.name for job in self.plan.jobs.values() if paths & set(job.outputs)}
-
-
-def model_job_share(device: str, workflow: Any) -> tuple[int, int]:
-    """The threads and GPUs of a job that loads a model: one job for each GPU, or one in all.
-
-    An even share of the cores can leave room for a job too many, so Snakemake is also told how many
-    GPUs there are, unless the user or a cluster's profile has told it.
-    """
-    gpus = len(visible_gpus()) if device in ("auto", "cuda") else 0
-    gpus = max(gpus, int("cuda" in device))
-    if gpus and workflow.global_resources.get("gpu").value is None:
-        workflow.register_resource("gpu", gpus)
-    cores = workflow.resource_settings.cores or usable_cores()
-    return max(cores // max(gpus, 1), 1), min(gpus, 1)
-
-
-@contextmanager
-def _one_message() -> Iterator[None]:
-    try:
-        yield
-    except (AuditError, OSError) as error:
-        if isinstance(error, OwnCodeError):
-            print(error.their_traceback, end="", file=sys.stderr)
-        print(f"Error: {one_line(error)}", file=sys.stderr, flush=True)
-        os._exit(1)  # Snakemake would add a traceback to any exception, SystemExit included
