@@ -86,7 +86,7 @@ second_judge:                 # null turns it off; keys left unset are taken fro
 verdict_cache: null           # null is <out>/kept/verdicts.sqlite; name one file to share it
 
 hand_labels: []               # files of people's labels, kept outside `out`
-adjudication: null            # a file of labels that overrule theirs, where they differ
+adjudication: []              # files of labels that overrule theirs, where they differ
 hand_sample: 100              # pairs drawn for labelling; raising it extends the same sample
 
 # Further detectors to score. cosine, logprob, min-logprob, entropy, chrf and length always are.

@@ -33,7 +33,7 @@ def test_the_workbook(caplog):
     book.save("anna.xlsx")
     rows, (anna,) = read_hand_labels(["anna.xlsx"], {t.key: t for t in sample}, rubric.parents)
     found = [(row["label"], row["subcategory"], row["note"]) for row in rows]
-    assert found == [("number", "unit", "far"), ("garbled", None, None)]
+    assert found == [("number", "unit", "far"), ("unsure", None, None), ("garbled", None, None)]
     assert anna["unsure_keys"] == [sample[1].key]
 
 

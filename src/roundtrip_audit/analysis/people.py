@@ -6,11 +6,10 @@ from math import nan
 
 import pandas as pd
 
-from roundtrip_audit.checking.hand_labels import KEY_PREFIX
 from roundtrip_audit.checking.sample import labelled_in_order
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.files.artifacts import read_artifact
-from roundtrip_audit.records import FABRICATIONS, FAITHFUL, UNSURE, Json
+from roundtrip_audit.records import FABRICATIONS, FAITHFUL, UNSURE
 
 SPLIT = 0.5  # of a fabrication, since leaving out the hard pairs would bias every rate
 
@@ -48,15 +47,6 @@ class People:
             unsure=table.key.isin(self.usable) & table.truth.isna(),
             stratum_rate=table.groupby(["condition", "stratum"]).truth.transform("mean"),
         )
-
-    def disputed(self, distinct: pd.DataFrame) -> list[Json]:
-        """The pairs that await a ruling, as rows of disputed.csv. `distinct` is indexed by key."""
-        return [
-            {**distinct.loc[key, ["original", "reconstruction"]], "label": ""}
-            | {"votes": "; ".join(map(": ".join, votes.items())), "key": KEY_PREFIX + key}
-            for key, votes in self.votes.items()
-            if key not in self.rulings and (len({*votes.values()}) > 1 or UNSURE in votes.values())
-        ]
 
     def weights(self, labelled: Collection[str]) -> dict[str, float]:
         """How many distinct pairs each labelled pair stands for. Empty if not a random sample."""

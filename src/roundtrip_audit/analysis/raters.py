@@ -7,6 +7,7 @@ from itertools import combinations
 import pandas as pd
 
 from roundtrip_audit.analysis.corrected import forecast
+from roundtrip_audit.analysis.disputes import disputes
 from roundtrip_audit.analysis.people import SPLIT, People
 from roundtrip_audit.records import FAITHFUL, FILE, SECOND_RATER, UNSURE, Json
 from roundtrip_audit.stats.agreement import agreement
@@ -54,7 +55,8 @@ class Raters:
             name, answers = entry["person"], people.answers[entry["person"]]
             self.labels[name] = {key: label for key, label in answers.items() if label != UNSURE}
             each.append(self._weighted(name, judge, answers, people) | entry)
-            each[-1]["in_sample"] = len(sampled & answers.keys())
+            each[-1]["in_sample"] = len(sampled & self.labels[name].keys())
+        disputed, settled = disputes(people, distinct)
         return {
             "sample": len(sampled),
             "labelled_in_sample": int(distinct.truth.count()),
@@ -62,7 +64,8 @@ class Raters:
             "out_of_order": len((people.votes.keys() & sampled) - people.usable),
             "split": int((distinct.truth == SPLIT).sum()),
             "overruled": len(people.rulings),
-            "disputed": people.disputed(distinct),
+            "disputed": disputed,
+            "settled": settled,
             "people": each,
             "between_people": [
                 self._weighted(f"{one} and {two}", people.answers[one], people.answers[two], people)

@@ -61,7 +61,8 @@ def write_results(config: Config) -> None:
         "predictions": score_predictions(predictions, table, ledger, config.seed),
     }
     marks = {"raters": raters.labels, "compared": raters.compared, "input_kinds": _kinds(table)}
-    write_artifact(layout.marks, "marks", None, gates=comparison.rows, **marks)
+    said = {"rulings": people.rulings, "notes": people.hand["notes"]}
+    write_artifact(layout.marks, "marks", None, gates=comparison.rows, **marks, **said)
     write_artifact(layout.results, "results", None, **results)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from roundtrip_audit.checking.label_files import label_rows
+from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import FORMAT_VERSION
 from roundtrip_audit.files.locate import locate
 from roundtrip_audit.files.pairs import label_and_subcategory
@@ -64,7 +65,7 @@ def read_hand_labels(
     parents: Parents = NO_SUBCATEGORIES,
     columns: Mapping[str, str] = AS_HEADED,
 ) -> tuple[list[Json], list[Json]]:
-    """Return the labels that match one of `pairs`, and a count of each person's rows."""
+    """Return the answers that match one of `pairs`, and a count of each person's rows."""
     by_text = {Texts(*map(tidy, texts)): key for key, texts in pairs.items()}
     files = list({f.resolve(): f for source in sources for f in locate(source)}.values())
     stems = [file.stem for file in files]
@@ -89,9 +90,25 @@ def read_hand_labels(
         {"person": name, "key": key, **answer._asdict()}
         for name, person in people.items()
         for key, answer in person.answers.items()
-        if answer.label != UNSURE
     ]
     return labels, [{"person": name, **person.summary()} for name, person in people.items()]
+
+
+def read_rulings(
+    files: Sequence[str], pairs: Mapping[str, Texts], parents: Parents, columns: Mapping[str, str]
+) -> dict[str, str]:
+    """Gather the adjudication's labels by content key. A blank or `unsure` rules on nothing."""
+    rulings: dict[str, tuple[str, str]] = {}
+    for file in files:
+        for row in read_hand_labels([file], pairs, parents, columns)[0]:
+            key, label = row["key"], row["label"]
+            if label != UNSURE and rulings.setdefault(key, (label, file))[0] != label:
+                raise AuditError(
+                    f"The pair {KEY_PREFIX}{key} ({pairs[key].original!r:.60}) is ruled "
+                    f"{' in '.join(rulings[key])}, and {label} in {file}. Mend one, or name only "
+                    "the newest copy of disputed.csv in `adjudication`: it has the earlier rulings."
+                )
+    return {key: label for key, (label, _) in rulings.items()}
 
 
 def _annotator(row: Row, owner: str, spellings: dict[str, str]) -> str:

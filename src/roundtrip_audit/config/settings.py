@@ -53,7 +53,7 @@ class Config(BuiltInCodecs):
     second_judge: SecondJudgeSettings | None
     verdict_cache: Path | None
     hand_labels: Annotated[list[str], OneOrMore]
-    adjudication: str | None
+    adjudication: Annotated[list[str], OneOrMore]
     hand_sample: Annotated[int, Field(ge=4)]
     gates: GateNames
     detectors: DetectorSettings

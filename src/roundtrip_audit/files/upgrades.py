@@ -44,10 +44,20 @@ def _name_noise(condition: Json) -> None:
     condition.setdefault("transform", f"noise{noise:g}" if noise else None)
 
 
+def notes_by_pair(answers: Iterable[Json]) -> dict[str, dict[str, str]]:
+    """People's notes, by content key and then by person."""
+    notes: dict[str, dict[str, str]] = {}
+    for row in answers:
+        if row["note"]:
+            notes.setdefault(row["key"], {})[row["person"]] = row["note"]
+    return notes
+
+
 def _hand_labels(content: Json) -> None:
     _fill([content], rulings={})
     _fill(content["people"], unsure=0, unsure_keys=[])
     _fill(content["rows"], subcategory=None, note=None)
+    _fill([content], notes=notes_by_pair(content["rows"]))
 
 
 def _recommendation(content: Json) -> None:
@@ -63,7 +73,8 @@ def _results(content: Json) -> None:
     _notices(content["run"])
     _unit(content["run"])
     _fill([content], telling_examples=[], file_labels=None)
-    _fill([content["hand_labels"]], disputed=[], forecast=[])
+    _fill([content["hand_labels"]], disputed=[], settled=[], forecast=[])
+    _fill(content["hand_labels"]["disputed"], remarks="")
     for condition in content["conditions"].values():
         _name_noise(condition)
         _fill(
@@ -79,6 +90,7 @@ UPGRADES: dict[str, list[Callable[[Json], None]]] = {
     "calibration-hand": [_hand_labels],
     "corpus": [_notices],
     "labels": [lambda content: _fill(content["rows"], subcategory=None)],
+    "marks": [lambda content: _fill([content], rulings={}, notes={})],
     "meta": [_notices, _unit],
     "pairs": [_pairs],
     "questions": [_notices],

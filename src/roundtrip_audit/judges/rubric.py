@@ -44,6 +44,15 @@ class Rubric(Strict):
         return digest(self.model_dump(exclude={"categories": unused}))
 
     @property
+    def definitions(self) -> dict[str, str]:
+        return {label: category.definition for label, category in self.categories.items()}
+
+    @property
+    def definitions_digest(self) -> str:
+        """A hash of what the eight labels mean, which a saved hand label carries."""
+        return digest(self.definitions)
+
+    @property
     def parents(self) -> Parents:
         return {name: label for label in LABELS for name in self.categories[label].subcategories}
 

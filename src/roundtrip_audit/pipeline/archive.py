@@ -36,7 +36,10 @@ def recompute(folder: Path) -> list[str]:
         declared = _declared(Ledger(config.layout.prediction_ledger), stored)
         predictions.write_text(json.dumps({"predictions": declared}, ensure_ascii=False), "utf-8")
         write_results(config)
-        return list(_differences(stored, read_artifact(config.layout.results, "results"), ""))
+        computed = read_artifact(config.layout.results, "results")
+    written = json.loads(archive.results.read_bytes())
+    newer_fields = set(_differences(written, stored, ""))  # those that its release didn't write
+    return [line for line in _differences(written, computed, "") if line not in newer_fields]
 
 
 def _inputs(config: Config) -> list[Path]:

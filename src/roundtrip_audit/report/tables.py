@@ -38,7 +38,7 @@ def flat_tables(results: Results) -> dict[str, pd.DataFrame]:
         "corrected_by_category": rows(
             lambda c: (found := c["corrected_findings"]) and found["by_category"], "category"
         ),
-        "disputed": _flat(results["hand_labels"]["disputed"]),
+        "disputed": _flat(results["hand_labels"]["disputed"] + results["hand_labels"]["settled"]),
         "by_input_kind": rows(lambda c: c["input_kinds"], "kind"),
         "comparisons": _flat(results["comparisons"]),
         "cosine_bins": rows(lambda c: c["cosine_gate"]["bins"]),

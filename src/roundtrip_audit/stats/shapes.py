@@ -213,7 +213,8 @@ class HandLabels(TypedDict):
     out_of_order: int
     split: int
     overruled: int
-    disputed: list[Json]
+    disputed: list[Json]  # the pairs that await a ruling
+    settled: list[Json]
     people: list[Rater]
     between_people: list[Rater]
     accuracy: Estimates | None  # the judge's `precision` and `recall`

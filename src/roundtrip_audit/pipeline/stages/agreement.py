@@ -6,13 +6,13 @@ from pathlib import Path
 from roundtrip_audit.checking.sample import draw_sample
 from roundtrip_audit.checking.subsample import draw_subsample
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact, read_pairs_artifact, write_artifact
 from roundtrip_audit.files.hashing import files_fingerprint
 from roundtrip_audit.files.locate import locate
+from roundtrip_audit.files.upgrades import notes_by_pair
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.job import Job
-from roundtrip_audit.records import FAITHFUL
+from roundtrip_audit.records import FAITHFUL, UNSURE
 
 
 def subsample(config: Config) -> Iterator[Job]:
@@ -80,19 +80,21 @@ def hand_labels(config: Config) -> Iterator[Job]:
         return [names, files_fingerprint(people), files_fingerprint(final), reading]
 
     def run() -> None:
-        from roundtrip_audit.checking.hand_labels import read_hand_labels
+        from roundtrip_audit.checking.hand_labels import read_hand_labels, read_rulings
 
         pairs = {pair.key: pair.texts for pair in read_pairs_artifact(layout.pairs)}
         parents = load_rubric(config.judge.rubric).parents
-        (labels, people), (final, _) = (
-            read_hand_labels(files, pairs, parents, config.pair_columns)
-            for files in _label_files(config)
+        files, final = _label_files(config)
+        answers, people = read_hand_labels(files, pairs, parents, config.pair_columns)
+        rulings = read_rulings(final, pairs, parents, config.pair_columns)
+        write_artifact(
+            layout.calibration_hand,
+            "calibration-hand",
+            [row for row in answers if row["label"] != UNSURE],
+            people=people,
+            rulings=rulings,
+            notes=notes_by_pair(answers),
         )
-        rulings = {row["key"]: row["label"] for row in final}
-        if any(rulings[row["key"]] != row["label"] for row in final):
-            raise AuditError(f"The files of {config.adjudication} give one pair different labels")
-        path = layout.calibration_hand
-        write_artifact(path, "calibration-hand", labels, people=people, rulings=rulings)
 
     outputs, title = [layout.calibration_hand], "Read any hand labels"
     yield Job(
@@ -102,6 +104,6 @@ def hand_labels(config: Config) -> Iterator[Job]:
 
 def _label_files(config: Config) -> tuple[list[str], list[str]]:
     """People's files, and the adjudication's, which may lie in the same folder."""
-    final = [file.resolve() for file in locate(config.adjudication)] if config.adjudication else []
+    final = [file.resolve() for name in config.adjudication if name for file in locate(name)]
     found = (file for source in config.hand_labels for file in locate(source))
     return [str(file) for file in found if file.resolve() not in final], list(map(str, final))
