@@ -11,9 +11,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from roundtrip_audit.checking.hand_labels import HEADER
-from roundtrip_audit.checking.saved_answers import read_own_labels
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.judges.rubric import load_rubric
 from support.project import ROOT, write_jsonl
 from support.rubrics import UNIT, rubric_with
 from support.servers import completion
@@ -159,7 +158,9 @@ def test_the_terminal_labeller(audit_rows):
     assert saved()[2] == (order[2], "dropped")
     press(project, ["u", "u", "s", "wfar off\n", "1", "q"])
     assert saved()[1:] == [(order[1], "unsure"), (order[2], "number")]
-    assert Path("me.jsonl").read_text().endswith('"subcategory": "unit", "note": "far off"}\n')
+    last = json.loads(Path("me.jsonl").read_text().splitlines()[-1])
+    assert (last["subcategory"], last["note"], last["annotator"]) == ("unit", "far off", "me")
+    assert last["definitions"] == load_rubric("rubric.yaml").definitions_digest
 
 
 def test_compare(audit_rows):
@@ -171,14 +172,3 @@ def test_compare(audit_rows):
     assert "+30.0 points" in stdout
     assert "p = 0.0312" in stdout  # 2 / 2 ** 6
     assert stdout.count("| faithful | number |") == 6
-
-
-@pytest.mark.parametrize(
-    ("second", "lost"),
-    [({"annotator": "B"}, "its `annotator`"), ({"label": "added"}, "one of two answers")],
-)
-def test_the_labeller_refuses_a_file_that_it_would_cut_down(tmp_path, second, lost):
-    row = HEADER | {"original": "It is 5.", "reconstruction": "It is 6.", "label": "number"}
-    write_jsonl(tmp_path / "labels.jsonl", [row, row | second])
-    with pytest.raises(AuditError, match=f"row 2: labelling would lose {lost}"):
-        read_own_labels(tmp_path / "labels.jsonl")

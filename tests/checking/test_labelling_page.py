@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from roundtrip_audit.checking.saved_answers import blank_row
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.records import Texts
+from roundtrip_audit.records import Texts, digest
 from roundtrip_audit.report.labelling_page import write_page
+from support.project import write_jsonl
 from support.rubrics import UNIT, rubric_with
 
 MARKUP = "</script><img src=x onerror='window.ran = 1'> {{ 7 }} \u2028é"
@@ -15,11 +17,28 @@ SAMPLE = [Texts(f"Road {n} is 5 km.", f"Road {n} is 5 miles.") for n in range(4)
 NO_STORAGE = "Object.defineProperty(window, 'localStorage', {get() { throw Error('denied') }})"
 
 
+def written(name="anna", sample=SAMPLE, earlier=(), study="out"):
+    answers = {row["key"]: row for row in earlier}
+    write_page(Path(f"{name}.html"), sample, load_rubric("v1"), name, answers, Path(study))
+    return f"{name}.html"
+
+
+def answer(texts, label, **fields):
+    return blank_row(texts, "anna") | {"label": label, **fields}
+
+
 def opened(context, name):
     page = context.new_page()
-    page.on("dialog", lambda dialog: dialog.accept())
     page.goto(Path(name).resolve().as_uri())
     return page
+
+
+def labels(page):
+    return [row["label"] for row in saved(page)]
+
+
+def overview(page):
+    return page.eval_on_selector_all("#overview button", "all => all.map(one => one.className)")
 
 
 def saved(page):
@@ -51,14 +70,14 @@ def test_from_the_page_to_the_run(audit_rows, browser):
     page.keyboard.type("w<b>far</b> off\n1gu")
     page.keyboard.press("Control+a")
     page.keyboard.type("Fs")
-    page.keyboard.press("ArrowRight")
     assert page.inner_text("#place").startswith("Pair 4")
     assert page.evaluate("window.ran") is None
     saved(page)
 
     audit_rows(rows, judge=judge, hand_labels=["anna.jsonl"])
     read = project.read("calibration_hand.json")
-    assert [list(row.values()) for row in read["rows"]] == [
+    fields = ("person", "key", "label", "subcategory", "note")
+    assert [[row[name] for name in fields] for row in read["rows"][:2]] == [
         ["anna", keys[0], "number", "unit", "<b>far</b> off"],
         ["anna", keys[1], "faithful", None, None],
     ]
@@ -68,12 +87,11 @@ def test_from_the_page_to_the_run(audit_rows, browser):
 
 @pytest.mark.parametrize("storage", [True, False])
 def test_resuming(browser, storage):
-    for name in ("anna.html", "boris.html"):
-        write_page(Path(name), SAMPLE, load_rubric("v1"))
     context = browser.new_context(offline=True, viewport={"width": 390, "height": 750})
     if not storage:
         context.add_init_script(NO_STORAGE)
-    page = opened(context, "anna.html")
+    page = opened(context, written())
+    page.on("dialog", lambda dialog: dialog.accept())
     page.keyboard.type("fmwhalf a thought")
     assert page.is_hidden("#warning") == storage
     page.reload()
@@ -81,13 +99,138 @@ def test_resuming(browser, storage):
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     assert [row["label"] for row in saved(page)] == ["faithful", "number", None]
 
-    other = opened(context, "boris.html")
-    assert other.inner_text("#count") == "0 of 4"
-    other.set_input_files("#file", "anna.html")
-    other.get_by_text("That is not a label file").wait_for()
-    other.get_by_role("button", name="garbled").click()
-    other.set_input_files("#file", "anna.jsonl")
-    other.get_by_text("Loaded 3").wait_for()
-    other.keyboard.type("dd")
-    assert other.is_visible("#done")
-    assert [row["label"] for row in saved(other)] == ["faithful", "number", "dropped", "dropped"]
+
+def test_a_second_round_keeps_the_first(browser):
+    context = browser.new_context()
+    page = opened(context, written(sample=SAMPLE[:3]))
+    page.keyboard.type("ffuuewunsaved\nd")
+    gone = Texts("No longer sampled.", "Gone.")
+    earlier = [
+        answer(SAMPLE[0], "faithful"),  # saved, and then changed in the browser
+        answer(SAMPLE[1], "unsure", note="hard", definitions="older"),  # changed in the file
+        answer(gone, "added"),
+    ]
+    page = opened(context, written(earlier=earlier))
+    assert page.inner_text("#place").startswith("Pair 4")
+    page.keyboard.type("g")
+    today = load_rubric("v1").definitions_digest
+    rows = saved(page)
+    assert [(row["key"], row["label"], row["note"], row["definitions"]) for row in rows] == [
+        (SAMPLE[0].key, "entity-substitution", None, today),
+        (SAMPLE[1].key, "unsure", "hard", "older"),
+        (gone.key, "added", None, None),
+        (SAMPLE[2].key, "dropped", "unsaved", today),
+        (SAMPLE[3].key, "garbled", None, today),
+    ]
+    assert {(row["annotator"], row["version"]) for row in rows} == {("anna", 1)}
+
+
+def test_what_a_released_page_stored_is_offered_and_left_in_place(browser):
+    store = f"roundtrip-audit-{digest('anna', SAMPLE[:2])}"
+    data = json.dumps({"header": {"format": "hand-labels", "version": 1}, "store": store})
+    Path("anna.html").write_text(f'<script type="application/json" id="data">{data}</script>')
+    left = json.dumps([[SAMPLE[0].key, {"label": "number", "subcategory": None, "note": "far"}]])
+    page = opened(browser.new_context(), "anna.html")
+    page.evaluate("([name, value]) => localStorage.setItem(name, value)", [store, left])
+    written()
+    written()
+    page.reload()
+    page.click("#take")
+    assert [(row["label"], row["note"], row["definitions"]) for row in saved(page)] == [
+        ("number", "far", None)
+    ]
+    page.reload()
+    assert page.is_hidden("#offer")
+    assert page.evaluate("name => localStorage.getItem(name)", store) == left
+
+
+def test_studies_and_people_stay_apart_and_tabs_add_up(browser):
+    context = browser.new_context()
+    first, second = opened(context, written()), opened(context, "anna.html")
+    first.keyboard.type("f")
+    second.get_by_text("1 of 4").wait_for()
+    second.get_by_role("button", name="Pair 3").click()
+    second.keyboard.type("d")
+    first.get_by_text("2 of 4").wait_for()
+    first.keyboard.type("m")
+    assert opened(context, written("boris")).inner_text("#count") == "0 of 4"
+    elsewhere = opened(context, written(study="other"))
+    assert elsewhere.inner_text("#count") == "0 of 4"
+    elsewhere.keyboard.type("gg")
+    assert labels(first) == labels(second) == ["faithful", "number", "dropped"]
+
+
+def test_loading_asks_or_refuses(browser):
+    page = opened(browser.new_context(), written())
+    page.keyboard.type("g")
+    asked, replies = [], iter([False, True, False, True])
+
+    def reply(dialog):
+        asked.append(dialog.message)
+        dialog.accept() if next(replies) else dialog.dismiss()
+
+    def load(name, annotator):
+        rows = [answer(texts, "number", annotator=annotator) for texts in SAMPLE[:2]]
+        write_jsonl(Path(name), rows)
+        page.set_input_files("#file", name)
+        while page.input_value("#file"):  # it is emptied once the file has been dealt with
+            pass
+        return labels(page)
+
+    page.on("dialog", reply)
+    page.set_input_files("#file", "anna.html")
+    page.get_by_text("That is not a label file").wait_for()
+    assert (load("boris.jsonl", "boris"), asked) == (["garbled"], [])
+    assert load("boris.jsonl", None) == ["garbled"]
+    assert load("boris.jsonl", None) == ["garbled", "number"]
+    assert load("anna (1).jsonl", None) == ["number", "number"]
+    assert [question.split()[0] for question in asked] == 2 * ["boris.jsonl"] + 2 * ["Replace"]
+
+
+@pytest.mark.parametrize("width", [390, 1200])
+def test_the_buttons_keep_still_and_a_double_tap_counts_once(browser, width):
+    sample = [SAMPLE[0], Texts("Long. " * 300, "Longer. " * 300), *SAMPLE[2:]]
+    context = browser.new_context(viewport={"width": width, "height": 700}, has_touch=True)
+    context.clock.install(time=0)
+    page = opened(context, written(sample=sample))
+    context.clock.pause_at(3600)
+    button = page.locator("#choices button").last
+    button.scroll_into_view_if_needed()
+    box = button.bounding_box()
+    assert page.locator("#task").bounding_box()["y"] < box["y"]
+    for answered in range(1, 5):
+        assert page.is_visible("#long") == (answered == 2)
+        for _ in range(2):
+            page.touchscreen.tap(box["x"] + 9, box["y"] + 9)
+        assert (page.inner_text("#count"), button.bounding_box()) == (f"{answered} of 4", box)
+        context.clock.run_for(600)
+
+
+def test_skipping_going_back_and_clearing(browser):
+    page = opened(browser.new_context(), written())
+    page.keyboard.press("ArrowRight")
+    for _ in range(3):
+        page.keyboard.down("f")  # held
+    page.keyboard.type("m")
+    assert overview(page) == ["skipped", "answered", "answered", "open"]
+    assert "1 skipped, which will count as “unsure”" in page.inner_text("#status")
+    page.get_by_role("button", name="Pair 1, skipped").click()
+    page.keyboard.type("d")
+    assert page.inner_text("#place").startswith("Pair 4")
+    page.click("#back")
+    assert page.inner_text("#place").startswith("Pair 1")
+    page.click("#clear")
+    page.reload()
+    assert labels(page) == ["faithful", "number"]
+
+
+def test_keys_on_other_layouts(browser):
+    rubric = load_rubric(rubric_with(number=UNIT))
+    write_page(Path("anna.html"), SAMPLE, rubric, "anna", {}, Path("out"))
+    page = opened(browser.new_context(), "anna.html")
+    russian = [("\u0430", "KeyF")]
+    azerty = [("a", "KeyQ"), ("q", "KeyA"), (",", "KeyM"), ("&", "Digit1"), ("m", "Semicolon")]
+    for key, code in russian + azerty:
+        page.dispatch_event("body", "keydown", {"key": key, "code": code})
+    names = [row["subcategory"] or row["label"] for row in saved(page)]
+    assert names == ["faithful", "added", "unit", "number"]

@@ -16,7 +16,7 @@ CHANGES = "old → (nothing)\nkm → miles"
 def test_the_workbook(caplog):
     sample = [ROAD, Texts("a\uffff\x07", "b"), Texts("😀" * 20_000, "c")]
     rubric = load_rubric(rubric_with(number=UNIT))
-    write_workbook(Path("anna.xlsx"), sample, rubric)
+    write_workbook(Path("anna.xlsx"), sample, rubric, "anna", {})
     book = openpyxl.load_workbook("anna.xlsx")
     sheet = book["Pairs"]
     assert (sheet["D2"].value, sheet["A3"].value) == (CHANGES, "a\ufffd\ufffd")
@@ -43,13 +43,13 @@ def test_the_changes_in_other_scripts():
         Texts("ذهب أحمد", "ذهب علي"),
         Texts("a b", "a  b"),
     ]
-    write_csv_sheet(Path("anna.csv"), sample, load_rubric("v1"))
+    write_csv_sheet(Path("anna.csv"), sample, load_rubric("v1"), "anna", {})
     changes = pd.read_csv("anna.csv").changes[:3].tolist()
     assert changes == ["三 → 四", "\u200eأحمد\u200e → علي", "(only the spacing)"]
 
 
 def test_a_csv_that_is_shorter_than_its_rubric():
-    write_csv_sheet(Path("anna.csv"), [ROAD], load_rubric("v1"))
+    write_csv_sheet(Path("anna.csv"), [ROAD], load_rubric("v1"), "anna", {})
     sheet = pd.read_csv("anna.csv", dtype=str)
     assert sheet.changes[0] == CHANGES
     assert sheet.rubric[2] == "number: A quantity, date, rank or unit has a different value."

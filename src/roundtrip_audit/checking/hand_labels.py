@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from roundtrip_audit.checking.label_files import label_rows
+from roundtrip_audit.checking.label_files import label_rows, owner_of
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import FORMAT_VERSION
 from roundtrip_audit.files.locate import locate
@@ -68,11 +68,10 @@ def read_hand_labels(
     """Return the answers that match one of `pairs`, and a count of each person's rows."""
     by_text = {Texts(*map(tidy, texts)): key for key, texts in pairs.items()}
     files = list({f.resolve(): f for source in sources for f in locate(source)}.values())
-    stems = [file.stem for file in files]
     people: dict[str, _Person] = defaultdict(_Person)
     spellings: dict[str, str] = {}
     for file in files:
-        owner = file.stem if stems.count(file.stem) == 1 else str(file)
+        owner = owner_of(file, files, parents, columns)
         # A row can be empty in our columns, as where definitions run on below a short sample.
         rows = [row for row in label_rows(file, parents, columns) if any(row.cells.values())]
         names = [_annotator(row, owner, spellings) for row in rows]

@@ -1,6 +1,6 @@
 """The rows of a label file: a table, or the JSON that Label Studio or doccano exports."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ COLUMNS = Columns(
     {
         "subcategory": (),
         "note": ("notes",),
+        "definitions": (),
         "annotator": ("annotator_id", "completed_by", "rater", "labeller", "labeler"),
         **PAIR.optional,
     },
@@ -51,6 +52,16 @@ def label_rows(
             yield _row(where, _cells(record, COLUMNS.under(texts), where))
         else:
             raise AuditError(f"{where}: expected an object with label")
+
+
+def owner_of(
+    file: Path, files: Sequence[Path], parents: Parents, setting: Mapping[str, str]
+) -> str:
+    """Whose a file's unnamed labels are: its stem, or its path if a namesake has some too."""
+    namesakes = (other for other in files if other != file and other.stem == file.stem)
+    rows = (row for other in namesakes for row in label_rows(other, parents, setting))
+    names = (row["annotator"].strip() for row in rows if row["label"])
+    return str(file) if any(not name or name.isdigit() for name in names) else file.stem
 
 
 def _exported_records(path: Path, columns: Columns) -> list[tuple[str, Any]]:

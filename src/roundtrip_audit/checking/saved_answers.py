@@ -1,35 +1,93 @@
-"""The file of answers that the terminal labeller and the labelling page save."""
+"""One person's answers: the file that the page and the terminal save, and their earlier ones."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from roundtrip_audit.checking.hand_labels import HEADER, KIND, Answer
+from roundtrip_audit.checking.hand_labels import HEADER, KEY_PREFIX, KIND
+from roundtrip_audit.checking.label_files import label_rows, owner_of
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_ledger, write_text
-from roundtrip_audit.records import Texts
+from roundtrip_audit.files.pairs import label_and_subcategory
+from roundtrip_audit.files.rows import Row
+from roundtrip_audit.files.spreadsheet import unguard
+from roundtrip_audit.files.text import tidy
+from roundtrip_audit.records import UNSURE, Json, Parents, Texts, plain_name
+
+Answers = dict[str, Json]  # the rows of a saved file by content key, oldest first
+UNANSWERED = dict.fromkeys(["label", "subcategory", "note", "definitions"])
 
 
-def read_own_labels(path: Path) -> dict[Texts, Answer]:
-    """Read a file of the terminal labeller's or the page's, in the order of its answers.
+def blank_row(texts: Texts, person: str) -> Json:
+    return {**HEADER, "key": texts.key, **texts._asdict(), "annotator": person, **UNANSWERED}
 
-    The labeller writes the whole file again, so one that holds anything more is refused.
-    """
-    answers: dict[Texts, Answer] = {}
+
+def is_saved_file(path: Path) -> bool:
+    """Whether the page or the terminal wrote this file."""
+    return path.is_file() and f'"{KIND}"'.encode() in path.read_bytes()
+
+
+def same_person(name: str, other: str) -> bool:
+    return tidy(name).casefold() == tidy(other).casefold()
+
+
+def saved_rows(path: Path, person: str) -> Iterator[tuple[str, Json]]:
+    """Each row of the file that `person` will save over, with its place in that file."""
     for number, row in enumerate(read_ledger(path, KIND), 1):
-        texts = Texts(row["original"], row["reconstruction"])
-        answer = Answer(*map(row.get, Answer._fields))
-        added = row.keys() - {*HEADER, "key", *Texts._fields, *Answer._fields}
-        if added or answers.setdefault(texts, answer) != answer:
-            lost = f"its `{min(added)}`" if added else "one of two answers for its pair"
-            raise AuditError(f"{path}, row {number}: labelling would lose {lost}; use a new file")
-    return answers
+        where = f"{path}, row {number}"
+        if not same_person(name := str(row.get("annotator") or person), person):
+            raise AuditError(f"{where} is {name}'s answer; give {person} a file of their own")
+        texts = Texts(row.get("original", ""), row.get("reconstruction", ""))
+        yield where, blank_row(texts, person) | row | {"annotator": person}
 
 
-def write_own_labels(path: Path, answers: Mapping[Texts, Answer]) -> None:
-    rows = (
-        {**HEADER, "key": texts.key, **texts._asdict(), **answer._asdict()}
-        for texts, answer in answers.items()
-        if any(answer)
-    )
+def listed_rows(
+    files: Sequence[Path],
+    person: str,
+    sample: Sequence[Texts],
+    parents: Parents,
+    columns: Mapping[str, str],
+) -> Iterator[tuple[str, Json]]:
+    """Each answer of `person` in any kind of label file, with its place, as it would be saved."""
+    by_key = {texts.key: texts for texts in sample}
+    by_text = {Texts(*map(tidy, texts)): texts for texts in sample}
+    for file in files:
+        owner = owner_of(file, files, parents, columns)
+        for row in label_rows(file, parents, columns):
+            if same_person(row["annotator"], person) if row["annotator"] else owner == person:
+                texts = Texts(*(tidy(row[name]) for name in Texts._fields))
+                plain = Texts(*map(unguard, texts))
+                texts = by_text.get(texts) or by_text.get(plain, plain)
+                key = row["key"].strip().lower().removeprefix(KEY_PREFIX)
+                key = texts.key if not key or (key not in by_key and texts.key in by_key) else key
+                found = {"key": key, **_answer(row, parents)}
+                yield row.where, blank_row(by_key.get(key, texts), person) | found
+
+
+def _answer(row: Row, parents: Parents) -> Json:
+    unsure = plain_name(row["label"]) == UNSURE
+    label, subcategory = (UNSURE, None) if unsure else label_and_subcategory(row, parents)
+    cells = {name: unguard(row[name]).strip() or None for name in UNANSWERED}
+    return cells | {"label": label, "subcategory": subcategory or cells["subcategory"]}
+
+
+def merged(rows: Iterable[tuple[str, Json]]) -> Answers:
+    """Join one person's rows into one for each pair, and refuse two labels for the same pair."""
+    answers: Answers = {}
+    places: dict[str, str] = {}
+    for where, row in rows:
+        earlier = answers.pop(key := row["key"], row)
+        if row["label"] and earlier["label"] not in (None, row["label"]):
+            raise AuditError(
+                f"{where}: {row['annotator']} labelled this pair {row['label']}, and "
+                f"{earlier['label']} in {places[key]}; correct one, or remove the older file"
+            )
+        answers[key] = earlier | {name: value for name, value in row.items() if value is not None}
+        if row["label"]:
+            places[key] = where
+    return {key: row for key, row in answers.items() if row["label"] or row["note"]}
+
+
+def write_answers(path: Path, answers: Answers) -> None:
+    rows = (row for row in answers.values() if row["label"] or row["note"])
     write_text(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))

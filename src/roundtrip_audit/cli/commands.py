@@ -197,34 +197,15 @@ def label(
     ],
     out: Annotated[Path | None, typer.Option(help="The run's output folder.")] = None,
     configfile: ConfigFiles = None,
+    annotator: Annotated[
+        str | None, typer.Option(help="Who labels, if not the NAME of the file.")
+    ] = None,
 ) -> None:
     """Label the run's sample by hand, blind to the judge."""
-    from roundtrip_audit.cli.labeller import label_in_terminal
-    from roundtrip_audit.errors import AuditError
-    from roundtrip_audit.files.artifacts import read_artifact
-    from roundtrip_audit.judges.rubric import load_rubric
-    from roundtrip_audit.records import Texts
-    from roundtrip_audit.report.labelling_page import write_page
-    from roundtrip_audit.report.labelling_sheet import write_csv_sheet, write_workbook
+    from roundtrip_audit.cli.label import label_sample
 
-    config = _config(configfile, {"out", "judge"}, out=out)
-    rows = read_artifact(config.layout.calibration_keys, "calibration-keys")["rows"]
-    sample = [Texts(row["original"], row["reconstruction"]) for row in rows]
-    rubric, suffix = load_rubric(config.judge.rubric), file.suffix.lower()
-    if suffix == ".jsonl":
-        label_in_terminal(sample, file, rubric)
-    elif suffix not in (".html", ".xlsx", ".csv"):
-        raise AuditError(f"{file}: the name must end in .html, .xlsx, .csv or .jsonl")
-    elif file.exists():
-        raise AuditError(f"{file} exists and may hold labels; choose another name")
-    elif suffix == ".html":
-        write_page(file, sample, rubric)
-        file = file.with_suffix(".jsonl")
-        log.info("Wrote %d pairs. Open the page in a browser; it saves %s.", len(sample), file.name)
-    else:
-        (write_workbook if suffix == ".xlsx" else write_csv_sheet)(file, sample, rubric)
-        log.info("Wrote %d pairs. Fill in the label column, from the top down.", len(sample))
-    log.info("To use the labels, list %s under `hand_labels` and run again.", file)
+    config = _config(configfile, {"out", "judge", "hand_labels", "columns"}, out=out)
+    label_sample(file, annotator, config)
 
 
 @app.command()

@@ -9,8 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from roundtrip_audit.checking.hand_labels import Answer
-from roundtrip_audit.checking.saved_answers import read_own_labels, write_own_labels
+from roundtrip_audit.checking.saved_answers import UNANSWERED, Answers, blank_row, write_answers
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.records import Texts
@@ -21,16 +20,21 @@ NOTE, UNDO, QUIT = "w", "u", "q"
 STYLES = {"same": "", "removed": "bold underline red", "added": "bold underline green"}
 
 
-def label_in_terminal(sample: Sequence[Texts], path: Path, rubric: Rubric) -> None:
+def label_in_terminal(
+    path: Path, sample: Sequence[Texts], rubric: Rubric, person: str, answers: Answers
+) -> None:
     if not sys.stdin.isatty():
         raise AuditError("Labelling needs a terminal; name an .html, .xlsx or .csv file instead")
     console = Console(stderr=True, highlight=False)
     choices = {choice.key: choice for choice in choices_of(rubric) if choice.key}
-    answers = read_own_labels(path)
+    pairs = {texts.key: texts for texts in sample}
     while True:
-        answered = [pair for pair, answer in answers.items() if answer.label and pair in sample]
-        pair = next((pair for pair in sample if pair not in answered), None)
-        note = answers[pair].note if pair in answers else None
+        answered = [row for row in answers.values() if row["label"] and row["key"] in pairs]
+        pair = next(
+            (pairs[key] for key in pairs if not answers.get(key, UNANSWERED)["label"]), None
+        )
+        row = answers.get(pair.key, blank_row(pair, person)) if pair else UNANSWERED
+        note = row["note"]
         console.clear()
         console.print(f"{len(answered)} of {len(sample)} labelled\n", style="bold")
         if pair:
@@ -44,15 +48,16 @@ def label_in_terminal(sample: Sequence[Texts], path: Path, rubric: Rubric) -> No
         if key == QUIT:
             return
         if key == UNDO and answered:
-            answers[answered[-1]] = Answer(note=answers[answered[-1]].note)
+            answered[-1].update(UNANSWERED, note=answered[-1]["note"])
         elif key == NOTE and pair:
-            answers[pair] = Answer(note=_next_line(console, note))
+            answers[pair.key] = row | {"note": _next_line(console, note)}
         elif key in choices and pair:
-            answers.pop(pair, None)  # undoing goes by the order of the answers
-            answers[pair] = Answer(choices[key].label, choices[key].subcategory, note)
+            answers.pop(pair.key, None)  # undoing goes by the order of the answers
+            given = {"label": choices[key].label, "subcategory": choices[key].subcategory}
+            answers[pair.key] = row | given | {"definitions": rubric.definitions_digest}
         else:
             continue
-        write_own_labels(path, answers)
+        write_answers(path, answers)
 
 
 def _next_line(console: Console, if_cancelled: str | None) -> str | None:

@@ -1,24 +1,53 @@
-"""The labelling page. It is given only the texts and the rubric, so it gives nothing else away."""
+"""The labelling page. It is given nothing of the judge's, so it can give nothing away."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from roundtrip_audit.checking.hand_labels import HEADER
+from roundtrip_audit.checking.saved_answers import Answers, same_person
+from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import write_text
 from roundtrip_audit.judges.rubric import Rubric
-from roundtrip_audit.records import Texts, digest
+from roundtrip_audit.records import Json, Texts, digest
 from roundtrip_audit.report.choices import choices_of, one_line, precedence
 from roundtrip_audit.report.markdown import ENVIRONMENT
 from roundtrip_audit.text.diff import word_diff
 
+DATA = re.compile(rb'id="data">({"header": {"format": "hand-labels".*})</script>')
 
-def write_page(path: Path, sample: Sequence[Texts], rubric: Rubric) -> None:
+
+def read_page(path: Path) -> Json:
+    """The data in the labelling page at `path`, if any. A file of another kind is refused."""
+    if not path.exists():
+        return {}
+    if not (found := path.is_file() and DATA.search(path.read_bytes())):
+        raise AuditError(
+            f"{path} exists and is not a labelling page; choose another name, "
+            "and say who labels with --annotator"
+        )
+    return dict(json.loads(found[1]))
+
+
+def write_page(
+    path: Path, sample: Sequence[Texts], rubric: Rubric, person: str, answers: Answers, study: Path
+) -> None:
+    """Write a page on which `person` labels the sample of the run in the folder `study`."""
+    # A browser may give all local pages one storage, so each study and person has a part of it.
+    store = f"roundtrip-audit-{digest(str(study.resolve()), person.casefold())}"
+    # The page offers what its forerunners stored. Those of release c17fa28 used this name.
+    former = {f"roundtrip-audit-{digest(path.stem, sample)}"}
+    if (replaced := read_page(path)) and same_person(replaced.get("annotator", person), person):
+        former |= {replaced["store"], *replaced.get("formerStores", ())}
     data = {
         "header": HEADER,
         "file": path.with_suffix(".jsonl").name,
-        # A browser may give all local pages one store, and two people's answers must not mix.
-        "store": f"roundtrip-audit-{digest(path.stem, sample)}",
+        "annotator": person,
+        "definitions": rubric.definitions_digest,
+        "store": store,
+        "formerStores": sorted(former - {store}),
+        "earlier": list(answers.values()),
         "task": one_line(rubric.task),
         "precedence": precedence(rubric),
         "choices": [

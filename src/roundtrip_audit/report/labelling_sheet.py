@@ -12,7 +12,8 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.worksheet import Worksheet
 
 from roundtrip_audit.checking.hand_labels import KEY_PREFIX
-from roundtrip_audit.files.artifacts import FORMAT_VERSION, replacing
+from roundtrip_audit.checking.saved_answers import Answers, blank_row
+from roundtrip_audit.files.artifacts import replacing
 from roundtrip_audit.files.spreadsheet import write_csv
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.records import Texts
@@ -27,6 +28,8 @@ PAIR_WIDTHS = {
     "note": 30,
     "key": 20,
     "version": 8,
+    "annotator": 14,
+    "definitions": 20,
 }
 # A heading such as "label" would make the reader take this sheet for a second table of labels.
 RUBRIC_WIDTHS = {"answer": 20, "definition": 70, "examples": 70}
@@ -37,32 +40,49 @@ CUT = " [cut here: too long for a cell]"
 log = logging.getLogger(__name__)
 
 
-def write_csv_sheet(path: Path, sample: Sequence[Texts], rubric: Rubric) -> None:
+def write_csv_sheet(
+    path: Path, sample: Sequence[Texts], rubric: Rubric, person: str, answers: Answers
+) -> None:
     """Write the pairs to label as CSV, with the rubric running down the last column."""
     guide = [": ".join(filter(None, row[:2])) for row in _rubric_rows(rubric)]
     rows = [
         [*(row or [""] * len(PAIR_WIDTHS)), line or ""]
-        for row, line in zip_longest(_pair_rows(sample), guide)
+        for row, line in zip_longest(_pair_rows(sample, rubric, person, answers), guide)
     ]
     write_csv(path, [*PAIR_WIDTHS, "rubric"], rows)
 
 
-def write_workbook(path: Path, sample: Sequence[Texts], rubric: Rubric) -> None:
+def write_workbook(
+    path: Path, sample: Sequence[Texts], rubric: Rubric, person: str, answers: Answers
+) -> None:
     book = Workbook()
     sheet = book.active
     sheet.title = "Pairs"
-    _fill(sheet, PAIR_WIDTHS, _pair_rows(sample))
+    _fill(sheet, PAIR_WIDTHS, _pair_rows(sample, rubric, person, answers))
     _fill(book.create_sheet("Rubric"), RUBRIC_WIDTHS, _rubric_rows(rubric))
     # A range, because Excel allows a list written in place only 255 characters.
-    answers = DataValidation("list", f"Rubric!$A$2:$A${len(choices_of(rubric)) + 1}")
-    answers.add(f"C2:C{max(len(sample), 1) + 1}")
-    sheet.add_data_validation(answers)
+    menu = DataValidation("list", f"Rubric!$A$2:$A${len(choices_of(rubric)) + 1}")
+    menu.add(f"C2:C{max(len(sample), 1) + 1}")
+    sheet.add_data_validation(menu)
     with replacing(path) as partial:
         book.save(partial)
 
 
-def _pair_rows(sample: Sequence[Texts]) -> list[list[str]]:
-    return [[*t, "", _changes(t), "", KEY_PREFIX + t.key, str(FORMAT_VERSION)] for t in sample]
+def _pair_rows(
+    sample: Sequence[Texts], rubric: Rubric, person: str, answers: Answers
+) -> list[list[str]]:
+    """The sample's rows, and then those of the person's answers on other pairs."""
+    blank = {texts.key: blank_row(texts, person) for texts in sample}
+    rows = []
+    for key, row in (blank | answers).items():
+        known = (row["subcategory"], row["label"]) in rubric.parents.items()
+        cells = row | {
+            "label": row["subcategory" if known else "label"],
+            "changes": _changes(Texts(row["original"], row["reconstruction"])),
+            "key": KEY_PREFIX + key,
+        }
+        rows.append([str(cells[name] or "") for name in PAIR_WIDTHS])
+    return rows
 
 
 def _rubric_rows(rubric: Rubric) -> list[list[str]]:

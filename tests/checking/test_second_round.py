@@ -1,0 +1,103 @@
+"""Labelling again, after the sample has grown."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from roundtrip_audit.checking.hand_labels import HEADER
+from roundtrip_audit.cli.label import label_sample
+from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.records import Texts
+from roundtrip_audit.report.labelling_page import read_page
+from support.project import write_jsonl
+
+ROWS = [
+    {"original": f"=Mill {n} ran.", "reconstruction": f"=Mill {n} spun.", "label": label}
+    for n, label in enumerate(["number", "faithful"] * 6)
+]
+GONE = {"original": "Gone.", "reconstruction": "Away."}
+
+
+def label(name, annotator=None):
+    label_sample(Path(name), annotator, load_config())
+
+
+def as_released(texts, label, note=None):
+    """A row as the page and the terminal of release c17fa28 saved it."""
+    texts = Texts(texts["original"], texts["reconstruction"])
+    answer = {"label": label, "subcategory": None, "note": note}
+    return HEADER | {"key": texts.key, **texts._asdict(), **answer}
+
+
+def test_earlier_answers_are_carried_and_stay_one_person(audit_rows):
+    first = audit_rows(ROWS, hand_sample=4).read("calibration_keys.json")["rows"]
+    Path("labels").mkdir()
+    sheet = pd.DataFrame(first[:2])[["original", "reconstruction"]]
+    sheet.assign(label=["Added", "unsure"], note=["", "hard"]).to_csv("labels/ann.csv")
+    write_jsonl(Path("labels/bob.jsonl"), [as_released(first[3], "garbled")])
+    beside = [as_released(first[2], "number") | {"definitions": "v0"}, as_released(GONE, "dropped")]
+    write_jsonl(Path("ann.jsonl"), beside)
+    audit_rows(ROWS, hand_sample=8, hand_labels=["labels"])
+
+    label("ann.html")
+    page = read_page(Path("ann.html"))
+    expected = [
+        (first[0]["original"], "added", None, None),
+        (first[1]["original"], "unsure", "hard", None),
+        (first[2]["original"], "number", None, "v0"),
+        ("Gone.", "dropped", None, None),
+    ]
+    fields = ["original", "label", "note", "definitions"]
+    assert [tuple(row[name] for name in fields) for row in page["earlier"]] == expected
+    assert {pair["key"] for pair in page["pairs"][:3]} == {row["key"] for row in first[:3]}
+
+    label("round2.csv", "ann")
+    sheet = pd.read_csv("round2.csv").dropna(subset="key")
+    assert (len(sheet), set(sheet.annotator)) == (9, {"ann"})
+    assert sorted(sheet.label.dropna()) == ["added", "dropped", "number", "unsure"]
+    assert (list(sheet.note.dropna()), list(sheet.definitions.dropna())) == (["hard"], ["v0"])
+    with pytest.raises(AuditError, match=r"label round2-2.csv --annotator ann$"):
+        label("round2.csv", "ann")
+
+    for name in ("ann.jsonl", "ann (1).jsonl"):
+        write_jsonl(Path("labels", name), page["earlier"])
+    project = audit_rows(ROWS, hand_sample=8, hand_labels=["labels", "round2.csv"])
+    people = project.read("calibration_hand.json")["people"]
+    assert [(person["person"], person["labels"]) for person in people] == [("ann", 2), ("bob", 1)]
+
+
+def test_whose_page_it_is_and_what_it_may_replace(audit_rows):
+    project = audit_rows(ROWS)
+    project.configure(hand_labels=["not_saved_yet.jsonl"])
+    write_jsonl(Path("round.jsonl"), ROWS)  # the judge's labels, which no page may show
+    label("round.html", "ann")
+    label("round.html")
+    page = read_page(Path("round.html"))
+    assert (page["annotator"], page["earlier"]) == ("ann", [])
+
+    report = Path("out/report.html").read_bytes()
+    with pytest.raises(AuditError, match="is not a labelling page"):
+        label("out/report.html")
+    assert Path("out/report.html").read_bytes() == report
+
+    Path("elsewhere").mkdir()
+    write_jsonl(Path("elsewhere/old.jsonl"), [as_released(ROWS[0], "added") | {"annotator": "Ann"}])
+    Path("out/settings.json").write_text(json.dumps({"hand_labels": ["elsewhere"]}))
+    label("round.html")
+    assert [row["label"] for row in read_page(Path("round.html"))["earlier"]] == ["added"]
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [({"annotator": "bob"}, "row 2 is bob's answer"), ({"label": "added"}, "added, and number in")],
+)
+def test_a_file_that_saving_would_cut_down_is_refused(audit_rows, second, cause):
+    audit_rows(ROWS)
+    row = as_released(ROWS[0], "number")
+    write_jsonl(Path("ann.jsonl"), [row, row | second])
+    for name in ("ann.jsonl", "ann.html"):
+        with pytest.raises(AuditError, match=cause):
+            label(name, "ann")
