@@ -195,7 +195,7 @@ def test_the_buttons_keep_still_and_a_double_tap_counts_once(browser, width):
     page = opened(context, written(sample=sample))
     context.clock.pause_at(3600)
     button = page.locator("#choices button").last
-    button.scroll_into_view_if_needed()
+    button.evaluate("button => button.scrollIntoView({block: 'end'})")
     box = button.bounding_box()
     assert page.locator("#task").bounding_box()["y"] < box["y"]
     for answered in range(1, 5):

@@ -45,7 +45,7 @@ class _Person:
         elif (earlier := self.answers.setdefault(key, answer).label) != answer.label:
             raise row.error(
                 f"this pair is labelled {answer.label} here, and {earlier} earlier; "
-                "if two people gave these labels, name them in an `annotator` column"
+                "list only a person's newest file, or name two people in an `annotator` column"
             )
 
     def summary(self) -> Json:

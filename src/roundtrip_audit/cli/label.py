@@ -50,7 +50,9 @@ def label_sample(file: Path, annotator: str | None, config: Config) -> None:
     labelled = {key for key, row in answers.items() if row["label"]}
     sample.sort(key=lambda texts: texts.key not in labelled)
     if labelled:
-        log.info("Starting from %d earlier answers by %s.", len(labelled), person)
+        log.info(
+            "Keeping %d answers by %s, so the new file can replace theirs.", len(labelled), person
+        )
     if suffix == ".jsonl":
         label_in_terminal(file, sample, rubric, person, answers)
     elif suffix == ".html":
