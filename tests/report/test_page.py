@@ -220,3 +220,15 @@ def test_users_texts(audit_rows, visit):
         page.fill("[name=search]", search)
         assert shown(page) == found
     assert page.evaluate("window.ran") is None
+
+
+def test_a_card_shows_the_ruling_and_peoples_notes(audit_rows, browser, tmp_path):
+    pair = {"original": "It is 5.", "reconstruction": "It is 6."}
+    write_jsonl(tmp_path / "ann.jsonl", [pair | {"label": "unsure", "note": "<b>a typo?</b>"}])
+    write_jsonl(tmp_path / "final.jsonl", [pair | {"label": "added"}])
+    labels = {"hand_labels": "ann.jsonl", "adjudication": "final.jsonl"}
+    project = audit_rows([pair | {"label": "number"}], **labels)
+    page = browser.new_page()
+    page.goto(f"{(project.out / 'report.html').as_uri()}#ruling=added")
+    card = page.locator("#rows li").inner_text()
+    assert "Ruling added" in card and "ann: <b>a typo?</b>" in card

@@ -36,6 +36,7 @@ def explorer_data(table: pd.DataFrame, marks: Json) -> Json:
         "rows": [list(row.values()) for row in records(table, columns)],
         "texts": [_texts(*pair) for pair in texts],
         "facets": [_coded(facet) for facet in _facets(table, marks)],
+        "notes": {row: marks["notes"][k] for row, k in enumerate(table.key) if k in marks["notes"]},
         "causes": CAUSE_TITLES,
         "formula": FORMULA.pattern,
     }
@@ -77,6 +78,7 @@ def _facets(table: pd.DataFrame, marks: Json) -> list[Facet]:
         Facet("disagree", "Disagrees with the judge", _disagreeing(labels, said), True),
         Facet("changed", "Label changed since last run", _changed(marks["changed"], size), True),
         Facet("split", "Two other raters disagree", _split(said, size)),
+        Facet("ruling", "Ruling", _each(table.key.map(marks["rulings"]))),
         Facet("cause", "Cause", _each(table.cause)),
         Facet("subcategory", "Subcategory", _each(table.subcategory)),
         Facet("input", "Kind of input", _from_rows(_inputs(table, marks), size)),

@@ -91,5 +91,5 @@ def _next_step(study: Study, layout: Layout) -> str:
         return f"Next: for a paper, take the tables and figures from {layout.root}."
     if study.checked:
         return "Next: label more of the sample, from its top, to get a corrected rate."
-    command = shlex.join(["roundtrip-audit", "label", "labels.html", "--out", str(layout.root)])
+    command = shlex.join(["roundtrip-audit", "label", "YOUR_NAME.html", "--out", str(layout.root)])
     return f"Next: to correct these rates for the labels' errors, label {sample} pairs: {command}"

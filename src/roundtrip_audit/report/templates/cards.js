@@ -1,7 +1,7 @@
 // One pair, as the reader sees it.
 const DIFF_TAGS = { s: "span", r: "del", a: "ins" };
 const DIGITS = { score: 2, cosine: 4, chrf: 1, tokens: 0 };
-const WORTH_A_LINE = /^(changed$|differs$|missed_by$|input$|said:)/;
+const WORTH_A_LINE = /^(changed$|differs$|missed_by$|input$|ruling$|said:)/;
 const siblings = new Map();
 for (const { sentence } of pairs) siblings.set(sentence, (siblings.get(sentence) ?? 0) + 1);
 
@@ -93,6 +93,8 @@ function card(pair, search) {
     texts(pair, pattern),
     note("Reason", reason ? marked([`s${reason}`], pattern) : []),
     note("Cause", cause(pair)),
+    Object.entries(data.notes[pair.index] ?? {}).map(([person, text]) =>
+      note("Note", [element("bdi", {}, person), ": ", element("bdi", {}, text)])),
     element("p", { className: "facts" }, facts(pair)));
 }
 
