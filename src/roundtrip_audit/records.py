@@ -14,6 +14,7 @@ FAITHFUL = "faithful"
 FABRICATIONS = tuple("entity-substitution number negation role-swap added dropped garbled".split())
 LABELS = (FAITHFUL, *FABRICATIONS)
 UNSURE = "unsure"  # a person's answer, but no label
+FEWEST_LABELS = 5  # by hand, for a corrected rate
 NO_SUBCATEGORIES: Parents = {}
 UNNAMED_CONDITION = "all"  # of a file with no `strategy` column
 HIGH_COSINE = 0.95  # above which a pair looks like a good round trip

@@ -12,7 +12,7 @@ from roundtrip_audit.stats.correction import (
     corrected_rate,
 )
 from roundtrip_audit.stats.cosine import corrected_threshold
-from roundtrip_audit.stats.intervals import ALPHA, difference, excludes, undefined
+from roundtrip_audit.stats.intervals import ALPHA, excludes, undefined
 from roundtrip_audit.stats.shapes import Comparison, ConditionResult, Estimate, Forecast
 from roundtrip_audit.stats.table import OTHER_LENGTHS
 
@@ -25,14 +25,17 @@ def corrected_condition(rows: pd.DataFrame, found: ConditionResult, seed: int) -
     rate, lengths = corrected_rate(rows, seed), found["by_length"]
     more = None if rate["value"] is None else correction.labels_to_halve(rows, seed)
     by_length = {name: corrected_rate(rows[rows.length == name], seed) for name in lengths}
-    bins = [by_length[name] for name in lengths if name != OTHER_LENGTHS and lengths[name]["total"]]
-    too_few = undefined("fewer than two length bins have pairs")
+    names = [name for name in lengths if name != OTHER_LENGTHS and lengths[name]["total"]]
+    bins = [rows[rows.length == name] for name in names]
+    rise = undefined("fewer than two length bins have pairs")
+    if bins[1:]:
+        rise = correction.rate_difference(bins[0], bins[-1], seed)
     edges = [row["threshold"] for row in found["cosine_gate"]["thresholds"]]
     return found | {
         "corrected": rate | {"labels_to_halve": more},
         "corrected_findings": {
             "by_length": by_length,
-            "longest_less_shortest": difference(bins[0], bins[-1]) if bins[1:] else too_few,
+            "longest_less_shortest": rise,
             "by_category": {name: corrected_category(rows, [name], seed) for name in FABRICATIONS},
             "cosine_thresholds": [corrected_threshold(rows, edge, seed) for edge in edges],
         },

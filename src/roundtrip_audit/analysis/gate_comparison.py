@@ -10,7 +10,7 @@ from roundtrip_audit.config.studies import AnalysisSettings
 from roundtrip_audit.gates.scores import Scored, joined_features
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.blending import FOLDS, can_fit, cross_validated, fit_blend
-from roundtrip_audit.stats.correction import sample_weights, unlabelled_stratum
+from roundtrip_audit.stats.correction import sample_weights, unlabelled_stratum, unsure_share
 from roundtrip_audit.stats.intervals import undefined
 from roundtrip_audit.stats.ranking import ranking, summarise_gate
 from roundtrip_audit.stats.recommendation import recommend
@@ -107,7 +107,8 @@ class GateComparison:
         weights = sample_weights(rows) if sampled else None
         labelled = rows.assign(fabricated=truth == 1)[usable]
         suspicion = scores[labelled.index]
-        figures = ranking(labelled, suspicion, self.settings.resamples, self.seed, weights)
+        unsure = 0 if weights is None else unsure_share(rows)
+        figures = ranking(labelled, suspicion, self.settings.resamples, self.seed, weights, unsure)
         if sampled and (reason := unlabelled_stratum(rows)):
             figures |= {"auroc": undefined(reason), "average_precision": undefined(reason)}
         return figures | {"random_sample": bool(sampled)}

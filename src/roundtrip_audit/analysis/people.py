@@ -6,10 +6,10 @@ from math import nan
 
 import pandas as pd
 
-from roundtrip_audit.checking.sample import labelled_in_order
+from roundtrip_audit.checking.sample import is_flagged, judge_record, random_part
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.files.artifacts import read_artifact
-from roundtrip_audit.records import FABRICATIONS, FAITHFUL, UNSURE
+from roundtrip_audit.records import FABRICATIONS, FAITHFUL, UNSURE, Json
 
 SPLIT = 0.5  # of a fabrication, since leaving out the hard pairs would bias every rate
 
@@ -30,7 +30,7 @@ class People:
             for key, label in answers.items():
                 self.votes.setdefault(key, {})[person] = label
         self.rulings: dict[str, str] = hand["rulings"]
-        self.usable = self._random_part(self.votes)
+        self.usable = random_part(self.sample, self.votes)  # with the pairs that were skipped
 
     def joined(self, table: pd.DataFrame) -> pd.DataFrame:
         """Add the columns of stats/correction.py, and each category's part of the truth.
@@ -50,17 +50,26 @@ class People:
 
     def weights(self, labelled: Collection[str]) -> dict[str, float]:
         """How many distinct pairs each labelled pair stands for. Empty if not a random sample."""
-        keys = sorted(self._random_part(labelled))
+        keys = sorted(random_part(self.sample, labelled))
         sizes, taken = Counter(self.stratum.values()), Counter(self.stratum[key] for key in keys)
         if sizes.keys() - taken.keys():
             return {}
-        return {key: sizes[self.stratum[key]] / taken[self.stratum[key]] for key in keys}
+        weight = {name: sizes[name] / taken[name] for name in sizes}
+        return {key: weight[self.stratum[key]] for key in keys if key in labelled}
 
-    def _random_part(self, labelled: Collection[str]) -> set[str]:
-        """The top of the sample, and the whole of any stratum that is labelled throughout."""
-        labelled = set(labelled)
-        whole = (keys for keys in self.sample["strata"].values() if labelled.issuperset(keys))
-        return labelled_in_order(self.sample["rows"], labelled).union(*whole)
+    def strata_judges(self, table: pd.DataFrame, judge: Json) -> list[Json]:
+        """For the draws, whether an `earlier` judge formed the strata, and which, if recorded."""
+        found, rows = [], table[table.judged & ~table.exact]
+        changed = rows.fabricated != rows.stratum.map(is_flagged)
+        draws = rows.stratum.map(lambda name: name.rpartition(" ")[2])
+        for _, drawn in rows.groupby(draws):
+            recorded = self.sample["judges"].get(drawn.stratum.iloc[0])
+            earlier = bool(changed[drawn.index].any()) or recorded not in (
+                None,
+                judge_record(judge),
+            )
+            found.append({"judge": recorded if earlier else None, "earlier": earlier})
+        return [each for place, each in enumerate(found) if each not in found[:place]]
 
     def _decide(self, key: str) -> list[float]:
         """The truth, by a ruling or else by the majority, and then each category's part of it."""

@@ -46,6 +46,8 @@ def write_results(config: Config) -> None:
         _save_recommendation(config, track, conditions, identities)
     raters = Raters(table, config.analysis.resamples, config.seed)
     del meta["format"], meta["version"]
+    meta["notices"] += people.sample["notices"]
+    meta["strata_judges"] = people.strata_judges(table, judge)
     results: Results = {
         "run": meta | {"seed": config.seed, "length_bins": config.corpus.bins},
         "analysis": config.analysis.model_dump(),

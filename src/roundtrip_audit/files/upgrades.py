@@ -72,6 +72,7 @@ def _results(content: Json) -> None:
     """A section that was not computed is empty. Only a new analysis can supply its figures."""
     _notices(content["run"])
     _unit(content["run"])
+    _fill([content["run"]], strata_judges=[])
     _fill([content], telling_examples=[], file_labels=None)
     _fill([content["hand_labels"]], disputed=[], settled=[], forecast=[])
     _fill(content["hand_labels"]["disputed"], remarks="")
@@ -88,6 +89,7 @@ def _results(content: Json) -> None:
 
 UPGRADES: dict[str, list[Callable[[Json], None]]] = {
     "calibration-hand": [_hand_labels],
+    "calibration-keys": [_notices, lambda content: _fill([content], judges={}, extended=True)],
     "corpus": [_notices],
     "labels": [lambda content: _fill(content["rows"], subcategory=None)],
     "marks": [lambda content: _fill([content], rulings={}, notes={})],

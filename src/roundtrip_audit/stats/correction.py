@@ -6,8 +6,8 @@ open when no fabrication is found, where a normal approximation collapses to [0,
 
 The tables here have one row a pair, with `key`, `exact`, `stratum`, and `truth`: 1, 0, 0.5 where
 people are split, or NaN where the pair is not a labelled member of the sample. `unsure` marks the
-members that nobody could decide, and `stratum_rate` is the mean truth of the pair's stratum in its
-condition.
+members that nobody could decide or that were skipped. They are no random pairs, so each limit
+supposes the worst of them. `stratum_rate` is the mean truth of the pair's stratum in its condition.
 """
 
 from collections.abc import Sequence
@@ -19,13 +19,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from roundtrip_audit.records import FABRICATIONS
+from roundtrip_audit.records import FABRICATIONS, FEWEST_LABELS
 from roundtrip_audit.stats.intervals import ALPHA, around, difference, undefined
 from roundtrip_audit.stats.shapes import Estimate, Estimates
 
 DRAWS = 10_000
 ENOUGH_FOR_BETA = 40  # labels; with fewer, its limits cover too seldom
-FEWEST_LABELS = 5
 FEWEST_FOUND = 5
 
 
@@ -56,13 +55,18 @@ def strata_of(rows: pd.DataFrame) -> list[Stratum]:
     return [Stratum.of(group) for _, group in rows[~rows.exact].groupby("stratum")]
 
 
+def supposing(rows: pd.DataFrame, truth: float) -> pd.DataFrame:
+    """The table as if people had given this truth to each unsure pair."""
+    return rows.assign(truth=rows.truth.mask(rows.unsure, truth), unsure=False)
+
+
 def unlabelled_stratum(rows: pd.DataFrame) -> str | None:
     """Why these pairs can't be corrected, if a stratum among them has no label."""
     for name, group in rows[~rows.exact].groupby("stratum"):
         if group.truth.isna().all():
             return (
                 f"too few hand labels: none is on these {len(group)} pairs of the group '{name}'; "
-                "one would do, so label further down the sample, or raise `hand_sample`"
+                "one would do, so label the rest of the sample, or raise `hand_sample`"
             )
     return None
 
@@ -78,10 +82,9 @@ def corrected_rate(rows: pd.DataFrame, seed: int, alpha: float = ALPHA) -> Estim
         return undefined(f"too few hand labels: {reason}", labelled=labelled)
     value = sum(stratum.size * stratum.rate for stratum in strata) / len(rows)
     low, high = rate_interval(strata, exact := int(rows.exact.sum()), seed, alpha)
-    if rows.unsure.any():  # those are no random pairs, so each limit supposes the worst of them
-        none, every = (rows.assign(truth=rows.truth.mask(rows.unsure, x)) for x in (0, 1))
-        low = rate_interval(strata_of(none), exact, seed, alpha)[0]
-        high = rate_interval(strata_of(every), exact, seed, alpha)[1]
+    if rows.unsure.any():
+        low = rate_interval(strata_of(supposing(rows, 0)), exact, seed, alpha)[0]
+        high = rate_interval(strata_of(supposing(rows, 1)), exact, seed, alpha)[1]
     return around(value, low, high, labelled=labelled)
 
 
@@ -94,11 +97,24 @@ def corrected_difference(
     """
     one, two = first.set_index("sentence").align(second.set_index("sentence"), "inner", axis=0)
     differs = one.key != two.key
-    sides = (
+    one, two = (
         rows.assign(exact=rows.exact | ~differs, truth=rows.truth.where(differs))
         for rows in (one, two)
     )
-    return difference(*(corrected_rate(rows, seed, alpha) for rows in sides))
+    return rate_difference(one, two, seed, alpha)
+
+
+def rate_difference(
+    first: pd.DataFrame, second: pd.DataFrame, seed: int, alpha: float = ALPHA
+) -> Estimate:
+    """The corrected rate of the second set of pairs, less that of the first."""
+    found = difference(corrected_rate(first, seed, alpha), corrected_rate(second, seed, alpha))
+    if found["value"] is None or not (first.unsure.any() or second.unsure.any()):
+        return found
+    lowest, highest = (
+        rate_difference(supposing(first, 1 - x), supposing(second, x), seed, alpha) for x in (0, 1)
+    )
+    return _spanning(found, lowest, highest)
 
 
 def rate_interval(
@@ -164,7 +180,10 @@ def judge_accuracy(rows: pd.DataFrame, seed: int) -> Estimates:
     for (_, flagged), group in rows.groupby(["stratum", "fabricated"]):
         cell = Stratum.of(group)
         found[flagged] += cell.size * cell.rate
-        limits[flagged] += cell.size * cell.limits(rng)
+        draws = Stratum.of(supposing(group, 0)).limits(rng)
+        if group.unsure.any():
+            draws[1] = Stratum.of(supposing(group, 1)).limits(rng)[1]
+        limits[flagged] += cell.size * draws
 
     def ratio(value: float, whole: float, draws: NDArray[np.float64], reason: str) -> Estimate:
         if not whole:
@@ -193,10 +212,35 @@ def sample_weights(rows: pd.DataFrame) -> pd.Series | None:
     return 1 / inclusion[rows.truth.notna()] if inclusion.all() else None
 
 
+def unsure_share(rows: pd.DataFrame) -> float:
+    """The share of these non-exact pairs that people would be unsure of."""
+    reached = rows[rows.unsure | rows.truth.notna()]
+    return float(rows.stratum.map(reached.groupby("stratum").unsure.mean()).mean())
+
+
 def corrected_share(
-    rows: pd.DataFrame, part: pd.Series, whole: pd.Series, seed: int, of: str = "fabrications"
+    rows: pd.DataFrame,
+    part: pd.Series,
+    whole: pd.Series,
+    seed: int,
+    of: str = "fabrications",
+    within: pd.Series | None = None,
 ) -> Estimate:
-    """The share that `part` is of `whole`. Each says, for each row, how much it counts."""
+    """The share that `part` is of `whole`. Each says, for each row, how much it counts.
+
+    `within` marks the rows that would be in the part, where that does not depend on their label.
+    """
+    found = _share(rows, part, whole, seed, of)
+    if found["value"] is None or not (unsure := rows.unsure).any():
+        return found
+    inside, outside = (1, 1) if within is None else (1.0 * within, 1.0 - within)
+    rows = supposing(rows, 0)
+    lowest = _share(rows, part.mask(unsure, 0), whole.mask(unsure, outside), seed, of)
+    highest = _share(rows, part.mask(unsure, inside), whole.mask(unsure, inside), seed, of)
+    return _spanning(found, lowest, highest)
+
+
+def _share(rows: pd.DataFrame, part: pd.Series, whole: pd.Series, seed: int, of: str) -> Estimate:
     if (weights := sample_weights(rows)) is None:
         return undefined(str(unlabelled_stratum(rows)))
     counts = pd.DataFrame({"part": part, "rest": whole - part}).loc[weights.index].astype(float)
@@ -228,6 +272,20 @@ def corrected_category(rows: pd.DataFrame, categories: Sequence[str], seed: int)
     """These categories' share of the fabrications, from each category's part of the truth."""
     part, whole = (rows[list(names)].sum(axis="columns") for names in (categories, FABRICATIONS))
     return corrected_share(rows, part, whole, seed)
+
+
+def could_be_commonest(shares: Estimates) -> list[str]:
+    """The kinds whose interval reaches that of the largest share, the largest first."""
+    ranked = sorted(shares, key=lambda name: -(shares[name]["value"] or 0))
+    return [
+        name for name in ranked if (shares[name]["high"] or 0) >= (shares[ranked[0]]["low"] or 0)
+    ]
+
+
+def _spanning(*estimates: Estimate) -> Estimate:
+    """The first estimate, with an interval that holds those of them all."""
+    limits = [end for e in estimates for end in (e["low"], e["high"]) if end is not None]
+    return estimates[0] | {"low": min(limits), "high": max(limits)}
 
 
 def _too_few(found: float, labelled: int, pairs: int, of: str) -> str:

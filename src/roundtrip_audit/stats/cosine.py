@@ -60,16 +60,18 @@ def cosine_gate(rows: pd.DataFrame, edges: Sequence[float]) -> CosineGate:
 def corrected_threshold(rows: pd.DataFrame, threshold: float, seed: int) -> CosineThreshold:
     """Rate a threshold on what people call fabricated. The table is that of correction.py."""
     rows = rows[rows.cosine.notna()]
-    held_back, faithful = rows.cosine <= threshold, 1 - rows.truth
-    caught = corrected_share(rows, rows.truth * held_back, rows.truth, seed)
-    reworded = corrected_share(
-        rows, faithful * held_back, faithful, seed, "faithful non-exact pairs"
-    )
+    held_back = rows.cosine <= threshold
+
+    def among(whole: pd.Series, within: pd.Series, of: str = "fabrications") -> Estimate:
+        return corrected_share(rows, whole * within, whole, seed, of, within)
+
+    caught = among(rows.truth, held_back)
+    reworded = among(1 - rows.truth, held_back, "faithful non-exact pairs")
     fewest = min(caught.get("found", 0), reworded.get("found", 0))
     return {
         "threshold": threshold,
         "caught": caught,
-        "missed": corrected_share(rows, rows.truth * ~held_back, rows.truth, seed),
+        "missed": among(rows.truth, ~held_back),
         "reworded_flagged": reworded,
         "verdict": _verdict(caught, reworded, fewest),
     }

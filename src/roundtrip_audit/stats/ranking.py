@@ -35,8 +35,12 @@ def ranking(
     resamples: int,
     seed: int,
     weights: pd.Series | None = None,
+    unsure: float = 0,
 ) -> Ranking:
-    """AUROC and average precision, resampling the rows of each `original` together."""
+    """AUROC and average precision, resampling the rows of each `original` together.
+
+    `unsure` is the share of the sample that has no label, and so may be of either class.
+    """
     truth = rows.fabricated.to_numpy(bool)
     lacking = "no non-exact pairs with this score" if rows.empty else NO_FAITHFUL
     missing, count = undefined(lacking if truth.all() else NO_FABRICATIONS), int(truth.sum())
@@ -55,6 +59,7 @@ def ranking(
     # of the greatest weight, which is ranked worst for the lower limit and best for the upper.
     totals = [weight[truth].sum(), weight[~truth].sum()]
     unseen = np.random.default_rng(seed).exponential(weight.max(), (resamples, 2))
+    unseen += weight.sum() * unsure / (1 - unsure)
     seen = (totals / (totals + unseen)).prod(axis=1)
 
     def with_interval(value: float, drawn: NDArray[np.float64]) -> Estimate:

@@ -1,9 +1,10 @@
 """The stages that gather what the judge is checked against."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from roundtrip_audit.checking.sample import draw_sample
+from roundtrip_audit.checking.sample import draw_sample, judge_record, shortfall
 from roundtrip_audit.checking.subsample import draw_subsample
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.files.artifacts import read_artifact, read_pairs_artifact, write_artifact
@@ -13,6 +14,8 @@ from roundtrip_audit.files.upgrades import notes_by_pair
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.job import Job
 from roundtrip_audit.records import FAITHFUL, UNSURE
+
+log = logging.getLogger(__name__)
 
 
 def subsample(config: Config) -> Iterator[Job]:
@@ -46,16 +49,23 @@ def calibration(config: Config) -> Iterator[Job]:
     def run() -> None:
         pairs = read_pairs_artifact(layout.pairs)
         texts = {pair.key: pair.texts for pair in pairs if not pair.exact}
-        labels = read_artifact(layout.labels, "labels")["rows"]
-        flagged = {row["key"]: row["label"] != FAITHFUL for row in labels if row["key"] in texts}
-        sample = draw_sample(flagged, config.hand_sample, config.seed, layout.sample_ledger)
+        labels = read_artifact(layout.labels, "labels")
+        flagged = {r["key"]: r["label"] != FAITHFUL for r in labels["rows"] if r["key"] in texts}
+        conditions: dict[str, set[str]] = {}
+        for pair in pairs:
+            conditions.setdefault(pair.condition, set()).update({pair.key} & texts.keys())
+        size, judge = config.hand_sample, judge_record(labels["judge"])
+        sample = draw_sample(flagged, size, config.seed, layout.sample_ledger, conditions, judge)
+        for notice in (notices := shortfall(sample, conditions)):
+            log.warning("%s", notice)
         rows = [
             {"key": key, **texts[key]._asdict(), "stratum": name, "inclusion_probability": chance}
             for key, (name, chance) in sample.members().items()
             if key in texts
         ]
         strata = {name: [k for k in keys if k in texts] for name, keys in sample.strata.items()}
-        write_artifact(layout.calibration_keys, "calibration-keys", rows, strata=strata)
+        about = {"judges": sample.judges, "extended": sample.draws > 1, "notices": notices}
+        write_artifact(layout.calibration_keys, "calibration-keys", rows, strata=strata, **about)
 
     yield Job(
         "calibration",

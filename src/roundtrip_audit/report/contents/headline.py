@@ -6,6 +6,7 @@ from roundtrip_audit.records import Json
 from roundtrip_audit.report.cells import Cell, Row, Table, fixed, points, rate, share
 from roundtrip_audit.report.contents.gates import with_cosine
 from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.stats.correction import could_be_commonest
 from roundtrip_audit.stats.shapes import Estimates
 
 
@@ -29,7 +30,8 @@ def _findings(study: Study, name: str) -> Row:
     row["Exact copies"] = rate(result["exact"], here, exact="yes")
     if name in study.with_errors:
         corrected = result["corrected_findings"] if study.corrected else None
-        row[f"Commonest kind{suffix}"] = _commonest((corrected or result)["by_category"])
+        kinds = (corrected or result)["by_category"]
+        row[f"Commonest kind{suffix}"] = _commonest(kinds, bool(corrected))
         edges, usual = study.results["analysis"]["cosine_bins"], study.usual_threshold
         title = f"Missed by a cosine gate at {edges[usual]:g}{suffix}"
         if result["cosine_gate"]["thresholds"] and corrected:
@@ -41,10 +43,13 @@ def _findings(study: Study, name: str) -> Row:
     return row
 
 
-def _commonest(shares: Estimates) -> Cell:
+def _commonest(shares: Estimates, corrected: bool) -> Cell:
     values = {name: part["value"] for name, part in shares.items() if part["value"] is not None}
     if len(values) < len(shares):
         return Cell(missing=next(part["reason"] for part in shares.values() if "reason" in part))
+    if corrected:
+        kinds = could_be_commonest(shares)
+        return Cell(" or ".join(kinds) if len(kinds) < len(shares) else "can't tell")
     return Cell(", ".join(name for name in values if values[name] == max(values.values())))
 
 
