@@ -1,5 +1,6 @@
 """The report under a judge that misses what the cosine misses, with and without hand labels."""
 
+import json
 import re
 from pathlib import Path
 
@@ -205,3 +206,47 @@ def test_one_label_leaves_the_judge_unchecked(audit_rows, chat):
     ).report
     assert "The judge is unchecked" in report and "| 50 labels |" in report
     assert "no corrected rate (too few hand labels" in report
+
+
+def test_a_blank_is_unsure_unless_someone_else_labels_it(audit_rows, chat):
+    sample = audit_rows(PAIRS, judge=chat.settings()).read("calibration_keys.json")["rows"]
+    unsure = {row["reconstruction"]: "unsure" for row in sample[10:60:5]}
+    others = label("boris.jsonl", sample[5:6])
+    found = []
+    for rows in (sample[:80], [row for row in sample[:80] if row["reconstruction"] not in unsure]):
+        files = [label("anna.jsonl", rows[:5] + rows[6:], **unsure), others]
+        project = audit_rows(PAIRS, judge=chat.settings(), hand_labels=files)
+        found.append(project.read("results.json"))
+    answered, blank = (
+        [c["corrected"], c["corrected_findings"]]
+        for c in (each["conditions"]["greedy"] for each in found)
+    )
+    assert answered == blank and found[1]["hand_labels"]["unsure"] == 10
+    methods = (project.out / "methods.tex").read_text()
+    assert "Another 10 pairs of the sample had no label" in methods
+    assert "only if its interval excludes zero." in methods
+
+
+def test_the_methods_name_the_judge_that_formed_the_strata(audit_rows, chat):
+    def strata(**changes):
+        project = audit_rows(PAIRS, hand_labels=label("anna.jsonl", PAIRS), **changes)
+        return re.search("strata were formed from (.*)", (project.out / "methods.tex").read_text())[
+            1
+        ]
+
+    assert strata(judge=chat.settings(model="first")) == "the labels that we report."
+    chat.script = lambda _, pair: completion(
+        {"label": TRUTH[pair["reconstruction"]], "reason": "", "words": []}
+    )
+    assert "an earlier judge (the language model first," in strata(judge=chat.settings(model="new"))
+    ledger = Path("out/kept/samples.jsonl")
+    draw = json.loads(ledger.read_text())
+    del draw["judge"]
+    write_jsonl(ledger, [draw])
+    assert strata(judge=chat.settings(model="newer")) == "the labels of an earlier judge."
+
+
+def test_the_report_warns_of_a_sample_that_is_too_small(audit_rows, chat, caplog):
+    report = audit_rows(PAIRS, judge=chat.settings(), hand_sample=4).report
+    assert re.search(r"Warning:.* too small to correct the rate of greedy, nucleus", report)
+    assert "before anyone labels" in caplog.text

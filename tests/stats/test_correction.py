@@ -15,9 +15,10 @@ from roundtrip_audit.stats.correction import (
     corrected_share,
     judge_accuracy,
     labels_to_halve,
+    rate_difference,
     rate_interval,
 )
-from support.simulation import World, intervals
+from support.simulation import KINDS, World, intervals, names_the_commonest
 
 PAIRS, EXACT_SHARE, RECALL, FALSE_ALARMS = 1500, 0.55, 0.7, 0.04
 
@@ -126,8 +127,43 @@ def test_every_corrected_interval_covers(world, monkeypatch):
     """A quick look at what benchmarks/intervals.py measures. At 93%, 35 of 40 is common."""
     monkeypatch.setattr(correction, "DRAWS", 2000)
     found = intervals(world, labels=100, studies=40).groupby("figure").covers
-    assert len(found) == 9 and found.size().min() > 30
+    assert len(found) == 10 and found.size().min() > 30
     assert found.mean().min() >= 35 / 40 and found.mean().mean() >= 0.95
+
+
+def test_the_intervals_cover_when_hard_pairs_are_left_blank(monkeypatch):
+    monkeypatch.setattr(correction, "DRAWS", 2000)
+    found = intervals(World(0.3, "weak", 0.8, 0.6, blank=0.6), 100, 15).groupby("figure").covers
+    assert len(found) == 9 and found.size().min() > 12
+    assert found.mean().min() >= 0.93
+
+
+def test_the_intervals_hold_those_of_any_labels_on_the_unsure_pairs():
+    rows = table(("flagged", 100, 40, 25), ("passed", 400, 60, 10))
+    hard = rows.key.isin([f"{name}{n}" for name in ("flagged", "passed") for n in range(5, 11)])
+    even = pd.Series(rows.index % 2 == 0)
+
+    def figures(rows):
+        yield from judge_accuracy(rows, 0).values()
+        yield corrected_share(rows, rows.truth * even, rows.truth, 0, within=even)
+        yield corrected_share(rows, rows.truth * even, rows.truth, 0)
+        yield rate_difference(rows[even], rows[~even], 0)
+
+    wide = list(figures(rows.assign(truth=rows.truth.mask(hard), unsure=hard)))
+    for truth in (even, ~even, rows.fabricated, ~rows.fabricated):
+        known = figures(rows.assign(truth=rows.truth.mask(hard, 1.0 * truth)))
+        for outer, inner in zip(wide, known, strict=True):
+            assert outer["low"] - 0.01 <= inner["low"] and inner["high"] <= outer["high"] + 0.01
+
+
+def test_the_commonest_kind_is_among_those_named(monkeypatch):
+    monkeypatch.setattr(correction, "DRAWS", 2000)
+    close, clear = (
+        np.array([names_the_commonest(World(0.3, "weak"), KINDS[name], seed) for seed in range(15)])
+        for name in ("close", "clear")
+    )
+    assert min(close[:, 0].mean(), clear[:, 0].mean()) >= 0.93
+    assert np.median(clear[:, 1]) == 1
 
 
 @pytest.mark.parametrize(("recall", "alarms", "most"), [(0.45, 0.02, 0.065), (0.9, 0.01, 0.046)])
