@@ -86,7 +86,7 @@ def test_with_every_pair_labelled_each_corrected_figure_is_the_true_one(audit_ro
         r"Corrected, the fabrication rates.*\n\n.*\n.*\n\| greedy \| 25.0%", project.report
     )
     assert greedy["recommended"]["vector"]["labels"] == "people"
-    assert re.search(r"\| greedy \| 25.0%.*\| negation \| 60.0%", project.report)
+    assert re.search(r"\| greedy \| 25.0%.*\| negation or number \| 60.0%", project.report)
     assert "fabrications, by hand labels" in project.report
 
 
