@@ -250,3 +250,10 @@ def test_the_report_warns_of_a_sample_that_is_too_small(audit_rows, chat, caplog
     report = audit_rows(PAIRS, judge=chat.settings(), hand_sample=4).report
     assert re.search(r"Warning:.* too small to correct the rate of greedy, nucleus", report)
     assert "before anyone labels" in caplog.text
+
+
+def test_a_pair_that_a_file_labels_in_two_ways_is_no_sign_of_an_earlier_judge(audit_rows):
+    rows = [row | {"label": "number"} for row in PAIRS[:6]]
+    twice = [*rows, rows[0] | {"label": "faithful", "strategy": "nucleus"}]
+    run = audit_rows(twice, judge={"backend": "given"}).read("results.json")["run"]
+    assert run["strata_judges"] == [{"judge": None, "earlier": False}]

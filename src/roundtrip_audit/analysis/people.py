@@ -59,7 +59,8 @@ class People:
 
     def strata_judges(self, table: pd.DataFrame, judge: Json) -> list[Json]:
         """For the draws, whether an `earlier` judge formed the strata, and which, if recorded."""
-        found, rows = [], table[table.judged & ~table.exact]
+        rows = table.drop_duplicates("key", keep="last")  # a file may label a pair in two ways
+        found, rows = [], rows[rows.judged & ~rows.exact]
         changed = rows.fabricated != rows.stratum.map(is_flagged)
         draws = rows.stratum.map(lambda name: name.rpartition(" ")[2])
         for _, drawn in rows.groupby(draws):
