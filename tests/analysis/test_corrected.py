@@ -152,11 +152,13 @@ def test_compare_says_which_judge_agrees_with_people(audit_rows, chat):
     sample = audit_rows(PAIRS, judge=chat.settings(), out="first").read("calibration_keys.json")[
         "rows"
     ]
-    audit_rows(PAIRS, judge=chat.settings(), out="first", hand_labels=label("anna.jsonl", sample))
     chat.script = lambda _, pair: completion(
         {"label": TRUTH[pair["reconstruction"]], "reason": "", "words": []}
     )
-    project = audit_rows(PAIRS, judge=chat.settings(), out="second", hand_labels="anna.jsonl")
+    audit_rows(PAIRS, judge=chat.settings(), out="second")
+    project = audit_rows(
+        PAIRS, judge=chat.settings(), out="first", hand_labels=label("anna.jsonl", sample)
+    )
     assert (
         "The second run's judge and rubric agree"
         in project.command("compare", "first", "second").stdout

@@ -73,7 +73,7 @@ def test_only_a_subcategory_in_use_reruns_the_import():
 
     plain, extended = digests("number"), digests("number", number=UNIT)
     assert plain[0] == extended[0] and plain[1] != extended[1]
-    assert extended == digests("number", number={"unit": {"definition": "Reworded."}})
+    assert extended[0] == digests("number", number={"unit": {"definition": "Reworded."}})[0]
     used = digests("unit", number=UNIT)[0]
     assert used == digests("unit", number=UNIT | DATE)[0] != digests("unit", added=UNIT)[0]
 

@@ -125,7 +125,7 @@ def test_an_upgrade_repeats_nothing_costly_and_loses_nothing(study, release, run
     RUNNERS[runner](study)
 
     assert chat.requests == [] and calls_to_own_parts() == set()
-    assert snapshot(*precious) == files and cached_verdicts() == verdicts
+    assert snapshot(*precious).items() >= files.items() and cached_verdicts() == verdicts
     assert {file for file in names if not file.exists() and file.name[0] != "."} == set()
     assert not (study.out / "kept/edited").exists()
     for name, content in figures.items():

@@ -1,6 +1,7 @@
 """How far each other rater agrees with the judge: a second model, the file's labels, and people."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -9,11 +10,41 @@ import pandas as pd
 from roundtrip_audit.analysis.corrected import forecast
 from roundtrip_audit.analysis.disputes import disputes
 from roundtrip_audit.analysis.people import SPLIT, People
+from roundtrip_audit.checking.sample import is_flagged
 from roundtrip_audit.records import FAITHFUL, FILE, SECOND_RATER, UNSURE, Json
 from roundtrip_audit.stats.agreement import agreement
 from roundtrip_audit.stats.correction import judge_accuracy
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.stats.shapes import HandLabels, Rater
+
+Weights = dict[str, float]  # by content key
+
+
+def newer_name(person: str) -> str:
+    return f"{person}, on the newer labels alone"
+
+
+def newer_weights(people: People, labelled: Collection[str], older: set[str]) -> Weights:
+    """How many pairs each labelled one stands for, once the `older` are taken out of the sample.
+
+    A draw counts only if both its flagged pairs and its others have newer labels.
+    """
+    keys = [key for key in people.weights({*labelled, *older}) if key not in older]
+    sizes = Counter(people.stratum.values())
+    taken = Counter(people.stratum[key] for key in keys)
+    group = {name: (is_flagged(name), name.rpartition(" ")[2]) for name in sizes}
+    whole, reached = Counter[tuple[bool, str]](), Counter[tuple[bool, str]]()
+    for name, size in sizes.items():
+        whole[group[name]] += size
+        reached[group[name]] += size * (name in taken)
+    lacking = {draw for (_, draw), size in reached.items() if not size}
+    # A small stratum that the older labels used up is left to the others of its group.
+    weight = {
+        name: sizes[name] / taken[name] * whole[group[name]] / reached[group[name]]
+        for name in taken
+        if group[name][1] not in lacking
+    }
+    return {key: weight[people.stratum[key]] for key in keys if people.stratum[key] in weight}
 
 
 @dataclass(frozen=True)
@@ -34,13 +65,14 @@ class Raters:
         found = self._compare(SECOND_RATER, rows.label, rows.key.map(said))
         return found | {"judge": stored["judge"], "failed": len(stored["rows"]) - len(rows)}
 
-    def file_labels(self) -> Rater | None:
+    def file_labels(self, people: People) -> Rater | None:
         """The agreement on the non-exact pairs that came with a label."""
         rows = self.table[self.table.judged & ~self.table.exact & self.table.given_label.notna()]
         if (rows := rows.drop_duplicates(["key", "given_label"])).empty:
             return None
         truth = rows.given_label != FAITHFUL
         return self._compare(FILE, rows.label, rows.given_label) | {
+            "possibly_tuned": not people.hand["is_first_judge"],
             "precision": share(truth[rows.fabricated], "nothing is flagged"),
             "recall": share(rows.fabricated[truth], "the file labels none as fabricated"),
             "false_alarms": share(rows.fabricated[~truth], "the file labels none as faithful"),
@@ -50,12 +82,16 @@ class Raters:
         sampled = {row["key"] for row in people.sample["rows"]}
         distinct = self.table.drop_duplicates("key").set_index("key")
         judge = distinct.label.fillna(UNSURE).to_dict()  # so that a failure is no skipped pair
+        older = set(people.hand["older_than_judge"])
         each: list[Rater] = []
         for entry in people.hand["people"]:
             name, answers = entry["person"], people.answers[entry["person"]]
             self.labels[name] = {key: label for key, label in answers.items() if label != UNSURE}
             each.append(self._weighted(name, judge, answers, people) | entry)
             each[-1]["in_sample"] = len(sampled & self.labels[name].keys())
+            each[-1] |= {"possibly_tuned": not older.isdisjoint(self.labels[name]), "newer": None}
+            if each[-1]["possibly_tuned"] and (weights := newer_weights(people, answers, older)):
+                each[-1]["newer"] = self._on_sure(newer_name(name), judge, answers, weights)
         disputed, settled = disputes(people, distinct)
         return {
             "sample": len(sampled),
@@ -64,6 +100,7 @@ class Raters:
             "out_of_order": len((people.votes.keys() & sampled) - people.usable),
             "split": int((distinct.truth == SPLIT).sum()),
             "overruled": len(people.rulings),
+            "older_than_judge": len(older & people.votes.keys()),
             "disputed": disputed,
             "settled": settled,
             "people": each,
@@ -82,6 +119,11 @@ class Raters:
         """Compare on the sample's random part if that reaches every stratum, or else on all."""
         shared = first.keys() & second.keys()
         weights = people.weights(shared) or dict.fromkeys(shared, 1.0)
+        return self._on_sure(name, first, second, weights)
+
+    def _on_sure(
+        self, name: str, first: Mapping[str, str], second: Mapping[str, str], weights: Weights
+    ) -> Rater:
         sure = [key for key in weights if UNSURE not in (first[key], second[key])]
         keys = self.table.key[self.table.key.isin(sure)].drop_duplicates()
         return self._compare(name, keys.map(first), keys.map(second), keys.map(weights))

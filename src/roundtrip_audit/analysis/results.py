@@ -46,7 +46,7 @@ def write_results(config: Config) -> None:
         _save_recommendation(config, track, conditions, identities)
     raters = Raters(table, config.analysis.resamples, config.seed)
     del meta["format"], meta["version"]
-    meta["notices"] += people.sample["notices"]
+    meta["notices"] += people.sample["notices"] + people.hand["notices"]
     meta["strata_judges"] = people.strata_judges(table, judge)
     results: Results = {
         "run": meta | {"seed": config.seed, "length_bins": config.corpus.bins},
@@ -59,7 +59,7 @@ def write_results(config: Config) -> None:
         "comparisons": analysis.comparisons(),
         "hand_labels": raters.hand_labels(people),
         "second_judge": raters.second_rater(second) if second else None,
-        "file_labels": None if judge["backend"] == "given" else raters.file_labels(),
+        "file_labels": None if judge["backend"] == "given" else raters.file_labels(people),
         "predictions": score_predictions(predictions, table, ledger, config.seed),
     }
     marks = {"raters": raters.labels, "compared": raters.compared, "input_kinds": _kinds(table)}

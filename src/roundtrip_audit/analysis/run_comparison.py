@@ -1,13 +1,17 @@
 """Two runs side by side, paired by sentence."""
 
+from operator import itemgetter
 from pathlib import Path
 
 import pandas as pd
 
 from roundtrip_audit.analysis.labelled import read_labelled
 from roundtrip_audit.analysis.people import People
+from roundtrip_audit.analysis.raters import newer_weights
+from roundtrip_audit.checking.label_ledger import KIND, judge_event, older_than
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.artifacts import read_artifact, read_ledger
 from roundtrip_audit.records import LABELS, Json
 from roundtrip_audit.stats.agreement import agreement, kappa_gain
 from roundtrip_audit.stats.correction import sample_weights
@@ -67,7 +71,31 @@ def _against_people(runs: dict[Path, pd.DataFrame]) -> Json | None:
     labelled, weights = rows[rows.truth.notna()], sample_weights(rows)
     if labelled.empty:
         return {"pairs": 0}
+    older = _older_than_either([*map(Layout, runs)])
+    newer = labelled.key.map(newer_weights(people, people.votes, older)).dropna()
+    found = _kappas(labelled, weights)
+    found |= {"random_sample": sampled and weights is not None, "newer": None}
+    found["possibly_tuned"] = bool(labelled.key.isin(older).any())
+    if found["possibly_tuned"]:
+        found["newer"] = None if newer.empty else _kappas(labelled.loc[newer.index], newer)
+        found["better"] = found["newer"] and found["newer"]["better"]
+    return found
 
+
+def _older_than_either(folders: list[Layout]) -> set[str]:
+    """The pairs that were labelled, in either folder, before one of the two judges came."""
+    judges = [judge_event(read_artifact(folder.labels, "labels")) for folder in folders]
+    events = []
+    for folder in folders:
+        events += read_ledger(folder.label_ledger, KIND)
+        if not folder.label_ledger.exists() and folder.calibration_hand.exists():
+            rows = read_artifact(folder.calibration_hand, "calibration-hand")["rows"]
+            events.append({"event": "labels", "rows": rows, "time": ""})
+    events = [*sorted(events, key=itemgetter("time")), *judges]  # a ledger may lack its judge
+    return older_than(judges[0], events) | older_than(judges[1], events)
+
+
+def _kappas(labelled: pd.DataFrame, weights: pd.Series | None) -> Json:
     def kappa(flags: pd.Series) -> Estimate:
         one, two = ([LABELS[int(flag)] for flag in side] for side in (flags, labelled.truth))
         return agreement(one, two, RESAMPLES, SEED, weights)["binary"]["kappa"]
@@ -77,7 +105,6 @@ def _against_people(runs: dict[Path, pd.DataFrame]) -> Json | None:
     gain = kappa_gain(*flags, labelled.truth, stands_for, RESAMPLES, SEED)
     return {
         "pairs": len(labelled),
-        "random_sample": sampled and weights is not None,
         "kappa": {"Before": kappa(flags[0]), "After": kappa(flags[1])},
         "gain": gain,
         "better": excludes(gain, 0) and ("After" if (gain["value"] or 0) > 0 else "Before"),

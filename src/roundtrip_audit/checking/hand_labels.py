@@ -29,6 +29,7 @@ class Answer(NamedTuple):
     label: str | None = None  # one of the eight, or "unsure"
     subcategory: str | None = None
     note: str | None = None
+    definitions: str | None = None  # the digest of those that the person was shown
 
 
 @dataclass
@@ -117,10 +118,10 @@ def _annotator(row: Row, owner: str, spellings: dict[str, str]) -> str:
 
 
 def _answer(row: Row, parents: Parents) -> Answer:
-    note = row["note"].strip() or None
+    note, definitions = (row[name].strip() or None for name in ("note", "definitions"))
     if plain_name(row["label"]) == UNSURE:
-        return Answer(UNSURE, None, note)
-    return Answer(*label_and_subcategory(row, parents), note)
+        return Answer(UNSURE, None, note, definitions)
+    return Answer(*label_and_subcategory(row, parents), note, definitions)
 
 
 def _key(row: Row, pairs: Mapping[str, Texts], by_text: Mapping[Texts, str]) -> str | None:

@@ -53,6 +53,7 @@ class Layout:
         self.verdict_cache = out / "kept" / "verdicts.sqlite"
         self.prediction_ledger = out / "kept" / "predictions.jsonl"
         self.history = out / "kept" / "history.jsonl"
+        self.label_ledger = out / "kept" / "labels.jsonl"
         self.sample_ledger = out / "kept" / "samples.jsonl"
 
     def name(self, file: Path) -> str:

@@ -188,6 +188,7 @@ class Rater(Agreement, total=False):
 
     judge: Json  # the second rater
     failed: int
+    possibly_tuned: bool  # the file or a person: whether the judge came after some of the labels
     precision: Estimate  # the file's labels
     recall: Estimate
     false_alarms: Estimate
@@ -197,6 +198,7 @@ class Rater(Agreement, total=False):
     not_in_this_run: int
     unsure: int
     in_sample: int
+    newer: "Rater | None"  # if possibly tuned: on the sampled pairs labelled since the judge came
     first: str  # two people, who are compared with each other
     second: str
 
@@ -213,6 +215,7 @@ class HandLabels(TypedDict):
     out_of_order: int
     split: int
     overruled: int
+    older_than_judge: int  # the pairs that had a label before the judge came
     disputed: list[Json]  # the pairs that await a ruling
     settled: list[Json]
     people: list[Rater]

@@ -1,19 +1,26 @@
 """The stages that gather what the judge is checked against."""
 
+import json
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from roundtrip_audit.checking.label_ledger import LabelLedger, judge_event, older_than
 from roundtrip_audit.checking.sample import draw_sample, judge_record, shortfall
 from roundtrip_audit.checking.subsample import draw_subsample
 from roundtrip_audit.config.settings import Config
+from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact, read_pairs_artifact, write_artifact
 from roundtrip_audit.files.hashing import files_fingerprint
 from roundtrip_audit.files.locate import locate
 from roundtrip_audit.files.upgrades import notes_by_pair
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.job import Job
-from roundtrip_audit.records import FAITHFUL, UNSURE
+from roundtrip_audit.records import FAITHFUL, UNSURE, Json
+
+log = logging.getLogger(__name__)
 
 log = logging.getLogger(__name__)
 
@@ -79,36 +86,80 @@ def calibration(config: Config) -> Iterator[Job]:
 
 
 def hand_labels(config: Config) -> Iterator[Job]:
-    """Match people's labels to this run's pairs."""
-    layout = config.layout
+    """Match people's labels to this run's pairs, and record under which judge they arrived."""
 
     def settings() -> object:
         people, final = _label_files(config)
-        parents = load_rubric(config.judge.rubric).parents if people or final else None
-        reading = None if parents is None else [parents, config.pair_columns]
+        rubric = load_rubric(config.judge.rubric)
+        reading = [rubric.parents, rubric.definitions, config.pair_columns]
         names = [Path(file).name for file in people]
-        return [names, files_fingerprint(people), files_fingerprint(final), reading]
+        files = [names, files_fingerprint(people), files_fingerprint(final)]
+        return [*files, reading if people or final else None]
 
-    def run() -> None:
-        from roundtrip_audit.checking.hand_labels import read_hand_labels, read_rulings
-
-        pairs = {pair.key: pair.texts for pair in read_pairs_artifact(layout.pairs)}
-        parents = load_rubric(config.judge.rubric).parents
-        files, final = _label_files(config)
-        answers, people = read_hand_labels(files, pairs, parents, config.pair_columns)
-        rulings = read_rulings(final, pairs, parents, config.pair_columns)
-        write_artifact(
-            layout.calibration_hand,
-            "calibration-hand",
-            [row for row in answers if row["label"] != UNSURE],
-            people=people,
-            rulings=rulings,
-            notes=notes_by_pair(answers),
-        )
-
-    outputs, title = [layout.calibration_hand], "Read any hand labels"
     yield Job(
-        "hand_labels", title, run, outputs, after=["roundtrip"], settings=settings, cheap=True
+        "hand_labels",
+        "Read any hand labels",
+        partial(_gather_labels, config),
+        [config.layout.calibration_hand],
+        after=["roundtrip", "judge"],
+        settings=settings,
+        cheap=True,
+    )
+
+
+def record_shown_judge(config: Config) -> None:
+    """Before a run replaces the verdicts, record their judge if no `hand_labels` job has.
+
+    A run that was to read labels and stopped early is passed over: its judge may be tuned on them.
+    """
+    layout = config.layout
+    try:
+        labels = read_artifact(layout.labels, "labels")
+        if layout.label_ledger.exists() and json.loads(layout.settings.read_bytes())["hand_labels"]:
+            return
+    except (AuditError, OSError, ValueError):
+        return
+    ledger = LabelLedger(layout.label_ledger)
+    ledger.record_judge(judge_event(labels))
+    if shown := labels["judge"].get("rubric_digest"):
+        known = {}
+        for name in (config.judge.rubric, labels["judge"]["rubric"]):
+            with suppress(AuditError):
+                rubric = load_rubric(name)
+                known[rubric.digest] = rubric.definitions
+        ledger.record_rubric(shown, known.get(shown))
+
+
+def _gather_labels(config: Config) -> None:
+    from roundtrip_audit.checking.hand_labels import read_hand_labels, read_rulings
+
+    layout, rubric = config.layout, load_rubric(config.judge.rubric)
+    pairs = {pair.key: pair.texts for pair in read_pairs_artifact(layout.pairs)}
+    files, final = _label_files(config)
+    rows, people = read_hand_labels(files, pairs, rubric.parents, config.pair_columns)
+    rulings = read_rulings(final, pairs, rubric.parents, config.pair_columns)
+    ruled = ({"person": "the adjudication", "key": k, "label": v} for k, v in rulings.items())
+    answers: dict[str, Json] = {}
+    for row in (*rows, *ruled):
+        answers.setdefault(row["person"], {})[row["key"]] = {"definitions": None} | row
+
+    # The labels go in first, since whoever gave them can't have seen this run's verdicts.
+    ledger = LabelLedger(layout.label_ledger)
+    ledger.record_answers(answers, rubric.definitions)
+    ledger.record_judge(judge := judge_event(read_artifact(layout.labels, "labels")))
+    ledger.record_rubric(rubric.digest, rubric.definitions)
+    for notice in (notices := list(ledger.warnings(answers, rubric.definitions, pairs))):
+        log.warning("%s", notice)
+    write_artifact(
+        layout.calibration_hand,
+        "calibration-hand",
+        [row for row in rows if row["label"] != UNSURE],
+        people=people,
+        rulings=rulings,
+        notes=notes_by_pair(rows),
+        notices=notices,
+        older_than_judge=sorted(older_than(judge, ledger.events)),
+        is_first_judge=ledger.is_first(judge),
     )
 
 

@@ -1,5 +1,6 @@
 """The tables on how far to trust the labels, and on what was predicted."""
 
+from roundtrip_audit.analysis.raters import newer_name
 from roundtrip_audit.records import FILE, LABELS, SECOND_RATER
 from roundtrip_audit.report.cells import Cell, Row, Table, count, fixed, heading, score, share
 from roundtrip_audit.report.contents.study import Study
@@ -23,12 +24,18 @@ def raters(study: Study) -> dict[str, Rater]:
 
 
 def agreement(study: Study) -> Table:
-    rows = [
-        {"The judge and": heading(name + " (weighted back to the run)" * rater["weighted"])}
-        | _agreement(name, rater)
-        for name, rater in raters(study).items()
-    ]
+    rows = []
+    for name, rater in raters(study).items():
+        rows.append(_rater_row(name, rater))
+        if (newer := rater.get("newer")) and newer["pairs"]:
+            rows.append(_rater_row(newer_name(name), newer))
     return Table("Agreement with other raters", rows)
+
+
+def _rater_row(name: str, rater: Rater) -> Row:
+    title = name + ", possibly tuned" * rater.get("possibly_tuned", False)
+    title += " (weighted back to the run)" * rater["weighted"]
+    return {"The judge and": heading(title)} | _agreement(name, rater)
 
 
 def _agreement(name: str, found: Rater) -> Row:
@@ -81,7 +88,11 @@ def forecast(study: Study) -> Table:
 
 def disputed(study: Study) -> Table:
     pairs = study.results["hand_labels"]["disputed"]
-    rows = [{"What changed": Cell(pair=pair), "Labels": Cell(pair["votes"])} for pair in pairs]
+    rows = [
+        {"What changed": Cell(pair=pair), "Labels": Cell(pair["votes"])}
+        | ({"Notes": Cell(pair["remarks"])} if any(each["remarks"] for each in pairs) else {})
+        for pair in pairs
+    ]
     return Table("Pairs to adjudicate", rows)
 
 
