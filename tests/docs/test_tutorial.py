@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -35,9 +36,12 @@ def test_following_the_page_gives_what_it_shows(tmp_path):
                 assert shell(command) == shown
         else:
             first_screen = (tmp_path / "out/results.md").read_text().split("\n---\n")[0]
-            assert quotation in first_screen
+            changes = tmp_path / "out/changes.md"
+            assert quotation in (changes.read_text() if changes.exists() else first_screen)
             quoted.append(quotation)
     assert any("Fabrication rate, corrected" in line for line in quoted)
+    (person,) = json.loads((tmp_path / "out/results.json").read_text())["hand_labels"]["people"]
+    assert (person["labels"], person["newer"]["pairs"]) == (160, 60)
 
     shutil.copy("pairs.csv", "truth.csv")
     shell("python tutorial.py fill truth.csv")

@@ -42,8 +42,9 @@ class Changes(TypedDict):
 def judge_parts(judge: Json, rubric: Rubric | None, files: Mapping[str, str]) -> dict[str, str]:
     """Each thing that can change a verdict, as a line of text under a name for people."""
     parts = {"judge": ", ".join(filter(None, [judge["backend"], judge["model"]]))}
-    parts |= {f"setting {name}": str(value) for name, value in judge.get("settings", {}).items()}
-    parts |= {f"file {path}": sha256[:8] for path, sha256 in files.items()}
+    settings = {} if files else judge.get("settings", {})  # a user's judge has only its files
+    parts |= {f"setting {name}": str(value) for name, value in settings.items()}
+    parts |= {f"file {path}": f"version {sha256[:8]}" for path, sha256 in files.items()}
     if rubric:
         parts |= {"rubric, task": rubric.task, "rubric, priority": ", ".join(rubric.priority)}
         for label, category in rubric.categories.items():

@@ -87,6 +87,12 @@ def _diff(before: str, after: str) -> Text:
 
 def _next_step(study: Study, layout: Layout) -> str:
     sample = study.results["hand_labels"]["sample"]
+    people = study.results["hand_labels"]["people"]
+    if any(person.get("possibly_tuned") and not person.get("newer") for person in people):
+        return (
+            "Next: the judge is newer than the hand labels, and may be tuned on them. For a clean "
+            "figure of its accuracy, raise `hand_sample`, run again, and label the new pairs."
+        )
     if study.corrected or not sample:
         return f"Next: for a paper, take the tables and figures from {layout.root}."
     if study.checked:

@@ -20,7 +20,7 @@ from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.job import Job
 from roundtrip_audit.records import FAITHFUL, UNSURE, Json
 
-log = logging.getLogger(__name__)
+NO_JUDGE: Json = {"judge": None, "verdicts": {}}
 
 log = logging.getLogger(__name__)
 
@@ -146,7 +146,9 @@ def _gather_labels(config: Config) -> None:
     # The labels go in first, since whoever gave them can't have seen this run's verdicts.
     ledger = LabelLedger(layout.label_ledger)
     ledger.record_answers(answers, rubric.definitions)
-    ledger.record_judge(judge := judge_event(read_artifact(layout.labels, "labels")))
+    judge = NO_JUDGE  # the stage can be run by itself, before any judging
+    if layout.labels.exists():
+        ledger.record_judge(judge := judge_event(read_artifact(layout.labels, "labels")))
     ledger.record_rubric(rubric.digest, rubric.definitions)
     for notice in (notices := list(ledger.warnings(answers, rubric.definitions, pairs))):
         log.warning("%s", notice)
