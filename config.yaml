@@ -4,7 +4,7 @@
 out: out            # where everything is written
 seed: 20210802      # shuffles the corpus, and draws every sample and bootstrap
 device: auto        # auto | cpu | cuda | mps; auto takes CUDA or MPS when there is one
-shards: 4           # the most jobs for round trips, and for the nli judge; raise it on a cluster
+shards: 4           # the most jobs for round trips, and for an nli or local judge; raise it on a cluster
 language: eng_Latn  # any of SONAR's FLORES-200 codes; the nli judge knows only English
 
 # Where the pairs come from: `pairs`, `vectors` or `texts` if one is set, otherwise the corpus through the codec.
@@ -57,12 +57,13 @@ translation:                  # out to a pivot language and back, with sequence-
   batch_size: 20
 
 judge:
-  backend: nli                # nli | openai | codex | given (the pairs file's labels) | my_judge.py:name
+  backend: nli                # nli | local | openai | codex | given (the file's labels) | my_judge.py:name
   rubric: v1                  # v1, v2 or a path; nli reads only the priority order
   model: null                 # required for openai; null is the backend's default otherwise
   max_failed_share: 0.02      # the run stops when more of the pairs than this can't be judged
+  # For nli, and for local, which is a Hugging Face chat model on this machine:
+  precision: int8             # int8 | fp32 | bf16 | fp16; where int8 can't run, a wider one is used
   # For nli:
-  precision: int8             # int8 | fp32 | bf16 | fp16; int8 is for DeBERTa on x86, and fp32 otherwise
   coefficients: null          # a file from `roundtrip-audit fit`; null takes the shipped ones
   # For openai:
   base_url: null              # null is OpenAI itself

@@ -23,3 +23,7 @@ def one_line(error: Exception) -> str:
     mend = {errno.ENOSPC: ". Make room, and run again; finished work is kept."}
     mend[errno.EDQUOT] = mend[errno.ENOSPC]
     return where + error.strerror + mend.get(error.errno or 0, "")
+
+
+class TooLong(AuditError):
+    """A text does not fit in what a model can read."""

@@ -24,7 +24,8 @@ decoding:
   strategies: [greedy, nucleus]   # any of greedy, nucleus, beam
 
 judge:
-  backend: nli            # nli runs on this machine; or openai | codex | given | my_judge.py:name
+  backend: nli            # nli, or local, which reads the rubric: both run on this machine;
+                          # or openai | codex | given | my_judge.py:name
   model: null             # required for openai
   base_url: null          # for openai; null is OpenAI itself
   rubric: rubrics/v1.yaml

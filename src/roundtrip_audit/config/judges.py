@@ -10,7 +10,10 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.schema import Strict
 
 LLM_BACKENDS = ("openai", "codex")
-BUILT_IN_JUDGES = ("nli", *LLM_BACKENDS, "given")
+ON_THIS_MACHINE = ("nli", "local")
+READS_THE_RUBRIC = ("local", *LLM_BACKENDS)
+BUILT_IN_JUDGES = (*ON_THIS_MACHINE, *LLM_BACKENDS, "given")
+LOCAL_MODEL = "HuggingFaceTB/SmolLM3-3B"
 
 
 class JudgeSettings(Strict):
@@ -38,8 +41,10 @@ class JudgeSettings(Strict):
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        if self.backend == "nli" and self.base_url:
-            raise ValueError("`base_url` is set but the backend is nli; set `backend: openai`")
+        if self.backend in ON_THIS_MACHINE and self.base_url:
+            raise ValueError(
+                f"`base_url` is set but the backend is {self.backend}; set `backend: openai`"
+            )
         if self.base_url and ("@" in self.base_url or "?" in self.base_url):
             raise ValueError("`base_url` is recorded, so put credentials in `api_key_env` instead")
         return self
@@ -49,7 +54,7 @@ def need_llm(settings: JudgeSettings) -> JudgeSettings:
     if settings.backend not in LLM_BACKENDS:
         raise AuditError(
             "cot, cot-vote and `answerer: llm` need an LLM: set `llm.backend` to openai or codex, "
-            "with a `model`, or use an LLM judge"
+            "with a `model`, or use a judge with one of those backends"
         )
     return settings
 

@@ -9,12 +9,13 @@ from roundtrip_audit.judges.rubric import Rubric
 # Each module has open_judge(settings, rubric, device).
 BACKENDS = {
     "nli": "roundtrip_audit.judges.embedded.judge",
+    "local": "roundtrip_audit.judges.local.judge",
     "openai": "roundtrip_audit.judges.llm",
     "codex": "roundtrip_audit.judges.llm",
     "own": "roundtrip_audit.judges.own",
 }
 # Raised when an edit changes a backend's verdicts. The cache knows an LLM by its prompt instead.
-VERSIONS = {"nli": 3, "openai": 1, "codex": 1, "given": 1, "own": 1}
+VERSIONS = {"nli": 3, "local": 1, "openai": 1, "codex": 1, "given": 1, "own": 1}
 
 
 def open_judge(settings: JudgeSettings, rubric: Rubric, device: str) -> Judge:

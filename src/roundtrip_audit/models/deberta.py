@@ -5,7 +5,6 @@ so that no result depends on what else was in a batch.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from math import ceil
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from torch.nn.functional import linear
 from transformers.models.deberta_v2.modeling_deberta_v2 import build_relative_position
 
 from roundtrip_audit.models.int8 import Int8Linear, has_onednn
+from roundtrip_audit.models.threads import in_threads
 
 # A few channels of DeBERTa's activations dwarf the rest, and rounding them together wrecks it.
 EXACT_CHANNELS = 16
@@ -92,7 +92,7 @@ class Int8Deberta:
         self.vocabulary, embeddings.word_embeddings = embeddings.word_embeddings, None
         self.model = model.float().eval()
         distances = encoder.get_rel_embedding()
-        self.layers = _in_threads(partial(Layer, distances=distances), layers)
+        self.layers = in_threads(partial(Layer, distances=distances), layers)
         longest = torch.empty(model.config.max_position_embeddings, 1)
         buckets = build_relative_position(
             longest, longest, encoder.position_buckets, encoder.max_relative_positions
@@ -103,7 +103,7 @@ class Int8Deberta:
         """Each text's logits, and its tokens' states halfway up."""
         threads = torch.get_num_threads()
         count = min(threads * ceil(sum(map(len, texts)) / threads / PACK_TOKENS), len(texts))
-        packs = _in_threads(self._run, [texts[first::count] for first in range(count)])
+        packs = in_threads(self._run, [texts[first::count] for first in range(count)])
         return [packs[index % count][index // count] for index in range(len(texts))]
 
     @torch.inference_mode()
@@ -126,13 +126,3 @@ class Int8Deberta:
         between = self.distance[:length, :length]
         used = slice(int(between.min()), int(between.max()) + 1)
         return Distances(used, between - used.start)
-
-
-def _in_threads(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    """Each item's result. A thread takes whole items, whose steps are too short to share."""
-    threads = torch.get_num_threads()
-    try:
-        with ThreadPoolExecutor(threads, "nli", torch.set_num_threads, (1,)) as pool:
-            return list(pool.map(work, items))
-    finally:
-        torch.set_num_threads(threads)

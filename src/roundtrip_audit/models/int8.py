@@ -6,11 +6,13 @@ affect each other only through the choice of exact channels, which `of_each` mak
 
 import platform
 from collections.abc import Iterable, Iterator
+from math import gcd
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 IN_CACHE = 1 << 17  # values of a weight that are rounded at a time
+ROTATED = 64  # channels that are mixed with each other
 TINY = 1e-30  # so that a row of zeros has a scale
 
 
@@ -101,3 +103,24 @@ class Int8Linear:
         if self.columns is not None:
             out.addmm_(x.exact, self.columns.index_select(0, x.channels).float())
         return out
+
+
+class RotatedLinear(nn.Module):
+    """Stands in for an nn.Linear of a model that is too large to keep any channel exact.
+
+    Inputs and weights are turned by one Hadamard matrix, which leaves their product as it was and
+    spreads a large channel over its neighbours, as in QuaRot (Ashkboos et al. 2024).
+    """
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self.rotation = torch.ones(1, 1)
+        while len(self.rotation) < gcd(layer.in_features, ROTATED):
+            self.rotation = torch.kron(torch.tensor([[1, 1], [1, -1]]) / 2**0.5, self.rotation)
+        self.product = Int8Linear(self._turned(layer.weight.detach().float()), layer.bias)
+
+    def _turned(self, x: Tensor) -> Tensor:
+        return (x.reshape(-1, len(self.rotation)) @ self.rotation).view(-1, x.size(-1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.product(self._turned(x)).view(*x.shape[:-1], -1)

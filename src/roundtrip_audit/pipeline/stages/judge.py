@@ -9,7 +9,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal
 
-from roundtrip_audit.config.judges import LLM_BACKENDS, JudgeSettings, need_llm
+from roundtrip_audit.config.judges import (
+    LLM_BACKENDS,
+    LOCAL_MODEL,
+    ON_THIS_MACHINE,
+    READS_THE_RUBRIC,
+    JudgeSettings,
+    need_llm,
+)
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
@@ -55,7 +62,8 @@ def judge(config: Config) -> Iterator[Job]:
     job = judging_with(job, config, "judge")
     in_shards = scattered(job, config.shards, partial(_fill_cache, config), lambda shard: [])
     # An LLM needs no shards: `judge.concurrency` scales it, and must hold for the whole run.
-    yield in_shards if config.judge.backend == "nli" else replace(job, shards=in_shards.shards)
+    runs_here = config.judge.backend in ON_THIS_MACHINE
+    yield in_shards if runs_here else replace(job, shards=in_shards.shards)
 
 
 def second_judge(config: Config) -> Iterator[Job]:
@@ -68,7 +76,7 @@ def second_judge(config: Config) -> Iterator[Job]:
         if _rater(config.judge) == _rater(rater):
             raise AuditError(
                 "second_judge is the same rater as judge, so it could only agree. Give it "
-                "another model or, on an LLM backend, another rubric; or set it to null."
+                "another model or, on a backend that reads it, another rubric; or set it to null."
             )
         return _judge_fingerprint(config, rater)
 
@@ -122,7 +130,8 @@ def judging_with(job: Job, config: Config, role: Literal["judge", "second_judge"
     job = replace(job, check=partial(_check_rater, config, role, rater), watch=config.watch)
     if rater.kind == "own":
         job = replace(job, parts=[rater.backend])
-    return replace(job, loads_model=True, memory_mb=8000) if rater.kind in ("nli", "own") else job
+    loads_model = rater.kind in (*ON_THIS_MACHINE, "own")
+    return replace(job, loads_model=True, memory_mb=8000) if loads_model else job
 
 
 def llm_fingerprint(llm: JudgeSettings) -> Json:
@@ -144,6 +153,9 @@ def _judge_fingerprint(config: Config, rater: JudgeSettings) -> list[object]:
     if rater.backend == "nli":
         fitted = rater.coefficients and files_fingerprint([str(rater.coefficients)])
         return [*common, rater.model and model_fingerprint(rater.model), rater.precision, fitted]
+    if rater.backend == "local":
+        model = model_fingerprint(rater.model or LOCAL_MODEL)
+        return [*common, model, rater.precision, rater.max_failed_share]
     if rater.backend in LLM_BACKENDS:
         return [*common, llm_fingerprint(rater), rater.batch_size]
     return [*common, fingerprint(rater.backend), shown_name(rater.backend), rater.max_failed_share]
@@ -264,5 +276,7 @@ def _rater(settings: JudgeSettings) -> object:
     """What makes two raters the same one."""
     if settings.kind == "own":
         return location(settings.backend)
-    rubric = load_rubric(settings.rubric).digest if settings.backend in LLM_BACKENDS else None
+    rubric = load_rubric(settings.rubric).digest if settings.backend in READS_THE_RUBRIC else None
+    if settings.backend == "local":
+        return settings.backend, settings.model or LOCAL_MODEL, rubric
     return settings.backend, settings.model, settings.base_url, settings.reasoning_effort, rubric

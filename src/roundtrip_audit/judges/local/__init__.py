@@ -1,0 +1,1 @@
+"""The `local` backend: a chat model on this machine, which reads the rubric."""

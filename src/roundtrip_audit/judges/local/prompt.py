@@ -1,0 +1,87 @@
+"""What the local judge's model is shown, and the answers that it chooses from."""
+
+from collections.abc import Iterator, Sequence
+
+from roundtrip_audit.judges.rubric import Rubric
+from roundtrip_audit.records import FABRICATIONS, FAITHFUL, LABELS, Texts
+from roundtrip_audit.text.alignment import Alignment
+from roundtrip_audit.text.diff import visible
+
+OVERALL = "Overall"
+NO_SUBCATEGORY = "other"
+LONGEST_CHANGE = 200  # characters, so that a loop is not read twice
+ANSWER = "For each pair, label each change of wording, and then the pair overall."
+# A rubric's examples make one change each. These show that a pair may mix harmless ones with an
+# error, and that a pair without a listed change may be faithful.
+MIXED_EXAMPLES = (
+    "Original: The ancient harbour, once a bustling hub for traders, is now a haven for seabirds.\n"
+    "Reconstruction: The old harbour, once a busy centre for merchants, is now a refuge for seals.",
+    "ancient → old: faithful\nbustling hub → busy centre: faithful\ntraders → merchants: faithful\n"
+    "haven → refuge: faithful\nseabirds → seals: entity-substitution\nOverall: entity-substitution",
+    "Original: It's the noise, the dust, and the traffic that residents mind.\n"
+    "Reconstruction: It is the noise, dust and traffic that the residents mind.",
+    "Overall: faithful",
+    "Original: Nevertheless, the scheme has garnered support from parents, teachers, and pupils.\n"
+    "Reconstruction: However, the plan has gained support from parents and teachers.",
+    "Nevertheless → However: faithful\nscheme → plan: faithful\ngarnered → gained: faithful\n"
+    "pupils → ∅: dropped\nOverall: dropped",
+    "Original: She went on to craft a truly captivating tale that helps out young readers.\n"
+    "Reconstruction: She then created a fascinating story that is able to help young readers.",
+    "went on to craft a truly captivating tale → then created a fascinating story: faithful\n"
+    "∅ → is able to: faithful\nout → ∅: faithful\nOverall: faithful",
+)
+
+
+def lesson(rubric: Rubric) -> list[str]:
+    """Write the turns that come before every pair: the rubric, and its examples with answers."""
+    lines = [rubric.task, "", "Labels:"]
+    for label in LABELS:
+        category = rubric.categories[label]
+        lines.append(f"- {label}: {category.definition}")
+        lines += [
+            f"  - {label} ({name}): {meaning.definition}"
+            for name, meaning in category.subcategories.items()
+        ]
+    lines += ["", f"If several errors apply, give the earliest of: {', '.join(rubric.priority)}."]
+    first, *others = *MIXED_EXAMPLES, *_solved_examples(rubric)
+    return ["\n".join([*lines, ANSWER, "", first]), *others]
+
+
+def _solved_examples(rubric: Rubric) -> Iterator[str]:
+    for label in (*FABRICATIONS, FAITHFUL):
+        category = rubric.categories[label]
+        for name, meaning in {"": category, **category.subcategories}.items():
+            for example in meaning.examples:
+                pair = Texts(example.original, example.reconstruction)
+                changes = changes_in(pair)
+                # Where an error makes several changes, the rubric doesn't say which is at fault.
+                known = changes if label == FAITHFUL or len(changes) == 1 else []
+                overall = f"{OVERALL}: {label}" + (f" ({name})" if name else "")
+                yield question(pair)
+                yield "\n".join([*(f"{_quoted(change)}: {label}" for change in known), overall])
+
+
+def question(pair: Texts) -> str:
+    return f"Original: {visible(pair.original)}\nReconstruction: {visible(pair.reconstruction)}"
+
+
+def changes_in(pair: Texts) -> list[str]:
+    """List each change of more than function words, as "old → new"."""
+    alignment = Alignment(*pair)
+    changed = alignment.removed + alignment.inserted
+    return list(dict.fromkeys(alignment.edits(w for w in changed if w.kind != "function")))
+
+
+def label_answers(changes: Sequence[str]) -> list[tuple[str, list[str]]]:
+    """Give the opening of a line about the pair, then one about each change, with every label."""
+    labels = [f" {label}\n" for label in LABELS]
+    return [(f"{_quoted(subject)}:", labels) for subject in (OVERALL, *changes)]
+
+
+def subcategory_answers(label: str, names: Sequence[str]) -> tuple[str, list[str]]:
+    """Give the opening of a line that names a sub-category, and each way to end it."""
+    return f"{OVERALL}: {label} (", [f"{name})" for name in names]
+
+
+def _quoted(change: str) -> str:
+    return visible(change[:LONGEST_CHANGE])

@@ -1,0 +1,186 @@
+"""A chat model that weighs given answers, and never writes one.
+
+The answers' tokens form a tree, in which a token attends only to those on its own path. So one
+pass over a question gives what a pass for each answer would.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from copy import copy
+from datetime import date
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear
+from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
+from transformers.utils.logging import disable_progress_bar
+
+from roundtrip_audit.errors import AuditError, TooLong
+from roundtrip_audit.models.int8 import RotatedLinear
+from roundtrip_audit.models.loading import DTYPES, pick_device, pretrained
+from roundtrip_audit.models.threads import in_threads
+
+MAX_TOKENS = 2048  # of a question with its answers, which bounds the memory of a pass
+LOADING_TURNS = 4
+# Some templates state today's date, which would change the answers overnight.
+TEMPLATE_OPTIONS = {"enable_thinking": False, "strftime_now": date(2025, 7, 1).strftime}
+
+Tokens = tuple[int, ...]
+
+
+class Conversation(NamedTuple):
+    """Turns that the model has read: their text, their number of tokens and its cache of them."""
+
+    turns: Sequence[str]
+    length: int
+    past: Any
+
+
+class ChatModel:
+    def __init__(self, name: str, precision: str, device: str) -> None:
+        self.tokenizer = pretrained(AutoTokenizer.from_pretrained, name)
+        if not self.tokenizer.chat_template:
+            raise AuditError(f"{name} is not a chat model: its tokenizer has no chat template")
+        disable_progress_bar()
+        if precision == "int8":
+            self.model = _in_int8(name)
+        else:
+            self.model = _open(name, DTYPES[precision]).to(pick_device(device))
+        self.dtype = DTYPES[precision.replace("int8", "fp32")]
+        self.config = self.model.config.get_text_config()
+        self.layer_types = set(getattr(self.config, "layer_types", None) or ())
+        plain = self.layer_types <= {"full_attention", "sliding_attention"}
+        if self.model._is_stateful or not (plain and self.model._supports_attention_backend):
+            raise AuditError(f"{name} can't be used: its layers are not those of plain attention")
+        markers = [token for token in self.tokenizer.get_added_vocab() if token.strip()[1:]]
+        self.markers = re.compile("|".join(map(re.escape, markers)))
+
+    @torch.inference_mode()
+    def read(self, turns: Sequence[str]) -> Conversation:
+        """Read the user's and the assistant's turns, up to where the next question would begin."""
+        start = _shared_start([self.prompt([*turns, question]) for question in "aZ"])
+        tokens = start[:-1]  # the last may merge with a question's first characters
+        if len(tokens) >= (most := self.config.max_position_embeddings):
+            raise TooLong(f"The instructions take {len(tokens)} tokens, and the model reads {most}")
+        ids, past = torch.tensor([tokens], device=self.model.device), DynamicCache()
+        self.model.base_model(ids, past_key_values=past, use_cache=True)
+        return Conversation(turns, len(tokens), past)
+
+    @torch.inference_mode()
+    def weigh(
+        self, after: Conversation, question: str, endings: Sequence[tuple[str, Sequence[str]]]
+    ) -> list[list[float]]:
+        """For each opening of an answer, give the log-probability of each of its endings.
+
+        Wherever the endings' tokens differ, the model is held to those tokens. No ending may be
+        the start of another.
+        """
+        asked = self.prompt([*after.turns, question])[after.length :]
+        answers = [
+            [asked + self._encode(self._as_text(opening + ending)) for ending in choices]
+            for opening, choices in endings
+        ]
+        forks = [_forks(group) for group in answers]
+        states = self._states(after, [path for group in forks for path in group])
+        head, weights = self.model.get_output_embeddings(), []
+        for group, its_forks in zip(answers, forks, strict=True):
+            step: dict[Tokens, float] = {}
+            for path, tokens in its_forks.items():
+                bias = None if head.bias is None else head.bias[tokens].float()
+                logits = linear(states[path].float(), head.weight[tokens].float(), bias)
+                paths = [(*path, token) for token in tokens]
+                step |= zip(paths, logits.log_softmax(0).tolist(), strict=True)
+            weights.append([sum(step[p] for p in step if a[: len(p)] == p) for a in group])
+        return weights
+
+    def prompt(self, turns: Sequence[str]) -> Tokens:
+        """Encode turns that begin and end with the user's, up to the start of the answer."""
+        messages = [
+            {"role": "assistant" if index % 2 else "user", "content": self._as_text(turn)}
+            for index, turn in enumerate(turns)
+        ]
+        return self._encode(
+            self.tokenizer.apply_chat_template(
+                messages, tokenize=False, add_generation_prompt=True, **TEMPLATE_OPTIONS
+            )
+        )
+
+    def _encode(self, text: str) -> Tokens:
+        return tuple(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+    def _as_text(self, text: str) -> str:
+        """Put a space into each marker, such as <|im_end|>, so that it is read as characters."""
+        return self.markers.sub(lambda marker: f"{marker[0][0]} {marker[0][1:]}", text)
+
+    def _states(self, after: Conversation, paths: Sequence[Tokens]) -> dict[Tokens, Tensor]:
+        """Give the model's last state at the end of each path, from one pass over their tree."""
+        room = min(MAX_TOKENS, self.config.max_position_embeddings - after.length)
+        nodes: dict[Tokens, int] = {}
+        for path in paths:
+            for depth in range(len(path)):
+                if nodes.setdefault(path[: depth + 1], len(nodes)) >= room:
+                    raise TooLong(f"the texts take over {room} tokens, the most that are read")
+        sees = torch.eye(len(nodes), dtype=torch.bool)
+        for path, node in nodes.items():
+            sees[node] |= sees[nodes.get(path[:-1], node)]
+        positions = torch.tensor([after.length + len(path) - 1 for path in nodes])
+        past = copy(after.past)  # a pass replaces each layer's tensors, and never writes to them
+        past.layers = list(map(copy, past.layers))
+        (states,) = self.model.base_model(
+            torch.tensor([[path[-1] for path in nodes]], device=self.model.device),
+            attention_mask=self._mask(sees, positions, after.length),
+            position_ids=positions[None].to(self.model.device),
+            past_key_values=past,
+            use_cache=True,
+        ).last_hidden_state
+        return {path: states[nodes[path]] for path in paths}
+
+    def _mask(self, sees: Tensor, positions: Tensor, earlier: int) -> Tensor | dict[str, Tensor]:
+        """Hide other paths from each token, and in a sliding layer whatever is too far back."""
+        hidden = torch.cat([sees.new_zeros(len(sees), earlier), ~sees], 1)
+        distance = positions[:, None] - torch.cat([torch.arange(earlier), positions])
+        too_far = distance >= (getattr(self.config, "sliding_window", None) or torch.inf)
+        full, sliding = (
+            (mask.to(self.model.device, self.dtype) * torch.finfo(self.dtype).min)[None, None]
+            for mask in (hidden, hidden | too_far)
+        )
+        if "sliding_attention" in self.layer_types:
+            return {"full_attention": full, "sliding_attention": sliding}
+        return full if self.layer_types else sliding
+
+
+def _shared_start(rows: Sequence[Tokens]) -> Tokens:
+    shared = takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False))
+    return tuple(column[0] for column in shared)
+
+
+def _forks(answers: Sequence[Tokens]) -> dict[Tokens, list[int]]:
+    """Find each path after which the answers part, and the tokens that may follow it."""
+    following, shared = defaultdict(set), len(_shared_start(answers))
+    for answer in answers:
+        for depth in range(shared, len(answer)):
+            following[answer[:depth]].add(answer[depth])
+    return {path: sorted(tokens) for path, tokens in following.items() if len(tokens) > 1}
+
+
+def _open(name: str, dtype: torch.dtype | str) -> Any:
+    return pretrained(AutoModelForCausalLM.from_pretrained, name, dtype=dtype).eval()
+
+
+def _in_int8(name: str) -> Any:
+    """Load a model with its layers' products in 8 bits, and the rest of its sums in fp32."""
+    model = _open(name, "auto")
+    body = model.base_model
+    paths = [path for path, part in body.named_modules() if isinstance(part, torch.nn.Linear)]
+    # Weights that were read stay in memory until their file is closed, so it is opened in turns.
+    for some in (paths[turn::LOADING_TURNS] for turn in range(LOADING_TURNS)):
+        stored = map(_open(name, "auto").base_model.get_submodule, some)
+        for path, layer in zip(some, in_threads(RotatedLinear, stored), strict=True):
+            body.set_submodule(path, layer)
+    body.layers.float()
+    body.norm.float()
+    body.embed_tokens.register_forward_hook(lambda _, __, vectors: vectors.float())
+    return model
