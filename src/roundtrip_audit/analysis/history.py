@@ -45,6 +45,7 @@ def judge_parts(judge: Json, rubric: Rubric | None, files: Mapping[str, str]) ->
     settings = {} if files else judge.get("settings", {})  # a user's judge has only its files
     parts |= {f"setting {name}": str(value) for name, value in settings.items()}
     parts |= {f"file {path}": f"version {sha256[:8]}" for path, sha256 in files.items()}
+    parts["rubric"] = f"version {judge.get('rubric_digest', '')[:8]}"
     if rubric:
         parts |= {"rubric, task": rubric.task, "rubric, priority": ", ".join(rubric.priority)}
         for label, category in rubric.categories.items():
@@ -74,15 +75,13 @@ def record_run(
         "verdicts": verdicts,
         "judge": judge,
     }
-    if runs and run.items() <= runs[-1].items():
-        runs.pop()
-    else:
-        time = datetime.now(UTC).isoformat(timespec="seconds")
-        append_to_ledger(layout.history, KIND, time=time, **run)
+    if not (repeats := bool(runs) and run.items() <= runs[-1].items()):
+        ended = datetime.fromtimestamp(layout.results.stat().st_mtime, UTC)
+        append_to_ledger(layout.history, KIND, time=ended.isoformat(timespec="seconds"), **run)
     others = [past for past in runs if (past["verdicts"], past["judge"]) != (verdicts, judge)]
     if not others or not layout.past_verdicts(others[-1]["verdicts"]).exists():
         return None
-    return _changes(layout, table, others[-1], run, is_last_run=others[-1] is runs[-1])
+    return _changes(layout, table, others[-1], run, not repeats and others[-1] is runs[-1])
 
 
 def _names(table: pd.DataFrame) -> pd.Series:
@@ -110,7 +109,7 @@ def _changes(
     corrected = {
         name: (past["rates"][name]["corrected"], rates["corrected"])
         for name, rates in run["rates"].items()
-        if name in past["rates"] and len(rows) == len(table) == len(earlier)
+        if is_last_run and name in past["rates"] and len(rows) == len(table) == len(earlier)
     }
     return {
         "since": past["time"],
@@ -138,8 +137,11 @@ def _changes(
 
 def _edits(before: Mapping[str, str], after: Mapping[str, str]) -> list[tuple[str, str, str]]:
     names = list({**before, **after})
+    if "rubric, task" in before and "rubric, task" in after:
+        names.remove("rubric")  # since its lines say more than its version
+    else:
+        names = [name for name in names if not name.startswith("rubric, ")]
     if before["judge"] != after["judge"]:  # which has other settings and files, as one expects
-        shared = (name for name in names if name in before and name in after)
-        names = [name for name in shared if name.startswith(("judge", "rubric"))]
+        names = [name for name in names if name.startswith(("judge", "rubric,"))]
     both = ((name, before.get(name, ""), after.get(name, "")) for name in names)
     return [(name, old, new) for name, old, new in both if old != new]

@@ -85,6 +85,18 @@ def _write_report(config: Config) -> None:
     write_text(layout.markdown, results_markdown(results, figures))
 
 
+def begin_history(config: Config) -> None:
+    """Before a run replaces a report that an earlier release made, put that one in the history."""
+    if config.layout.results.exists() and not config.layout.history.exists():
+        from roundtrip_audit.analysis.history import record_run
+        from roundtrip_audit.analysis.labelled import read_labelled
+
+        with suppress(AuditError):
+            table, judge = read_labelled(config.layout, [])
+            results = read_artifact(config.layout.results, "results")
+            record_run(config.layout, results, table, _judge_parts(config, judge))
+
+
 def _judge_parts(config: Config, judge: Json) -> dict[str, str]:
     from roundtrip_audit.analysis.history import judge_parts
 
