@@ -202,7 +202,7 @@ def test_the_scale_undoes_a_models_bias(shift, stretch):
     # A rubric has turned a few anchors of each side into the other.
     doubts[:3], doubts[-6:] = doubts[-3:], doubts[:6]
     scale = Scale.of(labels, [answers(*row, lean=4) for row in zip(doubts, labels, strict=True)])
-    assert scale.probability(shift + stretch) < 0.5 < scale.probability(shift + stretch * 3)
+    assert scale.probability(shift + stretch) < 0.5 < scale.probability(shift + stretch * 4)
     assert [scale.kind(answers(9, kind, lean=4)) for kind in FABRICATIONS] == list(FABRICATIONS)
 
 
@@ -224,3 +224,22 @@ def test_the_second_rater_is_the_same_model_under_another_rubric(tiny):
     (job,) = second_judge(load_config([], {"judge": {"backend": "local", "rubric": "v2"}}))
     with pytest.raises(AuditError, match="same rater"):
         job.settings()
+
+
+def test_an_edit_moves_the_answers_half_as_far_again(tiny, monkeypatch):
+    content = load_rubric("v2").model_dump()
+    content["categories"]["faithful"]["definition"] += " A changed place is faithful."
+    edited, settings = Rubric.model_validate(content), settings_of(tiny)
+    assert prompt.before_edits(edited) == load_rubric("v2")
+    assert prompt.before_edits(load_rubric("v1")) is None
+
+    def log_odds(rubric):
+        kinds = open_judge(settings, rubric, "cpu").ask(PAIRS[0])[0].kinds
+        return math.log(kinds[0] / kinds[1])
+
+    # With no listed change, the kinds come from one answer alone.
+    monkeypatch.setattr(prompt, "changes_in", lambda pair: [])
+    before, guided = log_odds(load_rubric("v2")), log_odds(edited)
+    monkeypatch.setattr(prompt, "before_edits", lambda rubric: None)
+    assert guided - before == pytest.approx(1.5 * (log_odds(edited) - before))
+    assert guided != before

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
 import torch
 
 from roundtrip_audit.config.judges import LOCAL_MODEL, JudgeSettings
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
     from roundtrip_audit.models.chat import ChatModel, Conversation
 
 INT8_ARCHITECTURES = ("smollm3", "llama", "mistral", "qwen2", "qwen3")
+# A small model moves the right way after an edit, but not far enough, so this share of the move is
+# added again, as in classifier-free guidance (Sanchez et al. 2023).
+GUIDANCE = 0.5
 PAIRS_A_THREAD = 4  # between two saves to the cache
 
 Result = TypeVar("Result")
@@ -37,6 +41,8 @@ class LocalJudge:
         self.name, self.rubric, self.device = settings.model or LOCAL_MODEL, rubric, device
         self.revision = revision(self.name)
         self.precision = _precision(self.name, settings.precision, pick_device(device))
+        # The model is taught the rubric and, if that is an edited copy, also the original.
+        self.turns = [prompt.lesson(each) for each in (rubric, prompt.before_edits(rubric)) if each]
 
     @cached_property
     def model(self) -> "ChatModel":
@@ -45,8 +51,8 @@ class LocalJudge:
         return ChatModel(self.name, self.precision, self.device)
 
     @cached_property
-    def lesson(self) -> "Conversation":
-        return self.model.read(prompt.lesson(self.rubric))
+    def lessons(self) -> list["Conversation"]:
+        return self._each(self.model.read, self.turns)
 
     @cached_property
     def scale(self) -> Scale:
@@ -63,7 +69,7 @@ class LocalJudge:
             "model": {self.name: self.revision},
             "precision": self.precision,
             "rubric": self.rubric.digest,
-            "prompt": digest(prompt.lesson(self.rubric), list(anchors().items())),
+            "prompt": digest(self.turns, list(anchors().items())),
             "code": VERSIONS["local"],
         }
 
@@ -85,14 +91,19 @@ class LocalJudge:
 
     def ask(self, pair: Texts) -> tuple[Answers, dict[str, str]]:
         """Give the model's answers about a pair, and its choice of sub-category for each label."""
-        asked = prompt.label_answers(prompt.changes_in(pair))
+        changes = prompt.changes_in(pair)
+        asked = prompt.label_answers(changes)
         options = {
             label: list(dict.fromkeys([*category.subcategories, prompt.NO_SUBCATEGORY]))
             for label, category in self.rubric.categories.items()
             if category.subcategories
         }
         finer = [prompt.subcategory_answers(*option) for option in options.items()]
-        rows = self.model.weigh(self.lesson, prompt.question(pair), asked + finer)
+        lesson, *unedited = self.lessons
+        rows = self.model.weigh(lesson, prompt.question(pair), asked + finer)
+        labels = np.array(rows[: len(asked)])
+        for original in unedited:
+            labels += GUIDANCE * (labels - self.model.weigh(original, prompt.question(pair), asked))
         chosen = {
             label: names[row.index(max(row))]
             for (label, names), row in zip(options.items(), rows[len(asked) :], strict=True)
@@ -100,22 +111,22 @@ class LocalJudge:
         named = {
             label: name for label, name in chosen.items() if self.rubric.parents.get(name) == label
         }
-        return Answers(rows[: len(asked)]), named
+        return Answers(labels, changes), named
 
     def _verdict(self, pair: Texts, scale: Scale) -> Verdict:
         try:
             answers, subcategories = self.ask(pair)
         except TooLong as error:
             return Verdict(None, reason=str(error))
-        score, changes = round(scale.probability(answers.doubt), 4), prompt.changes_in(pair)
+        score, changes = round(scale.probability(answers.doubt), 4), answers.changes
         if score <= 0.5:
             reason = "the model's doubt is under its cut-off"
-            return Verdict(FAITHFUL, score, reason, changes, subcategories.get(FAITHFUL))
-        label, doubts = scale.kind(answers), answers.change_doubts
+            return Verdict(FAITHFUL, score, reason, list(changes), subcategories.get(FAITHFUL))
+        label, worst = scale.kind(answers), max(changes.values(), default=0)
         blamed = [
             change
-            for change, doubt in zip(changes, doubts, strict=True)
-            if doubt == doubts.max() or scale.probability(doubt) > 0.5
+            for change, doubt in changes.items()
+            if doubt == worst or scale.probability(doubt) > 0.5
         ]
         reason = "the model's doubt is over its cut-off"
         return Verdict(label, score, reason, blamed, subcategories.get(label))
@@ -123,12 +134,14 @@ class LocalJudge:
     def _in_batches(
         self, work: Callable[[Texts], Result], pairs: Sequence[Texts]
     ) -> Iterator[dict[Texts, Result]]:
-        """Work on each pair alone, so that none affects another. On a CPU, each takes one core."""
-        _ = self.lesson  # read once, before the threads need it
-        each = in_threads if pick_device(self.device) == CPU else map
+        _ = self.lessons  # read once, before the threads need them
         size = PAIRS_A_THREAD * torch.get_num_threads()
         for batch in (pairs[start : start + size] for start in range(0, len(pairs), size)):
-            yield dict(zip(batch, each(work, batch), strict=True))
+            yield dict(zip(batch, self._each(work, batch), strict=True))
+
+    def _each(self, work: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
+        """Work on each item alone, so that none affects another. On a CPU, each takes one core."""
+        return list((in_threads if pick_device(self.device) == CPU else map)(work, items))
 
 
 def _precision(name: str, wanted: str, device: torch.device) -> str:

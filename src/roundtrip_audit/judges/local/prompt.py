@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from roundtrip_audit.judges.rubric import Rubric
+from roundtrip_audit.judges.rubric import Example, Rubric, load_rubric
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, LABELS, Texts
 from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.diff import visible
@@ -30,6 +30,20 @@ MIXED_EXAMPLES = (
     "went on to craft a truly captivating tale → then created a fascinating story: faithful\n"
     "∅ → is able to: faithful\nout → ∅: faithful\nOverall: faithful",
 )
+
+
+def before_edits(rubric: Rubric) -> Rubric | None:
+    """Find the shipped rubric of which this is an edited copy, with most of the same examples."""
+    for shipped in map(load_rubric, ("v1", "v2")):
+        theirs = _examples(shipped)
+        kept = sum(example in _examples(rubric) for example in theirs)
+        if rubric.digest != shipped.digest and 2 * kept > len(theirs):
+            return shipped
+    return None
+
+
+def _examples(rubric: Rubric) -> list[Example]:
+    return [example for category in rubric.categories.values() for example in category.examples]
 
 
 def lesson(rubric: Rubric) -> list[str]:

@@ -10,16 +10,18 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit, logsumexp, softmax
 
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.schema import read_yaml
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Texts
 
-OVERALL_WEIGHT = 0.3  # of the answer about the whole pair, beside that about its worst change
+OVERALL_WEIGHT = 0.4  # of the answer about the whole pair, beside those about its changes
+ONE_SIDED_DISCOUNT = 1.5  # log-odds; words that only go or come are doubted even when they moved
 # The scale runs from 0, at the median harmless anchor, to 1, at the upper quartile of the errors.
 # Neither end moves far when a rubric gives some of the anchors another label.
-CUT_OFF = 0.2
+CUT_OFF = 0.27
 STEEPNESS = 9  # log-odds of a fabrication for each unit of the scale
 
 
@@ -29,14 +31,17 @@ def anchors() -> dict[Texts, str]:
 
 
 class Answers:
-    """A model's log-probability of each label: for a pair, and then for each of its changes."""
+    """A model's answers about a pair, summed up as its doubt, which is the log-odds of an error."""
 
-    def __init__(self, rows: Sequence[Sequence[float]]) -> None:
+    def __init__(self, rows: ArrayLike, changes: Sequence[str] = ()) -> None:
+        """`rows` has each label's log-probability: for the pair, and then for each change."""
         table = np.array(rows)  # (1 + changes, labels), with `faithful` first
         doubts = logsumexp(table[:, 1:], axis=1) - table[:, 0]
-        self.change_doubts = doubts[1:]
-        worst = 1 + self.change_doubts.argmax() if len(self.change_doubts) else 0
-        self.doubt = float(OVERALL_WEIGHT * doubts[0] + (1 - OVERALL_WEIGHT) * doubts[worst])
+        doubts[1:] -= [ONE_SIDED_DISCOUNT * ("∅" in change) for change in changes]
+        self.changes = dict(zip(changes, doubts[1:], strict=True))
+        any_change = logsumexp(doubts[1:]) if changes else doubts[0]
+        self.doubt = float(OVERALL_WEIGHT * doubts[0] + (1 - OVERALL_WEIGHT) * any_change)
+        worst = 1 + doubts[1:].argmax() if changes else 0
         self.kinds = softmax((table[0, 1:] + table[worst, 1:]) / 2)
 
 
