@@ -47,7 +47,7 @@ def untrained(folder, architecture="llama", **options):
         initializer_range=0.3,
         **sizes | options,
     )
-    torch.manual_seed(0)
+    torch.manual_seed(3)  # these weights happen to doubt the planted errors, so they get a scale
     AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
@@ -173,7 +173,7 @@ def test_the_precision_that_runs_is_reported(tmp_path):
 def test_a_model_without_a_chat_template_is_refused(tiny, tmp_path):
     shutil.copytree(tiny, tmp_path / "base", ignore=shutil.ignore_patterns("chat_template*"))
     with pytest.raises(AuditError, match="is not a chat model"):
-        labelled(PAIRS, settings_of(str(tmp_path / "base")), tmp_path / "cache")
+        open_judge(settings_of(str(tmp_path / "base")), load_rubric("v1"), "cpu").probe()
 
 
 def test_a_subcategory_is_chosen_though_names_begin_alike(trained):

@@ -41,9 +41,7 @@ class Conversation(NamedTuple):
 
 class ChatModel:
     def __init__(self, name: str, precision: str, device: str) -> None:
-        self.tokenizer = pretrained(AutoTokenizer.from_pretrained, name)
-        if not self.tokenizer.chat_template:
-            raise AuditError(f"{name} is not a chat model: its tokenizer has no chat template")
+        self.tokenizer = chat_tokenizer(name)
         disable_progress_bar()
         if precision == "int8":
             self.model = _in_int8(name)
@@ -150,6 +148,13 @@ class ChatModel:
         if "sliding_attention" in self.layer_types:
             return {"full_attention": full, "sliding_attention": sliding}
         return full if self.layer_types else sliding
+
+
+def chat_tokenizer(name: str) -> Any:
+    tokenizer = pretrained(AutoTokenizer.from_pretrained, name)
+    if not tokenizer.chat_template:
+        raise AuditError(f"{name} is not a chat model: its tokenizer has no chat template")
+    return tokenizer
 
 
 def _shared_start(rows: Sequence[Tokens]) -> Tokens:

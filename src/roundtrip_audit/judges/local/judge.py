@@ -81,6 +81,9 @@ class LocalJudge:
         }
 
     def probe(self) -> str:
+        from roundtrip_audit.models.chat import chat_tokenizer
+
+        chat_tokenizer(self.name)
         return f"{self.name} at {self.revision[:7]}"
 
     def judge(self, pairs: Sequence[Texts], cache: VerdictCache) -> Verdicts:
