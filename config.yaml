@@ -88,6 +88,7 @@ verdict_cache: null           # null is <out>/kept/verdicts.sqlite; name one fil
 
 hand_labels: []               # files of people's labels, kept outside `out`
 adjudication: []              # files of labels that overrule theirs, where they differ
+dropped_labellers: []         # people whose earlier labels you have taken out on purpose
 hand_sample: 100              # pairs drawn for labelling; raising it extends the same sample
 
 # Further detectors to score. cosine, logprob, min-logprob, entropy, chrf and length always are.

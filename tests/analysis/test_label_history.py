@@ -64,6 +64,7 @@ def test_label_tune_extend_and_revert(chat):
     assert (hand["older_than_judge"], hand["people"][0]["newer"]) == (30, None)
     assert "both possibly tuned" in report and "| anna, possibly tuned" in report
     assert "under other definitions of number: 30 in all" in report
+    assert "changed after 30 pairs had been labelled" in Path("out/methods.tex").read_text()
     compared = compare_runs(Path("before"), Path("out"))
     assert compared["against_people"]["gain"]["low"] > 0
     assert "can't tell which" in render("comparison.md", **compared)
@@ -127,9 +128,9 @@ def test_what_makes_a_judge_newer_than_a_label(earlier, judge, older):
 
 
 def test_labels_that_are_gone_renamed_or_made_under_a_named_rubric(audit_rows, caplog):
-    def notices(*files, rubric="v1"):
+    def notices(*files, rubric="v1", **more):
         judge = {"backend": "given", "rubric": rubric}
-        project = audit_rows(rows, judge=judge, hand_labels=list(files), hand_sample=20)
+        project = audit_rows(rows, judge=judge, hand_labels=list(files), hand_sample=20, **more)
         return project.read("results.json")["run"]["notices"]
 
     rows = [row | {"label": truth(row)} for row in ROWS]
@@ -143,6 +144,7 @@ def test_labels_that_are_gone_renamed_or_made_under_a_named_rubric(audit_rows, c
     write_jsonl(Path("berg.jsonl"), answers[:12])
     (notice,) = notices("berg.jsonl")
     assert "from berg that are now gone: 8 in all" in notice and notice in caplog.text
+    assert notices(dropped_labellers="Berg") == []
     events = pd.read_json("out/kept/labels.jsonl", lines=True).rows.dropna()
     assert {row["key"] for row in events.explode().dropna()} == {row["key"] for row in answers}
 
@@ -158,7 +160,7 @@ def test_a_second_adjudication_keeps_the_first(audit_rows):
     project, sheet = disputed()
     assert list(sheet.remarks) == ["anna: =1+1"] * 2
     assert "gave 1 labels, of which 1 are in the sample" in project.report
-    sheet.assign(label=["added", ""]).to_csv("first.csv", index=False)
+    sheet.assign(label=["added", ""], note="plain").to_csv("first.csv", index=False)
     sheet.assign(label=["", "dropped"]).to_csv("second.csv", index=False)
     sheet.assign(label=["garbled", ""]).to_csv("other.csv", index=False)
     assert list(disputed("first.csv", "second.csv")[1].label) == ["added", "dropped"]
@@ -166,7 +168,11 @@ def test_a_second_adjudication_keeps_the_first(audit_rows):
     newest.assign(label=newest.label.replace("", "dropped")).to_csv("newest.csv", index=False)
     marks = disputed("newest.csv")[0].read("marks.json")
     assert sorted(marks["rulings"].values()) == ["added", "dropped"]
-    assert list(marks["notes"].values()) == [{"anna": "=1+1"}] * 2
+    assert list(marks["notes"].values()) == [
+        {"anna": "=1+1", "the adjudication": "plain"},
+        {"anna": "=1+1"},
+    ]
+    assert "An adjudication decided 2 pairs" in Path("out/methods.tex").read_text()
     with pytest.raises(AuditError, match=r"ruled added in .*first.csv, and garbled in .*other.csv"):
         disputed("first.csv", "other.csv")
 

@@ -10,6 +10,7 @@ from roundtrip_audit.checking.hand_labels import HEADER
 from roundtrip_audit.cli.label import label_sample
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.records import Texts
 from roundtrip_audit.report.labelling_page import read_page
 from support.project import write_jsonl
@@ -58,7 +59,8 @@ def test_earlier_answers_are_carried_and_stay_one_person(audit_rows):
     sheet = pd.read_csv("round2.csv").dropna(subset="key")
     assert (len(sheet), set(sheet.annotator)) == (9, {"ann"})
     assert sorted(sheet.label.dropna()) == ["added", "dropped", "number", "unsure"]
-    assert (list(sheet.note.dropna()), list(sheet.definitions.dropna())) == (["hard"], ["v0"])
+    shown = ["kv0", *["k" + load_rubric("v1").definitions_digest] * 5]
+    assert (list(sheet.note.dropna()), list(sheet.definitions.dropna())) == (["hard"], shown)
     with pytest.raises(AuditError, match=r"label round2-2.csv --annotator ann$"):
         label("round2.csv", "ann")
 

@@ -138,6 +138,7 @@ CHANGES = [
     ("verdict_cache", "default", "shared.sqlite", ""),
     ("hand_labels", "default", ["pairs.jsonl"], "hand_labels"),
     ("adjudication", "default", "pairs.jsonl", "hand_labels"),
+    ("dropped_labellers", "default", ["boris"], "hand_labels"),
     ("hand_sample", "default", 9, "calibration"),
     ("gates", "greedy", ["words"], "analysis"),
     ("gates", "greedy", ["chrf"], ""),

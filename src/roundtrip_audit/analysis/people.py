@@ -6,7 +6,7 @@ from math import nan
 
 import pandas as pd
 
-from roundtrip_audit.checking.sample import is_flagged, judge_record, random_part
+from roundtrip_audit.checking.sample import is_flagged, judge_record, passed_over, random_part
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, UNSURE, Json
@@ -30,7 +30,11 @@ class People:
             for key, label in answers.items():
                 self.votes.setdefault(key, {})[person] = label
         self.rulings: dict[str, str] = hand["rulings"]
-        self.usable = random_part(self.sample, self.votes)  # with the pairs that were skipped
+        skipped = passed_over(self.sample, self.votes)
+        # This has the pairs that were skipped too, unless they are too many.
+        self.usable = random_part(self.sample, self.votes.keys() | skipped & self.rulings.keys())
+        unsure = {key for key, votes in self.votes.items() if {*votes.values()} == {UNSURE}}
+        self.undecided = {*skipped, *unsure, *self.usable - self.votes.keys()} - {*self.rulings}
 
     def joined(self, table: pd.DataFrame) -> pd.DataFrame:
         """Add the columns of stats/correction.py, and each category's part of the truth.
@@ -49,13 +53,13 @@ class People:
         )
 
     def weights(self, labelled: Collection[str]) -> dict[str, float]:
-        """How many distinct pairs each labelled pair stands for. Empty if not a random sample."""
+        """How many pairs each labelled or skipped one stands for. Empty if not a random sample."""
         keys = sorted(random_part(self.sample, labelled))
         sizes, taken = Counter(self.stratum.values()), Counter(self.stratum[key] for key in keys)
-        if sizes.keys() - taken.keys():
+        if sizes.keys() - {self.stratum[key] for key in keys if key in labelled}:
             return {}
         weight = {name: sizes[name] / taken[name] for name in sizes}
-        return {key: weight[self.stratum[key]] for key in keys if key in labelled}
+        return {key: weight[self.stratum[key]] for key in keys}
 
     def strata_judges(self, table: pd.DataFrame, judge: Json) -> list[Json]:
         """For the draws, whether an `earlier` judge formed the strata, and which, if recorded."""

@@ -4,18 +4,19 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
+from math import nan
 
 import pandas as pd
 
 from roundtrip_audit.analysis.corrected import forecast
 from roundtrip_audit.analysis.disputes import disputes
 from roundtrip_audit.analysis.people import SPLIT, People
-from roundtrip_audit.checking.sample import is_flagged
+from roundtrip_audit.checking.sample import is_flagged, passed_over
 from roundtrip_audit.records import FAITHFUL, FILE, SECOND_RATER, UNSURE, Json
-from roundtrip_audit.stats.agreement import agreement
-from roundtrip_audit.stats.correction import judge_accuracy
+from roundtrip_audit.stats.agreement import agreement_with_gaps
+from roundtrip_audit.stats.correction import corrected_rate, judge_accuracy
 from roundtrip_audit.stats.intervals import share
-from roundtrip_audit.stats.shapes import HandLabels, Rater
+from roundtrip_audit.stats.shapes import Estimate, HandLabels, Rater
 
 Weights = dict[str, float]  # by content key
 
@@ -25,11 +26,14 @@ def newer_name(person: str) -> str:
 
 
 def newer_weights(people: People, labelled: Collection[str], older: set[str]) -> Weights:
-    """How many pairs each labelled one stands for, once the `older` are taken out of the sample.
+    """How many pairs each labelled or skipped one stands for, once the `older` are taken out.
 
     A draw counts only if both its flagged pairs and its others have newer labels.
     """
+    older = older | passed_over(people.sample, older)  # pairs that were skipped are no random ones
     keys = [key for key in people.weights({*labelled, *older}) if key not in older]
+    answered = {people.stratum[key] for key in keys if key in labelled}
+    keys = [key for key in keys if people.stratum[key] in answered]
     sizes = Counter(people.stratum.values())
     taken = Counter(people.stratum[key] for key in keys)
     group = {name: (is_flagged(name), name.rpartition(" ")[2]) for name in sizes}
@@ -45,6 +49,13 @@ def newer_weights(people: People, labelled: Collection[str], older: set[str]) ->
         if group[name][1] not in lacking
     }
     return {key: weight[people.stratum[key]] for key in keys if people.stratum[key] in weight}
+
+
+def _clean_figure_needs(people: People, sampled: set[str], older: set[str]) -> str:
+    """The least that would give newer labels on both flagged pairs and others."""
+    pools = {"labels": sampled, "a larger sample": set(people.stratum)}
+    enough = (need for need, pool in pools.items() if newer_weights(people, pool, older))
+    return next(enough, "sentences")
 
 
 @dataclass(frozen=True)
@@ -81,7 +92,7 @@ class Raters:
     def hand_labels(self, people: People) -> HandLabels:
         sampled = {row["key"] for row in people.sample["rows"]}
         distinct = self.table.drop_duplicates("key").set_index("key")
-        judge = distinct.label.fillna(UNSURE).to_dict()  # so that a failure is no skipped pair
+        judge = distinct.label.to_dict()
         older = set(people.hand["older_than_judge"])
         each: list[Rater] = []
         for entry in people.hand["people"]:
@@ -91,16 +102,21 @@ class Raters:
             each[-1]["in_sample"] = len(sampled & self.labels[name].keys())
             each[-1] |= {"possibly_tuned": not older.isdisjoint(self.labels[name]), "newer": None}
             if each[-1]["possibly_tuned"] and (weights := newer_weights(people, answers, older)):
-                each[-1]["newer"] = self._on_sure(newer_name(name), judge, answers, weights)
+                each[-1]["newer"] = self._on(newer_name(name), judge, answers, weights)
         disputed, settled = disputes(people, distinct)
         return {
             "sample": len(sampled),
             "labelled_in_sample": int(distinct.truth.count()),
             "unsure": int(distinct.unsure.sum()),
+            "undecided": len(people.undecided & sampled),
+            "unreached": len(sampled - people.undecided - {*people.votes, *people.rulings}),
             "out_of_order": len((people.votes.keys() & sampled) - people.usable),
             "split": int((distinct.truth == SPLIT).sum()),
             "overruled": len(people.rulings),
             "older_than_judge": len(older & people.votes.keys()),
+            "before_first_judge": people.hand["before_first_judge"],
+            "clean_figure_needs": _clean_figure_needs(people, sampled, older) if older else None,
+            "newer_misses": self._newer_misses(people, older) if older else None,
             "disputed": disputed,
             "settled": settled,
             "people": each,
@@ -113,23 +129,35 @@ class Raters:
             "forecast": forecast(self.table, self.seed),
         }
 
+    def _newer_misses(self, people: People, older: set[str]) -> Estimate:
+        """The share of the unflagged non-exact pairs that are fabrications, by the newer labels."""
+        rows = self.table[self.table.judged & ~self.table.exact & ~self.table.fabricated]
+        rows = rows.drop_duplicates("key")
+        newer = ~rows.key.isin(older | passed_over(people.sample, older))
+        rows = rows.assign(truth=rows.truth.where(newer), unsure=rows.unsure & newer)
+        return corrected_rate(rows.assign(stratum_rate=nan), self.seed)
+
     def _weighted(
         self, name: str, first: Mapping[str, str], second: Mapping[str, str], people: People
     ) -> Rater:
         """Compare on the sample's random part if that reaches every stratum, or else on all."""
         shared = first.keys() & second.keys()
-        weights = people.weights(shared) or dict.fromkeys(shared, 1.0)
-        return self._on_sure(name, first, second, weights)
+        reached = shared | passed_over(people.sample, shared) - people.votes.keys()
+        weights = people.weights(shared) or people.weights(reached) or dict.fromkeys(reached, 1.0)
+        return self._on(name, first, second, weights)
 
-    def _on_sure(
+    def _on(
         self, name: str, first: Mapping[str, str], second: Mapping[str, str], weights: Weights
     ) -> Rater:
-        sure = [key for key in weights if UNSURE not in (first[key], second[key])]
-        keys = self.table.key[self.table.key.isin(sure)].drop_duplicates()
-        return self._compare(name, keys.map(first), keys.map(second), keys.map(weights))
+        """Compare on the pairs that have a weight, apart from those on which the judge failed."""
+        keys = self.table.key[self.table.key.isin(weights)].drop_duplicates()
+        keys = keys[keys.map(first).notna() | ~keys.isin(first)]
+        one, two = (keys.map(side).fillna(UNSURE) for side in (first, second))
+        return self._compare(name, one, two, keys.map(weights))
 
     def _compare(
         self, name: str, first: pd.Series, second: pd.Series, weights: pd.Series | None = None
     ) -> Rater:
-        self.compared[name] = first.index.tolist()
-        return {**agreement(list(first), list(second), self.resamples, self.seed, weights)}
+        self.compared[name] = first.index[(first != UNSURE) & (second != UNSURE)].tolist()
+        weight = [1.0] * len(first) if weights is None else weights
+        return {**agreement_with_gaps(list(first), list(second), self.resamples, self.seed, weight)}

@@ -1,5 +1,6 @@
 """Two runs side by side, paired by sentence."""
 
+from itertools import product
 from operator import itemgetter
 from pathlib import Path
 
@@ -14,8 +15,8 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact, read_ledger
 from roundtrip_audit.records import LABELS, Json
 from roundtrip_audit.stats.agreement import agreement, kappa_gain
-from roundtrip_audit.stats.correction import sample_weights
-from roundtrip_audit.stats.intervals import excludes, share
+from roundtrip_audit.stats.correction import sample_weights, supposing
+from roundtrip_audit.stats.intervals import excludes, share, spanning
 from roundtrip_audit.stats.paired import paired_difference
 from roundtrip_audit.stats.shapes import Estimate
 
@@ -66,18 +67,22 @@ def _against_people(runs: dict[Path, pd.DataFrame]) -> Json | None:
     )
     rows = people.joined(both)
     if not (sampled := bool(rows.truth.notna().any())):
-        rows = rows.assign(truth=rows.hand_truth, stratum="all")
+        rows = rows.assign(truth=rows.hand_truth, unsure=rows.key.isin(people.undecided))
+        rows["stratum"] = "all"
     rows["truth"] = rows.truth.where(rows.truth.isin([0, 1]))
-    labelled, weights = rows[rows.truth.notna()], sample_weights(rows)
-    if labelled.empty:
+    if not rows.truth.count():
         return {"pairs": 0}
+    reached = rows[rows.truth.notna() | rows.unsure]
+    weights = None if sample_weights(rows) is None else sample_weights(supposing(rows, 0))
     older = _older_than_either([*map(Layout, runs)])
-    newer = labelled.key.map(newer_weights(people, people.votes, older)).dropna()
-    found = _kappas(labelled, weights)
+    newer = reached.key.map(newer_weights(people, people.votes, older)).dropna()
+    found = _kappas(reached, pd.Series(1, reached.index) if weights is None else weights)
     found |= {"random_sample": sampled and weights is not None, "newer": None}
-    found["possibly_tuned"] = bool(labelled.key.isin(older).any())
+    found["possibly_tuned"] = bool(reached.key[~reached.unsure].isin(older).any())
     if found["possibly_tuned"]:
-        found["newer"] = None if newer.empty else _kappas(labelled.loc[newer.index], newer)
+        found["newer"] = (
+            _kappas(reached.loc[newer.index], newer) if reached.truth[newer.index].count() else None
+        )
         found["better"] = found["newer"] and found["newer"]["better"]
     return found
 
@@ -95,17 +100,28 @@ def _older_than_either(folders: list[Layout]) -> set[str]:
     return older_than(judges[0], events) | older_than(judges[1], events)
 
 
-def _kappas(labelled: pd.DataFrame, weights: pd.Series | None) -> Json:
-    def kappa(flags: pd.Series) -> Estimate:
-        one, two = ([LABELS[int(flag)] for flag in side] for side in (flags, labelled.truth))
-        return agreement(one, two, RESAMPLES, SEED, weights)["binary"]["kappa"]
+def _kappas(rows: pd.DataFrame, weights: pd.Series) -> Json:
+    """Each judge's kappa, and the gain. The intervals allow for any truth where it is missing."""
+    flags = rows[["fabricated", "fabricated_after"]].astype(int)
 
-    flags = labelled.fabricated, labelled.fabricated_after
-    stands_for = pd.Series(1, labelled.index) if weights is None else weights
-    gain = kappa_gain(*flags, labelled.truth, stands_for, RESAMPLES, SEED)
+    def measure(truth: pd.Series) -> list[Estimate]:
+        truth = truth.dropna()
+        sides, weight = flags.loc[truth.index].T.to_numpy(), weights[truth.index]
+        *judges, people = ([LABELS[int(flag)] for flag in side] for side in (*sides, truth))
+        kappas = (agreement(each, people, RESAMPLES, SEED, weight) for each in judges)
+        gain = kappa_gain(sides[0], sides[1], truth, weight, RESAMPLES, SEED)
+        return [*(each["binary"]["kappa"] for each in kappas), gain]
+
+    # At an extreme, the pairs that have the same two verdicts have the same truth.
+    verdicts = 2 * flags.fabricated + flags.fabricated_after
+    gaps = verdicts[rows.truth.isna()].unique()
+    fills = (dict(zip(gaps, each, strict=True)) for each in product((0, 1), repeat=len(gaps)))
+    completed = [measure(rows.truth.fillna(verdicts.map(fill))) for fill in fills if fill]
+    before, after, gain = map(spanning, measure(rows.truth), *completed)
     return {
-        "pairs": len(labelled),
-        "kappa": {"Before": kappa(flags[0]), "After": kappa(flags[1])},
+        "pairs": int(rows.truth.count()),
+        "undecided": int(rows.truth.isna().sum()),
+        "kappa": {"Before": before, "After": after},
         "gain": gain,
         "better": excludes(gain, 0) and ("After" if (gain["value"] or 0) > 0 else "Before"),
     }

@@ -18,7 +18,8 @@ from roundtrip_audit.records import NO_SUBCATEGORIES, UNSURE, Json, Parents, Tex
 
 KIND = "hand-labels"
 HEADER = {"format": KIND, "version": FORMAT_VERSION}
-KEY_PREFIX = "k"  # or a spreadsheet would read some keys as numbers
+KEY_PREFIX = "k"  # or a spreadsheet would read some keys and digests as numbers
+ADJUDICATION = "the adjudication"
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ class Answer(NamedTuple):
 @dataclass
 class _Person:
     answers: dict[str, Answer] = field(default_factory=dict)
+    places: dict[str, str] = field(default_factory=dict)
     unlabelled: int = 0
     not_in_this_run: int = 0
 
@@ -43,9 +45,11 @@ class _Person:
             self.unlabelled += 1
         elif key is None:
             self.not_in_this_run += 1
-        elif (earlier := self.answers.setdefault(key, answer).label) != answer.label:
+        elif key not in self.answers:
+            self.answers[key], self.places[key] = answer, row.where
+        elif (earlier := self.answers[key].label) != answer.label:
             raise row.error(
-                f"this pair is labelled {answer.label} here, and {earlier} earlier; "
+                f"this pair is labelled {answer.label} here, and {earlier} in {self.places[key]}; "
                 "list only a person's newest file, or name two people in an `annotator` column"
             )
 
@@ -96,11 +100,13 @@ def read_hand_labels(
 
 def read_rulings(
     files: Sequence[str], pairs: Mapping[str, Texts], parents: Parents, columns: Mapping[str, str]
-) -> dict[str, str]:
-    """Gather the adjudication's labels by content key. A blank or `unsure` rules on nothing."""
+) -> tuple[dict[str, str], list[Json]]:
+    """Gather the adjudication's labels by content key, and its rows. `unsure` rules on nothing."""
     rulings: dict[str, tuple[str, str]] = {}
+    rows = []
     for file in files:
         for row in read_hand_labels([file], pairs, parents, columns)[0]:
+            rows.append(row | {"person": ADJUDICATION})
             key, label = row["key"], row["label"]
             if label != UNSURE and rulings.setdefault(key, (label, file))[0] != label:
                 raise AuditError(
@@ -108,7 +114,7 @@ def read_rulings(
                     f"{' in '.join(rulings[key])}, and {label} in {file}. Mend one, or name only "
                     "the newest copy of disputed.csv in `adjudication`: it has the earlier rulings."
                 )
-    return {key: label for key, (label, _) in rulings.items()}
+    return {key: label for key, (label, _) in rulings.items()}, rows
 
 
 def _annotator(row: Row, owner: str, spellings: dict[str, str]) -> str:
@@ -118,7 +124,8 @@ def _annotator(row: Row, owner: str, spellings: dict[str, str]) -> str:
 
 
 def _answer(row: Row, parents: Parents) -> Answer:
-    note, definitions = (row[name].strip() or None for name in ("note", "definitions"))
+    note = row["note"].strip() or None
+    definitions = row["definitions"].strip().removeprefix(KEY_PREFIX) or None
     if plain_name(row["label"]) == UNSURE:
         return Answer(UNSURE, None, note, definitions)
     return Answer(*label_and_subcategory(row, parents), note, definitions)

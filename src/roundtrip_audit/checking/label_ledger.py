@@ -14,7 +14,7 @@ from roundtrip_audit.files.artifacts import append_to_ledger, read_kept_ledger
 from roundtrip_audit.records import Json, digest
 
 KIND = "label-ledger"
-Definitions = dict[str, str]  # by label
+Definitions = dict[str, str]  # as in Rubric.definitions
 
 
 def judge_event(labels: Json) -> Json:
@@ -61,6 +61,10 @@ class LabelLedger:
         judges = (event for event in self._all("judge") if event["judge"][0] != "given")
         return not older_than(judge, [given, *judges])
 
+    def began_with_labels(self) -> bool:
+        kinds = (event["event"] for event in self.events if event["event"] != "rubric")
+        return next(kinds, None) == "labels"
+
     def record_rubric(self, rubric_digest: str, definitions: Definitions | None) -> None:
         """`definitions` are None if the rubric's file was edited before we could read them."""
         if [event["digest"] for event in self._all("rubric")[-1:]] != [rubric_digest]:
@@ -89,20 +93,26 @@ class LabelLedger:
                 self._append(event="labels", person=person, rows=new)
 
     def warnings(
-        self, answers: Mapping[str, Json], present: Definitions, pairs: Collection[str]
+        self,
+        answers: Mapping[str, Json],
+        present: Definitions,
+        pairs: Collection[str],
+        dropped: Collection[str],
     ) -> Iterator[str]:
         """Say whose labels on these pairs are gone, and whose follow other definitions."""
         known = {digest(each["definitions"]): each["definitions"] for each in self._all("rubric")}
         for person, kept in self._answers().items():
             rows = answers.get(person, {})
-            if gone := sum(key in pairs and key not in rows for key in kept):
+            gone = sum(key in pairs and key not in rows for key in kept)
+            if gone and person.casefold() not in map(str.casefold, dropped):
                 yield (
                     f"An earlier run read labels from {person} that are now gone: {gone} in all. "
-                    f"They don't count, but the output folder's kept/{self.path.name} has them."
+                    f"They don't count, but the output folder's kept/{self.path.name} has them. "
+                    "If you meant that, list this name under `dropped_labellers`."
                 )
             for then, count in Counter(kept[key]["definitions"] for key in rows).items():
                 wording = known.get(then) or present
-                if edited := [label for label in present if wording[label] != present[label]]:
+                if edited := [n for n in present | wording if wording.get(n) != present.get(n)]:
                     yield (
                         f"Labels from {person} were made under other definitions of "
                         f"{', '.join(edited)}: {count} in all. They are counted as they stand."

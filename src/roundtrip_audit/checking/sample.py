@@ -61,20 +61,31 @@ def random_part(sample: Json, labelled: Collection[str]) -> set[str]:
     """
     labelled = set(labelled)
     whole = {key for keys in sample["strata"].values() if labelled >= set(keys) for key in keys}
-    # An extension mixes its pairs in among the old, so only a stratum's order shows a skip.
-    queues = {
-        row["key"]: row["stratum"] if sample["extended"] else ""
-        for row in sample["rows"]
-        if row["key"] not in whole
-    }
-    last = {queues[key]: place for place, key in enumerate(queues) if key in labelled}
-    seen = [key for place, key in enumerate(queues) if place <= last.get(queues[key], -1)]
-    inside = len(labelled & queues.keys())
+    seen = _reached(sample, labelled, whole)
+    inside = len(labelled & {row["key"] for row in sample["rows"]} - whole)
     most = MOST_SKIPPED if 2 * inside >= len(labelled - whole) else MOST_SKIPPED_BY_OUTSIDERS
     counts = enumerate(accumulate(key in labelled for key in seen), 1)
     ends = [end for end, found in counts if seen[end - 1] in labelled and end - found <= end * most]
     top = set(seen[: max(ends, default=0)])
     return whole | top if 2 * len(top & labelled) >= inside else whole
+
+
+def passed_over(sample: Json, labelled: Collection[str]) -> set[str]:
+    """Find the unlabelled keys above the last label, unless most labels are outside the sample."""
+    seen = set(_reached(sample, labelled))
+    return seen.difference(labelled) if 2 * len(seen & {*labelled}) >= len(labelled) else set()
+
+
+def _reached(sample: Json, labelled: Collection[str], left_out: Collection[str] = ()) -> list[str]:
+    """The sample's keys, down to the last that has a label."""
+    # An extension mixes its pairs in among the old, so only a stratum's order shows a skip.
+    queues = {
+        row["key"]: row["stratum"] if sample["extended"] else ""
+        for row in sample["rows"]
+        if row["key"] not in left_out
+    }
+    last = {queues[key]: place for place, key in enumerate(queues) if key in labelled}
+    return [key for place, key in enumerate(queues) if place <= last.get(queues[key], -1)]
 
 
 def judge_record(judge: Json) -> Json:

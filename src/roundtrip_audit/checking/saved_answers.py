@@ -68,6 +68,8 @@ def _answer(row: Row, parents: Parents) -> Json:
     unsure = plain_name(row["label"]) == UNSURE
     label, subcategory = (UNSURE, None) if unsure else label_and_subcategory(row, parents)
     cells = {name: unguard(row[name]).strip() or None for name in UNANSWERED}
+    # A sheet's unanswered rows name today's definitions, which are not those of an earlier answer.
+    cells["definitions"] = (label and row["definitions"].strip().removeprefix(KEY_PREFIX)) or None
     return cells | {"label": label, "subcategory": subcategory or cells["subcategory"]}
 
 

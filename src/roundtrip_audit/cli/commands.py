@@ -225,6 +225,8 @@ def recompute(folder: Annotated[Path, typer.Argument(help="An output folder, or 
 
     differences = archive.recompute(folder)
     print("\n".join(map(visible, differences)) or f"The files in {folder} give its results.json.")
+    if differences:
+        log.info("An earlier release's archive may differ, as skipped pairs now widen intervals.")
     raise typer.Exit(1 if differences else 0)
 
 

@@ -54,6 +54,7 @@ class Config(BuiltInCodecs):
     verdict_cache: Path | None
     hand_labels: Annotated[list[str], OneOrMore]
     adjudication: Annotated[list[str], OneOrMore]
+    dropped_labellers: Annotated[list[str], OneOrMore]
     hand_sample: Annotated[int, Field(ge=4)]
     gates: GateNames
     detectors: DetectorSettings

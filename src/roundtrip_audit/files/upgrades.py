@@ -55,6 +55,7 @@ def notes_by_pair(answers: Iterable[Json]) -> dict[str, dict[str, str]]:
 
 def _hand_labels(content: Json) -> None:
     _fill([content], rulings={}, notices=[], older_than_judge=[], is_first_judge=True)
+    _fill([content], before_first_judge=False)
     _fill(content["people"], unsure=0, unsure_keys=[])
     _fill(content["rows"], subcategory=None, note=None, definitions=None)
     _fill([content], notes=notes_by_pair(content["rows"]))
@@ -75,8 +76,9 @@ def _results(content: Json) -> None:
     _fill([content["run"]], strata_judges=[])
     _fill([content], telling_examples=[], file_labels=None)
     _fill([content["hand_labels"]], disputed=[], settled=[], forecast=[])
-    _fill([content["hand_labels"]], older_than_judge=0)
-    _fill(content["hand_labels"]["disputed"], remarks="")
+    _fill([content["hand_labels"]], older_than_judge=0, before_first_judge=False, unreached=0)
+    _fill([content["hand_labels"]], undecided=0, clean_figure_needs=None, newer_misses=None)
+    _fill(content["hand_labels"]["disputed"], remarks="", note="")
     _fill(content["hand_labels"]["people"], possibly_tuned=False, newer=None)
     _fill(filter(None, [content["file_labels"]]), possibly_tuned=False)
     for condition in content["conditions"].values():

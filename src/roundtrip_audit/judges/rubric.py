@@ -45,11 +45,16 @@ class Rubric(Strict):
 
     @property
     def definitions(self) -> dict[str, str]:
-        return {label: category.definition for label, category in self.categories.items()}
+        """The wording that decides what a labeller should answer."""
+        meanings: dict[str, Meaning] = dict(self.categories)
+        for category in self.categories.values():
+            meanings |= category.subcategories
+        general = {"the task": self.task, "the priority": ", ".join(self.priority)}
+        return {name: meaning.definition for name, meaning in meanings.items()} | general
 
     @property
     def definitions_digest(self) -> str:
-        """A hash of what the eight labels mean, which a saved hand label carries."""
+        """A hash of `definitions`, which a saved hand label carries."""
         return digest(self.definitions)
 
     @property

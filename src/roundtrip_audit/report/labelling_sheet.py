@@ -76,7 +76,9 @@ def _pair_rows(
     rows = []
     for key, row in (blank | answers).items():
         known = (row["subcategory"], row["label"]) in rubric.parents.items()
+        shown = row["definitions"] if row["label"] else rubric.definitions_digest
         cells = row | {
+            "definitions": shown and KEY_PREFIX + shown,
             "label": row["subcategory" if known else "label"],
             "changes": _changes(Texts(row["original"], row["reconstruction"])),
             "key": KEY_PREFIX + key,

@@ -1,6 +1,7 @@
 """What a finished run says in the terminal."""
 
 import shlex
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
@@ -19,6 +20,7 @@ from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.text.diff import visible, word_diff
 
 EXAMPLES, MOST_LINES, LOG_WIDTH = 2, 8, 120
+MANY_UNDECIDED = 0.05  # of the sampled pairs that people reached
 STYLES = {"same": "", "removed": "red", "added": "green"}
 BRACKETS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}  # as in git's word diff
 
@@ -86,16 +88,26 @@ def _diff(before: str, after: str) -> Text:
 
 
 def _next_step(study: Study, layout: Layout) -> str:
-    sample = study.results["hand_labels"]["sample"]
-    people = study.results["hand_labels"]["people"]
-    if any(person.get("possibly_tuned") and not person.get("newer") for person in people):
+    hand = study.results["hand_labels"]
+    sample, undecided = hand["sample"], hand["undecided"]
+    who = ["YOUR_NAME.html"]
+    if hand["people"]:
+        name = max(hand["people"], key=lambda person: person["in_sample"])["person"]
+        who = [f"{Path(name).stem}.html", "--annotator", name]
+    command = shlex.join(["roundtrip-audit", "label", *who, "--out", str(layout.root)])
+    if undecided > MANY_UNDECIDED * (sample - hand["unreached"]):
+        harm = "may bias the corrected rate" if study.corrected else "leave no corrected rate"
+        return (
+            f"Next: the sample's skipped or unsure pairs, {undecided} in all, {harm}. "
+            f"Rule on them in `adjudication`, or answer them: {command}"
+        )
+    if advice := study.clean_figure_advice:
         return (
             "Next: the judge is newer than the hand labels, and may be tuned on them. For a clean "
-            "figure of its accuracy, raise `hand_sample`, run again, and label the new pairs."
+            f"figure of its agreement, {advice}."
         )
     if study.corrected or not sample:
         return f"Next: for a paper, take the tables and figures from {layout.root}."
     if study.checked:
         return "Next: label more of the sample, from its top, to get a corrected rate."
-    command = shlex.join(["roundtrip-audit", "label", "YOUR_NAME.html", "--out", str(layout.root)])
     return f"Next: to correct these rates for the labels' errors, label {sample} pairs: {command}"

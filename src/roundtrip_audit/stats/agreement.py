@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from roundtrip_audit.records import LABELS
-from roundtrip_audit.stats.intervals import bootstrapped, proportion, undefined
+from roundtrip_audit.records import FABRICATIONS, FAITHFUL, LABELS, UNSURE
+from roundtrip_audit.stats.intervals import bootstrapped, proportion, spanning, undefined
 from roundtrip_audit.stats.shapes import Agreement, Estimate, Estimates
 
 
@@ -37,6 +37,36 @@ def agreement(
             for label, row in zip(LABELS, confusion.tolist(), strict=True)
         },
     }
+
+
+def agreement_with_gaps(
+    first: Sequence[str], second: Sequence[str], resamples: int, seed: int, weights: ArrayLike
+) -> Agreement:
+    """Like `agreement`, but the estimates leave out each `unsure`, and the intervals allow for it.
+
+    They span three completions: the raters agree on all of those pairs, they differ on whether each
+    is faithful, or they differ on its kind.
+    """
+    pairs, weight = np.array([first, second], object), np.asarray(weights, float)
+    gaps = pairs == UNSURE
+    sure = ~gaps.any(axis=0)
+    one, two = pairs[:, sure].tolist()
+    found = agreement(one, two, resamples, seed, weight[sure])
+    if sure.all():
+        return found
+    usual, rival = sorted(FABRICATIONS, key=lambda name: -(one + two).count(name))[:2]
+    known = np.where(gaps.all(axis=0), usual, np.where(gaps[0], pairs[1], pairs[0]))
+    opposite = np.where(known == FAITHFUL, usual, FAITHFUL)
+    completed = []
+    for guess in (known, opposite, np.where(known == usual, rival, usual)):
+        one = np.where(gaps[0], guess, pairs[0]).tolist()
+        two = np.where(gaps[1], np.where(gaps[0], known, guess), pairs[1]).tolist()
+        completed.append(agreement(one, two, resamples, seed, weight))
+    for part in ("binary", "eight_way"):
+        for name, each in found[part].items():
+            found[part][name] = spanning(each, *(other[part][name] for other in completed))
+    same = spanning(found["same_category"], *(other["same_category"] for other in completed))
+    return found | {"same_category": same}
 
 
 def kappa_gain(

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 from roundtrip_audit.records import FABRICATIONS, FEWEST_LABELS
-from roundtrip_audit.stats.intervals import ALPHA, around, difference, undefined
+from roundtrip_audit.stats.intervals import ALPHA, around, difference, spanning, undefined
 from roundtrip_audit.stats.shapes import Estimate, Estimates
 
 DRAWS = 10_000
@@ -114,7 +114,7 @@ def rate_difference(
     lowest, highest = (
         rate_difference(supposing(first, 1 - x), supposing(second, x), seed, alpha) for x in (0, 1)
     )
-    return _spanning(found, lowest, highest)
+    return spanning(found, lowest, highest)
 
 
 def rate_interval(
@@ -237,7 +237,7 @@ def corrected_share(
     rows = supposing(rows, 0)
     lowest = _share(rows, part.mask(unsure, 0), whole.mask(unsure, outside), seed, of)
     highest = _share(rows, part.mask(unsure, inside), whole.mask(unsure, inside), seed, of)
-    return _spanning(found, lowest, highest)
+    return spanning(found, lowest, highest)
 
 
 def _share(rows: pd.DataFrame, part: pd.Series, whole: pd.Series, seed: int, of: str) -> Estimate:
@@ -280,12 +280,6 @@ def could_be_commonest(shares: Estimates) -> list[str]:
     return [
         name for name in ranked if (shares[name]["high"] or 0) >= (shares[ranked[0]]["low"] or 0)
     ]
-
-
-def _spanning(*estimates: Estimate) -> Estimate:
-    """The first estimate, with an interval that holds those of them all."""
-    limits = [end for e in estimates for end in (e["low"], e["high"]) if end is not None]
-    return estimates[0] | {"low": min(limits), "high": max(limits)}
 
 
 def _too_few(found: float, labelled: int, pairs: int, of: str) -> str:

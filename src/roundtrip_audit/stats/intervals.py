@@ -59,6 +59,14 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
     return estimate(two - one, two - one - down, two - one + up)
 
 
+def spanning(first: Estimate, *others: Estimate) -> Estimate:
+    """The first estimate, with an interval that holds those of them all."""
+    limits = [end for e in (first, *others) for end in (e["low"], e["high"]) if end is not None]
+    if first["value"] is None or not limits:
+        return first
+    return first | {"low": min(limits), "high": max(limits)}
+
+
 def excludes(found: Estimate, value: float) -> bool:
     low, high = found["low"], found["high"]
     return low is not None and high is not None and not low <= value <= high

@@ -212,10 +212,15 @@ class HandLabels(TypedDict):
     sample: int
     labelled_in_sample: int
     unsure: int
+    undecided: int  # the sampled pairs that were skipped or only `unsure`, however many they are
+    unreached: int  # those that lie below the last answer
     out_of_order: int
     split: int
     overruled: int
     older_than_judge: int  # the pairs that had a label before the judge came
+    before_first_judge: bool  # whether the folder's first run already had labels
+    clean_figure_needs: str | None  # "labels", "a larger sample" or "sentences"
+    newer_misses: Estimate | None  # the share of unflagged pairs that newer labels call fabricated
     disputed: list[Json]  # the pairs that await a ruling
     settled: list[Json]
     people: list[Rater]

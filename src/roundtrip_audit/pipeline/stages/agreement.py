@@ -94,7 +94,7 @@ def hand_labels(config: Config) -> Iterator[Job]:
         reading = [rubric.parents, rubric.definitions, config.pair_columns]
         names = [Path(file).name for file in people]
         files = [names, files_fingerprint(people), files_fingerprint(final)]
-        return [*files, reading if people or final else None]
+        return [*files, reading if people or final else None, *config.dropped_labellers]
 
     yield Job(
         "hand_labels",
@@ -131,14 +131,14 @@ def record_shown_judge(config: Config) -> None:
 
 
 def _gather_labels(config: Config) -> None:
-    from roundtrip_audit.checking.hand_labels import read_hand_labels, read_rulings
+    from roundtrip_audit.checking.hand_labels import ADJUDICATION, read_hand_labels, read_rulings
 
     layout, rubric = config.layout, load_rubric(config.judge.rubric)
     pairs = {pair.key: pair.texts for pair in read_pairs_artifact(layout.pairs)}
     files, final = _label_files(config)
     rows, people = read_hand_labels(files, pairs, rubric.parents, config.pair_columns)
-    rulings = read_rulings(final, pairs, rubric.parents, config.pair_columns)
-    ruled = ({"person": "the adjudication", "key": k, "label": v} for k, v in rulings.items())
+    rulings, remarks = read_rulings(final, pairs, rubric.parents, config.pair_columns)
+    ruled = ({"person": ADJUDICATION, "key": k, "label": v} for k, v in rulings.items())
     answers: dict[str, Json] = {}
     for row in (*rows, *ruled):
         answers.setdefault(row["person"], {})[row["key"]] = {"definitions": None} | row
@@ -150,7 +150,8 @@ def _gather_labels(config: Config) -> None:
     if layout.labels.exists():
         ledger.record_judge(judge := judge_event(read_artifact(layout.labels, "labels")))
     ledger.record_rubric(rubric.digest, rubric.definitions)
-    for notice in (notices := list(ledger.warnings(answers, rubric.definitions, pairs))):
+    notices = list(ledger.warnings(answers, rubric.definitions, pairs, config.dropped_labellers))
+    for notice in notices:
         log.warning("%s", notice)
     write_artifact(
         layout.calibration_hand,
@@ -158,10 +159,11 @@ def _gather_labels(config: Config) -> None:
         [row for row in rows if row["label"] != UNSURE],
         people=people,
         rulings=rulings,
-        notes=notes_by_pair(rows),
+        notes=notes_by_pair([*rows, *remarks]),
         notices=notices,
         older_than_judge=sorted(older_than(judge, ledger.events)),
         is_first_judge=ledger.is_first(judge),
+        before_first_judge=ledger.began_with_labels(),
     )
 
 

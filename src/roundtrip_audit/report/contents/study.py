@@ -60,6 +60,25 @@ class Study:
         ]
 
     @property
+    def clean_figure_advice(self) -> str | None:
+        """How to get labels that are newer than the judge, if its agreement needs some."""
+        hand = self.results["hand_labels"]
+        tuned = [person for person in hand["people"] if person["possibly_tuned"]]
+        if not tuned or any(person["newer"] for person in tuned):
+            return None
+        left = hand["unreached"] + hand["undecided"]
+        label = f"label the {left} sampled pairs that have no label"
+        if hand["clean_figure_needs"] == "labels" and left:
+            return label
+        step = "raise `hand_sample` further, run again, and label the new pairs"
+        if hand["clean_figure_needs"] == "sentences":
+            step = (
+                "add sentences, run again, and label their pairs. A larger `hand_sample` won't do, "
+                "since the older labels used up the flagged pairs or the others"
+            )
+        return f"{label}, and then {step}" if hand["unreached"] else step
+
+    @property
     def with_errors(self) -> dict[str, ConditionResult]:
         """The conditions that have something to break down."""
         return {
