@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.text.matching import differences
 from roundtrip_audit.text.words import Kind, Word, words
 
@@ -36,9 +37,10 @@ class Change:
 
 
 class Alignment:
-    def __init__(self, original: str, reconstruction: str) -> None:
+    def __init__(self, original: str, reconstruction: str, language: str = ENGLISH) -> None:
         self.original, self.reconstruction = original, reconstruction
-        self.source, self.target = words(original), words(reconstruction)
+        self.language = language
+        self.source, self.target = words(original, language), words(reconstruction, language)
         self.changes = [
             Change(
                 self.source[old.start : old.stop],

@@ -12,6 +12,7 @@ import snowballstemmer
 from text_to_num import Token, find_numbers
 from wordfreq import zipf_frequency
 
+from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.text.units import is_currency, unit_name, unit_sign
 
 Kind = Literal["name", "number", "unit", "sign", "negation", "content", "pronoun", "function"]
@@ -73,6 +74,7 @@ class Word:
     end: int
     key: str  # equal for two forms of one word: "twenty" and "20", "Runs" and "running"
     kind: Kind
+    language: str = ENGLISH
 
     @property
     def substantial(self) -> bool:
@@ -92,7 +94,7 @@ class _Token(Token):
         return self.spelling
 
 
-def words(text: str) -> list[Word]:
+def words(text: str, language: str = ENGLISH) -> list[Word]:
     """Split a text into words, less punctuation and clitics, which rarely change a fact."""
     plain = text.translate(PLAIN)
     result: list[Word] = []
@@ -105,7 +107,7 @@ def words(text: str) -> list[Word]:
             result[-1:] = _in_context(last, word, paid)
         else:
             result.append(word)
-    return [replace(word, text=text[word.start : word.end]) for word in result]
+    return [replace(word, text=text[word.start : word.end], language=language) for word in result]
 
 
 def _single_words(text: str) -> Iterator[Word]:
