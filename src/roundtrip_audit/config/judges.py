@@ -14,6 +14,7 @@ ON_THIS_MACHINE = ("nli", "local")
 READS_THE_RUBRIC = ("local", *LLM_BACKENDS)
 BUILT_IN_JUDGES = (*ON_THIS_MACHINE, *LLM_BACKENDS, "given")
 LOCAL_MODEL = "HuggingFaceTB/SmolLM3-3B"
+MULTILINGUAL_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 
 
 class JudgeSettings(Strict):

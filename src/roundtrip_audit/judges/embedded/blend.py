@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from math import tanh
 from pathlib import Path
 
+from roundtrip_audit.config.judges import MULTILINGUAL_MODEL
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.records import Json
@@ -17,6 +18,8 @@ EARLIER_MODELS = [
     "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
     "cross-encoder/nli-deberta-v3-base",
 ]
+# A file that was fitted for one of these brings its own models, in every language.
+DEFAULTS = (DEFAULT_MODELS, [MULTILINGUAL_MODEL], EARLIER_MODELS)
 SHIPPED = Path(__file__).parent / "coefficients"
 
 
@@ -44,7 +47,7 @@ def read_blend(path: Path) -> Blend:
 def choose_blend(models: list[str], path: Path | None) -> Blend:
     if path:
         blend = read_blend(path.expanduser())
-        if blend.models != models and (blend.models, models) != (EARLIER_MODELS, DEFAULT_MODELS):
+        if blend.models != models and not (models in DEFAULTS and blend.models in DEFAULTS):
             raise AuditError(
                 f"{path} was fitted for {' and '.join(blend.models)}; "
                 "set `judge.model` as it was when you fitted it"

@@ -1,9 +1,12 @@
 """The `nli` backend, which judges pairs with local models."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Self
 
-from roundtrip_audit.config.judges import JudgeSettings
+from roundtrip_audit.config.judges import MULTILINGUAL_MODEL, JudgeSettings
+from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.judges import VERSIONS
 from roundtrip_audit.judges.embedded.blame import Blame, find_blame
 from roundtrip_audit.judges.embedded.blend import DEFAULT_MODELS, Blend, choose_blend
@@ -16,10 +19,6 @@ from roundtrip_audit.models.hub import revision
 from roundtrip_audit.records import FAITHFUL, Json, Texts, Verdict
 from roundtrip_audit.text.alignment import Alignment
 
-# About a quarter of English prose is these words, which other languages hardly use.
-ENGLISH_MARKERS = frozenset("the of and to is that it with for are you we this have be by".split())
-ENGLISH_SHARE = 0.04
-
 
 class Reader:
     """Runs the judge's NLI models."""
@@ -30,19 +29,22 @@ class Reader:
         self.first, *self.further = (NliModel(name, precision, device) for name in models)
 
     def gather(
-        self, pairs: Sequence[Texts], settled: Callable[[Evidence], bool] = lambda _: False
+        self,
+        pairs: Sequence[Texts],
+        settled: Callable[[Evidence], bool] = lambda _: False,
+        language: str = ENGLISH,
     ) -> Iterator[dict[Texts, Evidence]]:
         """Yield the evidence in batches. A pair that its first reading `settled` gets no second."""
         ordered = sorted(pairs, key=lambda pair: (len(pair.original + pair.reconstruction), pair))
         step = max(model.step for model in (self.first, *self.further))
         for start in range(0, len(ordered), step):
-            yield self._gather(ordered[start : start + step], settled)
+            yield self._gather(ordered[start : start + step], settled, language)
 
     def _gather(
-        self, pairs: Sequence[Texts], settled: Callable[[Evidence], bool]
+        self, pairs: Sequence[Texts], settled: Callable[[Evidence], bool], language: str
     ) -> dict[Texts, Evidence]:
         """Read one batch. Any further models read backward only."""
-        words = {pair: Alignment(*pair) for pair in pairs}
+        words = {pair: Alignment(*pair, language) for pair in pairs}
         leading = {pair: _turned(pair) if backward_first(words[pair]) else pair for pair in pairs}
         first = dict(zip(pairs, self.first.read([*leading.values()], pieces=True), strict=True))
         further = [model.read(list(map(_turned, pairs))) for model in self.further]
@@ -65,15 +67,32 @@ def _turned(pair: tuple[str, str]) -> tuple[str, str]:
     return pair[1], pair[0]
 
 
+@dataclass
 class EmbeddedJudge:
-    def __init__(self, settings: JudgeSettings, rubric: Rubric, device: str) -> None:
-        self.settings, self.priority, self.device = settings, rubric.priority, device
-        self.blend = choose_blend(models_of(settings), settings.coefficients)
-        self.revisions = {name: revision(name) for name in self.blend.models}
+    settings: JudgeSettings
+    rubric: Rubric
+    device: str
+    language: str = ENGLISH
+    readers: dict[tuple[str, ...], Reader] = field(default_factory=dict)  # by their models
+
+    def __post_init__(self) -> None:
+        self.priority = self.rubric.priority
+        models = models_of(self.settings, self.language)
+        self.blend = choose_blend(models, self.settings.coefficients)
+
+    def in_language(self, language: str) -> Self:
+        """The judge of another language, which shares the models that this one has loaded."""
+        return self if language == self.language else replace(self, language=language)
 
     @cached_property
+    def revisions(self) -> dict[str, str]:
+        return {name: revision(name) for name in self.blend.models}
+
+    @property
     def reader(self) -> Reader:
-        return Reader(self.blend.models, self.settings.precision, self.device)
+        if (models := tuple(self.blend.models)) not in self.readers:
+            self.readers[models] = Reader(models, self.settings.precision, self.device)
+        return self.readers[models]
 
     def identity(self) -> Json:
         blend = self.blend
@@ -85,33 +104,33 @@ class EmbeddedJudge:
             "clear": blend.clear,
             "priority": self.priority,
             "code": VERSIONS["nli"],
-        }
+        } | ({} if self.language == ENGLISH else {"language": self.language})
 
     def describe(self, pairs: Sequence[Texts]) -> Json:
-        words = [word for pair in pairs for word in pair.original.lower().split()]
-        markers = sum(word in ENGLISH_MARKERS for word in words)
         return {
             "model": " and ".join(self.blend.models),
             "signals": [*self.blend.models, "NLI", "word overlap"],
             "settings": self.revisions
             | {"precision": self.settings.precision, "threshold": self.blend.threshold},
             "validation": self.blend.validation,
-            "looks_english": markers >= ENGLISH_SHARE * len(words),
         }
 
     def probe(self) -> str:
         return ", ".join(f"{name} at {commit[:7]}" for name, commit in self.revisions.items())
 
     def judge(self, pairs: Sequence[Texts], cache: VerdictCache) -> Verdicts:
-        for gathered in self.reader.gather(pairs, partial(is_clear, blend=self.blend)):
+        settled = partial(is_clear, blend=self.blend)
+        for gathered in self.reader.gather(pairs, settled, self.language):
             cases = [(evidence, self.blend) for evidence in gathered.values()]
             verdicts = dict(zip(gathered, decide(cases, self.reader, self.priority), strict=True))
             cache.save(verdicts)
             yield from verdicts.items()
 
 
-def models_of(settings: JudgeSettings) -> list[str]:
-    return [settings.model] if settings.model else DEFAULT_MODELS
+def models_of(settings: JudgeSettings, language: str = ENGLISH) -> list[str]:
+    if settings.model:
+        return [settings.model]
+    return DEFAULT_MODELS if language == ENGLISH else [MULTILINGUAL_MODEL]
 
 
 def decide(
