@@ -55,7 +55,7 @@ GATES = {
     ),
     "chrf": GateEntry("measured", SOURCE),
     "length": GateEntry("measured", SOURCE, BOTH, threshold=None),
-    "words": GateEntry("words", SOURCE, BOTH, version=2),
+    "words": GateEntry("words", SOURCE, BOTH, version=3),
     "similarity": GateEntry("similarity", SOURCE, BOTH, ("similarity_model",)),
     "contradiction": GateEntry("nli", SOURCE, BOTH, ("nli_model", "precision")),
     "entailment": GateEntry("nli", SOURCE, BOTH, ("nli_model", "precision")),

@@ -15,7 +15,7 @@ BACKENDS = {
     "own": "roundtrip_audit.judges.own",
 }
 # Raised when an edit changes a backend's verdicts. The cache knows an LLM by its prompt instead.
-VERSIONS = {"nli": 3, "local": 1, "openai": 1, "codex": 1, "given": 1, "own": 1}
+VERSIONS = {"nli": 3, "local": 2, "openai": 1, "codex": 1, "given": 1, "own": 1}
 
 
 def open_judge(settings: JudgeSettings, rubric: Rubric, device: str) -> Judge:

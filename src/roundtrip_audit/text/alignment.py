@@ -1,17 +1,22 @@
 """What changed between a sentence and its reconstruction, word by word."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby, pairwise
 
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.text.matching import differences
+from roundtrip_audit.text.units import is_currency
+from roundtrip_audit.text.unknown import UNKNOWN
 from roundtrip_audit.text.words import Kind, Word, words
 
 LONGEST_LOOP = 6
 CHANCE_REPEATS = 4  # a few can come from a substituted word; more are a decoder's loop
+SHORTEST_LOOP = 3  # words said again where none was lost; fewer may be emphasis
 EXACT: tuple[Kind, ...] = ("number", "unit", "sign", "pronoun")
 YEAR = re.compile(r"\d{4}s?")
 
@@ -33,7 +38,9 @@ class Change:
         (old,), (new,) = self.old, self.new
         short, full = sorted((old.text, new.text), key=len)
         same_year = bool(YEAR.fullmatch(full)) and full[2:] == short
-        return old.kind if old.kind == new.kind and old.kind in EXACT and not same_year else None
+        same_time = ":" in old.text + new.text and _figures(old.text) == _figures(new.text)
+        alike = old.kind == new.kind and old.kind in EXACT
+        return old.kind if alike and not same_year and not same_time else None
 
 
 class Alignment:
@@ -66,12 +73,62 @@ class Alignment:
     def exchanged(self, *kinds: Kind) -> list[Word]:
         """The words of these kinds that took each other's place, and did not merely move."""
         lost, gained = set(self.lost), set(self.gained)
-        return [
+        found = []
+        for change in self.changes:
+            if change.exchanged in kinds and (change.old[0] in lost or change.new[0] in gained):
+                found += change.old + change.new
+            elif "number" in kinds:
+                found += self._regrouped(change, lost, gained)
+        if "unit" in kinds:  # "80 kroner" and "$80" have their units in different places
+            old, new = _units(self.source, lost), _units(self.target, gained)
+            found += [
+                unit for amount in old if amount in new for unit in (old[amount], new[amount])
+            ]
+        return list(dict.fromkeys(found))
+
+    def _regrouped(self, change: Change, lost: set[Word], gained: set[Word]) -> list[Word]:
+        """Find numbers whose digits ran together or fell apart, as when 10⁶ becomes 106."""
+        old = [word for word in change.old if word.kind == "number" and word in lost]
+        new = [word for word in change.new if word.kind == "number" and word in gained]
+        before, after = _stretch(self.original, old), _stretch(self.reconstruction, new)
+        spelt = any(map(str.isalpha, UNKNOWN.sub("", before + after)))
+        if not old or not new or spelt or _figures(before) == _figures(after):
+            return []
+        alone = (old, new) == (change.old, change.new) and len(old) != len(new)
+        return old + new if alone or _digits(before) == _digits(after) else []
+
+    @cached_property
+    def certain(self) -> dict[str, list[Word]]:
+        """The errors that the words alone prove, by label, with the words that show each."""
+        empty = [] if self.target else self.source
+        found = {"garbled": empty or self._looping(), "dropped": list(self._missing_from_lists())}
+        return {label: shown for label, shown in found.items() if shown}
+
+    def _looping(self) -> list[Word]:
+        """Find the words that the reconstruction says over again, and the original does not."""
+        echoes = _echoes(self.target)
+        surplus = Counter(_keys(self.target)) - Counter(_keys(self.source))
+        unexplained = (Counter(_keys(echoes)) & surplus).total()
+        new = min(unexplained, len(echoes) - len(_echoes(self.source)))
+        enough = CHANCE_REPEATS + 1 if self.lost else min(SHORTEST_LOOP, max(len(self.source), 2))
+        return [word for word in echoes if word.key in surplus] if new >= enough else []
+
+    def _missing_from_lists(self) -> Iterator[Word]:
+        """Yield the numbers that left a list of numbers, with nothing in their place."""
+        if self.gained_of("number"):
+            return
+        lost, gained = set(self.lost), set(self.gained)
+        listed = {
             word
-            for change in self.changes
-            if change.exchanged in kinds and (change.old[0] in lost or change.new[0] in gained)
-            for word in change.old + change.new
-        ]
+            for pair in _neighbouring_numbers(self.source)
+            if not lost.issuperset(pair)
+            for word in pair
+        }
+        for change in self.changes:
+            span = self.reconstruction[change.new_span]
+            ranged = re.search(r"[-\u2013~…]|\.\.|\b(to|through|one)\b", span)  # "1, 2, 3" as "1-3"
+            if not ranged and gained.isdisjoint(change.new):
+                yield from (word for word in change.old if word in lost and word in listed)
 
     @cached_property
     def moved(self) -> list[Word]:
@@ -94,7 +151,8 @@ class Alignment:
         # Swapping two things changes up to four stretches, however long the sentence is.
         jumbled = len(self.changes) > 4 or (len(self.changes) > 2 and len(self.moved) > 4)
         loops = self.new_repeats > (CHANCE_REPEATS if self.lost else 0)
-        return not self.target or loops or (self.reordered and jumbled)
+        shuffled = self.reordered and jumbled
+        return not self.target or "garbled" in self.certain or loops or shuffled
 
     def edits(self, involving: Iterable[Word]) -> list[str]:
         """Write each changed stretch that holds one of these words as "old → new"."""
@@ -148,6 +206,54 @@ def _immediate_repeats(sentence: list[Word]) -> int:
     )
 
 
+def _echoes(sentence: list[Word]) -> list[Word]:
+    """Find the words in stretches, of any length, that repeat all of the stretch before them."""
+    keys, places = _keys(sentence), set[int]()
+    # A phrase of a loop was last seen one turn ago, if it is too long to recur within a turn.
+    for size in (1, 2, 4, 16):
+        seen: dict[tuple[str, ...], int] = {}
+        distances = []
+        for start in range(len(keys) - size + 1):
+            phrase = tuple(keys[start : start + size])
+            distances.append(start - seen.get(phrase, start))
+            seen[phrase] = start
+        for turn, run in groupby(range(len(distances)), distances.__getitem__):
+            starts = list(run)
+            if 0 < turn < len(starts) + size:
+                places.update(range(starts[0], starts[-1] + size))
+    return [sentence[place] for place in sorted(places)]
+
+
+def _neighbouring_numbers(sentence: list[Word]) -> Iterator[tuple[Word, Word]]:
+    """Pair the numbers that only units, punctuation or one conjunction keep apart."""
+    bare = [word for word in sentence if word.kind != "unit"]
+    for left, right in pairwise(place for place, word in enumerate(bare) if word.kind == "number"):
+        link = bare[left + 1 : right]
+        if len(link) < 2 and all(w.language != ENGLISH or w.key in ("and", "or") for w in link):
+            yield bare[left], bare[right]
+
+
+def _units(sentence: list[Word], among: set[Word]) -> dict[str, Word]:
+    """Map each amount to its unit, where that is among these words."""
+    found = {}
+    for place, word in enumerate(sentence):
+        if word.kind == "unit" and word in among:
+            ahead = sentence[place + 1 : place + 2] if is_currency(word.text) else []
+            near = ahead + sentence[max(place - 2, 0) : place][::-1]
+            if amount := next((other for other in near if other.kind == "number"), None):
+                found[amount.key] = word
+    return found
+
+
+def _figures(written: str) -> list[str]:
+    """Split numbers at their separators, less the minutes of a full hour."""
+    return re.findall(r"[^\s,.:/\u2013\u2212-]+", re.sub(r"[:.]00\b", "", written))
+
+
+def _digits(written: str) -> str:
+    return re.sub(r"\D", "", unicodedata.normalize("NFKC", written))
+
+
 def _keys(sentence: list[Word]) -> list[str]:
     return [word.key for word in sentence]
 
@@ -183,7 +289,16 @@ def _respelt(sentence: list[Word], other: list[Word]) -> set[Word]:
     for form, parts in _compounds(sentence):
         if form in other_singles:
             result.update(parts)
+    # A time may leave out its "p.m.", but "21:30" is not "9:30".
+    other_keys, other_hours = set(_keys(other)), set(map(_hour, other))
+    result.update(w for w in sentence if w.key in other_hours or _hour(w) in other_keys)
     return result
+
+
+def _hour(word: Word) -> str | None:
+    """Give a time as a twelve-hour clock shows it, if that is how it was written."""
+    hour, _, half = word.key.partition(" ")
+    return hour if half == "am" or (half == "pm" and not word.text[-1].isdigit()) else None
 
 
 def _compounds(sentence: list[Word]) -> list[tuple[str, list[Word]]]:
@@ -193,6 +308,8 @@ def _compounds(sentence: list[Word]) -> list[tuple[str, list[Word]]]:
             run = sentence[start:stop]
             if len(run) == 2 and all(word.kind not in ("number", "negation") for word in run):
                 result.append(("".join(map(_letters, run)), run))
+            if run[0].kind == "number" and all(re.fullmatch(r"\d{3}", w.text) for w in run[1:]):
+                result.append((",".join(word.text for word in run), run))  # "101 205 310"
             capitalised = [word for word in run if word.text[0].isupper()]
             if len(capitalised) > 1 and all(w in capitalised or not w.substantial for w in run):
                 result.append(("".join(word.text[0] for word in capitalised), run))
@@ -200,5 +317,7 @@ def _compounds(sentence: list[Word]) -> list[tuple[str, list[Word]]]:
 
 
 def _letters(word: Word) -> str:
+    if word.kind == "number":
+        return re.sub(r"\s", ",", word.text)
     letters = re.sub(r"[. ]", "", word.text)
     return letters if letters.isupper() else letters.lower()

@@ -1,4 +1,4 @@
-"""English text as words that can be compared across two spellings of one sentence."""
+"""A text as words that can be compared across two spellings of one sentence."""
 
 import re
 import unicodedata
@@ -8,12 +8,16 @@ from decimal import Decimal
 from functools import cache
 from typing import Literal
 
+import regex
 import snowballstemmer
 from text_to_num import Token, find_numbers
 from wordfreq import zipf_frequency
 
 from roundtrip_audit.config.languages import ENGLISH
-from roundtrip_audit.text.units import is_currency, unit_name, unit_sign
+from roundtrip_audit.text.diff import UNSPACED
+from roundtrip_audit.text.numerals import numeral_pattern, time_key, value_of
+from roundtrip_audit.text.units import MONEY, is_currency, unit_name, unit_sign
+from roundtrip_audit.text.unknown import UNKNOWN
 
 Kind = Literal["name", "number", "unit", "sign", "negation", "content", "pronoun", "function"]
 
@@ -44,26 +48,40 @@ SPELLED_OUT |= {
     for month in "january february april august september october november december".split()
 }
 
+# wordfreq's codes. Its Chinese, Japanese and Korean lists need tokenizers that we don't install.
+COUNTED = dict(
+    codes.split(":")
+    for codes in """arb_Arab:ar ben_Beng:bn bos_Latn:sh bul_Cyrl:bg cat_Latn:ca ces_Latn:cs
+    dan_Latn:da deu_Latn:de ell_Grek:el eng_Latn:en fin_Latn:fi fra_Latn:fr heb_Hebr:he hin_Deva:hi
+    hrv_Latn:sh hun_Latn:hu ind_Latn:id isl_Latn:is ita_Latn:it lit_Latn:lt lvs_Latn:lv mkd_Cyrl:mk
+    nld_Latn:nl nob_Latn:nb pes_Arab:fa pol_Latn:pl por_Latn:pt ron_Latn:ro rus_Cyrl:ru slk_Latn:sk
+    slv_Latn:sl spa_Latn:es swe_Latn:sv tam_Taml:ta tgl_Latn:fil tur_Latn:tr ukr_Cyrl:uk urd_Arab:ur
+    vie_Latn:vi zsm_Latn:ms""".split()
+)
+MIDDLING = 4.5  # the frequency of every word in a language that wordfreq has not counted
+CAPITALISES_NOUNS = ("deu_Latn", "ltz_Latn")
+
 # One character for one, so that positions hold.
-PLAIN = str.maketrans("\u2019\u2212\u2013\u2012\uff0d\u2044", "'----/")
-FRACTIONS = "¼-¾⅐-⅞"
-SMALL_DIGITS = "⁰¹²³⁴-⁹₀-₉"
-LETTER = rf"[^\W\d_{FRACTIONS}{SMALL_DIGITS}]"
-TOKEN = re.compile(
-    rf"""(?P<fraction>(?:\d+\ ?)?[{FRACTIONS}]
-          | (?<![\d/.])(?:\d+\ )?[1-9]/(?:[2-9]|10|16)(?![\d/]))
-      | (?P<digits>\d+(?:,\d{{3}}(?!\d))*(?:\.\d+)? | (?<![\w.,)])\.\d+ | ⁻?[{SMALL_DIGITS}]+)
-        (?:(?:st|nd|rd|th|s)\b)?
-      | (?:{LETTER}\.){{2,}}                       # U.S.
-      | {LETTER}+(?=n't\b) | n't\b | can(?=not\b)
-      | (?<=\w)'(?:s|re|ve|ll|d|m)\b | per\ cent\b
-      | {LETTER}+ | [<>!]= | \+/- | \S""",
-    re.VERBOSE | re.IGNORECASE,
+PLAIN = str.maketrans(
+    "\u2019\u2212\u2013\u2012\uff0d\u2044\u00a0\u2009\u202f\u066b\u066c\uff05\uff1a",
+    "'----/   .,%:",
 )
+LETTER = rf"[^\P{{L}}{UNSPACED}](?:[\p{{M}}\u200c\u200d])*"
+OTHER_TOKENS = rf"""(?:{LETTER}\.){{2,}}  # U.S.
+    | (?:{LETTER})+ | [<>!]= | \+/- | (?=[{UNSPACED}])\X | \S"""
+ENGLISH_TOKEN = regex.compile(
+    rf"""{numeral_pattern(english=True)} (?:(?:st|nd|rd|th|s)\b)?
+      | (?:{LETTER})+(?=n't\b) | n't\b | can(?=not\b)
+      | (?<=\w)'(?:s|re|ve|ll|d|m)\b | per\ cent\b | {OTHER_TOKENS}""",
+    regex.VERBOSE | regex.IGNORECASE,
+)
+TOKEN = regex.compile(f"{numeral_pattern(english=False)} | {OTHER_TOKENS}", regex.VERBOSE)
 # What makes the next number negative. After a word or a number, a dash joins or spans instead.
-MINUS = re.compile(
-    r"(?:(?<![\w,.)%°-])(?<![\d%]\s)-|(?<![\d%]\s)(?<!or\s)\bminus\s)[$¢-¥₠-⃀]?$", re.IGNORECASE
+MINUS = regex.compile(
+    rf"(?:(?<![^\W{UNSPACED}]|[,.)%°-]|[\d%]\s|\d[{UNSPACED}])-|(?<![\d%]\s|or\s)\bminus\s)\p{{Sc}}?$",
+    regex.IGNORECASE,
 )
+HOUR = re.compile(r"(?:[1-9]|1[0-2])(?::\d\d)?(?= am$|$)")
 stem = cache(snowballstemmer.stemmer("english").stemWord)
 
 
@@ -83,7 +101,7 @@ class Word:
     @property
     def frequency(self) -> float:
         """The word's Zipf frequency: 7 for "the", 3 for one in a million, 0 if it is unknown."""
-        return zipf_frequency(self.text, "en")
+        return _frequency(self.text, self.language)
 
 
 @dataclass
@@ -96,25 +114,39 @@ class _Token(Token):
 
 def words(text: str, language: str = ENGLISH) -> list[Word]:
     """Split a text into words, less punctuation and clitics, which rarely change a fact."""
-    plain = text.translate(PLAIN)
+    plain, english = _plain(text), language == ENGLISH
     result: list[Word] = []
-    for word in _single_words(plain):
+    for word in _single_words(plain, language):
         last = result[-1] if result else None
+        gap = plain[last.end : word.start].strip() if last else ""
         if last and last.text.lower() == "minus" and word.start <= last.start:
             result[-1] = word
-        elif last and plain[last.end : word.start].strip() in ("", "-", "/"):
-            paid = len(result) > 1 and is_currency(result[-2].text)
-            result[-1:] = _in_context(last, word, paid)
+        elif last and last.kind == word.kind == "number" and set(gap) == {"⁇"}:
+            result[-1] = replace(last, end=word.end, key=f"{last.key}⁇{word.key}")  # no range now
+        elif last and gap in ("", "-", "/"):
+            result[-1:] = _in_context(result[-2] if len(result) > 1 else None, last, word, english)
         else:
             result.append(word)
     return [replace(word, text=text[word.start : word.end], language=language) for word in result]
 
 
-def _single_words(text: str) -> Iterator[Word]:
-    tokens = list(TOKEN.finditer(text))
+def _plain(text: str) -> str:
+    """Give digits, punctuation and unknown tokens one form each, of the same length."""
+    text = UNKNOWN.sub(lambda token: "⁇" * len(token[0]), text.translate(PLAIN))
+    return regex.sub(r"[^\D0-9]", lambda digit: str(unicodedata.decimal(digit[0], "?")), text)
+
+
+def _frequency(text: str, language: str) -> float:
+    return zipf_frequency(text, COUNTED[language]) if language in COUNTED else MIDDLING
+
+
+def _single_words(text: str, language: str) -> Iterator[Word]:
+    english = language == ENGLISH
+    tokens = list((ENGLISH_TOKEN if english else TOKEN).finditer(text))
+    spellings = [_Token(token[0].lower()) for token in tokens if english]
     numerals = {
         found.start: found
-        for found in find_numbers([_Token(token[0].lower()) for token in tokens], "en", 0)
+        for found in find_numbers(spellings, "en", 0)
         if [token[0].lower() for token in tokens[found.start : found.end]] != ["one"]
     }
     position = 0
@@ -122,17 +154,21 @@ def _single_words(text: str) -> Iterator[Word]:
         token, previous = tokens[position], tokens[position - 1] if position else None
         start, end = token.span()
         spelling = SAME_SIGNS.get(token[0], token[0])
-        if spelling.lower() in SCALES and previous and previous.lastgroup:
+        if english and spelling.lower() in SCALES and previous and previous.lastgroup:
             yield Word(spelling, start, end, spelling.lower(), "content")
         elif numeral := numerals.get(position):
             position = numeral.end - 1
             yield _signed(text, start, tokens[position].end(), Decimal(str(numeral.value)))
-        elif token.lastgroup:
-            yield _signed(text, start, end, _value(token[token.lastgroup]))
+        elif token["time"]:
+            yield Word("", start, end, time_key(token[0], english), "number")
+        elif notation := token.lastgroup:
+            yield _signed(text, start, end, value_of(token[notation], notation, english))
         elif unit := unit_sign(spelling):
             yield Word(spelling, start, end, stem(unit), "unit")
         elif spelling[0].isalpha() or spelling.lower() in SPELLED_OUT:
-            yield _word(spelling, start, end, not previous or previous[0] in '.!?:"“*')
+            opens = not previous or previous[0] in '.!?:"“*„«¿¡⁇' or language in CAPITALISES_NOUNS
+            named = spelling[0].isupper() and (not opens or _frequency(spelling, language) < RARE)
+            yield (_english_word if english else _other_word)(spelling, start, end, named)
         elif _is_sign(spelling):
             yield Word(spelling, start, end, spelling, "sign")
         position += 1
@@ -143,22 +179,21 @@ def _is_sign(text: str) -> bool:
     return unicodedata.category(text[0]) in ("Sm", "So") and text not in "|©®™\ufffd"
 
 
-def _value(digits: str) -> Decimal:
-    spaced = re.sub(f"(?=[{FRACTIONS}])", " ", digits.replace(",", ""))
-    parts = unicodedata.normalize("NFKC", spaced).translate(PLAIN).split()
-    ratios = (part.partition("/") for part in parts)
-    return sum((Decimal(top) / Decimal(bottom or 1) for top, _, bottom in ratios), Decimal())
-
-
-def _in_context(last: Word, word: Word, paid: bool) -> list[Word]:
+def _in_context(before: Word | None, last: Word, word: Word, english: bool) -> list[Word]:
     """Read two neighbouring words, of which the second may scale the first or be its unit."""
-    lowered = word.text.lower()
-    if last.kind == "number":
+    lowered, unit = word.text.lower(), unit_name(word.text, english)
+    if last.kind == "number" and unit in ("am", "pm") and (hour := HOUR.match(last.key)):
+        return [replace(last, end=word.end, key=f"{hour[0]} {unit}")]
+    if last.kind == "number" and last.key.endswith(f" {unit}"):  # "21:30 p.m."
+        return [replace(last, end=word.end)]
+    if english and last.kind == "number" and re.fullmatch(r"-?[\d.]+", last.key):
+        paid = before and is_currency(before.text)
         if power := SCALES.get(lowered) or (paid and MONEY_SCALES.get(lowered)):
             return [_number(last.start, word.end, Decimal(last.key).scaleb(power))]
         if lowered in PARTS:
             return [_number(last.start, word.end, Decimal(last.key) / PARTS[lowered])]
-    if last.kind in ("number", "unit") and (unit := unit_name(word.text)):
+    national = before and (before.kind, last.kind) == ("number", "name") and unit in MONEY
+    if unit and (last.kind in ("number", "unit") or national):  # "80 Danish kroner"
         return [last, replace(word, key=stem(unit), kind="unit")]
     return [last, word]
 
@@ -172,7 +207,13 @@ def _number(start: int, end: int, value: Decimal) -> Word:
     return Word("", start, end, f"{value.normalize():f}", "number")
 
 
-def _word(text: str, start: int, end: int, opens_sentence: bool) -> Word:
+def _other_word(text: str, start: int, end: int, named: bool) -> Word:
+    key = unicodedata.normalize("NFKC", text.casefold()).replace(".", "")
+    abbreviation = text.isupper() and len(text) > 1
+    return Word(text, start, end, key, "name" if named or abbreviation else "content")
+
+
+def _english_word(text: str, start: int, end: int, named: bool) -> Word:
     decomposed = unicodedata.normalize("NFKD", re.sub("[. ]", "", text.casefold()))
     plain = "".join(letter for letter in decomposed if not unicodedata.combining(letter))
     plain = SPELLED_OUT.get(plain, plain)
@@ -187,7 +228,7 @@ def _word(text: str, start: int, end: int, opens_sentence: bool) -> Word:
         kind, plain = "pronoun", PRONOUNS[plain]
     elif plain in FUNCTION_WORDS:
         kind = "function"
-    elif text[0].isupper() and (not opens_sentence or zipf_frequency(text, "en") < RARE):
+    elif named:
         kind = "name"
     return Word(text, start, end, plain if text.isupper() else stem(plain), kind)
 

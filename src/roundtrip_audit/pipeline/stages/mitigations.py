@@ -56,7 +56,7 @@ def mitigations(config: Config) -> Iterator[Job]:
         [layout.mitigations, layout.mitigations_markdown],
         after=["judge", *(each.name for each in candidates(config))],
         settings=lambda: [choosing.model_dump(), config.analysis.resamples, config.seed],
-        versions=[2],
+        versions=[3],
         cheap=not scored_separately([choosing.gate]),
     )
     yield scoring_with(judging_with(job, config, "judge"), config, choosing.gate, ROUND_TRIPS)
