@@ -58,7 +58,7 @@ translation:                  # out to a pivot language and back, with sequence-
 
 judge:
   backend: nli                # nli | local | openai | codex | given (the file's labels) | my_judge.py:name
-  rubric: v1                  # v1, v2 or a path; nli reads only the priority order
+  rubric: v1                  # v1 to v4, or a path; nli reads only the priority order
   model: null                 # required for openai; null is the backend's default otherwise
   max_failed_share: 0.02      # the run stops when more of the pairs than this can't be judged
   # For nli, and for local, which is a Hugging Face chat model on this machine:
@@ -81,7 +81,7 @@ judge:
 
 second_judge:                 # null turns it off; keys left unset are taken from judge,
                               # but beside a judge of your own the backend is nli
-  rubric: v2
+  rubric: v2                  # if you leave it unset, v4 beside v3, and v3 beside v4
   sample: 150                 # distinct non-exact pairs, spread over conditions and lengths
 
 verdict_cache: null           # null is <out>/kept/verdicts.sqlite; name one file to share it

@@ -52,7 +52,7 @@ def test_a_wheel_does_the_whole_job(tmp_path, chat):
     assert "Nothing was written" in project.command("init", succeeds=False).stderr
     (project.folder / "config.yaml").unlink()
     project.command("init")
-    rubric = project.folder / "rubrics/v1.yaml"
+    rubric = project.folder / "rubrics/v3.yaml"
     rubric.write_text(rubric.read_text().replace("Judge meaning alone", "My own wording"))
     PAIRS.to_excel(project.folder / "my pairs.xlsx")
     (project.folder / "mine.yaml").write_text(f"pairs: my pairs.xlsx\njudge: {chat.settings()}")

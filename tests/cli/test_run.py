@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from roundtrip_audit.cli.starter import write_starter_files
 from roundtrip_audit.config.loading import load_config
 from support.farms import ROWS
 from support.project import BIN, ROOT, Project, write_jsonl
@@ -110,8 +111,20 @@ def test_init_writes_few_settings_and_they_are_the_defaults(project):
     expected = load_config().model_dump(mode="json")
     project.command("init")
     expected["predictions"] = "predictions.yaml"
-    for rater, rubric in (("judge", "v1"), ("llm", "v1"), ("second_judge", "v2")):
+    for rater, rubric in (("judge", "v3"), ("llm", "v3"), ("second_judge", "v4")):
         expected[rater]["rubric"] = f"rubrics/{rubric}.yaml"
     assert load_config().model_dump(mode="json") == expected
     assert len(Path("config.yaml").read_text().splitlines()) < 30
     assert Path("configs/defaults.yaml").read_text() == (ROOT / "config.yaml").read_text()
+
+
+def test_init_keeps_the_rubrics_of_a_study_that_has_run(tmp_path):
+    (tmp_path / "old/out").mkdir(parents=True)
+    (tmp_path / "old/out/settings.json").write_text("{}")
+    write_starter_files(tmp_path / "old")
+    config = load_config([tmp_path / "old/config.yaml"])
+    assert (config.judge.rubric, config.second_judge.rubric) == (
+        "rubrics/v1.yaml",
+        "rubrics/v2.yaml",
+    )
+    assert sorted(file.stem for file in (tmp_path / "old/rubrics").iterdir()) == ["v1", "v2"]

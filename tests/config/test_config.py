@@ -28,7 +28,7 @@ LLM = {"backend": "openai", "model": "m", "base_url": "http://127.0.0.1:1/v1"}
         ({"analysis": {"cosine_bins": [0.95, 0.9]}}, "rising order"),
         ({"language": "french"}, "not one of SONAR's codes"),
         ({"judge": {"backend": "given"}}, "needs a `pairs` file"),
-        ({"judge": {"rubric": "v3"}}, "not a file, nor one of v1, v2"),
+        ({"judge": {"rubric": "v9"}}, "not a file, nor one of v1, v2, v3, v4"),
         ({"judge": LLM | {"base_url": "http://me:secret@127.0.0.1/v1"}}, "credentials"),
         ({"judge": LLM | {"rubric": "v2"}}, "same rater"),
         ({"judge": None}, "judge"),

@@ -1,4 +1,4 @@
-# Both raters are one LLM, under rubrics v1 and v2. Put the key in $OPENAI_API_KEY, or see
+# Both raters are one LLM, under two rubrics. Put the key in $OPENAI_API_KEY, or see
 # docs/judges.md for a local server. Hosted models are retired, so none is named here: a run without
 # `model` stops and lists the server's. For a paper, choose a dated snapshot of a reasoning model.
 judge:

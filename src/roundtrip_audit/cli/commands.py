@@ -115,7 +115,7 @@ def judge(
     backend: Annotated[
         str | None, typer.Option(help="nli, local, openai, codex, given or FILE.py:NAME.")
     ] = None,
-    rubric: Annotated[str | None, typer.Option(help="v1, v2 or a path.")] = None,
+    rubric: Annotated[str | None, typer.Option(help="v1 to v4, or a path.")] = None,
     model: str | None = None,
     base_url: str | None = None,
 ) -> None:

@@ -2,7 +2,13 @@
 
 from pathlib import Path
 
-from roundtrip_audit.config.paths import BUNDLE, DEFAULT_CONFIG, REFERENCE_PREDICTIONS, RUBRICS
+from roundtrip_audit.config.paths import (
+    BUNDLE,
+    DEFAULT_CONFIG,
+    REFERENCE_PREDICTIONS,
+    RUBRICS,
+    Layout,
+)
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import write_text
 from roundtrip_audit.files.text import read_text
@@ -28,9 +34,9 @@ judge:
                           # or openai | codex | given | my_judge.py:name
   model: null             # required for openai
   base_url: null          # for openai; null is OpenAI itself
-  rubric: rubrics/v1.yaml
+  rubric: rubrics/{first}.yaml
 second_judge:             # null turns it off
-  rubric: rubrics/v2.yaml
+  rubric: rubrics/{second}.yaml
 
 hand_labels: []           # files of people's labels, which correct the judge's rate
 gates: []                 # further detectors to score, such as [words, entailment]
@@ -39,10 +45,14 @@ predictions: predictions.yaml   # edit them before the first run, or put null
 
 
 def write_starter_files(folder: Path) -> list[Path]:
+    # A study that has run here without a config.yaml keeps the rubrics of its verdicts.
+    started = any(Layout(out).settings.is_file() for out in folder.glob("*"))
+    first, second = ("v1", "v2") if started else ("v3", "v4")
     shipped = {"predictions.yaml": REFERENCE_PREDICTIONS, "configs/defaults.yaml": DEFAULT_CONFIG}
-    for source in (RUBRICS, BUNDLE / "workflow" / "configs"):
-        shipped |= {f"{source.name}/{file.name}": file for file in sorted(source.glob("*.yaml"))}
-    files = {folder / "config.yaml": STARTER}
+    rubrics = [RUBRICS / f"{name}.yaml" for name in (first, second)]
+    for file in [*rubrics, *sorted(BUNDLE.glob("workflow/configs/*.yaml"))]:
+        shipped[f"{file.parent.name}/{file.name}"] = file
+    files = {folder / "config.yaml": STARTER.format(first=first, second=second)}
     files |= {folder / name: read_text(source) for name, source in shipped.items()}
     if present := [str(path) for path in files if path.exists()]:
         raise AuditError(f"Nothing was written, so as to keep {', '.join(present)}")

@@ -18,6 +18,7 @@ from roundtrip_audit.records import Json
 
 LOCAL = Path("config.yaml")
 SECOND_NLI_MODELS = ("cross-encoder/nli-MiniLM2-L6-H768", "cross-encoder/nli-deberta-v3-base")
+REWORDED = {"v3": "v4", "v4": "v3"}  # a second rater must settle borderline cases as the first does
 # These belong to one backend, so a second judge on another backend does not inherit them.
 BACKEND_KEYS: dict[str, Any] = {
     "model": None,
@@ -58,6 +59,9 @@ def load_config(
     first, second, llm = merged["judge"], merged["second_judge"], merged["llm"] or {}
     validate(_JudgeAlone, {"judge": first}, "Settings")  # named once, not in each of its heirs
     if isinstance(second, dict):
+        chosen = (layer.get("second_judge") for layer in (*layers, overrides or {}))
+        if not any(isinstance(each, dict) and "rubric" in each for each in chosen):
+            second = second | {"rubric": REWORDED.get(first["rubric"], second["rubric"])}
         merged["second_judge"] = _second_judge(first, second, merged["language"])
     if isinstance(llm, dict):
         same = llm.get("backend", first["backend"]) == first["backend"]

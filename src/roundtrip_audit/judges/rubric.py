@@ -90,7 +90,12 @@ def load_rubric(name: str) -> Rubric:
     return validate(Rubric, read_yaml(path), str(path))
 
 
+def shipped_rubrics() -> list[Rubric]:
+    return [load_rubric(path.stem) for path in sorted(RUBRICS.glob("*.yaml"))]
+
+
 def has_shipped_wording(rubric: Rubric) -> bool:
     """Whether it is one of our rubrics, in all but its order of priority."""
-    shipped = (load_rubric(path.stem) for path in RUBRICS.glob("*.yaml"))
-    return any((rubric.task, rubric.categories) == (r.task, r.categories) for r in shipped)
+    return any(
+        (rubric.task, rubric.categories) == (r.task, r.categories) for r in shipped_rubrics()
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from roundtrip_audit.judges.rubric import Example, Rubric, load_rubric
+from roundtrip_audit.judges.rubric import Example, Rubric, shipped_rubrics
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, LABELS, Texts
 from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.diff import visible
@@ -34,12 +34,17 @@ MIXED_EXAMPLES = (
 
 def before_edits(rubric: Rubric) -> Rubric | None:
     """Find the shipped rubric of which this is an edited copy, with most of the same examples."""
-    for shipped in map(load_rubric, ("v1", "v2")):
-        theirs = _examples(shipped)
-        kept = sum(example in _examples(rubric) for example in theirs)
-        if rubric.digest != shipped.digest and 2 * kept > len(theirs):
-            return shipped
-    return None
+    shipped = shipped_rubrics()
+    if any(rubric.digest == other.digest for other in shipped):
+        return None
+    ours = _examples(rubric)
+    related = [r for r in shipped if 2 * sum(e in ours for e in _examples(r)) > len(_examples(r))]
+    return max(related, key=lambda other: len(_wording(other) & _wording(rubric)), default=None)
+
+
+def _wording(rubric: Rubric) -> set[str]:
+    definitions = (category.definition for category in rubric.categories.values())
+    return {*definitions, *(example.reconstruction for example in _examples(rubric))}
 
 
 def _examples(rubric: Rubric) -> list[Example]:
