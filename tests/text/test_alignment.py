@@ -154,6 +154,7 @@ LONG = "The clerk of the court read the names of the jurors to the judge and the
         ("Snow fell.", " ⁇ ", ["garbled"]),
         ("Snow fell.", "Snow fell. Snow fell.", ["garbled"]),
         (LONG, LONG * 2, ["garbled"]),
+        ("It is big.", "It is large. It is large.", ["garbled"]),
         (LONG * 2, LONG * 4, ["garbled"]),
         ("It is so far.", "It is so so so so so so far.", ["garbled"]),
         ("下雪了。", "下雪了。下雪了。下雪了。", ["garbled"]),

@@ -110,7 +110,7 @@ class Alignment:
         surplus = Counter(_keys(self.target)) - Counter(_keys(self.source))
         unexplained = (Counter(_keys(echoes)) & surplus).total()
         new = min(unexplained, len(echoes) - len(_echoes(self.source)))
-        enough = CHANCE_REPEATS + 1 if self.lost else min(SHORTEST_LOOP, max(len(self.source), 2))
+        enough = min(CHANCE_REPEATS + 1 if self.lost else SHORTEST_LOOP, max(len(self.source), 2))
         return [word for word in echoes if word.key in surplus] if new >= enough else []
 
     def _missing_from_lists(self) -> Iterator[Word]:

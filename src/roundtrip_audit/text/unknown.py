@@ -1,5 +1,7 @@
 """The token that a decoder writes for a character outside its vocabulary."""
 
+from typing import TypeAlias
+
 import regex
 
 from roundtrip_audit.text.diff import LETTER
@@ -17,7 +19,7 @@ PIECE = regex.compile(
       | {LETTER}+ | (?=\S)\X""",
     regex.VERBOSE | regex.IGNORECASE,
 )
-Piece = regex.Match[str]
+Piece: TypeAlias = regex.Match[str]
 
 
 def with_punctuation_restored(original: str, reconstruction: str) -> str:
