@@ -5,7 +5,7 @@ out: out            # where everything is written
 seed: 20210802      # shuffles the corpus, and draws every sample and bootstrap
 device: auto        # auto | cpu | cuda | mps; auto takes CUDA or MPS when there is one
 shards: 4           # the most jobs for round trips, and for an nli or local judge; raise it on a cluster
-language: eng_Latn  # any of SONAR's FLORES-200 codes; the nli judge knows only English
+language: eng_Latn  # any of SONAR's FLORES-200 codes; it chooses the nli judge's model
 
 # Where the pairs come from: `pairs`, `vectors` or `texts` if one is set, otherwise the corpus through the codec.
 pairs: null         # a file of finished round trips, with `original` and `reconstruction`,
@@ -80,7 +80,8 @@ judge:
   timeout: 120                # seconds for one call
 
 second_judge:                 # null turns it off; keys left unset are taken from judge,
-                              # but beside a judge of your own the backend is nli
+                              # but beside a judge of your own the backend is nli. Outside English,
+                              # the nli judge has none until you name a model or backend here
   rubric: v2                  # if you leave it unset, v4 beside v3, and v3 beside v4
   sample: 150                 # distinct non-exact pairs, spread over conditions and lengths
 

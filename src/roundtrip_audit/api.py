@@ -115,14 +115,14 @@ def judge(pairs: Rows, **settings: Any) -> pd.DataFrame:
     settings["judge"] = {"max_failed_share": 1, **given}  # one failure must not end a training run
     opener = open_judge if callable(given.get("backend")) else _kept_judge
     with quiet(), with_names(settings) as settings, _as_file(pairs) as (file, index):
-        uses = {"device", "columns", "judge", "watch"}
+        uses = {"device", "language", "columns", "judge", "watch"}
         config = load_config([], settings, uses, beside_an_application=True)
         if config.judge.backend == "given":
             rows = read_pairs(file, load_rubric(config.judge.rubric).parents, config.columns)
         else:
             rows = read_unlabelled_pairs(file, config.columns)
         verdicts, _ = label_pairs(
-            rows, config.judge, IN_MEMORY, config.device, opener, config.watch
+            rows, config.judge, IN_MEMORY, config.device, opener, config.watch, config.language
         )
     labelled = zip(rows, verdicts, strict=True)
     return pd.DataFrame([{"id": pair.id, **vars(verdict)} for pair, verdict in labelled], index)

@@ -146,6 +146,7 @@ class Pair:
     parting_token: str | None = None  # likewise, and then how the decoder rated it
     parting_probability: float | None = None
     parting_rank: int | None = None
+    language: str | None = None  # as a pairs file's column gives it, in place of the setting
     predates_causes: bool = False  # made by a release that recorded no `cause`
 
     @property

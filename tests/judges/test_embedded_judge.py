@@ -181,12 +181,6 @@ def test_only_the_rubrics_priority_counts(caplog):
     assert "your wording changes no label" in caplog.text
 
 
-def test_other_languages_are_called_out(audit_rows):
-    rows = [{"original": "Der Zug fährt um acht Uhr ab.", "reconstruction": "Der Bus fährt ab."}]
-    report = audit_rows(rows, judge={"backend": "nli", "model": SMALL}).report
-    assert "Cross-validated on" in report
-
-
 def test_refitting_learns_the_users_labels(tmp_path):
     """Here a changed number is harmless, and a changed verb is not."""
     texts = [text for text in sentences(400) if " 2 " in text or " sold " in text]

@@ -83,10 +83,10 @@ def test_an_untrained_models_outputs_do_not_stop_a_training_loop():
         assert list(labels) == ["faithful" if text == ORIGINAL else "number" for text in outputs]
 
 
-def test_its_second_rater_is_the_nli_judge_where_that_can_read():
+def test_its_second_rater_is_the_nli_judge():
     own = {"judge": {"backend": EXAMPLE}}
     assert load_config(overrides=own).second_judge.backend == "nli"
-    assert load_config(overrides=own | {"language": "fra_Latn"}).second_judge is None
+    assert load_config(overrides=own | {"language": "fra_Latn"}).second_judge.backend == "nli"
     with pytest.raises(AuditError, match="same rater"):
         Plan(load_config(overrides=own | {"second_judge": own["judge"]})).recipe("second_judge")
 

@@ -118,6 +118,7 @@ def judge(
     rubric: Annotated[str | None, typer.Option(help="v1 to v4, or a path.")] = None,
     model: str | None = None,
     base_url: str | None = None,
+    language: Annotated[str | None, typer.Option(help="SONAR's code, such as deu_Latn.")] = None,
 ) -> None:
     """Label each pair. Prints JSON Lines: id, label, score, reason, words, subcategory."""
     from roundtrip_audit.files.pairs import read_pairs
@@ -125,11 +126,16 @@ def judge(
     from roundtrip_audit.judges.rubric import load_rubric
 
     settings = _set(backend=backend, rubric=rubric, model=model, base_url=base_url)
-    uses = {"out", "device", "columns", "judge", "verdict_cache"}
-    config = _config(configfile, uses, judge=settings)
+    uses = {"out", "device", "language", "columns", "judge", "verdict_cache"}
+    config = _config(configfile, uses, judge=settings, language=language)
     pairs = read_pairs(file, load_rubric(config.judge.rubric).parents, config.columns)
     verdicts, _ = label_pairs(
-        pairs, config.judge, config.cache_path, config.device, watch=config.watch
+        pairs,
+        config.judge,
+        config.cache_path,
+        config.device,
+        watch=config.watch,
+        language=config.language,
     )
     for pair, verdict in zip(pairs, verdicts, strict=True):
         print(json.dumps({"id": pair.id, **vars(verdict)}))

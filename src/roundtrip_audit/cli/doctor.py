@@ -46,9 +46,9 @@ def examine(config: Config) -> Iterator[Finding]:
         yield from _codec(system.codec_settings, system)
     yield _disk(config.out, MODELS_AND_RESULTS_GB, "change `out`")
     mend = "Mend that, or choose another `backend`; docs/judges.md has recipes."
-    yield _attempt("judge", lambda: _judge(config.judge), mend)
+    yield _attempt("judge", lambda: _judge(config.judge, config.language), mend)
     if second := config.second_judge:
-        yield _attempt("second judge", lambda: _judge(second), mend)
+        yield _attempt("second judge", lambda: _judge(second, config.language), mend)
 
 
 @singledispatch
@@ -133,7 +133,7 @@ def _trial(config: Config) -> str:
     return f"{shown_name(config.codec)} takes a sentence to {vectors.size} numbers and back"
 
 
-def _judge(settings: JudgeSettings) -> str:
+def _judge(settings: JudgeSettings, language: str) -> str:
     if settings.backend == "given":
         return "the pairs file's own labels"
-    return open_judge(settings, load_rubric(settings.rubric), "cpu").probe()
+    return open_judge(settings, load_rubric(settings.rubric), "cpu", language).probe()

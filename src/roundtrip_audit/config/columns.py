@@ -4,7 +4,14 @@ from typing import Any
 
 PAIR_NAMES = (
     *("original", "reconstruction", "id", "strategy", "tokens", "cosine", "label", "subcategory"),
-    *("mean_log_probability", "lowest_log_probability", "mean_entropy", "group", "unit"),
+    *(
+        "mean_log_probability",
+        "lowest_log_probability",
+        "mean_entropy",
+        "group",
+        "unit",
+        "language",
+    ),
 )
 QUESTION_NAMES = ("question", "context", "answer", "id", "supported")
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from roundtrip_audit.config.judges import JudgeSettings
+from roundtrip_audit.config.judges import MULTILINGUAL_MODEL, JudgeSettings
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.config.paths import DEFAULT_CONFIG
 from roundtrip_audit.config.settings import Config
@@ -90,9 +90,7 @@ def _is_ours(path: Path) -> bool:
 def _second_judge(first: Json, given: Json, language: str) -> Json | None:
     """The `given` keys, with the rest from the first judge; None if no second opinion exists."""
     if is_own(first["backend"]) and "backend" not in given:
-        # It reads no rubric, and would only agree with itself. The nli judge knows only English.
-        if language != ENGLISH:
-            return None
+        # It reads no rubric, and would only agree with itself.
         given = given | {"backend": "nli"}
     backend = given.get("backend", first["backend"])
     if backend == first["backend"] == "given":
@@ -100,6 +98,9 @@ def _second_judge(first: Json, given: Json, language: str) -> Json | None:
     inherited = first if backend == first["backend"] != "nli" else first | BACKEND_KEYS
     if backend == first["backend"] == "nli":
         # NLI can't read the second rubric, so its second opinion has to be another model.
-        other = next(model for model in SECOND_NLI_MODELS if model != first["model"])
-        given = given | {"model": given.get("model") or other}
+        models = SECOND_NLI_MODELS if language == ENGLISH else (MULTILINGUAL_MODEL,)
+        others = (model for model in models if model != (first["model"] or MULTILINGUAL_MODEL))
+        if not (model := given.get("model") or next(others, None)):
+            return None  # we have one multilingual model, and an English one's kappa means nothing
+        given = given | {"model": model}
     return inherited | read_yaml(DEFAULT_CONFIG)["second_judge"] | given

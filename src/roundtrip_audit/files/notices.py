@@ -1,6 +1,7 @@
 """Keeping the warnings about a user's file for the report, and keeping quiet."""
 
 import logging
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -38,6 +39,14 @@ def quiet() -> Iterator[None]:
         yield
     finally:
         _PACKAGE.handlers, _PACKAGE.propagate = before
+
+
+def warn(message: str) -> None:
+    """Log a warning, or give it as one of Python's where the log is hidden."""
+    if is_quiet():
+        warnings.warn(message, stacklevel=2)
+    else:
+        _PACKAGE.warning("%s", message)
 
 
 def is_quiet() -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.locate import locate
 from roundtrip_audit.files.mishaps import warn_about_pairs
-from roundtrip_audit.files.rows import AS_HEADED, Columns, Row
+from roundtrip_audit.files.rows import AS_HEADED, NOT_MEASURED, Columns, Row
 from roundtrip_audit.files.spreadsheet import unguard
 from roundtrip_audit.files.tables import read_rows
 from roundtrip_audit.files.text import read_plain_text, tidy
@@ -53,7 +53,9 @@ PAIR_COLUMNS = Columns(
         **dict.fromkeys(CONFIDENCE_COLUMNS, ()),
         "label": ("labels", "human_label", "hand_label"),
         "subcategory": (),
+        "language": (),
     },
+    loose=["language"],  # a data set may have a column of that name for its own ends
 )
 COSINE_ROUNDING = 0.01  # half-precision arithmetic overshoots 1 by up to about this much
 
@@ -145,6 +147,7 @@ def pairs_from_rows(rows: list[Row], source: str, parents: Parents) -> list[Pair
         condition = spellings.setdefault(strategy.casefold(), strategy)
         seen[condition, texts.original] += 1
         label, subcategory = label_and_subcategory(row, parents)
+        language = row["language"].strip()
         pair = make_pair(
             texts,
             id=row["id"].strip() or str(number),
@@ -153,6 +156,7 @@ def pairs_from_rows(rows: list[Row], source: str, parents: Parents) -> list[Pair
             strategy=condition,
             cosine=_cosine(row),
             tokens=_tokens(row),
+            language=None if language.casefold() in NOT_MEASURED else language,
             given_label=label,
             given_subcategory=subcategory,
             **{column: row.number(column) for column in CONFIDENCE_COLUMNS},

@@ -48,6 +48,7 @@ class Columns:
     # A column's own name beats its other headings, except for these.
     rivals: Mapping[str, Sequence[str]] = field(default_factory=dict)
     lists: Collection[str] = ()  # the columns whose cell may be a list of passages
+    loose: Collection[str] = ()  # those whose cell may hold anything, which is read as text
     chosen: Mapping[str, str] | None = None  # by the `columns` setting; None where it has no say
     lenient: bool = False  # a file may lack the chosen headings, as those that we write do
 

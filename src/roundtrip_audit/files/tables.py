@@ -109,7 +109,7 @@ def _row(where: str, cells: dict[str, Any], columns: Columns) -> Row:
         value = as_one_text(cell) if name in columns.lists else cell
         if name in columns.lists and isinstance(value, list):
             raise row.error(f"{name} is a list of something other than texts")
-        if isinstance(value, list | dict | bytes):
+        if isinstance(value, list | dict | bytes) and name not in columns.loose:
             raise row.error(f"{name} is a {type(value).__name__}, not a single text or number")
         missing = value is None or (isinstance(value, float) and math.isnan(value))
         text = "" if missing else str(value)

@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from roundtrip_audit.config.judges import JudgeSettings
+from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.judges.protocol import Judge
 from roundtrip_audit.judges.rubric import Rubric
 
@@ -15,8 +16,11 @@ BACKENDS = {
     "own": "roundtrip_audit.judges.own",
 }
 # Raised when an edit changes a backend's verdicts. The cache knows an LLM by its prompt instead.
-VERSIONS = {"nli": 3, "local": 2, "openai": 1, "codex": 1, "given": 1, "own": 1}
+VERSIONS = {"nli": 4, "local": 2, "openai": 1, "codex": 1, "given": 1, "own": 1}
 
 
-def open_judge(settings: JudgeSettings, rubric: Rubric, device: str) -> Judge:
-    return import_module(BACKENDS[settings.kind]).open_judge(settings, rubric, device)
+def open_judge(
+    settings: JudgeSettings, rubric: Rubric, device: str, language: str = ENGLISH
+) -> Judge:
+    judge = import_module(BACKENDS[settings.kind]).open_judge(settings, rubric, device)
+    return judge.in_language(language) if settings.kind == "nli" else judge

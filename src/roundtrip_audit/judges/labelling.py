@@ -1,20 +1,26 @@
 """A verdict for every pair, asking the judge as little as possible."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from roundtrip_audit.config.judges import JudgeSettings
+from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.notices import NOTE
 from roundtrip_audit.files.usage import watched
 from roundtrip_audit.judges import open_judge
+from roundtrip_audit.judges.languages import check_languages, language_of, translated
 from roundtrip_audit.judges.own import OwnJudgeCache
 from roundtrip_audit.judges.protocol import Judge
 from roundtrip_audit.judges.rubric import Rubric, has_shipped_wording, load_rubric
 from roundtrip_audit.models.cache import VerdictCache, collect
 from roundtrip_audit.records import FAITHFUL, Json, Pair, Texts, Verdict
+
+if TYPE_CHECKING:
+    from roundtrip_audit.judges.embedded.judge import EmbeddedJudge
 
 EXACT = Verdict(FAITHFUL, 0.0, "exact match")
 
@@ -28,25 +34,34 @@ def label_pairs(
     device: str,
     opener: Callable[[JudgeSettings, Rubric, str], Judge] = open_judge,
     watch: Sequence[str] = (),
+    language: str = ENGLISH,
+    warns: bool = True,
 ) -> tuple[list[Verdict], Json]:
-    """One verdict a pair, in order, and a description of the judge for the report."""
+    """One verdict a pair, in order, and a description of the judge for the report.
+
+    `language` is that of the pairs which name none. `warns` is False for a part of a study, since
+    the whole gets its warnings about languages.
+    """
     if settings.backend == "given":
         return _given(pairs), {"backend": "given", "model": None, "signals": []}
     rubric = load_rubric(settings.rubric)
     watched_files = watched(watch) if settings.kind == "own" else {}
     judge = opener(settings, rubric, device)
+    strays = translated(pairs, language) if warns or settings.backend == "nli" else {}
+    notices = check_languages(pairs, language, strays) if warns else []
+    common = {
+        "backend": settings.kind,
+        "rubric": Path(settings.rubric).name,
+        "rubric_digest": rubric.digest,
+        "usage": None,
+        "language_notices": notices,
+    }
+    if settings.backend == "nli":
+        embedded = cast("EmbeddedJudge", judge)
+        labels, description = _by_language(embedded, pairs, language, strays, cache_path)
+        return labels, common | description
     distinct = list(dict.fromkeys(pair.texts for pair in pairs if not pair.exact))
     description = judge.describe(distinct)
-    if settings.backend == "nli" and not has_shipped_wording(rubric):
-        description["wording_unread"] = True
-        log.warning(
-            "The nli judge reads only a rubric's `priority`, so your wording changes no label. "
-            "The `local` backend reads all of it."
-        )
-
-    def length(pair: Texts) -> int:
-        return len(pair.original + pair.reconstruction) if settings.backend == "nli" else 0
-
     cache = (
         OwnJudgeCache(cache_path, settings.backend, judge.identity(), watched_files)
         if settings.kind == "own"
@@ -54,7 +69,7 @@ def label_pairs(
     )
     with closing(cache):
         cache.note_identity(cache.judge, cache.identity)
-        verdicts = collect(judge.judge, distinct, cache, settings.max_failed_share, length)
+        verdicts = collect(judge.judge, distinct, cache, settings.max_failed_share)
         usage = cache.usage(distinct)
     if usage["calls"]:
         log.info(
@@ -63,12 +78,65 @@ def label_pairs(
             usage,
             extra=NOTE,
         )
-    return [EXACT if pair.exact else verdicts[pair.texts] for pair in pairs], {
-        "backend": settings.kind,
-        "rubric": Path(settings.rubric).name,
-        "rubric_digest": rubric.digest,
-        "usage": usage if usage["calls"] else None,
-        **description,
+    labels = [EXACT if pair.exact else verdicts[pair.texts] for pair in pairs]
+    return labels, common | {"usage": usage if usage["calls"] else None} | description
+
+
+def _by_language(
+    judge: "EmbeddedJudge",
+    pairs: Sequence[Pair],
+    setting: str,
+    strays: dict[Pair, Verdict],
+    cache_path: Path,
+) -> tuple[list[Verdict], Json]:
+    """The nli judge's verdicts and description. Each language has its own part of the cache."""
+    groups: dict[str, list[Pair]] = {}
+    for pair in pairs:
+        groups.setdefault(language_of(pair, setting), []).append(pair)
+    judges = {language: judge.in_language(language) for language in sorted(groups) or [setting]}
+    description = _describe_together(judges)
+    if not has_shipped_wording(judge.rubric):
+        description["wording_unread"] = True
+        log.warning(
+            "The nli judge reads only a rubric's `priority`, so your wording changes no label. "
+            "The `local` backend reads all of it."
+        )
+    verdicts = dict(strays)
+    for language, group in groups.items():
+        asked = [pair for pair in group if not pair.exact and pair not in strays]
+        distinct = list(dict.fromkeys(pair.texts for pair in asked))
+        with closing(VerdictCache(cache_path, judges[language].identity())) as cache:
+            cache.note_identity(cache.judge, cache.identity)
+            found = collect(judges[language].judge, distinct, cache, 0, _length)
+        verdicts |= {pair: found[pair.texts] for pair in asked}
+    return [EXACT if pair.exact else verdicts[pair] for pair in pairs], description
+
+
+def _length(pair: Texts) -> int:
+    return len(pair.original + pair.reconstruction)
+
+
+def _describe_together(judges: Mapping[str, "EmbeddedJudge"]) -> Json:
+    """One description, in which `by_model` gives each model's languages and validation."""
+    by_model: dict[str, Json] = {}
+    for language, judge in judges.items():
+        one = judge.describe([])
+        used = by_model.setdefault(one["model"], one | {"languages": [], "unmeasured": []})
+        used["languages"].append(language)
+        measured = (one["validation"] or {}).get("languages")
+        # Without `languages`, we measured it in English, or the user did on their own data.
+        if language not in (measured or (judges if judge.settings.coefficients else [ENGLISH])):
+            used["unmeasured"].append(language)
+    first, *others = models = list(by_model.values())
+    settings = {key: value for used in models for key, value in used["settings"].items()}
+    if others:
+        settings["threshold"] = [used["settings"]["threshold"] for used in models]
+    return {
+        "model": " and ".join(by_model),
+        "signals": list(dict.fromkeys(name for used in models for name in used["signals"])),
+        "settings": settings,
+        "validation": None if others else first["validation"],
+        "by_model": models,
     }
 
 

@@ -51,7 +51,12 @@ def write_results(config: Config) -> Json:
     ]
     returned = [outcome.pair for _, outcome, _ in outcomes if outcome.pair]
     verdicts, judge = label_pairs(
-        returned, config.judge, config.cache_path, config.device, watch=config.watch
+        returned,
+        config.judge,
+        config.cache_path,
+        config.device,
+        watch=config.watch,
+        language=config.language,
     )
     labels = dict(zip(returned, verdicts, strict=True))
     rows = [

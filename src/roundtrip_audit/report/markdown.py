@@ -20,6 +20,7 @@ from roundtrip_audit.report.contents.gates import cost
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.text.diff import Change, right_to_left, visible, word_diff
+from roundtrip_audit.text.identification import language_name
 
 SPECIAL = re.compile(
     r"[\\`*\[\]|~&$#]|[<>](?! )|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\."
@@ -91,6 +92,7 @@ ENVIRONMENT.filters.update(
     text=text,
     diff=diff,
     cost=cost,
+    language=language_name,
     p_value=cells.p_value,
     rate=lambda estimate: in_prose(cells.rate(estimate)),
     points=lambda estimate: in_prose(cells.points(estimate)),

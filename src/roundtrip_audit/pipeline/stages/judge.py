@@ -12,6 +12,7 @@ from typing import Literal
 from roundtrip_audit.config.judges import (
     LLM_BACKENDS,
     LOCAL_MODEL,
+    MULTILINGUAL_MODEL,
     ON_THIS_MACHINE,
     READS_THE_RUBRIC,
     JudgeSettings,
@@ -30,6 +31,7 @@ from roundtrip_audit.files.hashing import files_fingerprint, model_fingerprint
 from roundtrip_audit.files.own_code import find_part, fingerprint, location, shown_name
 from roundtrip_audit.judges import VERSIONS, open_judge
 from roundtrip_audit.judges.labelling import label_pairs
+from roundtrip_audit.judges.languages import check_languages, language_of, translated
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.models.cache import VerdictCache, holds_any
 from roundtrip_audit.pipeline.job import Due, Job, scattered
@@ -72,8 +74,11 @@ def second_judge(config: Config) -> Iterator[Job]:
 
     def settings() -> object:
         if config.second_judge is None:
-            raise AuditError("There is no second rater: `second_judge` is null")
-        if _rater(config.judge) == _rater(rater):
+            raise AuditError(
+                "There is no second rater: `second_judge` is null, as it is by default "
+                "for the nli judge outside English"
+            )
+        if _rater(config.judge, config.language) == _rater(rater, config.language):
             raise AuditError(
                 "second_judge is the same rater as judge, so it could only agree. Give it "
                 "another model or, on a backend that reads it, another rubric; or set it to null."
@@ -83,7 +88,7 @@ def second_judge(config: Config) -> Iterator[Job]:
     def run() -> None:
         pairs = {pair.key: pair for pair in read_pairs_artifact(layout.pairs)}
         chosen = [pairs[row["key"]] for row in read_artifact(layout.subsample, "subsample")["rows"]]
-        _write_labels(config, rater, chosen, layout.second_labels)
+        _write_labels(config, rater, chosen, layout.second_labels, warns=False)
 
     job = Job(
         "second_judge",
@@ -152,7 +157,9 @@ def _judge_fingerprint(config: Config, rater: JudgeSettings) -> list[object]:
     common = [rater.kind, load_rubric(rater.rubric).digest]
     if rater.backend == "nli":
         fitted = rater.coefficients and files_fingerprint([str(rater.coefficients)])
-        return [*common, rater.model and model_fingerprint(rater.model), rater.precision, fitted]
+        model = rater.model and model_fingerprint(rater.model)
+        language = [] if config.language == ENGLISH else [config.language]
+        return [*common, model, rater.precision, fitted, *language]
     if rater.backend == "local":
         model = model_fingerprint(rater.model or LOCAL_MODEL)
         return [*common, model, rater.precision, rater.max_failed_share]
@@ -167,7 +174,7 @@ def _check_rater(config: Config, role: str, rater: JudgeSettings, due: Due) -> N
         find_part(rater.backend, "judge")
     if rater.kind in ("own", "given"):
         return
-    opened = open_judge(rater, load_rubric(rater.rubric), "cpu")
+    opened = open_judge(rater, load_rubric(rater.rubric), "cpu", config.language)
     try:
         opened.probe()
     except AuditError as error:
@@ -189,14 +196,25 @@ def _check_rater(config: Config, role: str, rater: JudgeSettings, due: Due) -> N
 
 
 def _label(
-    config: Config, rater: JudgeSettings, pairs: Sequence[Pair]
+    config: Config, rater: JudgeSettings, pairs: Sequence[Pair], warns: bool = False
 ) -> tuple[list[Verdict], Json]:
-    return label_pairs(pairs, rater, config.cache_path, config.device, watch=config.watch)
+    return label_pairs(
+        pairs,
+        rater,
+        config.cache_path,
+        config.device,
+        open_judge,
+        config.watch,
+        config.language,
+        warns,
+    )
 
 
 def _label_every_pair(config: Config) -> None:
     layout = config.layout
-    _write_labels(config, config.judge, read_pairs_artifact(layout.pairs), layout.labels)
+    _write_labels(
+        config, config.judge, read_pairs_artifact(layout.pairs), layout.labels, warns=True
+    )
     study = read_stamps(layout).get("roundtrip", Stamp()).recipe
     if study and config.judge.backend != "given":
         with closing(VerdictCache(config.cache_path, {})) as cache:
@@ -207,6 +225,8 @@ def _fill_cache(config: Config, shard: int) -> None:
     """Judge one share of the pairs, so that the job which joins the shards finds them cached."""
     pairs = read_pairs_artifact(config.layout.pairs)
     _freeze_predictions(config, pairs)
+    if shard == 0:
+        check_languages(pairs, config.language, translated(pairs, config.language))
     distinct = list({pair.key: pair for pair in pairs if not pair.exact}.values())
     if share := share_of(distinct, shard, config.shards):
         _label(config, config.judge, share)
@@ -219,7 +239,8 @@ def _judge_planted_errors(config: Config) -> None:
     from roundtrip_audit.stats.intervals import share
 
     layout = config.layout
-    sentences = [pair.original for pair in read_pairs_artifact(layout.pairs)]
+    own = read_pairs_artifact(layout.pairs)
+    sentences = [pair.original for pair in own if language_of(pair, config.language) == ENGLISH]
     planted = plant(sentences, PER_LABEL, config.seed)
     pairs = [
         make_pair(texts, id=texts.key, sentence=texts.key, condition=label, strategy=label)
@@ -244,9 +265,11 @@ def _judge_planted_errors(config: Config) -> None:
     write_text(layout.planted_markdown, markdown)
 
 
-def _write_labels(config: Config, judge: JudgeSettings, pairs: Sequence[Pair], path: Path) -> None:
+def _write_labels(
+    config: Config, judge: JudgeSettings, pairs: Sequence[Pair], path: Path, warns: bool
+) -> None:
     _freeze_predictions(config, pairs)
-    verdicts, description = _label(config, judge, pairs)
+    verdicts, description = _label(config, judge, pairs, warns)
     rows = (
         {"id": pair.id, "condition": pair.condition, "key": pair.key, **vars(verdict)}
         for pair, verdict in zip(pairs, verdicts, strict=True)
@@ -272,11 +295,13 @@ def _sampled_before(config: Config, pairs: Sequence[Pair]) -> bool:
     return False
 
 
-def _rater(settings: JudgeSettings) -> object:
+def _rater(settings: JudgeSettings, language: str) -> object:
     """What makes two raters the same one."""
     if settings.kind == "own":
         return location(settings.backend)
     rubric = load_rubric(settings.rubric).digest if settings.backend in READS_THE_RUBRIC else None
+    if settings.backend == "nli" and language != ENGLISH:
+        return settings.backend, settings.model or MULTILINGUAL_MODEL
     if settings.backend == "local":
         return settings.backend, settings.model or LOCAL_MODEL, rubric
     return settings.backend, settings.model, settings.base_url, settings.reasoning_effort, rubric

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from roundtrip_audit.config.gates import SOURCE, VECTOR
-from roundtrip_audit.records import CLOSE, CUT, DECODER, SEARCH, TOKENIZER, UNNAMED_CONDITION
+from roundtrip_audit.config.languages import ENGLISH
+from roundtrip_audit.records import CLOSE, CUT, DECODER, SEARCH, TOKENIZER, UNNAMED_CONDITION, Json
 from roundtrip_audit.report.cells import Row, heading
+from roundtrip_audit.report.contents.accuracy import accuracy, models_used, names
 from roundtrip_audit.stats.shapes import ConditionResult, Results
 
 NEEDS = {VECTOR: "the vector", SOURCE: "the source text"}
@@ -45,6 +47,41 @@ class Study:
         """The name of the only condition, if there is just one and it has a real name."""
         first, *others = self.conditions
         return None if others or first == UNNAMED_CONDITION else first
+
+    def models(self, rater: Json) -> list[Json]:
+        """Each of an nli rater's models. Its `scope` is " in German", or "" if all is English."""
+        used = models_used(rater, self.results["run"]["language"])
+        plain = all(one["languages"] == [ENGLISH] for one in used)
+        return [one | {"scope": "" if plain else f" in {names(one['languages'])}"} for one in used]
+
+    @property
+    def accuracies(self) -> list[str]:
+        return list(map(accuracy, self.models(self.results["judge"])))
+
+    @property
+    def language_notices(self) -> list[Json]:
+        """Each has a `finding` about the texts' languages or the raters', and `advice`."""
+        judge, second = self.results["judge"], self.results["second_judge"]
+        notices = list(judge.get("language_notices", []))
+        if not judge.get("looks_english", True):  # as an earlier release recorded it
+            advice = "The nli judge's labels are not to be trusted."
+            notices.append(
+                {"finding": "These pairs don't appear to be in English.", "advice": advice}
+            )
+        raters = [("judge", judge, "Check it with hand labels.")]
+        if second and second["pairs"]:
+            raters.append(("second rater", second["judge"], "Its kappa says little of the judge."))
+        for role, rater, advice in raters:
+            for used in filter(lambda used: used["unmeasured"], self.models(rater)):
+                where = names(used["unmeasured"])
+                finding = f"The {role}, with {used['model']}, was never measured in {where}."
+                notices.append({"finding": finding, "advice": advice})
+        return notices
+
+    @property
+    def warnings(self) -> list[str]:
+        languages = (f"{one['finding']} {one['advice']}".strip() for one in self.language_notices)
+        return [*self.unread_rubrics, *languages]
 
     @property
     def unread_rubrics(self) -> list[str]:
