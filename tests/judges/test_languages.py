@@ -68,6 +68,8 @@ def test_texts_in_another_language_than_stated():
     pairs = pairs_of((GERMAN, GERMAN))
     assert "but in German. Set `language: deu_Latn`." in warnings_on(pairs, "eng_Latn")
     assert not warnings_on(pairs, "deu_Latn")
+    short = ["Der Zug fährt ab.", "Wir sind müde.", "Es regnet heute."]
+    assert "but in German" in warnings_on(pairs_of(*zip(short, short, strict=True)), "eng_Latn")
 
 
 @pytest.mark.parametrize(

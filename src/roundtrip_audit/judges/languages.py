@@ -82,6 +82,8 @@ def _misstated(pairs: Sequence[Pair], setting: str) -> Iterator[Notice]:
     for (stated, in_column), texts in originals.items():
         sample = list(texts)[:: ceil(len(texts) / SAMPLE)]
         found = Counter(filter(None, map(identify, sample)))
+        if not found and (together := identify(" ".join(sample))):  # each alone is too short
+            found[together] = len(sample)
         others = [code for code, _ in found.most_common() if kin(code) != kin(stated)]
         count = sum(found[code] for code in others)
         if count < FOREIGN_SHARE * len(sample) or not can_identify(stated):
