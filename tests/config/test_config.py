@@ -35,7 +35,7 @@ LLM = {"backend": "openai", "model": "m", "base_url": "http://127.0.0.1:1/v1"}
         ({"sonar": {"weights": "."}}, "lacks sentencepiece"),
         ({"codec": "translation", "decoding": {"noise": [1]}}, "need a codec that decodes vectors"),
         ({"hand_labels": ["anna.csv"]}, "anna.csv does not exist"),
-        ({"out": "run{1}"}, "braces"),
+        ({"out": "run{1}"}, "placeholders"),
     ],
 )
 def test_a_bad_setting_is_named(settings, message):

@@ -17,8 +17,8 @@ from support.project import ROOT, Project
 from support.servers import ChatServer, serve, verdict_on
 from support.small_sonar import pipelines, sentences
 
-AFTER_JUDGE = {"calibration", "analysis", "report"}
-AFTER_ROUND_TRIP = {"judge", "subsample", "second_judge", "hand_labels", *AFTER_JUDGE}
+AFTER_JUDGE = {"calibration", "hand_labels", "analysis", "report"}
+AFTER_ROUND_TRIP = {"judge", "subsample", "second_judge", *AFTER_JUDGE}
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ from support.releases import RELEASES, surface, unpack_study
 
 CHEAP = {"subsample", "calibration", "hand_labels", "analysis", "report"}
 # The rules that may run again: the cheap ones, and those whose results have improved since.
-REDONE = {"5fa946b": CHEAP | {"gate_words"}, "c17fa28": CHEAP}
+REDONE = CHEAP | {"gate_words"}
 PAIRS_A_CONDITION = {"5fa946b": 100, "c17fa28": 60}
 # What need not stand as it was. Intervals have improved since the first release.
 FREE = {"5fa946b": {"low", "high", "labels_to_halve"}, "c17fa28": set()}
@@ -31,12 +31,14 @@ CHEAP_IN_UNRUN_STUDY = {
     "pairs": ["roundtrip", "judge"],  # both only copy from the file
     "vectors": ["questions", "grounding"],
 }
-# The embedded judge is new, answers are checked for refusals, and `vectors` gained a condition.
+# The embedded judge and the `words` gate compare words better, and mitigations rest on both.
+IMPROVED_SINCE_C17FA28 = ["*judge", "*gate_words", "mitigations"]
+# Answers are checked for refusals, and `vectors` gained a condition.
 IMPROVED_SINCE_5FA946B = {
-    "default": ["*judge", "answers", "answer_gate_*"],
-    "translation": ["judge"],
+    "default": ["answers", "answer_gate_*"],
+    "translation": [],
     "pairs": [],
-    "vectors": ["roundtrip", "*judge", "gate_*", "answers", "answer_gate_*"],
+    "vectors": ["roundtrip", "gate_*", "answers", "answer_gate_*"],
 }
 ADAPTER = ["adapter_config.json", "adapter_model.safetensors", "training.json"]
 RUNNERS = {
@@ -138,9 +140,9 @@ def test_an_upgrade_repeats_nothing_costly_and_loses_nothing(study, release, run
 
 def test_a_dry_run_changes_no_file(study, release):
     before = snapshot("**/*")
-    assert study.pending() <= REDONE[release]
+    assert study.pending() <= REDONE
     study.configure(shards=2)
-    assert study.pending() <= REDONE[release]
+    assert study.pending() <= REDONE
     after = snapshot("**/*")
     changed = {file for file in before | after if before.get(file) != after.get(file)}
     assert changed == {Path("config.yaml")}
@@ -209,7 +211,7 @@ def pending_after_unrun_study(release, name, **changes):
 
 @pytest.mark.parametrize("name", CHEAP_IN_UNRUN_STUDY)
 def test_every_kind_of_costly_job_is_kept(release, name):
-    allowed = [*CHEAP, *CHEAP_IN_UNRUN_STUDY[name]]
+    allowed = [*CHEAP, *CHEAP_IN_UNRUN_STUDY[name], *IMPROVED_SINCE_C17FA28]
     if release == "5fa946b":
         allowed += IMPROVED_SINCE_5FA946B[name]
     pending = pending_after_unrun_study(release, name)
