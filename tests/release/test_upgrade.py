@@ -32,13 +32,14 @@ CHEAP_IN_UNRUN_STUDY = {
     "vectors": ["questions", "grounding"],
 }
 # The embedded judge and the `words` gate compare words better, and mitigations rest on both.
-IMPROVED_SINCE_C17FA28 = ["*judge", "*gate_words", "mitigations"]
+ALIGNED_AGAIN = ["*gate_words", "mitigations"]
+EMBEDDED_JUDGES = {"default": ["*judge"], "translation": ["judge"]}
 # Answers are checked for refusals, and `vectors` gained a condition.
 IMPROVED_SINCE_5FA946B = {
     "default": ["answers", "answer_gate_*"],
     "translation": [],
     "pairs": [],
-    "vectors": ["roundtrip", "gate_*", "answers", "answer_gate_*"],
+    "vectors": ["roundtrip", "*judge", "gate_*", "answers", "answer_gate_*"],
 }
 ADAPTER = ["adapter_config.json", "adapter_model.safetensors", "training.json"]
 RUNNERS = {
@@ -211,7 +212,7 @@ def pending_after_unrun_study(release, name, **changes):
 
 @pytest.mark.parametrize("name", CHEAP_IN_UNRUN_STUDY)
 def test_every_kind_of_costly_job_is_kept(release, name):
-    allowed = [*CHEAP, *CHEAP_IN_UNRUN_STUDY[name], *IMPROVED_SINCE_C17FA28]
+    allowed = [*CHEAP, *CHEAP_IN_UNRUN_STUDY[name], *ALIGNED_AGAIN, *EMBEDDED_JUDGES.get(name, [])]
     if release == "5fa946b":
         allowed += IMPROVED_SINCE_5FA946B[name]
     pending = pending_after_unrun_study(release, name)
