@@ -5,8 +5,8 @@
 Each judge runs in a new process on every core, with its own defaults and an empty cache. Loading
 is the imports and the reading of the models. Run it once with few rows to download them.
 
-The shipped coefficients score rows that they were fitted on too well. For those, take the
-cross-validated figures of `roundtrip-audit fit`.
+The shipped judge scores the rows that it was fitted on too well. For its accuracy, take the
+held-out figures of training/heads.py.
 """
 
 import argparse

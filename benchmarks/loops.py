@@ -12,15 +12,16 @@ from measuring import report
 
 from roundtrip_audit.gates.protocol import Case, Score
 from roundtrip_audit.gates.windows import worst_supported
-from roundtrip_audit.judges.embedded.blame import find_blame
-from roundtrip_audit.judges.embedded.categories import categories
+from roundtrip_audit.judges.embedded.blend import choose_blend, head_file
+from roundtrip_audit.judges.embedded.head import Head
 from roundtrip_audit.judges.embedded.signals import Evidence
-from roundtrip_audit.records import Reading
+from roundtrip_audit.records import FABRICATIONS, Reading
 from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.diff import word_diff
 
 SIZES = (4_000, 40_000)
-CONTRADICTED = Reading(5.0, 5.0, True, 5.0)  # the reading that gives blame the most to do
+CONTRADICTED = Reading(5.0, 5.0, True, 5.0)  # so that the pair is flagged, and its words named
+HEAD, BLEND = Head.load(head_file("any")), choose_blend(["any"], None)
 
 
 def loop(phrase):
@@ -47,8 +48,7 @@ SHAPES = {
 def judge(original, reconstruction):
     alignment = Alignment(original, reconstruction)
     evidence = Evidence(alignment, CONTRADICTED, CONTRADICTED)
-    (blame,) = find_blame([evidence], lambda trials: [CONTRADICTED] * len(trials))
-    return evidence.signals, list(map(alignment.edits, categories(evidence, blame).values()))
+    return HEAD.find(evidence).verdict(BLEND, FABRICATIONS)
 
 
 def windows(original, reconstruction):

@@ -194,3 +194,5 @@ class Reading:
     contradiction_alone: float = 0.0  # against both other classes
     premise: tuple[Piece, ...] = ()
     hypothesis: tuple[Piece, ...] = ()
+    # (token, depth, width), for the classifier's token, the premise's and then the hypothesis's
+    states: Any = field(default=None, compare=False, repr=False)

@@ -88,6 +88,45 @@ def test_the_category_and_words_come_from_the_change_that_matters():
     assert description["validation"]["whole_inputs"].keys() >= {"recall", "false_alarms"}
 
 
+TOKENISER_AND_DECODER_FAULTS = [
+    ("number", "A litre holds 10³ millilitres.", "10³", "103"),
+    ("number", "Bake it for 2¼ hours.", "2¼", "21⁄4"),
+    ("dropped", "Rooms 4, 7, 9 and 15 are closed.", "7, ", ""),
+    ("garbled", "The tide turns at six.", "six.", "six." + " The tide turns at six." * 2),
+    ("garbled", "The path is very steep.", "very ", "very " * 18),
+    ("faithful", "The mill — now a museum — is open.", "—", "<unk>"),
+    ("faithful", "The last tram leaves at 21:30 today.", "21:30", "9:30 p.m."),
+]
+
+
+def test_faults_that_an_nli_model_overlooks(embedded):
+    pairs = [Texts(text, text.replace(*edit)) for _, text, *edit in TOKENISER_AND_DECODER_FAULTS]
+    verdicts = verdicts_of(embedded, pairs)
+    assert [verdicts[p].label for p in pairs] == [row[0] for row in TOKENISER_AND_DECODER_FAULTS]
+
+
+def test_a_respelt_name_is_blamed_among_harmless_changes(embedded):
+    pair = Texts(
+        "Jacquelyn had a career marked by bold choices.",
+        "Jacqueline had a career of bold choices.",
+    )
+    assert "Jacquelyn → Jacqueline" in verdicts_of(embedded, [pair])[pair].words
+
+
+def test_other_languages_have_their_kinds_named(embedded):
+    cases = [
+        ("swe_Latn", "negation", "Butiken är öppen på söndagar.", "är", "är inte"),
+        ("por_Latn", "number", "O museu recebeu 300 visitantes ontem.", "300", "800"),
+        ("zho_Hans", "negation", "他明天会参加这个会议。", "会参加", "不会参加"),
+        ("deu_Latn", "faithful", "Der Unterricht beginnt um acht Uhr.", "beginnt", "startet"),
+    ]
+    for language, label, text, old, new in cases:
+        (verdict,) = verdicts_of(
+            embedded.in_language(language), [Texts(text, text.replace(old, new))]
+        ).values()
+        assert verdict.label == label, language
+
+
 def test_int8_is_close_to_fp32_and_ignores_the_batch():
     pairs = [(ORIGINAL, text) for _, text in CASES[:5]] + [(ORIGINAL * 12, ORIGINAL)]
     exact, rounded = (NliModel(EARLIER_MODELS[0], kind, "cpu") for kind in ("fp32", "int8"))
@@ -144,9 +183,11 @@ def test_the_fit_sees_the_same_first_reading_as_the_judge(embedded):
     (whole,) = embedded.reader.gather(pairs)
     (glances,) = embedded.reader.gather(pairs, lambda _: True)
     for pair in pairs:
-        assert whole[pair].at_a_glance().signals == glances[pair].signals != whole[pair].signals
-    assert whole[pairs[0]].forward.doubt > 0 > whole[pairs[0]].backward.doubt
-    assert whole[pairs[1]].backward.doubt > 0 > whole[pairs[1]].forward.doubt
+        (first, second), (glance,) = whole[pair], glances[pair]
+        assert first.signals == glance.signals != second.signals
+    added, dropped = (whole[pair][1].signals for pair in pairs)
+    assert added["forward doubt"] > 0 > added["backward doubt"]
+    assert dropped["backward doubt"] > 0 > dropped["forward doubt"]
 
 
 @pytest.mark.parametrize(("file", "model"), [("two_models.json", None), ("one_model.json", SMALL)])

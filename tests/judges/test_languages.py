@@ -14,11 +14,10 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.files.pairs import make_pair, read_pairs
 from roundtrip_audit.judges import open_judge
-from roundtrip_audit.judges.embedded import blend
+from roundtrip_audit.judges.embedded import blend, reader
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.languages import check_languages, translated
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.models import nli
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.records import Texts
 from roundtrip_audit.report.contents.study import Study
@@ -150,8 +149,8 @@ def test_the_second_rater_outside_english():
 
 
 def test_a_mixed_file_loads_each_model_once_and_reports_each(tmp_path, monkeypatch):
-    loaded, real = [], nli.NliModel
-    monkeypatch.setattr(nli, "NliModel", lambda *args: loaded.append(args[0]) or real(*args))
+    loaded, real = [], reader.NliModel
+    monkeypatch.setattr(reader, "NliModel", lambda *args: loaded.append(args[0]) or real(*args))
     monkeypatch.setattr("roundtrip_audit.judges.embedded.judge.DEFAULT_MODELS", [SMALL])
     rows = [
         (ENGLISH, ENGLISH.replace("leaves", "never leaves"), ""),

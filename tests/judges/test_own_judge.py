@@ -9,7 +9,7 @@ import pytest
 from roundtrip_audit import AuditError, judge
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import OwnCodeError
-from roundtrip_audit.judges.embedded.judge import Reader
+from roundtrip_audit.judges.embedded.reader import Reader
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.pipeline.preflight import check_ahead
 from support.project import ROOT, Project

@@ -38,21 +38,6 @@ def test_another_way_to_say_an_amount_is_no_exchange(original, reconstruction):
     assert not Alignment(original, reconstruction).exchanged(*EXACT)
 
 
-def test_each_change_can_be_made_alone():
-    alignment = Alignment(
-        "Ana paid Bo for a big, old car.", "Bo paid Ana for a large, old car today."
-    )
-    assert [alignment.excerpts(own, 9)[1] for own in alignment.independent_changes()] == [
-        "Bo paid Ana for a big, old car.",
-        "Ana paid Bo for a large, old car.",
-        "Ana paid Bo for a big, old car today.",
-    ]
-    assert alignment.excerpts(alignment.independent_changes()[1], 1) == (
-        "a big, old",
-        "a large, old",
-    )
-
-
 @pytest.mark.parametrize(
     ("original", "reconstruction", "edits"),
     [

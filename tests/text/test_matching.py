@@ -30,15 +30,5 @@ def test_two_loops_differ_once_a_turn():
     original, reconstruction = "the red boat sank " * 1000, "the red ship sank " * 1000
     alignment = Alignment(original, reconstruction)
     assert alignment.edits(alignment.lost) == ["boat → ship"] * 1000
-    assert len(alignment.independent_changes()) == 1000
     changed = [part for part in word_diff(original, reconstruction) if part[0] != "same"]
     assert changed == [("removed", "boat"), ("added", "ship")] * 1000
-
-
-def test_words_that_moved_chain_their_changes_into_one_group():
-    alignment = Alignment(
-        "Anna sat by the Oslo gate at the red door as the Chen son of the Lima man",
-        "Chen sat by the Oslo gate at the blue door as the Rome son of the Anna man",
-    )
-    groups = [[c.old[0].text for c in group] for group in alignment.independent_changes()]
-    assert groups == [["red"], ["Anna", "Chen", "Lima"]]

@@ -189,7 +189,7 @@ def fit(
     """Refit the nli judge on labelled pairs, and print its cross-validated figures."""
     from roundtrip_audit.judges.embedded.fitting import fit_files
 
-    config = _config(configfile, {"device", "columns", "judge"})
+    config = _config(configfile, {"device", "columns", "judge", "language"})
     print(json.dumps(fit_files(files, to, config, description), indent=1))
 
 

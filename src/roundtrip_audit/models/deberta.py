@@ -84,7 +84,8 @@ class Layer:
 
 class Int8Deberta:
     @torch.no_grad()
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, depths: Sequence[int]) -> None:
+        self.depths = depths
         encoder = model.deberta.encoder
         layers, encoder.layer = encoder.layer, nn.ModuleList()
         # The vocabulary stays as it was stored, so only the rows that are used are ever read.
@@ -100,7 +101,7 @@ class Int8Deberta:
         self.distance = (buckets[0] + len(distances) // 2).clamp(0, len(distances) - 1)
 
     def run(self, texts: Sequence[list[int]]) -> list[tuple[Tensor, Tensor]]:
-        """Each text's logits, and its tokens' states halfway up."""
+        """Give each text's logits, and its states at `depths` as (token, depth, width)."""
         threads = torch.get_num_threads()
         count = min(threads * ceil(sum(map(len, texts)) / threads / PACK_TOKENS), len(texts))
         packs = in_threads(self._run, [texts[first::count] for first in range(count)])
@@ -110,13 +111,14 @@ class Int8Deberta:
     def _run(self, pack: Sequence[list[int]]) -> list[tuple[Tensor, Tensor]]:
         texts = list(map(self._embed, pack))
         distances = [self._distances(len(tokens)) for tokens in pack]
-        for depth, layer in enumerate(self.layers):
-            if depth == len(self.layers) // 2:
-                halfway = texts
+        inputs = []
+        for layer in self.layers:
+            inputs.append(texts)
             kept = 1 if layer is self.layers[-1] else None  # the classifier reads the first token
             texts = layer(texts, distances, kept)
         logits = [self.model.classifier(self.model.pooler(states[None]))[0] for states in texts]
-        return list(zip(logits, halfway, strict=True))
+        wanted = zip(*(inputs[depth] for depth in self.depths), strict=True)
+        return list(zip(logits, (torch.stack(states, 1) for states in wanted), strict=True))
 
     def _embed(self, tokens: list[int]) -> Tensor:
         words = self.vocabulary(torch.tensor([tokens])).float()

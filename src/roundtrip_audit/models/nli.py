@@ -22,6 +22,8 @@ MAX_TOKENS = 512
 MAX_CHARACTERS = 20 * MAX_TOKENS
 BATCH_SIZE = 16
 PADDED_STEP = 64  # another would pad the batches otherwise, and move a score's last digit
+DEPTHS = (1 / 4, 1 / 2, 2 / 3, 5 / 6, 23 / 24)  # how far up the model its states are kept
+HALFWAY = DEPTHS.index(1 / 2)
 CLASSES = ("entailment", "neutral", "contradiction")
 
 
@@ -36,9 +38,10 @@ class NliModel:
         if set(columns) != set(CLASSES):
             raise AuditError(f"{name} is not an NLI model: its labels are {', '.join(columns)}")
         self.columns = [columns[label] for label in CLASSES]
+        self.depths = [int(share * model.config.num_hidden_layers) for share in DEPTHS]
         self.model: Any
         if precision == "int8" and deberta.supports(model.config, pick_device(device)):
-            self.model = deberta.Int8Deberta(model)
+            self.model = deberta.Int8Deberta(model, self.depths)
         else:
             dtype = dtype_for(name, model.config, precision.replace("int8", "fp32"))
             self.model = model.to(pick_device(device), dtype).eval()
@@ -51,7 +54,7 @@ class NliModel:
         return PADDED_STEP
 
     def read(self, pairs: Sequence[tuple[str, str]], pieces: bool = False) -> list[Reading]:
-        """Read each (premise, hypothesis). With `pieces`, also compare their tokens."""
+        """Read each (premise, hypothesis). With `pieces`, also describe their tokens."""
         cut = ([text[:MAX_CHARACTERS] for text in pair] for pair in pairs)
         encoded = [self.tokenizer(*pair, truncation=True, max_length=MAX_TOKENS) for pair in cut]
         read = partial(self._read, pieces=pieces and self.tokenizer.is_fast)
@@ -71,23 +74,27 @@ class NliModel:
             )
 
     def _run(self, encoded: list[Any], states: bool) -> Iterable[tuple[Tensor, Any]]:
-        """Give each pair's logits, and if wanted its tokens' states halfway up the model."""
+        """Give each pair's logits, and if wanted its states as (token, depth, width)."""
         if isinstance(self.model, deberta.Int8Deberta):
             return self.model.run([row.input_ids for row in encoded])
         inputs = self.tokenizer.pad(encoded, padding_side="right", return_tensors="pt")
         output = self.model(**inputs.to(self.model.device), output_hidden_states=states)
         layers = output.get("hidden_states") or output.get("encoder_hidden_states")
-        return zip_longest(output.logits, layers[len(layers) // 2] if layers else ())
+        kept = torch.stack([layers[depth] for depth in self.depths], 2) if layers else ()
+        return zip_longest(output.logits, kept)
 
 
-def _pieces(encoded: Any, states: Tensor) -> list[tuple[Piece, ...]]:
+def _pieces(encoded: Any, states: Tensor) -> tuple[tuple[Piece, ...], tuple[Piece, ...], Tensor]:
+    """Give the tokens of each text, and the states that a `Reading` keeps."""
     sides = encoded.sequence_ids()
     split = max((index + 1 for index, side in enumerate(sides) if side == 0), default=1)
-    unit = normalize(states[: len(sides)].float(), dim=1)
+    unit = normalize(states[: len(sides), HALFWAY].float(), dim=1)
     likeness = unit[:split] @ unit[split:].T
     nearest = torch.cat([likeness.amax(1), likeness.amax(0)]).tolist()
     tokens = list(zip(sides, encoded.encodings[0].offsets, nearest, strict=True))
-    return [
+    premise, hypothesis = (
         tuple(Piece(start, end, 1 - like) for side, (start, end), like in tokens if side == wanted)
         for wanted in (0, 1)
-    ]
+    )
+    kept = [0, *(index for index, side in enumerate(sides) if side is not None)]
+    return premise, hypothesis, states[kept].to("cpu", torch.half)

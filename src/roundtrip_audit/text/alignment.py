@@ -23,12 +23,11 @@ YEAR = re.compile(r"\d{4}s?")
 
 @dataclass(frozen=True)
 class Change:
-    """A stretch of the original and what stands in its place, with the characters around each."""
+    """A stretch of the original and what stands in its place."""
 
     old: list[Word]
     new: list[Word]
-    old_span: slice
-    new_span: slice
+    new_span: slice  # the characters between the words on either side of `new`
 
     @property
     def exchanged(self) -> Kind | None:
@@ -52,7 +51,6 @@ class Alignment:
             Change(
                 self.source[old.start : old.stop],
                 self.target[new.start : new.stop],
-                _span(original, self.source, old),
                 _span(reconstruction, self.target, new),
             )
             for old, new in differences(_keys(self.source), _keys(self.target))
@@ -162,32 +160,6 @@ class Alignment:
             for change in self.changes
             if not wanted.isdisjoint(change.old + change.new)
         ]
-
-    def independent_changes(self) -> list[list[Change]]:
-        """Group the changes, such that a word which moved leaves and arrives in one group."""
-        from scipy.cluster.hierarchy import DisjointSet  # slow to import, and few callers get here
-
-        moved, groups = set(_keys(self.moved)), DisjointSet(range(len(self.changes)))
-        first_with: dict[str, int] = {}
-        for index, change in enumerate(self.changes):
-            for key in moved.intersection(_keys(change.old + change.new)):
-                groups.merge(first_with.setdefault(key, index), index)
-        ordered = sorted(groups.subsets(), key=max)
-        return [[self.changes[index] for index in sorted(group)] for group in ordered]
-
-    def excerpts(self, changes: list[Change], context: int) -> tuple[str, str]:
-        """Quote the original around these changes, before and after making them and no others."""
-        changes = sorted(changes, key=lambda change: change.old_span.start)
-        before = [w.start for w in self.source if w.end <= changes[0].old_span.start]
-        after = [w.end for w in self.source if w.start >= changes[-1].old_span.stop]
-        start = before[-context] if len(before) > context else 0
-        stop = after[context - 1] if len(after) > context else None
-        edited, position = "", start
-        for change in changes:
-            edited += self.original[position : change.old_span.start]
-            edited += self.reconstruction[change.new_span]
-            position = change.old_span.stop
-        return self.original[start:stop], edited + self.original[position:stop]
 
 
 def _span(text: str, sentence: list[Word], places: range) -> slice:

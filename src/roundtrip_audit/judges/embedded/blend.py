@@ -20,6 +20,7 @@ EARLIER_MODELS = [
 ]
 # A file that was fitted for one of these brings its own models, in every language.
 DEFAULTS = (DEFAULT_MODELS, [MULTILINGUAL_MODEL], EARLIER_MODELS)
+HEADS = {DEFAULT_MODELS[0]: "default", MULTILINGUAL_MODEL: "multilingual"}
 SHIPPED = Path(__file__).parent / "coefficients"
 
 
@@ -29,13 +30,18 @@ class Blend:
     weights: dict[str, float]
     intercept: float
     threshold: float
-    validation: Json | None = None  # cross-validated figures, for the report
+    validation: Json | None = None  # figures on pairs that it was not fitted on, for the report
     decisive: list[Kind] = field(default_factory=list)  # kinds of word whose exchange is flagged
     clear: float = 0.0  # under this score after one direction, the other is not read
 
     def probability(self, signals: Mapping[str, float]) -> float:
         log_odds = self.intercept + sum(w * signals[name] for name, w in self.weights.items())
         return (1 + tanh(log_odds / 2)) / 2
+
+
+def head_file(model: str) -> Path:
+    """Find the head that was trained on this model's states, or else the one that needs none."""
+    return SHIPPED / f"{HEADS.get(model, 'any')}.safetensors"
 
 
 def read_blend(path: Path) -> Blend:

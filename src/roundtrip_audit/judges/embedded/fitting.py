@@ -18,14 +18,17 @@ from roundtrip_audit.files.pairs import (
     LABEL_HEADINGS,
     TEXT_COLUMNS,
     label_and_subcategory,
+    make_pair,
     texts_in,
 )
 from roundtrip_audit.files.progress import Progress
 from roundtrip_audit.files.rows import Columns, Row
 from roundtrip_audit.files.tables import read_rows
 from roundtrip_audit.judges.embedded.blend import KIND, Blend
-from roundtrip_audit.judges.embedded.judge import Reader, decide, is_clear, models_of
-from roundtrip_audit.judges.embedded.signals import Evidence
+from roundtrip_audit.judges.embedded.findings import Findings
+from roundtrip_audit.judges.embedded.judge import models_of
+from roundtrip_audit.judges.embedded.reader import Reader
+from roundtrip_audit.judges.languages import check_languages
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.records import FAITHFUL, Json, Parents, Texts, Verdict
 from roundtrip_audit.stats.blending import fit_logistic
@@ -50,23 +53,30 @@ Labelled = tuple[Texts, str, int, Row]  # with the label and the file's number
 
 @dataclass(frozen=True)
 class Example:
-    evidence: Evidence
+    glance: Findings  # after the first reading
+    whole: Findings
     label: str
     file: int  # 0 is the target
     group: str
     unit: str
+
+    def verdict(self, blend: Blend, priority: Sequence[str]) -> Verdict:
+        """Give the judge's verdict, for which it may not have needed the second reading."""
+        return (self.glance if self.glance.is_clear(blend) else self.whole).verdict(blend, priority)
 
 
 def fit_files(files: Sequence[str], to: Path, config: Config, description: str | None) -> Json:
     if to.exists() and not _holds_coefficients(to):
         raise AuditError(f"{to} exists, and holds no coefficients; give `--to` another name")
     rows = read_labelled(files, config)
-    models, priority = models_of(config.judge), load_rubric(config.judge.rubric).priority
-    reader = Reader(models, config.judge.precision, config.device)
-    examples = examine(rows, reader)
-    verdicts = decide(cross_validate(examples, models), reader, priority)
+    models = models_of(config.judge, config.language)
+    priority = load_rubric(config.judge.rubric).priority
+    pairs = [make_pair(texts, id="", sentence="", condition="", strategy="") for texts, *_ in rows]
+    check_languages(pairs, config.language, {})
+    examples = examine(rows, Reader(models, config.judge.precision, config.device), config.language)
     subsets: dict[str, list[tuple[Example, Verdict]]] = {}
-    for example, verdict in zip(examples, verdicts, strict=True):
+    for example, blend in zip(examples, cross_validate(examples, models), strict=True):
+        verdict = example.verdict(blend, priority)
         name = Path(files[example.file]).name
         for subset in [name, *([f"{name}: {example.unit}"] if example.unit else [])]:
             subsets.setdefault(subset, []).append((example, verdict))
@@ -111,16 +121,17 @@ def _label(row: Row, parents: Parents) -> str | None:
     return TRUTH_VALUES.get(row["label"].strip().lower()) or label_and_subcategory(row, parents)[0]
 
 
-def examine(rows: Sequence[Labelled], reader: Reader) -> list[Example]:
+def examine(rows: Sequence[Labelled], reader: Reader, language: str) -> list[Example]:
     pairs = list({texts for texts, *_ in rows})
-    evidence: dict[Texts, Evidence] = {}
+    found: dict[Texts, list[Findings]] = {}
     with Progress("Reading", len(pairs), _length(pairs)) as progress:
-        for gathered in reader.gather(pairs):
-            evidence |= gathered
+        for gathered in reader.gather(pairs, language=language):
+            found |= gathered
             progress.advance(len(gathered), _length(gathered))
     return [
-        Example(evidence[texts], label, number, row["group"] or texts.original, row["unit"])
+        Example(glance, whole, label, number, row["group"] or texts.original, row["unit"])
         for texts, label, number, row in rows
+        for glance, whole in [found[texts]]
     ]
 
 
@@ -129,7 +140,7 @@ def _length(pairs: Iterable[Texts]) -> int:
 
 
 def fit(examples: Sequence[Example], models: list[str]) -> Blend:
-    signals = pd.DataFrame([example.evidence.signals for example in examples])
+    signals = pd.DataFrame([example.whole.signals for example in examples])
     truth = np.array([example.label != FAITHFUL for example in examples])
     target = np.array([example.file == 0 for example in examples])
     weights = np.where(target, 1, SUPPORT_WEIGHT * target.sum() / max((~target).sum(), 1))
@@ -148,11 +159,11 @@ def fit(examples: Sequence[Example], models: list[str]) -> Blend:
 
 def _harmless(kind: Kind, examples: Sequence[Example]) -> bool:
     """Whether the target's labels mostly let one word of this kind replace another."""
-    labels = [e.label for e in examples if e.file == 0 and e.evidence.alignment.exchanged(kind)]
+    labels = [e.label for e in examples if e.file == 0 and e.whole.alignment.exchanged(kind)]
     return 2 * labels.count(FAITHFUL) > len(labels)
 
 
-def cross_validate(examples: Sequence[Example], models: list[str]) -> list[tuple[Evidence, Blend]]:
+def cross_validate(examples: Sequence[Example], models: list[str]) -> list[Blend]:
     """Give each example the weights and threshold of a fit that never saw its group."""
     strata = [2 * example.file + (example.label != FAITHFUL) for example in examples]
     groups = [example.group for example in examples]
@@ -160,13 +171,7 @@ def cross_validate(examples: Sequence[Example], models: list[str]) -> list[tuple
     blends: dict[int, Blend] = {}
     for seen, unseen in folds.split(strata, strata, groups):
         blends |= dict.fromkeys(unseen, fit([examples[index] for index in seen], models))
-    return [_as_judged(example.evidence, blends[index]) for index, example in enumerate(examples)]
-
-
-def _as_judged(evidence: Evidence, blend: Blend) -> tuple[Evidence, Blend]:
-    """Cut the evidence down to one reading where the judge would have read no second."""
-    glance = evidence.at_a_glance()
-    return glance if is_clear(glance, blend) else evidence, blend
+    return [blends[index] for index in range(len(examples))]
 
 
 def measure(rows: Sequence[tuple[Example, Verdict]]) -> Json:

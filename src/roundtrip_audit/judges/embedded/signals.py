@@ -1,7 +1,6 @@
 """The evidence about a pair, as named numbers for the blend."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import log1p
 from statistics import fmean
 
@@ -26,22 +25,19 @@ class Evidence:
         words: Alignment,
         first: Reading,
         second: Reading | None,
-        further: tuple[Reading, ...],
+        further: tuple[Reading, ...] = (),
     ) -> "Evidence":
         """Put readings in their directions. Without a second one, the first stands for both."""
-        second = second or replace(first, premise=first.hypothesis, hypothesis=first.premise)
+        mirrored = replace(first, premise=first.hypothesis, hypothesis=first.premise, states=None)
+        second = second or mirrored
         forward, backward = (second, first) if backward_first(words) else (first, second)
         return cls(words, forward, backward, further)
 
-    def at_a_glance(self) -> "Evidence":
-        """Return the evidence as it stood after the first reading."""
-        first = self.backward if backward_first(self.alignment) else self.forward
-        return self.of(self.alignment, first, None, self.further)
-
-    @cached_property
     def signals(self) -> dict[str, float]:
         further = {f"backward doubt, model {n}": r.doubt for n, r in enumerate(self.further, 2)}
-        words, strangeness = self.alignment, self.strangeness().values()
+        words = self.alignment
+        sides = enumerate((words.lost, words.gained))
+        strangeness = [self.strangeness(word, side) for side, these in sides for word in these]
         return {
             **nli_signals(self.forward, self.backward),
             **further,
@@ -52,19 +48,17 @@ class Evidence:
             "total strangeness": log1p(sum(strangeness)),
         }
 
-    def strangeness(self) -> dict[Word, float]:
-        """Measure how far the model finds each lost or gained word from any in the other text."""
-        forward, backward = self.forward, self.backward
-        sides = (
-            (self.alignment.lost, forward.premise + backward.hypothesis),
-            (self.alignment.gained, forward.hypothesis + backward.premise),
+    def strangeness(self, word: Word, side: int) -> float:
+        """How far the model finds a word of the original (side 0) or the reconstruction (1) from
+        any in the other text.
+        """
+        premise, hypothesis = (
+            (self.backward, self.forward) if side else (self.forward, self.backward)
         )
-        return {
-            word: fmean(far)
-            for words, pieces in sides
-            for word in words
-            if (far := [p.strangeness for p in pieces if p.start < word.end and p.end > word.start])
-        }
+        pieces = premise.premise + hypothesis.hypothesis
+        return fmean(
+            [p.strangeness for p in pieces if p.start < word.end and p.end > word.start] or [0]
+        )
 
 
 def backward_first(words: Alignment) -> bool:

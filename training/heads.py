@@ -1,0 +1,144 @@
+"""Train the nli judge's heads, set their cut-offs, measure them, and write the shipped files.
+
+    python training/heads.py english SONAR_LABELLED FILE...
+    python training/heads.py multilingual MULTILINGUAL FILE...
+    python training/heads.py any FILE...
+
+A row has `original`, `reconstruction`, `group`, and `label` or `changed`. It may have `language`,
+and either the `words` that carry its error or its text `before` the error was planted.
+"""
+
+import json
+import sys
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from labelled_pairs import read_examples
+from learning import PRIORITY, train
+from safetensors.torch import save_file
+
+from roundtrip_audit.config.judges import MULTILINGUAL_MODEL
+from roundtrip_audit.files.artifacts import write_artifact
+from roundtrip_audit.judges.embedded import fitting
+from roundtrip_audit.judges.embedded.blend import DEFAULT_MODELS, KIND, SHIPPED, Blend, head_file
+from roundtrip_audit.records import FAITHFUL
+from roundtrip_audit.stats.blending import fit_logistic
+from roundtrip_audit.stats.intervals import share
+from roundtrip_audit.text.alignment import EXACT
+
+SIGNAL = "learnt doubt"
+MULTILINGUAL_FALSE_ALARMS = 0.12
+ONLY_ERRORS = "negationminpairs"  # a source whose rows would flatter kappa
+
+
+def english(reference, *files):
+    """The reference set is never learnt from: three fifths set the cut-off, and two measure."""
+    (model,) = DEFAULT_MODELS
+    sonar, others = read([reference], model), read(files, model)
+    head = stored(train([e for e in others if e.fifth]), head_file(model))
+    blend = calibrated(
+        seen_by(head, [e for e in sonar if e.fifth >= 2]), model, fitting.FALSE_ALARMS
+    )
+    held_out = [e for e in sonar if e.fifth < 2] + [e for e in others if not e.fifth]
+    subsets = defaultdict(list)
+    for example, row in zip(held_out, judged(seen_by(head, held_out), blend), strict=True):
+        subsets[example.file].append(row)
+        if row[0].unit == fitting.WHOLE_INPUT:
+            subsets[f"{example.file}: whole inputs"].append(row)
+        if "before" in example.row and row[1].label != FAITHFUL and example.guilty:
+            subsets["planted edits"].append(
+                any(w.text in str(row[1].words) for w in example.guilty)
+            )
+    figures = {"words hold the planted edit": share(np.array(subsets.pop("planted edits")))}
+    figures |= {name: fitting.measure(rows) for name, rows in subsets.items()}
+    validation = {
+        "data": "published SONAR output, model-labelled",
+        "method": "Measured",
+        **figures[sonar[0].file],
+        "whole_inputs": figures[f"{sonar[0].file}: whole inputs"],
+    }
+    write_artifact(SHIPPED / "default.json", KIND, **vars(replace(blend, validation=validation)))
+    return figures
+
+
+def multilingual(reference, *files):
+    """Each language is judged by a head that saw neither it nor a translation of its rows."""
+    model = MULTILINGUAL_MODEL
+    measured, others = read([reference], model), read(files, model)
+    unseen, apart = defaultdict(list), defaultdict(list)
+    for language in sorted({e.row["language"] for e in measured}):
+        own = [e for e in measured if e.row["language"] == language]
+        groups = {e.row["group"] for e in own}
+        rest = [e for e in measured + others if e.row.get("language") != language]
+        head = train([e for e in rest if e.row["group"] not in groups]).double()
+        for example, seen in zip(own, seen_by(head, own), strict=True):
+            (apart if example.row.get("dataset") == ONLY_ERRORS else unseen)[language].append(seen)
+    rows, negations = {}, []
+    for language, own in unseen.items():
+        rest = [seen for other in unseen if other != language for seen in unseen[other]]
+        blend = calibrated(rest, model, MULTILINGUAL_FALSE_ALARMS)
+        rows[language] = judged(own, blend)
+        both = rows[language] + judged(apart[language], blend)
+        negations += [verdict.label == e.label for e, verdict in both if e.label == "negation"]
+    validation = {
+        "data": "near-copies in seven languages, labelled by people or made from templates",
+        "method": "Measured",
+        **fitting.measure([row for some in rows.values() for row in some]),
+        "languages": {language: fitting.measure(some) for language, some in rows.items()},
+    }
+    stored(train(measured + others), head_file(model))
+    blend = calibrated(
+        [e for own in unseen.values() for e in own], model, MULTILINGUAL_FALSE_ALARMS
+    )
+    write_artifact(
+        SHIPPED / "multilingual.json", KIND, **vars(replace(blend, validation=validation))
+    )
+    return validation | {"negations named": share(np.array(negations))}
+
+
+def any_model(*files):
+    """Learning from two models' readings, and not from their states, ties it to neither."""
+    examples = [e for model in (*DEFAULT_MODELS, MULTILINGUAL_MODEL) for e in read(files, model)]
+    stored(train(examples, with_states=False), head_file("any"))
+    return {"pairs": len(examples)}
+
+
+def read(files, model):
+    return [example for file in files for example in read_examples(file, model)]
+
+
+def stored(head, path):
+    """Save a head in half precision, and give it as the judge will load it."""
+    save_file({name: weights.half() for name, weights in head.state_dict().items()}, path)
+    return head.load(path)
+
+
+def seen_by(head, examples):
+    return [
+        fitting.Example(
+            head.find(e.glance), head.find(e.whole), e.label, 0, e.row["group"], e.row.get("unit")
+        )
+        for e in examples
+    ]
+
+
+def judged(seen, blend):
+    return [(example, example.verdict(blend, PRIORITY)) for example in seen]
+
+
+def calibrated(seen, model, false_alarms):
+    """Make the head's doubt a probability, whose threshold flags this share of faithful pairs."""
+    doubts = pd.DataFrame({SIGNAL: [example.whole.signals[SIGNAL] for example in seen]})
+    wrong = np.array([example.label != FAITHFUL for example in seen])
+    slopes, intercept = fit_logistic(doubts, wrong, 10)
+    weights, intercept = slopes.round(4).to_dict(), round(intercept, 4)
+    blend = Blend([model], weights, intercept, 0.5, None, list(EXACT), fitting.CLEAR)
+    scores = [verdict.score for e, verdict in judged(seen, blend) if e.label == FAITHFUL]
+    return replace(blend, threshold=round(float(np.quantile(scores, 1 - false_alarms)), 4))
+
+
+if __name__ == "__main__":
+    makers = {"english": english, "multilingual": multilingual, "any": any_model}
+    print(json.dumps(makers[sys.argv[1]](*sys.argv[2:]), indent=1))
