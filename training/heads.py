@@ -28,7 +28,9 @@ from roundtrip_audit.stats.blending import fit_logistic
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.text.alignment import EXACT
 
-SIGNAL = "learnt doubt"
+# No signal from the words is blended in, since those learn a set's quirks, such as name order.
+SIGNALS = ["learnt doubt", "forward doubt", "backward doubt", "greater doubt", "contradiction"]
+HELD_OUT = (0, 1)  # the fifths of a reference set on which no choice was made
 MULTILINGUAL_FALSE_ALARMS = 0.12
 ONLY_ERRORS = "negationminpairs"  # a source whose rows would flatter kappa
 
@@ -64,38 +66,51 @@ def english(reference, *files):
 
 
 def multilingual(reference, *files):
-    """Each language is judged by a head that saw neither it nor a translation of its rows."""
+    """Each language is measured with a head and a blend that saw none of it."""
     model = MULTILINGUAL_MODEL
-    measured, others = read([reference], model), read(files, model)
-    unseen, apart = defaultdict(list), defaultdict(list)
-    for language in sorted({e.row["language"] for e in measured}):
-        own = [e for e in measured if e.row["language"] == language]
-        groups = {e.row["group"] for e in own}
-        rest = [e for e in measured + others if e.row.get("language") != language]
-        head = train([e for e in rest if e.row["group"] not in groups]).double()
-        for example, seen in zip(own, seen_by(head, own), strict=True):
-            (apart if example.row.get("dataset") == ONLY_ERRORS else unseen)[language].append(seen)
-    rows, negations = {}, []
-    for language, own in unseen.items():
-        rest = [seen for other in unseen if other != language for seen in unseen[other]]
-        blend = calibrated(rest, model, MULTILINGUAL_FALSE_ALARMS)
-        rows[language] = judged(own, blend)
-        both = rows[language] + judged(apart[language], blend)
-        negations += [verdict.label == e.label for e, verdict in both if e.label == "negation"]
+    known, others = read([reference], model), read(files, model)
+    unseen = [row for language in languages(known) for row in left_out(language, known, others)]
+    mixed = [(e, seen) for e, seen in unseen if e.row.get("dataset") != ONLY_ERRORS]
+    rows, negations = defaultdict(list), []
+    for language in languages(known):
+        blend = in_any_language([seen for e, seen in mixed if e.row["language"] != language])
+        for example, seen in unseen:
+            if example.row["language"] == language and example.fifth in HELD_OUT:
+                verdict = seen.verdict(blend, PRIORITY)
+                if example.row.get("dataset") != ONLY_ERRORS:
+                    rows[language].append((seen, verdict))
+                if example.label == "negation":
+                    negations.append(verdict.label == "negation")
     validation = {
         "data": "near-copies in seven languages, labelled by people or made from templates",
         "method": "Measured",
         **fitting.measure([row for some in rows.values() for row in some]),
         "languages": {language: fitting.measure(some) for language, some in rows.items()},
     }
-    stored(train(measured + others), head_file(model))
-    blend = calibrated(
-        [e for own in unseen.values() for e in own], model, MULTILINGUAL_FALSE_ALARMS
-    )
-    write_artifact(
-        SHIPPED / "multilingual.json", KIND, **vars(replace(blend, validation=validation))
-    )
+    stored(train(known + others), head_file(model))
+    blend = replace(in_any_language([seen for _, seen in mixed]), validation=validation)
+    write_artifact(SHIPPED / "multilingual.json", KIND, **vars(blend))
     return validation | {"negations named": share(np.array(negations))}
+
+
+def languages(examples):
+    return sorted({example.row["language"] for example in examples})
+
+
+def left_out(language, known, others):
+    """Pair a language's examples with the findings of a head that never saw it, in any script.
+
+    Nor did it see a translation of those examples, which shares their `group`.
+    """
+    own = [e for e in known if e.row["language"] == language]
+    groups = {e.row["group"] for e in own}
+    rest = [e for e in known + others if e.row.get("language", "")[:3] != language[:3]]
+    head = train([e for e in rest if e.row["group"] not in groups]).double()
+    return list(zip(own, seen_by(head, own), strict=True))
+
+
+def in_any_language(seen):
+    return calibrated(seen, MULTILINGUAL_MODEL, MULTILINGUAL_FALSE_ALARMS)
 
 
 def any_model(*files):
@@ -129,10 +144,10 @@ def judged(seen, blend):
 
 
 def calibrated(seen, model, false_alarms):
-    """Make the head's doubt a probability, whose threshold flags this share of faithful pairs."""
-    doubts = pd.DataFrame({SIGNAL: [example.whole.signals[SIGNAL] for example in seen]})
+    """Blend the doubts into a probability, whose threshold flags this share of faithful pairs."""
+    doubts = pd.DataFrame([example.whole.signals for example in seen])[SIGNALS]
     wrong = np.array([example.label != FAITHFUL for example in seen])
-    slopes, intercept = fit_logistic(doubts, wrong, 10)
+    slopes, intercept = fit_logistic(doubts, wrong, fitting.REGULARISATION)
     weights, intercept = slopes.round(4).to_dict(), round(intercept, 4)
     blend = Blend([model], weights, intercept, 0.5, None, list(EXACT), fitting.CLEAR)
     scores = [verdict.score for e, verdict in judged(seen, blend) if e.label == FAITHFUL]
