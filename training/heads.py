@@ -1,8 +1,8 @@
-"""Train the nli judge's heads, set their cut-offs, measure them, and write the shipped files.
+"""Train the nli judge's heads and adapter, measure them, and write the shipped files.
 
     python training/heads.py english SONAR_LABELLED FILE...
     python training/heads.py multilingual MULTILINGUAL FILE...
-    python training/heads.py any FILE...
+    python training/heads.py any READ_BY_THE_MULTILINGUAL_MODEL FILE...
 
 A row has `original`, `reconstruction`, `group`, and `label` or `changed`. It may have `language`,
 and either the `words` that carry its error or its text `before` the error was planted.
@@ -16,36 +16,62 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from labelled_pairs import read_examples
-from learning import PRIORITY, train
+from learning import PRIORITY, train, train_adapter
 from safetensors.torch import save_file
 
 from roundtrip_audit.config.judges import MULTILINGUAL_MODEL
 from roundtrip_audit.files.artifacts import write_artifact
 from roundtrip_audit.judges.embedded import fitting
-from roundtrip_audit.judges.embedded.blend import DEFAULT_MODELS, KIND, SHIPPED, Blend, head_file
+from roundtrip_audit.judges.embedded.adapter import Adapter
+from roundtrip_audit.judges.embedded.blend import (
+    ADAPTERS,
+    DEFAULT_MODELS,
+    KIND,
+    SHIPPED,
+    Blend,
+    head_file,
+)
 from roundtrip_audit.records import FAITHFUL
 from roundtrip_audit.stats.blending import fit_logistic
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.text.alignment import EXACT
 
-# No signal from the words is blended in, since those learn a set's quirks, such as name order.
-SIGNALS = ["learnt doubt", "forward doubt", "backward doubt", "greater doubt", "contradiction"]
+# Blending in every signal of the words did worse, since those learn one set's quirks.
+DOUBTS = ["learnt doubt", "forward doubt", "backward doubt", "greater doubt", "contradiction"]
+ENGLISH_SIGNALS = [
+    *DOUBTS,
+    "adapted doubt",
+    "total strangeness",
+    "strangest word",
+    "rare name lost",
+]
 HELD_OUT = (0, 1)  # the fifths of a reference set on which no choice was made
 MULTILINGUAL_FALSE_ALARMS = 0.12
 ONLY_ERRORS = "negationminpairs"  # a source whose rows would flatter kappa
 
 
 def english(reference, *files):
-    """The reference set is never learnt from: three fifths set the cut-off, and two measure."""
+    """Of the other files, three fifths teach, one helps to fit the blend, and one measures.
+
+    The reference set never teaches: three fifths fit the blend, and two measure.
+    """
     (model,) = DEFAULT_MODELS
     sonar, others = read([reference], model), read(files, model)
-    head = stored(train([e for e in others if e.fifth]), head_file(model))
-    blend = calibrated(
-        seen_by(head, [e for e in sonar if e.fifth >= 2]), model, fitting.FALSE_ALARMS
-    )
-    held_out = [e for e in sonar if e.fifth < 2] + [e for e in others if not e.fifth]
+    lessons = [e for e in others if e.fifth >= 2]
+    head = stored(train(lessons, states_rate=1e-4), head_file(model))
+    learnt = train_adapter(lessons, model).named_parameters()
+    save_file({name: w.half() for name, w in learnt if w.requires_grad}, ADAPTERS[model])
+    adapter = Adapter.load(model, ADAPTERS[model])
+
+    def seen(examples, file=0):
+        adapted = [replace(e, readings=list(map(adapter.adapted, e.readings))) for e in examples]
+        return seen_by(head, adapted, ENGLISH_SIGNALS, file)
+
+    target = seen([e for e in sonar if e.fifth not in HELD_OUT])
+    blend = fitting.fit(target + seen([e for e in others if e.fifth == 1], file=1), [model])
+    held_out = [e for e in sonar if e.fifth in HELD_OUT] + [e for e in others if not e.fifth]
     subsets = defaultdict(list)
-    for example, row in zip(held_out, judged(seen_by(head, held_out), blend), strict=True):
+    for example, row in zip(held_out, judged(seen(held_out), blend), strict=True):
         subsets[example.file].append(row)
         if row[0].unit == fitting.WHOLE_INPUT:
             subsets[f"{example.file}: whole inputs"].append(row)
@@ -73,7 +99,7 @@ def multilingual(reference, *files):
     mixed = [(e, seen) for e, seen in unseen if e.row.get("dataset") != ONLY_ERRORS]
     rows, negations = defaultdict(list), []
     for language in languages(known):
-        blend = in_any_language([seen for e, seen in mixed if e.row["language"] != language])
+        blend = calibrated([seen for e, seen in mixed if e.row["language"] != language])
         for example, seen in unseen:
             if example.row["language"] == language and example.fifth in HELD_OUT:
                 verdict = seen.verdict(blend, PRIORITY)
@@ -88,7 +114,7 @@ def multilingual(reference, *files):
         "languages": {language: fitting.measure(some) for language, some in rows.items()},
     }
     stored(train(known + others), head_file(model))
-    blend = replace(in_any_language([seen for _, seen in mixed]), validation=validation)
+    blend = replace(calibrated([seen for _, seen in mixed]), validation=validation)
     write_artifact(SHIPPED / "multilingual.json", KIND, **vars(blend))
     return validation | {"negations named": share(np.array(negations))}
 
@@ -106,16 +132,12 @@ def left_out(language, known, others):
     groups = {e.row["group"] for e in own}
     rest = [e for e in known + others if e.row.get("language", "")[:3] != language[:3]]
     head = train([e for e in rest if e.row["group"] not in groups]).double()
-    return list(zip(own, seen_by(head, own), strict=True))
+    return list(zip(own, seen_by(head, own, DOUBTS), strict=True))
 
 
-def in_any_language(seen):
-    return calibrated(seen, MULTILINGUAL_MODEL, MULTILINGUAL_FALSE_ALARMS)
-
-
-def any_model(*files):
+def any_model(for_other_model, *files):
     """Learning from two models' readings, and not from their states, ties it to neither."""
-    examples = [e for model in (*DEFAULT_MODELS, MULTILINGUAL_MODEL) for e in read(files, model)]
+    examples = read([for_other_model], MULTILINGUAL_MODEL) + read(files, *DEFAULT_MODELS)
     stored(train(examples, with_states=False), head_file("any"))
     return {"pairs": len(examples)}
 
@@ -130,10 +152,14 @@ def stored(head, path):
     return head.load(path)
 
 
-def seen_by(head, examples):
+def seen_by(head, examples, signals, file=0):
+    def found(evidence):
+        findings = head.find(evidence)
+        return replace(findings, signals={name: findings.signals[name] for name in signals})
+
     return [
         fitting.Example(
-            head.find(e.glance), head.find(e.whole), e.label, 0, e.row["group"], e.row.get("unit")
+            found(e.glance), found(e.whole), e.label, file, e.row["group"], e.row.get("unit")
         )
         for e in examples
     ]
@@ -143,15 +169,17 @@ def judged(seen, blend):
     return [(example, example.verdict(blend, PRIORITY)) for example in seen]
 
 
-def calibrated(seen, model, false_alarms):
-    """Blend the doubts into a probability, whose threshold flags this share of faithful pairs."""
-    doubts = pd.DataFrame([example.whole.signals for example in seen])[SIGNALS]
+def calibrated(seen):
+    """Blend the doubts into a probability, whose threshold flags a set share of faithful pairs."""
+    doubts = pd.DataFrame([example.whole.signals for example in seen])
     wrong = np.array([example.label != FAITHFUL for example in seen])
     slopes, intercept = fit_logistic(doubts, wrong, fitting.REGULARISATION)
     weights, intercept = slopes.round(4).to_dict(), round(intercept, 4)
-    blend = Blend([model], weights, intercept, 0.5, None, list(EXACT), fitting.CLEAR)
+    blend = Blend([MULTILINGUAL_MODEL], weights, intercept, 0.5, None, list(EXACT), fitting.CLEAR)
     scores = [verdict.score for e, verdict in judged(seen, blend) if e.label == FAITHFUL]
-    return replace(blend, threshold=round(float(np.quantile(scores, 1 - false_alarms)), 4))
+    return replace(
+        blend, threshold=round(float(np.quantile(scores, 1 - MULTILINGUAL_FALSE_ALARMS)), 4)
+    )
 
 
 if __name__ == "__main__":

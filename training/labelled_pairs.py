@@ -25,8 +25,17 @@ BATCH = 32
 class Example:
     row: dict
     file: str
-    whole: Evidence
-    glance: Evidence  # after the first reading alone
+    alignment: Alignment
+    readings: list  # in the order in which the judge takes them
+
+    @cached_property
+    def whole(self):
+        return Evidence.of(self.alignment, *self.readings)
+
+    @cached_property
+    def glance(self):
+        """The evidence after the first reading alone."""
+        return Evidence.of(self.alignment, self.readings[0], None)
 
     @cached_property
     def label(self):
@@ -44,7 +53,7 @@ class Example:
     @cached_property
     def guilty(self):
         """The changed words that carry the error, where the row names them or it was planted."""
-        texts = self.whole.alignment
+        texts = self.alignment
         if before := self.row.get("before"):
             edit = Alignment(before, texts.reconstruction, texts.language)
             named = edit.removed + edit.inserted
@@ -60,9 +69,8 @@ def read_examples(file, model):
     pairs = [Texts(row["original"], row["reconstruction"]) for row in rows]
     for row, pair, readings in zip(rows, pairs, _readings(pairs, model), strict=True):
         alignment = Alignment(*pair, row.get("language", ENGLISH))
-        first, second = readings[::-1] if backward_first(alignment) else readings
-        both, one = Evidence.of(alignment, first, second), Evidence.of(alignment, first, None)
-        yield Example(row, Path(file).stem, both, one)
+        ordered = readings[::-1] if backward_first(alignment) else readings
+        yield Example(row, Path(file).stem, alignment, ordered)
 
 
 def _readings(pairs, model):

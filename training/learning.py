@@ -1,10 +1,11 @@
-"""Training a head on examples."""
+"""Training a head, and an adapter, on examples."""
 
 import numpy as np
 import torch
 from labelled_pairs import CHANGED
-from torch.nn.functional import dropout, logsigmoid
+from torch.nn.functional import binary_cross_entropy_with_logits, dropout, logsigmoid
 
+from roundtrip_audit.judges.embedded.adapter import Adapter
 from roundtrip_audit.judges.embedded.head import Head
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL
@@ -16,6 +17,7 @@ DECAY, STATES_DECAY = 0.01, 5.0
 DROPOUT = 0.3
 GLANCES = 0.25  # the share of examples that are shown after their first reading alone
 WORDS_WEIGHT = 0.5  # of blaming the right words, against giving the right label
+ADAPTER_EPOCHS, ADAPTER_RATE, ADAPTER_DECAY = 3, 2e-3, 0.1
 PRIORITY = load_rubric("v1").priority
 EARLIER = torch.tensor(
     [
@@ -25,7 +27,7 @@ EARLIER = torch.tensor(
 ).float()
 
 
-def train(examples, with_states=True, seed=0):
+def train(examples, with_states=True, states_rate=STATES_RATE, seed=0):
     torch.manual_seed(seed)
     random = np.random.default_rng(seed)
     _, features, states = examples[0].clues[0]
@@ -39,7 +41,7 @@ def train(examples, with_states=True, seed=0):
     optimiser = torch.optim.AdamW(groups, weight_decay=DECAY, fused=True)
     batches = len(examples) // BATCH
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, [STATES_RATE, RATE], EPOCHS * batches, pct_start=0.1
+        optimiser, [states_rate, RATE], EPOCHS * batches, pct_start=0.1
     )
     for _ in range(EPOCHS):
         for places in np.array_split(random.permutation(len(examples)), batches):
@@ -51,10 +53,33 @@ def train(examples, with_states=True, seed=0):
     return head
 
 
+def train_adapter(examples, model, seed=0):
+    """A pair's doubt is the mean of its readings', of which a glance has only the first."""
+    torch.manual_seed(seed)
+    random = np.random.default_rng(seed)
+    adapter = Adapter(model).float()
+    optimiser = torch.optim.AdamW(adapter.parameters(), weight_decay=ADAPTER_DECAY)
+    batches = len(examples) // BATCH
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, ADAPTER_RATE, ADAPTER_EPOCHS * batches, pct_start=0.1
+    )
+    for _ in range(ADAPTER_EPOCHS):
+        for places in np.array_split(random.permutation(len(examples)), batches):
+            batch = [examples[place] for place in places]
+            both = adapter([reading for e in batch for reading in e.readings]).view(-1, 2)
+            doubts = torch.where(torch.rand(len(batch)) < GLANCES, both[:, 0], both.mean(1))
+            wrong = torch.tensor([float(e.label != FAITHFUL) for e in batch])
+            binary_cross_entropy_with_logits(doubts, wrong).backward()
+            optimiser.step()
+            optimiser.zero_grad()
+            schedule.step()
+    return adapter
+
+
 def _loss(head, batch, clues):
     sizes = torch.tensor([len(each.features) for each in clues])
     members = torch.eye(len(batch), dtype=torch.bool).repeat_interleave(sizes, 1)  # (pair, row)
-    states = head.standardised(torch.cat([each.states for each in clues]))
+    states = torch.cat([head.standardised(each.states) for each in clues])
     features = torch.cat([each.features for each in clues])
     rows = head(features, dropout(states, DROPOUT), members)  # (row, kind)
     losses = map(_pair_loss, batch, clues, rows.split(sizes.tolist()))

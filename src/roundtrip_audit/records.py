@@ -196,3 +196,4 @@ class Reading:
     hypothesis: tuple[Piece, ...] = ()
     # (token, depth, width), for the classifier's token, the premise's and then the hypothesis's
     states: Any = field(default=None, compare=False, repr=False)
+    adapted_doubt: float | None = None  # from the judge's adapter, if the model has one

@@ -32,6 +32,15 @@ def supports(config: Any, device: torch.device) -> bool:
     )
 
 
+def distance_rows(encoder: Any, tokens: int) -> Tensor:
+    """For each two tokens, their row in the encoder's table of distances."""
+    text, rows = torch.empty(tokens, 1), encoder.rel_embeddings.num_embeddings
+    buckets = build_relative_position(
+        text, text, encoder.position_buckets, encoder.max_relative_positions
+    )
+    return (buckets[0] + rows // 2).clamp(0, rows - 1)
+
+
 def _side_by_side(*layers: nn.Linear) -> Callable[[Iterable[Tensor]], Iterable[Tensor]]:
     """Layers that share an input, as one function from each text's states to its outputs."""
     weight = torch.cat([layer.weight for layer in layers]) if layers[1:] else layers[0].weight
@@ -94,11 +103,7 @@ class Int8Deberta:
         self.model = model.float().eval()
         distances = encoder.get_rel_embedding()
         self.layers = in_threads(partial(Layer, distances=distances), layers)
-        longest = torch.empty(model.config.max_position_embeddings, 1)
-        buckets = build_relative_position(
-            longest, longest, encoder.position_buckets, encoder.max_relative_positions
-        )
-        self.distance = (buckets[0] + len(distances) // 2).clamp(0, len(distances) - 1)
+        self.distance = distance_rows(encoder, model.config.max_position_embeddings)
 
     def run(self, texts: Sequence[list[int]]) -> list[tuple[Tensor, Tensor]]:
         """Give each text's logits, and its states at `depths` as (token, depth, width)."""

@@ -22,6 +22,7 @@ EARLIER_MODELS = [
 DEFAULTS = (DEFAULT_MODELS, [MULTILINGUAL_MODEL], EARLIER_MODELS)
 HEADS = {DEFAULT_MODELS[0]: "default", MULTILINGUAL_MODEL: "multilingual"}
 SHIPPED = Path(__file__).parent / "coefficients"
+ADAPTERS = {DEFAULT_MODELS[0]: SHIPPED / "default_adapter.safetensors"}
 
 
 @dataclass(frozen=True)

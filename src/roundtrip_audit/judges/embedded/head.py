@@ -37,9 +37,8 @@ class Head(nn.Module):
         weights = load_file(path)
         head = cls(weights["alone.weight"].size(1), len(weights["centre"]))
         head.load_state_dict(weights)
-        return (
-            head.double()
-        )  # so that the order of a sum, which follows the threads, moves no score
+        # In double precision the order of a sum, which follows the threads, moves no score.
+        return head.double()
 
     @torch.inference_mode()
     def find(self, evidence: Evidence) -> Findings:

@@ -1,14 +1,15 @@
-"""Runs the judge's NLI models and its head over pairs."""
+"""Runs the judge's NLI models, its head and its adapter over pairs."""
 
 from collections.abc import Callable, Iterator, Sequence
 
 from roundtrip_audit.config.languages import ENGLISH
-from roundtrip_audit.judges.embedded.blend import head_file
+from roundtrip_audit.judges.embedded.adapter import Adapter
+from roundtrip_audit.judges.embedded.blend import ADAPTERS, head_file
 from roundtrip_audit.judges.embedded.findings import Findings
 from roundtrip_audit.judges.embedded.head import Head
 from roundtrip_audit.judges.embedded.signals import Evidence, backward_first
 from roundtrip_audit.models.nli import NliModel
-from roundtrip_audit.records import Texts
+from roundtrip_audit.records import Reading, Texts
 from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.unknown import with_punctuation_restored
 
@@ -16,7 +17,8 @@ from roundtrip_audit.text.unknown import with_punctuation_restored
 class Reader:
     def __init__(self, models: Sequence[str], precision: str, device: str) -> None:
         self.first, *self.further = (NliModel(name, precision, device) for name in models)
-        self.head = Head.load(head_file(models[0]))
+        self.head = Head.load(head_file(name := models[0]))
+        self.adapter = Adapter.load(name, ADAPTERS[name]) if name in ADAPTERS else None
 
     def gather(
         self,
@@ -42,7 +44,7 @@ class Reader:
         self, pairs: list[Alignment], settled: Callable[[Findings], bool]
     ) -> list[list[Findings]]:
         """Read one batch. Any further models read backward only."""
-        firsts = self.first.read([_texts(pair, backward_first(pair)) for pair in pairs], True)
+        firsts = self._read([_texts(pair, backward_first(pair)) for pair in pairs])
         further = [model.read([_texts(pair, True) for pair in pairs]) for model in self.further]
         others = [tuple(readings[index] for readings in further) for index in range(len(pairs))]
         found = [
@@ -51,10 +53,14 @@ class Reader:
         ]
         doubted = [index for index, (glance,) in enumerate(found) if not settled(glance)]
         turned = [_texts(pairs[index], not backward_first(pairs[index])) for index in doubted]
-        for index, second in zip(doubted, self.first.read(turned, True), strict=True):
+        for index, second in zip(doubted, self._read(turned), strict=True):
             evidence = Evidence.of(pairs[index], firsts[index], second, others[index])
             found[index].append(self.head.find(evidence))
         return found
+
+    def _read(self, pairs: list[tuple[str, str]]) -> list[Reading]:
+        readings = self.first.read(pairs, pieces=True)
+        return list(map(self.adapter.adapted, readings)) if self.adapter else readings
 
 
 def _texts(pair: Alignment, backward: bool) -> tuple[str, str]:

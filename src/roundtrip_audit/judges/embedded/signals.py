@@ -67,7 +67,8 @@ def backward_first(words: Alignment) -> bool:
 
 
 def nli_signals(forward: Reading, backward: Reading) -> dict[str, float]:
-    return {
+    adapted = [r.adapted_doubt for r in (forward, backward) if r.adapted_doubt is not None]
+    return ({"adapted doubt": fmean(adapted)} if adapted else {}) | {
         "forward doubt": forward.doubt,
         "backward doubt": backward.doubt,
         "greater doubt": max(forward.doubt, backward.doubt),

@@ -1,0 +1,93 @@
+"""An adapter: a retrained copy of a DeBERTa model's last layer, which gives its own doubt."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, einsum, nn
+from transformers import AutoModelForSequenceClassification
+
+from roundtrip_audit.models.deberta import distance_rows
+from roundtrip_audit.models.loading import pretrained
+from roundtrip_audit.records import Reading
+
+RANK = 16
+
+
+class LowRank(nn.Module):
+    """A frozen linear layer and a small correction to it, as in LoRA (Hu et al. 2021)."""
+
+    def __init__(self, frozen: nn.Linear) -> None:
+        super().__init__()
+        self.frozen = frozen
+        self.down = nn.Linear(frozen.in_features, RANK, bias=False)
+        self.up = nn.Parameter(torch.zeros(RANK, frozen.out_features))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.frozen(x) + self.down(x) @ self.up
+
+
+class Adapter(nn.Module):
+    """Made by training/heads.py. It computes the classifier's token alone, which costs little."""
+
+    distance_keys: Tensor
+    from_distances: Tensor
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        model = pretrained(AutoModelForSequenceClassification.from_pretrained, name, dtype="auto")
+        encoder = model.requires_grad_(False).eval().deberta.encoder
+        self.layer, self.pooler = encoder.layer[-1].double(), model.pooler.double()
+        attention = self.layer.attention.self
+        self.by_head = attention.num_attention_heads, -1
+        encoder.rel_embeddings.double()
+        encoder.LayerNorm.double()
+        rows = distance_rows(encoder, model.config.max_position_embeddings)[0]
+        distances = encoder.get_rel_embedding()[rows]  # (token, width), seen from the first token
+        queries, keys = (
+            way(distances).unflatten(1, self.by_head)
+            for way in (attention.query_proj, attention.key_proj)
+        )
+        self.register_buffer("distance_keys", keys)
+        self.register_buffer("from_distances", self._times_keys(queries))
+
+        attention.query_proj = LowRank(attention.query_proj)
+        for part in (self.layer.attention.output, self.layer.intermediate, self.layer.output):
+            part.dense = LowRank(part.dense)
+        self.doubt = nn.Linear(self.pooler.output_dim, 1)
+
+    @classmethod
+    def load(cls, name: str, path: Path) -> Self:
+        adapter = cls(name).double()  # as for a head
+        adapter.load_state_dict(adapter.state_dict() | load_file(path))
+        return adapter
+
+    @torch.inference_mode()
+    def adapted(self, reading: Reading) -> Reading:
+        return replace(reading, adapted_doubt=self([reading]).item())
+
+    def forward(self, readings: list[Reading]) -> Tensor:
+        """Give each reading's log-odds of an error."""
+        attention = self.layer.attention.self
+        inputs = [reading.states[:, -1] for reading in readings]
+        states = nn.utils.rnn.pad_sequence(inputs, True).to(self.distance_keys)
+        tokens, first = states.size(1), states[:, 0]
+        # r: reading, t: token, h: head, d: a head's width, w: the model's width
+        query = attention.query_proj(first).unflatten(1, self.by_head)
+        scores = self._times_keys(query) @ states.mT
+        scores = scores + einsum("rhd,thd->rht", query, self.distance_keys[:tokens])
+        scores = scores + einsum("rtw,thw->rht", states, self.from_distances[:tokens])
+        scores = scores.masked_fill(~states.any(2)[:, None], -torch.inf)
+        mean = (scores / (3 * query.size(2)) ** 0.5).softmax(2) @ states
+        values = attention.value_proj.weight.unflatten(0, self.by_head)
+        attended = einsum("rhw,hdw->rhd", mean, values).flatten(1) + attention.value_proj.bias
+        mixed = self.layer.attention.output(attended, first)
+        last = self.layer.output(self.layer.intermediate(mixed), mixed)
+        return self.doubt(self.pooler(last[:, None]))[:, 0]
+
+    def _times_keys(self, queries: Tensor) -> Tensor:
+        """Turn queries into what a state is multiplied by, so that no token needs its own key."""
+        keys = self.layer.attention.self.key_proj.weight.unflatten(0, self.by_head)
+        return einsum("rhd,hdw->rhw", queries, keys)
