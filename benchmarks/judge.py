@@ -1,4 +1,4 @@
-"""The default judge's pairs a second, beside those of release 5fa946b's on the same pairs.
+"""The default judge's pairs a second, beside those of release c17fa28's on the same pairs.
 
     python benchmarks/judge.py LABELLED_FILE [--rows N] [--release FOLDER]
 
@@ -23,19 +23,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parents[1]
-RELEASE = "5fa946b"
-# Where each version keeps load_config, read_pairs and NliModel.
-MODULES = {
-    "release": ("config", "pairs", "judges.embedded.entailment"),
-    "today": ("config.loading", "files.pairs", "models.nli"),
-}
+RELEASE = "c17fa28"
+MODULES = ("config.loading", "files.pairs", "models.nli", "judges.labelling")
 
 
-def judge_here(version, file, rows):
-    """The work of a new process, which imports the package from that version's source."""
+def judge_here(file, rows):
+    """The work of a new process, which imports the package from one version's source."""
     start = time.perf_counter()
     settings, tables, nli, labelling = (
-        import_module(f"roundtrip_audit.{name}") for name in (*MODULES[version], "judges.labelling")
+        import_module(f"roundtrip_audit.{name}") for name in MODULES
     )
     import_module("roundtrip_audit.judges.embedded.judge")
     config = settings.load_config()
@@ -60,11 +56,11 @@ def judge_here(version, file, rows):
     }
 
 
-def measure(version, checkout, file, rows):
+def measure(checkout, file, rows):
     from sklearn import metrics
 
     script = Path(__file__).resolve()
-    command = [sys.executable, script, file.resolve(), f"--rows={rows}", f"--only={version}"]
+    command = [sys.executable, script, file.resolve(), f"--rows={rows}", "--here"]
     environment = os.environ | {"PYTHONPATH": str(checkout.resolve() / "src")}
     with TemporaryDirectory() as folder:
         found = json.loads(subprocess.check_output(command, cwd=folder, env=environment))
@@ -91,16 +87,16 @@ def main():
     parser.add_argument("file", type=Path)
     parser.add_argument("--rows", type=int, default=200)
     parser.add_argument("--release", type=Path, help="a checkout; by default it is taken from git")
-    parser.add_argument("--only", choices=MODULES, help=argparse.SUPPRESS)
+    parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     file, rows = arguments.file, arguments.rows
-    if arguments.only:
-        return print(json.dumps(judge_here(arguments.only, str(file), rows)))
+    if arguments.here:
+        return print(json.dumps(judge_here(str(file), rows)))
     from measuring import report  # it imports today's package
 
     with TemporaryDirectory() as folder:
-        release = measure("release", arguments.release or release_from_git(folder), file, rows)
-    today = measure("today", ROOT, file, rows)
+        release = measure(arguments.release or release_from_git(folder), file, rows)
+    today = measure(ROOT, file, rows)
     speedups = {
         f"speedup{kind}": today[f"pairs_a_second{kind}"] / release[f"pairs_a_second{kind}"]
         for kind in ("", "_with_loading")

@@ -8,17 +8,19 @@ from types import SimpleNamespace
 import pytest
 import torch
 import yaml
+from transformers import AutoModel, AutoTokenizer
 
 from roundtrip_audit.checking.planting import plant
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.pairs import make_pair
+from roundtrip_audit.judges.embedded.adapter import Adapter
 from roundtrip_audit.judges.embedded.blend import EARLIER_MODELS
 from roundtrip_audit.judges.embedded.judge import EmbeddedJudge
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.models.nli import NliModel
-from roundtrip_audit.records import LABELS, Texts
+from roundtrip_audit.records import LABELS, Reading, Texts
 from support.project import ROOT, Project, write_jsonl
 from support.small_sonar import sentences
 
@@ -269,3 +271,17 @@ def test_planted_recall_counts_what_the_judge_finds(audit_rows, chat):
     recall = project.read("planted.json")["recall"]
     assert (recall["number"]["named"]["value"], recall["negation"]["flagged"]["value"]) == (1, 0)
     assert "| negation | faithful |" in (project.out / "planted.md").read_text()
+
+
+def test_an_untrained_adapter_computes_the_last_layer_as_transformers_does():
+    name, adapter = EARLIER_MODELS[0], Adapter(EARLIER_MODELS[0]).double()
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    model = AutoModel.from_pretrained(name, dtype=torch.float32)
+    model.encoder.layer[-1].attention.self.key_proj.bias.data.zero_()
+    readings, expected = [], []
+    for text in ("No.", CASES[0][1]):
+        states = model(**tokenizer(ORIGINAL, text, return_tensors="pt"), output_hidden_states=True)
+        *_, before, after = (layer.detach() for layer in states.hidden_states)
+        readings.append(Reading(0, 0, False, states=before[0, :, None]))
+        expected.append(adapter.doubt(adapter.pooler(after.double())).item())
+    assert adapter(readings).tolist() == pytest.approx(expected, abs=1e-4)

@@ -88,6 +88,9 @@ class Adapter(nn.Module):
         return self.doubt(self.pooler(last[:, None]))[:, 0]
 
     def _times_keys(self, queries: Tensor) -> Tensor:
-        """Turn queries into what a state is multiplied by, so that no token needs its own key."""
+        """Turn queries into what a state is multiplied by, so that no token needs its own key.
+
+        The keys' bias is left out, in training too.
+        """
         keys = self.layer.attention.self.key_proj.weight.unflatten(0, self.by_head)
         return einsum("rhd,hdw->rhw", queries, keys)
