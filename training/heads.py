@@ -138,8 +138,14 @@ def left_out(language, known, others):
 def any_model(for_other_model, *files):
     """Learning from two models' readings, and not from their states, ties it to neither."""
     examples = read([for_other_model], MULTILINGUAL_MODEL) + read(files, *DEFAULT_MODELS)
+    # Without states an opposite looks like any other contradiction, and most are substitutions.
+    examples = [e for e in examples if e.label != "negation" or negated(e.alignment)]
     stored(train(examples, with_states=False), head_file("any"))
     return {"pairs": len(examples)}
+
+
+def negated(words):
+    return len(words.lost_of("negation")) != len(words.gained_of("negation"))
 
 
 def read(files, model):

@@ -58,6 +58,9 @@ class Findings:
             if words := self.alignment.exchanged(kind):
                 label = "entity-substitution" if kind == "pronoun" else "number"
                 found[label] = found.get(label, []) + words
+        names = self.alignment.lost_of("name"), self.alignment.gained_of("name")
+        if found and all(names):  # the head, having found one error, tends to overlook a second
+            found.setdefault("entity-substitution", names[0] + names[1])
         return found
 
     def _label(self, proven: dict[str, list[Word]], priority: Sequence[str]) -> str:
