@@ -18,6 +18,7 @@ systems: {}         # several at once, each with its own settings: {base: {}, mi
 watch: []           # files and folders that your own parts open through native code, such as safetensors
 
 columns: {}         # your headings for our names, in pairs and questions: {answer: response}
+by: []              # columns of `pairs` whose every value gets a rate: [domain, language]; or [source] for a corpus
 
 corpus:
   sources: [sotu, factbook]   # those two built-in texts, or your files, folders and globs

@@ -37,7 +37,7 @@ from roundtrip_audit.models.cache import IN_MEMORY
 from roundtrip_audit.models.tuning.adapters import RECORD
 from roundtrip_audit.pipeline.runner import finished_study
 from roundtrip_audit.records import Texts, digest
-from roundtrip_audit.report.tables import PAIR_COLUMNS, flat_tables
+from roundtrip_audit.report.tables import flat_tables, pair_table
 from roundtrip_audit.text.refusals import declines
 
 OwnPart = Callable[..., Any]
@@ -46,7 +46,7 @@ Rows: TypeAlias = pd.DataFrame | str | Path | Iterable[tuple[str, str]]
 
 @dataclass(frozen=True)
 class Audit:
-    pairs: pd.DataFrame  # one row a pair, with its label
+    pairs: pd.DataFrame  # one row a pair, with its label and the file's own columns
     tables: dict[str, pd.DataFrame]  # as in the output folder's tables/
     results: dict[str, Any]  # results.json
 
@@ -90,7 +90,7 @@ def load(out: str | Path = "out") -> Audit:
     layout = Layout(Path(out).expanduser())
     results = read_artifact(layout.results, "results")
     table, _ = read_labelled(layout, results["run"]["length_bins"])
-    return Audit(table[PAIR_COLUMNS], flat_tables(results), results)
+    return Audit(pair_table(table), flat_tables(results), results)
 
 
 def check(
@@ -208,7 +208,9 @@ def _as_file(rows: pd.DataFrame | str | Path) -> Iterator[tuple[str, pd.Index | 
 
 
 def _lines(rows: pd.DataFrame) -> str:
-    return rows.to_json(orient="records", lines=True, double_precision=15)
+    return rows.to_json(
+        orient="records", lines=True, double_precision=15, date_format="iso", default_handler=str
+    )
 
 
 def _refuse_unused_codec(config: Config, passed: Mapping[str, Any]) -> None:

@@ -147,6 +147,8 @@ class Pair:
     parting_probability: float | None = None
     parting_rank: int | None = None
     language: str | None = None  # as a pairs file's column gives it, in place of the setting
+    document: str | None = None  # the pairs of one are not independent
+    own_columns: dict[str, str] | None = field(default=None, hash=False)  # the file's other cells
     predates_causes: bool = False  # made by a release that recorded no `cause`
 
     @property

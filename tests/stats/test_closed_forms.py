@@ -64,7 +64,7 @@ def test_the_length_effect(seed):
     tokens = rng.integers(1, 31, 400)
     fabricated, bins = rng.random(400) < 0.1 + tokens / 200, (tokens - 1) // 10
     length = pd.Categorical.from_codes(bins, list("abc"))
-    rows = pd.DataFrame({"tokens": tokens, "fabricated": fabricated, "length": length})
+    rows = pd.DataFrame({"extent": tokens, "fabricated": fabricated, "length": length})
     found = length_effect(rows.assign(judged=True))
 
     counts = pd.crosstab(bins, fabricated).to_numpy()

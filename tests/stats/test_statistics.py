@@ -66,7 +66,7 @@ def test_reweighting():
 
 def by_length(fabrications):
     rows = [
-        {"tokens": tokens, "fabricated": number < count, "judged": True}
+        {"extent": tokens, "fabricated": number < count, "judged": True}
         for tokens, count in zip((10, 20, 40), fabrications, strict=True)
         for number in range(1000)
     ]

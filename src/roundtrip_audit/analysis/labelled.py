@@ -3,23 +3,30 @@
 from collections.abc import Sequence
 
 import pandas as pd
+import regex
 
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.records import FABRICATIONS, Json
 from roundtrip_audit.stats.table import with_length_bins
+from roundtrip_audit.text.diff import UNSPACED
 
 VERDICT = ["label", "subcategory", "score", "reason", "words"]
 NUMERIC = ("cosine", "chrf", "tokens", "output_tokens", "unknown_tokens", "noise", "score")
+WORD = regex.compile(rf"(?=[{UNSPACED}])\X\p{{P}}*|[^\s{UNSPACED}]+")
 
 
 def read_labelled(layout: Layout, bins: Sequence[Sequence[int]]) -> tuple[pd.DataFrame, Json]:
-    """A table with a row for each pair and its verdict, and the description of the judge."""
+    """A table with a row for each pair and its verdict, and the description of the judge.
+
+    A pair's `extent` is its original's length: in tokens, or in words if no pair has a count.
+    """
     pairs, labels = read_artifact(layout.pairs, "pairs"), read_artifact(layout.labels, "labels")
     if [row["key"] for row in pairs["rows"]] != [row["key"] for row in labels["rows"]]:
         raise AuditError("The labels are for other pairs than these; run the judge again")
     table = pd.DataFrame(pairs["rows"]).join(pd.DataFrame(labels["rows"])[VERDICT])
     table = table.astype(dict.fromkeys(NUMERIC, float) | {"parting_rank": "Int64"})
     table = table.assign(judged=table.label.notna(), fabricated=table.label.isin(FABRICATIONS))
-    return with_length_bins(table, bins), labels["judge"]
+    extent = table.tokens if table.tokens.count() else table.original.map(WORD.findall).map(len)
+    return with_length_bins(table.assign(extent=extent), bins), labels["judge"]

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from roundtrip_audit.analysis.gate_comparison import GateComparison
+from roundtrip_audit.analysis.groups import chosen_columns, documents, length_bins
 from roundtrip_audit.analysis.labelled import read_labelled
 from roundtrip_audit.analysis.people import People
 from roundtrip_audit.analysis.raters import Raters
@@ -18,15 +19,19 @@ from roundtrip_audit.predictions.scoring import score_predictions
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.rates import kinds_of_input
 from roundtrip_audit.stats.shapes import ConditionResult, Results
+from roundtrip_audit.stats.table import with_length_bins
 
 
 def write_results(config: Config) -> None:
     layout = config.layout
     meta = read_artifact(layout.meta, "meta")
     second = config.second_judge and read_artifact(layout.second_labels, "labels")
-    table, judge = read_labelled(layout, config.corpus.bins)
+    table, judge = read_labelled(layout, [])
+    bins, by = length_bins(table, config), chosen_columns(table, config)
+    if not table.tokens.count():
+        meta["codec"]["unit"] = "words"
     people = People(layout)
-    table = people.joined(table)
+    table = people.joined(with_length_bins(table, bins))
 
     predictions = load_predictions(config.predictions)
     ledger = Ledger(layout.prediction_ledger)
@@ -40,7 +45,7 @@ def write_results(config: Config) -> None:
     }
     blended = BLEND in config.gates
     comparison = GateComparison(gates, judge, blended, config.analysis, config.seed)
-    conditions = analysis.conditions(meta["corpus"], comparison)
+    conditions = analysis.conditions(meta["corpus"], comparison, by)
     identities = {name: gate.identity for name, gate in gates.items()}
     for track in TRACKS:
         _save_recommendation(config, track, conditions, identities)
@@ -49,10 +54,11 @@ def write_results(config: Config) -> None:
     meta["notices"] += people.sample["notices"] + people.hand["notices"]
     meta["strata_judges"] = people.strata_judges(table, judge)
     results: Results = {
-        "run": meta | {"seed": config.seed, "length_bins": config.corpus.bins},
+        "run": meta | {"seed": config.seed, "length_bins": bins},
         "analysis": config.analysis.model_dump(),
         "judge": judge,
         "totals": analysis.totals(),
+        "documents": documents(table, from_corpus=bool(meta["corpus"])),
         "gates": identities,
         "conditions": conditions,
         "telling_examples": analysis.telling_examples(),
@@ -62,10 +68,19 @@ def write_results(config: Config) -> None:
         "file_labels": None if judge["backend"] == "given" else raters.file_labels(people),
         "predictions": score_predictions(predictions, table, ledger, config.seed),
     }
-    marks = {"raters": raters.labels, "compared": raters.compared, "input_kinds": _kinds(table)}
+    marks: Json = {
+        "raters": raters.labels,
+        "compared": raters.compared,
+        "input_kinds": _kinds(table),
+    }
+    marks["by_column"] = {name: _rows_by_value(values) for name, values in by.items()}
     said = {"rulings": people.rulings, "notes": people.hand["notes"]}
     write_artifact(layout.marks, "marks", None, gates=comparison.rows, **marks, **said)
     write_artifact(layout.results, "results", None, **results)
+
+
+def _rows_by_value(values: pd.Series) -> dict[str, list[int]]:
+    return {value: rows.index.tolist() for value, rows in values.groupby(values)}
 
 
 def _kinds(table: pd.DataFrame) -> dict[str, list[int]]:

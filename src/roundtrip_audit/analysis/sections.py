@@ -11,7 +11,7 @@ from roundtrip_audit.config.studies import AnalysisSettings
 from roundtrip_audit.records import CAUSE_FIELDS, CAUSES, FABRICATIONS, TOKENIZER, Condition, Json
 from roundtrip_audit.stats import rates
 from roundtrip_audit.stats.cosine import cosine_gate
-from roundtrip_audit.stats.intervals import share
+from roundtrip_audit.stats.intervals import share, share_in
 from roundtrip_audit.stats.paired import compare_conditions
 from roundtrip_audit.stats.shapes import Causes, Comparison, ConditionResult, Totals
 from roundtrip_audit.stats.table import bin_name, conditions, records
@@ -45,9 +45,13 @@ class Analysis:
             "failure_examples": records(failed.head(MOST_SHOWN_FAILURES), SHOWN),
         }
 
-    def conditions(self, corpus: Json | None, gates: GateComparison) -> dict[str, ConditionResult]:
+    def conditions(
+        self, corpus: Json | None, gates: GateComparison, by: Mapping[str, pd.Series]
+    ) -> dict[str, ConditionResult]:
         pool = corpus and {bin_name(b["low"], b["high"]): b["candidates"] for b in corpus["pool"]}
-        return {each.name: self._condition(each, pool, gates) for each in conditions(self.table)}
+        return {
+            each.name: self._condition(each, pool, gates, by) for each in conditions(self.table)
+        }
 
     def telling_examples(self) -> list[Json]:
         """Likely errors that look close, each of another kind and sentence if there are such."""
@@ -70,7 +74,11 @@ class Analysis:
         return found
 
     def _condition(
-        self, condition: Condition, pool: Mapping[str, int] | None, gates: GateComparison
+        self,
+        condition: Condition,
+        pool: Mapping[str, int] | None,
+        gates: GateComparison,
+        by: Mapping[str, pd.Series],
     ) -> ConditionResult:
         rows = self.table[self.table.condition == condition.name]
         by_length = rates.by_length(rows)
@@ -84,7 +92,7 @@ class Analysis:
             "pairs": len(rows),
             "repeats": int(rows.original.duplicated().sum()),
             "failed": failed,
-            "exact": share(rows.exact),
+            "exact": share_in(rows, rows.exact),
             "rate": rates.fabrication_rate(rows),
             # Exact pairs never fail, so the failed ones are no random sample of the rest.
             "rate_bounds_with_failed": [flagged / len(rows), (flagged + failed) / len(rows)],
@@ -95,6 +103,7 @@ class Analysis:
             "corrected_findings": None,
             "by_category": rates.by_category(rows),
             "by_subcategory": rates.by_subcategory(rows),
+            "by_column": {name: rates.by_value(rows, values) for name, values in by.items()},
             "by_length": by_length,
             "length_effect": rates.length_effect(rows),
             "input_kinds": rates.input_kinds(rows),

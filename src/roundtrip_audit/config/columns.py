@@ -4,14 +4,8 @@ from typing import Any
 
 PAIR_NAMES = (
     *("original", "reconstruction", "id", "strategy", "tokens", "cosine", "label", "subcategory"),
-    *(
-        "mean_log_probability",
-        "lowest_log_probability",
-        "mean_entropy",
-        "group",
-        "unit",
-        "language",
-    ),
+    *("mean_log_probability", "lowest_log_probability", "mean_entropy"),
+    *("group", "unit", "language", "document"),
 )
 QUESTION_NAMES = ("question", "context", "answer", "id", "supported")
 

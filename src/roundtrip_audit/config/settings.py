@@ -41,6 +41,7 @@ class Config(BuiltInCodecs):
     language: str
     pairs: str | AlignedFiles | None
     columns: Annotated[dict[str, str], BeforeValidator(known_columns)]
+    by: Annotated[list[str], OneOrMore]
     vectors: VectorSettings | None
     texts: str | None
     codec: Annotated[str, built_in_or_own(CODECS)]

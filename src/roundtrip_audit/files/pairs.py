@@ -54,8 +54,9 @@ PAIR_COLUMNS = Columns(
         "label": ("labels", "human_label", "hand_label"),
         "subcategory": (),
         "language": (),
+        "document": (),
     },
-    loose=["language"],  # a data set may have a column of that name for its own ends
+    loose=["language", "document"],  # a data set may have such a column for its own ends
 )
 COSINE_ROUNDING = 0.01  # half-precision arithmetic overshoots 1 by up to about this much
 
@@ -85,7 +86,8 @@ def make_pair(texts: Texts, **fields: Any) -> Pair:
 def read_pairs(
     source: str, parents: Parents = NO_SUBCATEGORIES, columns: Mapping[str, str] = AS_HEADED
 ) -> list[Pair]:
-    return pairs_from_rows(list(read_rows(source, PAIR_COLUMNS.under(columns))), source, parents)
+    rows = read_rows(source, replace(PAIR_COLUMNS.under(columns), keeps_others=True))
+    return pairs_from_rows(list(rows), source, parents)
 
 
 def read_unlabelled_pairs(source: str, columns: Mapping[str, str]) -> list[Pair]:
@@ -137,17 +139,20 @@ def pairs_from_rows(rows: list[Row], source: str, parents: Parents) -> list[Pair
     seen: Counter[tuple[str, str]] = Counter()
     pairs = []
     for number, row in enumerate(rows, 1):
-        plain = replace(row, cells={name: unguard(cell) for name, cell in row.cells.items()})
+        plain = Row(row.where, _unguarded(row.cells), _unguarded(row.others))
         # Only a row that we wrote has its content key, and apostrophes that aren't the user's.
         texts = Texts(plain["original"], plain["reconstruction"])
-        row, texts = (plain, texts) if row["key"] == texts.key else (row, texts_in(row))
+        if row["key"] == texts.key:
+            row, others = plain, plain.others
+        else:  # a column with one of these two names may mean something else to the user
+            doubtful = {name: row[name] for name in ("key", "subcategory") if row[name]}
+            texts, others = texts_in(row), doubtful | row.others
         strategy = row["strategy"].strip() if named else UNNAMED_CONDITION
         if not strategy:
             raise row.error("the strategy is empty, though other rows have one")
         condition = spellings.setdefault(strategy.casefold(), strategy)
         seen[condition, texts.original] += 1
         label, subcategory = label_and_subcategory(row, parents)
-        language = row["language"].strip()
         pair = make_pair(
             texts,
             id=row["id"].strip() or str(number),
@@ -156,7 +161,9 @@ def pairs_from_rows(rows: list[Row], source: str, parents: Parents) -> list[Pair
             strategy=condition,
             cosine=_cosine(row),
             tokens=_tokens(row),
-            language=None if language.casefold() in NOT_MEASURED else language,
+            language=_if_given(row["language"]),
+            document=_if_given(row["document"]),
+            own_columns=others or None,
             given_label=label,
             given_subcategory=subcategory,
             **{column: row.number(column) for column in CONFIDENCE_COLUMNS},
@@ -169,6 +176,14 @@ def pairs_from_rows(rows: list[Row], source: str, parents: Parents) -> list[Pair
 def sentence_id(text: str, occurrence: int) -> str:
     """Make an id that equal texts share across conditions. A repeat within one gets a suffix."""
     return digest(text) + (f"#{occurrence}" if occurrence > 1 else "")
+
+
+def _unguarded(cells: Mapping[str, str]) -> dict[str, str]:
+    return {unguard(name): unguard(cell) for name, cell in cells.items()}
+
+
+def _if_given(cell: str) -> str | None:
+    return None if cell.strip().casefold() in NOT_MEASURED else cell.strip()
 
 
 def _cosine(row: Row) -> float | None:

@@ -51,6 +51,7 @@ class Columns:
     loose: Collection[str] = ()  # those whose cell may hold anything, which is read as text
     chosen: Mapping[str, str] | None = None  # by the `columns` setting; None where it has no say
     lenient: bool = False  # a file may lack the chosen headings, as those that we write do
+    keeps_others: bool = False  # whether a row also brings the cells of every other column
 
     def under(self, setting: Mapping[str, str]) -> Self:
         wanted = {*self.required, *self.optional}
@@ -58,10 +59,10 @@ class Columns:
 
     def match(self, headings: Sequence[Any]) -> dict[str, list[int]]:
         """Find the positions that could hold each column."""
-        plain = list(map(_plain, headings))
+        plain = list(map(plain_heading, headings))
         chosen = {
             name: [at for at, heading in enumerate(headings) if heading == wanted]
-            or [at for at, heading in enumerate(plain) if heading and heading == _plain(wanted)]
+            or [at for at, each in enumerate(plain) if each and each == plain_heading(wanted)]
             for name, wanted in (self.chosen or {}).items()
         }
         if self.lenient:
@@ -106,6 +107,14 @@ class Columns:
                 raise AuditError(f"{where}: {both} could each be '{name}'; {mend}")
         return {name: positions[0] for name, positions in found.items()}
 
+    def others(self, headings: Sequence[Any], taken: Mapping[str, int]) -> dict[str, int]:
+        """Find the other columns to keep, by heading. A repeated heading gains a number."""
+        found: dict[str, int] = {}
+        for at, heading in enumerate(map(valid_text, headings) if self.keeps_others else ()):
+            if (name := heading.strip()) and at not in taken.values():
+                found[f"{name}.{at + 1}" if name in found else name] = at
+        return found
+
     def described(self, name: str) -> str:
         if self.chosen and name in self.chosen:
             return f"'{self.chosen[name]}' (which `columns:` gives for '{name}')"
@@ -123,8 +132,13 @@ def _contests(heading: str, name: str, headings: Collection[str]) -> bool:
     return name == "answer" and may_be_generated(heading)
 
 
-def _plain(heading: object) -> str:
+def plain_heading(heading: object) -> str:
     return re.sub(r"[\W_]+", "_", str(heading).casefold()).strip("_")
+
+
+def valid_text(cell: object) -> str:
+    """A cell as text that can be written, with "?" for half of a surrogate pair."""
+    return str(cell).encode(errors="replace").decode()
 
 
 def _setting(name: str, heading: str) -> str:
@@ -136,6 +150,7 @@ def _setting(name: str, heading: str) -> str:
 class Row:
     where: str  # the file and row, for messages
     cells: dict[str, str]
+    others: dict[str, str] = field(default_factory=dict)  # by the file's own headings
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")

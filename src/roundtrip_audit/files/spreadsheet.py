@@ -21,6 +21,6 @@ def unguard(cell: str) -> str:
 
 def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
-    guarded = (map(guard, row) for row in rows)
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows([headings, *guarded])
+    guarded = (map(guard, row) for row in (headings, *rows))
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(guarded)
     write_text(path, text.getvalue(), "utf-8-sig")  # Excel needs the mark to read UTF-8

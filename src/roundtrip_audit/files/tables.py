@@ -19,7 +19,7 @@ from typing import Any
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.locate import locate, suffix_of
 from roundtrip_audit.files.passages import as_one_text
-from roundtrip_audit.files.rows import Columns, Row
+from roundtrip_audit.files.rows import Columns, Row, valid_text
 from roundtrip_audit.files.text import (
     MAX_FILE_BYTES,
     MAX_LINE_CHARACTERS,
@@ -32,6 +32,7 @@ HEADER_SEARCH_ROWS = 30
 DELIMITERS = ",\t;|"
 
 NumberedRows = Iterable[tuple[int, Sequence[Any]]]
+Positions = dict[str, int]
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +70,7 @@ def _from_grid(rows: NumberedRows, columns: Columns, path: Path) -> Iterator[Row
     start = next((index for index, (_, cells) in enumerate(top) if columns.fit(cells)), 0)
     headings = top[start][1]
     positions = columns.positions(headings, f"{path}, row {top[start][0]}")
+    others = columns.others(headings, positions)
     if start:
         log.info("%s: passing over %d rows above the header", path, start)
     width = max(index for index, heading in enumerate(headings) if str(heading).strip()) + 1
@@ -83,14 +85,13 @@ def _from_grid(rows: NumberedRows, columns: Columns, path: Path) -> Iterator[Row
                 "a text that holds the separator or a line break needs double quotes around it"
             )
         else:
-            present = {name: cells[at] for name, at in positions.items() if at < len(cells)}
-            yield _row(where, present, columns)
+            yield _row(where, cells, positions, others, columns)
 
 
 def _from_records(
     records: Iterable[tuple[str, Any]], columns: Columns, path: Path
 ) -> Iterator[Row]:
-    layouts: dict[tuple[str, ...], dict[str, int]] = {}
+    layouts: dict[tuple[str, ...], tuple[Positions, Positions]] = {}
     for place, record in records:
         where = f"{path}, {place}"
         if isinstance(record, str) and len(columns.required) == 1:
@@ -99,26 +100,35 @@ def _from_records(
             raise AuditError(f"{where}: expected an object with {', '.join(columns.required)}")
         keys = tuple(record)
         if keys not in layouts:
-            layouts[keys] = columns.positions(keys, where)
-        yield _row(where, {name: record[keys[at]] for name, at in layouts[keys].items()}, columns)
+            positions = columns.positions(keys, where)
+            layouts[keys] = positions, columns.others(keys, positions)
+        yield _row(where, list(record.values()), *layouts[keys], columns)
 
 
-def _row(where: str, cells: dict[str, Any], columns: Columns) -> Row:
+def _row(
+    where: str, cells: Sequence[Any], wanted: Positions, others: Positions, columns: Columns
+) -> Row:
     row = Row(where, {})
-    for name, cell in cells.items():
+    for heading, at in others.items():  # no stage depends on these, so none is refused
+        if at < len(cells) and not isinstance(cells[at], list | dict | bytes):
+            row.others[heading] = valid_text(_text(cells[at]))
+    for name, cell in ((name, cells[at]) for name, at in wanted.items() if at < len(cells)):
         value = as_one_text(cell) if name in columns.lists else cell
         if name in columns.lists and isinstance(value, list):
             raise row.error(f"{name} is a list of something other than texts")
         if isinstance(value, list | dict | bytes) and name not in columns.loose:
             raise row.error(f"{name} is a {type(value).__name__}, not a single text or number")
-        missing = value is None or (isinstance(value, float) and math.isnan(value))
-        text = "" if missing else str(value)
-        if len(text) > MAX_LINE_CHARACTERS:
+        if len(text := _text(value)) > MAX_LINE_CHARACTERS:
             raise row.error(f"{name} is over the limit of {MAX_LINE_CHARACTERS:,} characters")
         if not text.isascii() and re.search("[\ud800-\udfff]", text):
             raise row.error(f"{name} holds half of a Unicode surrogate pair")
-        row.cells[name] = text.replace("\r\n", "\n")
+        row.cells[name] = text
     return row
+
+
+def _text(value: Any) -> str:
+    missing = value is None or (isinstance(value, float) and math.isnan(value))
+    return "" if missing else str(value).replace("\r\n", "\n")
 
 
 def delimited_rows(text: str, columns: Columns, path: Path) -> NumberedRows:
@@ -264,7 +274,10 @@ def parquet_records(path: Path, columns: Columns) -> Iterator[tuple[str, Any]]:
     try:
         file = pyarrow.parquet.ParquetFile(io.BytesIO(read_bytes(path)))
         headings = file.schema_arrow.names
-        wanted = [headings[at] for at in columns.positions(headings, str(path)).values()]
+        positions, kinds = columns.positions(headings, str(path)), file.schema_arrow.types
+        others = columns.others(headings, positions).values()
+        flat = [at for at in others if not pyarrow.types.is_nested(kinds[at])]  # not vectors
+        wanted = [headings[at] for at in (*positions.values(), *flat)]
         records = chain.from_iterable(b.to_pylist() for b in file.iter_batches(columns=wanted))
         yield from ((f"row {number}", record) for number, record in enumerate(records, 1))
     except (pyarrow.ArrowException, OSError) as error:

@@ -73,6 +73,14 @@ def _results(content: Json) -> None:
     """A section that was not computed is empty. Only a new analysis can supply its figures."""
     _notices(content["run"])
     _unit(content["run"])
+    if content["totals"]["without_tokens"] == content["totals"]["pairs"]:
+        content["run"]["codec"]["unit"] = "words"
+    unused: Json = {
+        "count": None,
+        "reason": "an earlier version recorded none",
+        "not_allowed_for": [],
+    }
+    _fill([content], documents=unused)
     _fill([content["run"]], strata_judges=[])
     _fill([content], telling_examples=[], file_labels=None)
     _fill([content["hand_labels"]], disputed=[], settled=[], forecast=[])
@@ -87,6 +95,7 @@ def _results(content: Json) -> None:
             [condition],
             system=None,
             corrected_findings=None,
+            by_column={},
             by_subcategory={label: {} for label in FABRICATIONS},
             causes={"reason": "an earlier version recorded none", "shares": {}, "fabrications": []},
         )
@@ -97,7 +106,7 @@ UPGRADES: dict[str, list[Callable[[Json], None]]] = {
     "calibration-keys": [_notices, lambda content: _fill([content], judges={}, extended=True)],
     "corpus": [_notices],
     "labels": [lambda content: _fill(content["rows"], subcategory=None)],
-    "marks": [lambda content: _fill([content], rulings={}, notes={})],
+    "marks": [lambda content: _fill([content], rulings={}, notes={}, by_column={})],
     "meta": [_notices, _unit],
     "pairs": [_pairs],
     "questions": [_notices],

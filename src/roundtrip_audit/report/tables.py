@@ -6,16 +6,38 @@ from typing import Any
 
 import pandas as pd
 
+from roundtrip_audit.files import pairs as pair_files
+from roundtrip_audit.files.rows import plain_heading
 from roundtrip_audit.files.spreadsheet import write_csv
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.shapes import ConditionResult, Results
+from roundtrip_audit.stats.table import own_columns
 
 PAIR_COLUMNS = [
     *("id", "condition", "original", "reconstruction", "exact", "label", "score", "reason"),
-    *("cosine", "chrf", "tokens", "length", "key", "subcategory"),
+    *("cosine", "chrf", "tokens", "length", "key", "subcategory", "words", "language", "document"),
 ]
+# Under any of these, a user's column would be taken for ours, by a person or when it is read back.
+RESERVED = {
+    *PAIR_COLUMNS,
+    *pair_files.PAIR_COLUMNS.optional,
+    *pair_files.PAIR_COLUMNS.optional["strategy"],
+}
 SUMMARY = ("pairs", "failed", "rate", "corrected", "reweighted", "exact", "mean_cosine")
 NOT_FLAT = ("risk", "blend", "members", "among")
+
+
+def pair_table(table: pd.DataFrame) -> pd.DataFrame:
+    """Our columns, then the user's. A heading of theirs that we use too gains `your_`."""
+    theirs, shown = own_columns(table), {}
+    for heading, cells in theirs.items():
+        name = heading
+        while (
+            plain_heading(name) in RESERVED or name in shown or (name != heading and name in theirs)
+        ):
+            name = f"your_{name}"
+        shown[name] = cells
+    return table[PAIR_COLUMNS].join(pd.DataFrame(shown, table.index))
 
 
 def flat_tables(results: Results) -> dict[str, pd.DataFrame]:
@@ -27,6 +49,7 @@ def flat_tables(results: Results) -> dict[str, pd.DataFrame]:
     return {
         "rates": rows(lambda c: {key: dict(c)[key] for key in SUMMARY}),
         "by_length": rows(lambda c: c["by_length"], "length"),
+        "by_column": rows(lambda c: c["by_column"], "column", "group"),
         "by_category": rows(lambda c: c["by_category"], "category"),
         "by_subcategory": rows(lambda c: c["by_subcategory"], "category", "subcategory"),
         "causes": rows(lambda c: c["causes"]["shares"], "pairs", "cause"),
@@ -54,7 +77,8 @@ def write_tables(
 ) -> None:
     """Write each table that has rows as a CSV file, unless that file is one of `keep`."""
     kept = {path.resolve() for path in keep}
-    for name, table in (flat_tables(results) | {"pairs": pairs[PAIR_COLUMNS]}).items():
+    pairs = pair_table(pairs).assign(words=pairs.words.map("; ".join))
+    for name, table in (flat_tables(results) | {"pairs": pairs}).items():
         path = folder / f"{name}.csv"
         if not table.empty and path.resolve() not in kept:
             cells = table.astype(object).where(table.notna(), None)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from roundtrip_audit.stats.correction import corrected_share
-from roundtrip_audit.stats.intervals import share
+from roundtrip_audit.stats.intervals import share_in
 from roundtrip_audit.stats.rates import NO_FABRICATIONS
 from roundtrip_audit.stats.shapes import CosineBin, CosineGate, CosineThreshold, Estimate
 
@@ -27,18 +27,18 @@ def cosine_gate(rows: pd.DataFrame, edges: Sequence[float]) -> CosineGate:
         {
             "above": low if low > -np.inf else None,
             "up_to": high if high < np.inf else None,
-            "rate": share(fabricated[(cosine > low) & (cosine <= high)]),
+            "rate": share_in(rows, fabricated[(cosine > low) & (cosine <= high)]),
         }
         for low, high in pairwise([-np.inf, *edges, np.inf])
     ]
     thresholds: list[CosineThreshold] = [
         {
             "threshold": edge,
-            "caught": share(cosine[fabricated] <= edge, NO_FABRICATIONS),
-            "missed": share(cosine[fabricated] > edge, NO_FABRICATIONS),
-            "flagged": share(cosine <= edge),
-            "faithful_flagged": share(cosine[~fabricated] <= edge, "no faithful pairs"),
-            "reworded_flagged": share(reworded <= edge, "no faithful non-exact pairs"),
+            "caught": share_in(rows, cosine[fabricated] <= edge, NO_FABRICATIONS),
+            "missed": share_in(rows, cosine[fabricated] > edge, NO_FABRICATIONS),
+            "flagged": share_in(rows, cosine <= edge),
+            "faithful_flagged": share_in(rows, cosine[~fabricated] <= edge, "no faithful pairs"),
+            "reworded_flagged": share_in(rows, reworded <= edge, "no faithful non-exact pairs"),
             "verdict": None,
         }
         for edge in edges

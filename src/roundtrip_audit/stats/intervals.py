@@ -5,9 +5,11 @@ from math import sqrt
 from typing import Unpack
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
+from roundtrip_audit.stats.documents import design_of
 from roundtrip_audit.stats.shapes import Basis, Estimate
 
 ALPHA = 0.05
@@ -32,22 +34,37 @@ def numbers(*estimates: Estimate) -> NDArray[np.float64]:
     return np.array([value, value - low, high - value])
 
 
-def proportion(count: int, total: int, if_empty: str = "no pairs") -> Estimate:
-    """The share that `count` is of `total`, with Wilson's score interval."""
+def proportion(count: int, total: int, if_empty: str = "no pairs", worth: float = 1) -> Estimate:
+    """The share that `count` is of `total`, with Wilson's score interval.
+
+    Each of the total is `worth` this many independent observations.
+    """
     count, total = int(count), int(total)
     if not total:
         return undefined(if_empty, count=0, total=0)
-    z = -ndtri(ALPHA / 2)
-    value, shrinkage = count / total, 1 + z**2 / total
-    centre = (value + z**2 / (2 * total)) / shrinkage
-    reach = z * sqrt(value * (1 - value) / total + z**2 / (4 * total**2)) / shrinkage
+    z, size = -ndtri(ALPHA / 2), total * worth
+    value, shrinkage = count / total, 1 + z**2 / size
+    centre = (value + z**2 / (2 * size)) / shrinkage
+    reach = z * sqrt(value * (1 - value) / size + z**2 / (4 * size**2)) / shrinkage
     low, high = (0 if count == 0 else centre - reach), (1 if count == total else centre + reach)
     return estimate(value, low, high, count=count, total=total)
 
 
-def share(flags: ArrayLike, if_empty: str = "no pairs") -> Estimate:
+def share(
+    flags: ArrayLike, if_empty: str = "no pairs", documents: ArrayLike | None = None
+) -> Estimate:
+    """The share of the flags that are true. Given each one's document, it allows for those."""
     values = np.asarray(flags, dtype=bool)
-    return proportion(int(values.sum()), values.size, if_empty)
+    design = design_of(values, documents)
+    found = proportion(
+        int(values.sum()), values.size, if_empty, design.worth(ALPHA) if design else 1
+    )
+    return found | {"documents": design.documents} if design else found
+
+
+def share_in(rows: pd.DataFrame, flags: pd.Series, if_empty: str = "no pairs") -> Estimate:
+    """The share of flags on some of these rows, allowing for any `document` column."""
+    return share(flags, if_empty, rows.document.loc[flags.index] if "document" in rows else None)
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:

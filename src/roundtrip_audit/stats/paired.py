@@ -10,15 +10,29 @@ from scipy.special import betaincc
 
 from roundtrip_audit.records import Condition
 from roundtrip_audit.stats import intervals
-from roundtrip_audit.stats.intervals import estimate, excludes, numbers, share, undefined
+from roundtrip_audit.stats.documents import design_of
+from roundtrip_audit.stats.intervals import (
+    ALPHA,
+    estimate,
+    excludes,
+    numbers,
+    proportion,
+    share_in,
+    undefined,
+)
 from roundtrip_audit.stats.shapes import Comparison, PairedDifference
 from roundtrip_audit.stats.table import conditions
 
 LARGE_GAP = 0.1  # in the share of exact copies, on which a judge raises no false alarm
 
 
-def paired_difference(first: ArrayLike, second: ArrayLike) -> PairedDifference:
-    """The second rate less the first, with an exact McNemar test."""
+def paired_difference(
+    first: ArrayLike, second: ArrayLike, documents: ArrayLike | None = None
+) -> PairedDifference:
+    """The second rate less the first, with an exact McNemar test.
+
+    Given each row's document, the interval and the test allow for those.
+    """
     one, two = np.asarray(first, dtype=bool), np.asarray(second, dtype=bool)
     both, neither = int((one & two).sum()), int((~one & ~two).sum())
     only_first, only_second = int((one & ~two).sum()), int((~one & two).sum())
@@ -32,6 +46,9 @@ def paired_difference(first: ArrayLike, second: ArrayLike) -> PairedDifference:
     if not len(one):
         return found
 
+    design = design_of(two.astype(int) - one, documents)
+    worth = design.worth(ALPHA) if design else 1
+
     # Newcombe (1998), "Improved confidence intervals for the difference between binomial
     # proportions based on paired data", method 10.
     margins = prod(int(side.sum()) for side in (one, ~one, two, ~two))
@@ -41,12 +58,17 @@ def paired_difference(first: ArrayLike, second: ArrayLike) -> PairedDifference:
     def reach(x: float, y: float) -> float:
         return sqrt(max(x * x - 2 * phi * x * y + y * y, 0))
 
-    rates, below, above = numbers(share(one), share(two))
+    rates, below, above = numbers(*(proportion(s.sum(), len(s), worth=worth) for s in (one, two)))
     value = rates[1] - rates[0]
     low, high = value - reach(below[1], above[0]), value + reach(above[1], below[0])
     fewer, more = sorted([only_first, only_second])
     p = min(2 * betaincc(fewer + 1, more, 0.5), 1) if more else 1  # both binomial tails
-    return found | {"difference": estimate(value, low, high), "p": float(p)}
+    difference = estimate(value, low, high)
+    if design:
+        difference["documents"] = design.documents
+        # With few changes the t test is too bold, and documents never add to the evidence.
+        p = max(p, design.p_value((more - fewer) / sqrt(max(more + fewer, 1))))
+    return found | {"difference": difference, "p": float(p)}
 
 
 def compare_conditions(table: pd.DataFrame) -> list[Comparison]:
@@ -61,13 +83,17 @@ def compare_conditions(table: pd.DataFrame) -> list[Comparison]:
 
 def _compare(table: pd.DataFrame, first: str, second: str) -> Comparison:
     sides = [table[table.condition == name] for name in (first, second)]
-    one, two = (rows[rows.judged].set_index("sentence").fabricated for rows in sides)
-    gap = intervals.difference(*(share(rows.exact) for rows in sides))
+    one, two = (rows[rows.judged].set_index("sentence") for rows in sides)
+    one, two = one.align(two, join="inner", axis="index")
+    documents = (
+        one.document.where(one.document.notna(), two.document) if "document" in one else None
+    )
+    gap = intervals.difference(*(share_in(rows, rows.exact) for rows in sides))
     return {
         "first": first,
         "second": second,
         "p_holm": None,
-        **paired_difference(*one.align(two, join="inner")),
+        **paired_difference(one.fabricated, two.fabricated, documents),
         "exact_difference": gap,
         "exact_shares_differ": abs(gap["value"] or 0) >= LARGE_GAP and excludes(gap, 0),
     }

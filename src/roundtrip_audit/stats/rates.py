@@ -7,7 +7,16 @@ import pandas as pd
 import scipy
 
 from roundtrip_audit.records import FABRICATIONS
-from roundtrip_audit.stats.intervals import ALPHA, estimate, numbers, proportion, share, undefined
+from roundtrip_audit.stats.documents import design_of
+from roundtrip_audit.stats.intervals import (
+    ALPHA,
+    estimate,
+    numbers,
+    proportion,
+    share,
+    share_in,
+    undefined,
+)
 from roundtrip_audit.stats.shapes import Estimate, Estimates, LengthEffect, Significance
 from roundtrip_audit.stats.table import OTHER_LENGTHS
 
@@ -15,7 +24,7 @@ NO_FABRICATIONS = "none was found"
 
 
 def fabrication_rate(rows: pd.DataFrame) -> Estimate:
-    return share(rows.fabricated[rows.judged], "no judged pairs")
+    return share_in(rows, rows.fabricated[rows.judged], "no judged pairs")
 
 
 def mean(values: pd.Series) -> float | None:
@@ -34,7 +43,9 @@ def mean_chrf(rows: pd.DataFrame) -> dict[str, float | None]:
 
 def by_category(rows: pd.DataFrame) -> Estimates:
     labels = rows.label[rows.fabricated]
-    return {category: share(labels == category, NO_FABRICATIONS) for category in FABRICATIONS}
+    return {
+        category: share_in(rows, labels == category, NO_FABRICATIONS) for category in FABRICATIONS
+    }
 
 
 def by_subcategory(rows: pd.DataFrame) -> dict[str, Estimates]:
@@ -42,7 +53,7 @@ def by_subcategory(rows: pd.DataFrame) -> dict[str, Estimates]:
     flagged = rows[rows.fabricated]
     return {
         label: {
-            name: share((flagged.label == label) & (flagged.subcategory == name))
+            name: share_in(rows, (flagged.label == label) & (flagged.subcategory == name))
             for name in sorted(flagged.subcategory[flagged.label == label].dropna().unique())
         }
         for label in FABRICATIONS
@@ -50,13 +61,18 @@ def by_subcategory(rows: pd.DataFrame) -> dict[str, Estimates]:
 
 
 def by_length(rows: pd.DataFrame) -> Estimates:
-    if rows.tokens.isna().all():
+    if rows.extent.isna().all():  # though another condition has token counts
         return {}
     return {
         str(name): fabrication_rate(group)
         for name, group in rows.groupby("length", observed=False)
         if name != OTHER_LENGTHS or len(group)
     }
+
+
+def by_value(rows: pd.DataFrame, values: pd.Series) -> Estimates:
+    """The rate for each of the `values` that these rows have."""
+    return {str(value): fabrication_rate(group) for value, group in rows.groupby(values)}
 
 
 def reweighted(rates: Estimates, pool: Mapping[str, int] | None) -> Estimate:
@@ -73,7 +89,7 @@ def reweighted(rates: Estimates, pool: Mapping[str, int] | None) -> Estimate:
 
 
 def length_effect(rows: pd.DataFrame) -> LengthEffect:
-    rows = rows[rows.judged & (rows.tokens > 0)]
+    rows = rows[rows.judged & (rows.extent > 0)]
     binned = rows[rows.length != OTHER_LENGTHS]
     return {
         "trend": _trend(binned),
@@ -130,12 +146,15 @@ def _trend(rows: pd.DataFrame) -> Significance:
     pairs, found, rank_sum = sizes.sum(), flagged.sum(), ranks @ sizes
     variance = (ranks**2 @ sizes - rank_sum**2 / pairs) * (found - found**2 / pairs) / (pairs - 1)
     z = (ranks @ flagged - rank_sum * found / pairs) / np.sqrt(variance)
-    return {"p": float(2 * scipy.special.ndtr(-abs(z))), "direction": "rises" if z > 0 else "falls"}
+    parts = (rows.length.cat.codes - rank_sum / pairs) * (rows.fabricated - found / pairs)  # of z
+    design = design_of(parts, rows.get("document"))
+    p = design.p_value(z) if design else float(2 * scipy.special.ndtr(-abs(z)))
+    return {"p": p, "direction": "rises" if z > 0 else "falls"}
 
 
 def _per_100_tokens(rows: pd.DataFrame) -> Estimate:
-    """Fabrications for each 100 tokens, with Garwood's exact interval for a Poisson rate."""
-    count, tokens = int(rows.fabricated.sum()), int(rows.tokens.sum())
+    """Fabrications for each 100 tokens or words, with Garwood's exact Poisson interval."""
+    count, tokens = int(rows.fabricated.sum()), int(rows.extent.sum())
     if not tokens:
         return undefined("no token counts")
     low = scipy.special.gammaincinv(count, ALPHA / 2) / (tokens / 100)
@@ -148,7 +167,7 @@ def _constant_risk(rows: pd.DataFrame) -> Significance:
     counts, obstacle = _counts(rows)
     if obstacle:
         return {"p": None, "reason": obstacle}
-    tokens, fabricated = rows.tokens.to_numpy(), rows.fabricated.to_numpy()
+    tokens, fabricated = rows.extent.to_numpy(), rows.fabricated.to_numpy()
 
     def chances(log_hazard: float) -> np.ndarray:
         return -np.expm1(-np.exp(log_hazard) * tokens)

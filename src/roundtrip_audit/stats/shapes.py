@@ -14,6 +14,7 @@ class Basis(TypedDict, total=False):
 
     count: int
     total: int
+    documents: int  # how many the interval allows for; absent if it takes pairs as independent
     found: float  # in the hand labels, of the pairs that it is a share of
     labelled: int  # by hand
     labels_to_halve: int | None  # the interval
@@ -163,6 +164,7 @@ class ConditionResult(TypedDict):
     corrected_findings: CorrectedFindings | None
     by_category: Estimates
     by_subcategory: dict[str, Estimates]
+    by_column: dict[str, Estimates]  # for each entry of `by`, then for each value
     by_length: Estimates
     length_effect: LengthEffect
     input_kinds: Estimates
@@ -265,6 +267,12 @@ class Totals(TypedDict):
     failure_examples: list[Json]
 
 
+class Documents(TypedDict):
+    count: int | None  # None if every figure takes the sentences as independent
+    reason: str | None  # for that
+    not_allowed_for: list[str]  # with a count, the kinds of figure that still do so, in words
+
+
 class Results(TypedDict):
     """results.json. Its `Json` fields are what other stages say of themselves."""
 
@@ -272,6 +280,7 @@ class Results(TypedDict):
     analysis: Json
     judge: Json
     totals: Totals
+    documents: Documents
     gates: Json
     conditions: dict[str, ConditionResult]
     telling_examples: list[Json]

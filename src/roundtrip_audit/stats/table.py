@@ -1,6 +1,7 @@
 """The table that the statistics read: one row a pair, with its verdict."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import pandas as pd
 
@@ -14,11 +15,23 @@ def bin_name(low: int, high: int) -> str:
 
 
 def with_length_bins(table: pd.DataFrame, bins: Sequence[Sequence[int]]) -> pd.DataFrame:
+    """Add `length`, the bin that holds each row's `extent`, which is in tokens or in words."""
     names = [bin_name(*edges) for edges in bins]
-    length = pd.Series(OTHER_LENGTHS, table.index).where(table.tokens.notna())
+    length = pd.Series(OTHER_LENGTHS, table.index).where(table.extent.notna())
     for name, (low, high) in zip(names, bins, strict=True):
-        length[table.tokens.astype(float).between(low, high)] = name
+        length[table.extent.astype(float).between(low, high)] = name
     return table.assign(length=pd.Categorical(length, [*names, OTHER_LENGTHS]))
+
+
+def doubling_bins(lengths: pd.Series) -> list[tuple[int, int]]:
+    """Those of the bins 1-9, 10-19, 20-39, 40-79 and so on that hold any of the lengths."""
+    edges = [1, *(10 * 2**step for step in range(int(lengths.max()).bit_length()))]
+    return [(low, end - 1) for low, end in pairwise(edges) if lengths.between(low, end - 1).any()]
+
+
+def own_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """The pairs file's other columns, as text under their own headings."""
+    return pd.DataFrame([cells or {} for cells in table.own_columns], table.index).fillna("")
 
 
 def records(rows: pd.DataFrame, columns: Sequence[str]) -> list[Json]:

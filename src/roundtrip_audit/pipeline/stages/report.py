@@ -25,7 +25,8 @@ def analysis(config: Config) -> Iterator[Job]:
     def settings() -> object:
         predictions = [prediction.digest for prediction in load_predictions(config.predictions)]
         blends = BLEND in config.gates
-        return [config.analysis.model_dump(), config.corpus.bins, config.seed, blends, predictions]
+        groups = config.corpus.bins, config.by
+        return [config.analysis.model_dump(), groups, config.seed, blends, predictions]
 
     yield Job(
         "analysis",
@@ -33,6 +34,7 @@ def analysis(config: Config) -> Iterator[Job]:
         partial(_write_results, config),
         [layout.results, layout.marks, *map(layout.recommended, TRACKS)],
         after=after,
+        requires=["corpus"] if config.by and not config.pairs else [],  # for the sentences' sources
         settings=settings,
         cheap=True,
     )

@@ -1,0 +1,64 @@
+"""How a run's pairs fall into groups: by length, by the user's columns and by document."""
+
+import pandas as pd
+
+from roundtrip_audit.config.paths import DEFAULT_CONFIG
+from roundtrip_audit.config.settings import Config
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.artifacts import read_artifact
+from roundtrip_audit.files.rows import plain_heading
+from roundtrip_audit.files.schema import read_yaml
+from roundtrip_audit.stats.shapes import Documents
+from roundtrip_audit.stats.table import doubling_bins, own_columns
+
+NO_VALUE = "(empty)"
+TAKEN_AS_INDEPENDENT = [
+    "the corrected figures",
+    "the agreement between raters",
+    "the gates' comparison and recommendation",
+    "the rate for each 100 words or tokens",
+    "the test of a constant risk",
+]
+
+
+def length_bins(table: pd.DataFrame, config: Config) -> list[tuple[int, int]]:
+    """`corpus.bins`, unless lengths are in words and those are the default, which is for tokens."""
+    bins = list(config.corpus.bins)
+    chosen = list(map(list, bins)) != read_yaml(DEFAULT_CONFIG)["corpus"]["bins"]
+    return bins if chosen or table.tokens.count() else doubling_bins(table.extent)
+
+
+def chosen_columns(table: pd.DataFrame, config: Config) -> dict[str, pd.Series]:
+    """Each pair's value in each column that `by` names."""
+    known = _named_columns(table, config) if config.by else {}
+    spellings = {plain_heading(name): name for name in known} | {name: name for name in known}
+    found = {}
+    for name in config.by:
+        if not (heading := spellings.get(name) or spellings.get(plain_heading(name) or name)):
+            choices = ", ".join(map(repr, known)) or "none, since the pairs have no further column"
+            raise AuditError(
+                f"`by` names {name!r}, which is not a column to group by; the choices are {choices}"
+            )
+        found[name] = known[heading].fillna("").str.strip().replace("", NO_VALUE)
+    return found
+
+
+def _named_columns(table: pd.DataFrame, config: Config) -> dict[str, pd.Series]:
+    if not config.pairs:
+        sentences = read_artifact(config.layout.corpus, "corpus")["rows"]
+        return {"source": table.sentence.map({row["id"]: row["source"] for row in sentences})}
+    read = [name for name in ("language", "document") if table[name].count()]
+    ours = {heading: table[n] for n in read for heading in (n, config.columns.get(n, n))}
+    return ours | dict(own_columns(table).items())
+
+
+def documents(table: pd.DataFrame, from_corpus: bool) -> Documents:
+    """Whether the figures allow for documents. A sentence without one is one by itself."""
+    named = table.document.nunique()
+    count = named + table.sentence[table.document.isna()].nunique()
+    if named and count > 1:
+        return {"count": count, "reason": None, "not_allowed_for": TAKEN_AS_INDEPENDENT}
+    reason = "all the pairs come from one document" if named else "no document is named"
+    if from_corpus:
+        reason = "the corpus's sentences are drawn one by one, and their documents are not used"
+    return {"count": None, "reason": reason, "not_allowed_for": []}
