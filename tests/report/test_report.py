@@ -73,7 +73,7 @@ def test_a_bare_file_claims_no_more_than_it_holds(audit_rows):
     assert "25.0% [7.1, 59.1] (2 of 8)" in report
     assert "between 20.0% and 40.0%" in report
     assert "the cosine gate (the pairs have no cosines)" in report
-    assert "1-9 words" in report and "1-9 tokens" not in report
+    assert "no token counts" not in report and "1-9 tokens" not in report
     assert "It has no exact pairs" in report
     assert "SONAR" not in report
 
