@@ -17,9 +17,11 @@ from roundtrip_audit.report.changes import overview, rates_table
 from roundtrip_audit.report.contents.headline import headline
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.stats.shapes import Results
-from roundtrip_audit.text.diff import visible, word_diff
+from roundtrip_audit.text.diff import Change, visible, word_diff
 
 EXAMPLES, MOST_LINES, LOG_WIDTH = 2, 8, 120
+EXAMPLE_ROOM, EDIT_ROOM = 400, 160  # characters of a diff
+CONTEXT = 30  # characters that a cut leaves at each end of a passage
 MANY_UNDECIDED = 0.05  # of the sampled pairs that people reached
 STYLES = {"same": "", "removed": "red", "added": "green"}
 BRACKETS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}  # as in git's word diff
@@ -48,7 +50,7 @@ def _print_changes(console: Console, changes: Changes, layout: Layout) -> None:
         return
     console.print("Since the last run", style="bold")
     for name, before, after in changes["edits"][:MOST_LINES]:
-        console.print(Text.assemble(f"  {visible(name)}: ", _diff(before, after)))
+        console.print(Text.assemble(f"  {visible(name)}: ", _diff(before, after, EDIT_ROOM)))
     if more := changes["edits"][MOST_LINES:]:
         console.print(f"  and {len(more)} more")
     console.print(_grid(rates_table(changes)))
@@ -78,13 +80,29 @@ def _cell(cell: Cell) -> Text:
 
 def _example(pair: Json) -> Text:
     cosine = "" if pair["cosine"] is None else f", at cosine {pair['cosine']:.3f}"
-    changes = _diff(pair["original"], pair["reconstruction"])
+    changes = _diff(pair["original"], pair["reconstruction"], EXAMPLE_ROOM)
     return Text.assemble((f"{pair['label']}{cosine}: ", "bold"), changes)
 
 
-def _diff(before: str, after: str) -> Text:
+def _diff(before: str, after: str, room: int) -> Text:
+    """The diff. If it is longer than `room`, only its first changes, with the words around them."""
     parts = word_diff(before, after)
-    return Text().join(Text(BRACKETS[kind].format(words), STYLES[kind]) for kind, words in parts)
+    is_long, shown = sum(len(words) for _, words in parts) > room, Text()
+    for place, (kind, words) in enumerate(parts):
+        if is_long and len(shown) > room and (kind != "same" or parts[place + 1 :]):
+            shown.append(" … and more changes", "dim")
+            break
+        if is_long:
+            words = _cut(words, kind, place == 0, place == len(parts) - 1)
+        shown.append(BRACKETS[kind].format(words), STYLES[kind])
+    return shown
+
+
+def _cut(words: str, kind: Change, is_first: bool, is_last: bool) -> str:
+    """A passage's two ends, or of an unchanged one, the ends that touch a change."""
+    start = "" if kind == "same" and is_first else words[:CONTEXT]
+    end = "" if kind == "same" and is_last else words[-CONTEXT:]
+    return min(words, f"{start}…{end}", key=len)
 
 
 def _next_step(study: Study, layout: Layout) -> str:
