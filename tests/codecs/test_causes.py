@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import torch
 
+from roundtrip_audit.analysis.labelled import read_labelled
 from roundtrip_audit.codecs import open_codec
 from roundtrip_audit.codecs.protocol import Decoded, TokenScore
 from roundtrip_audit.codecs.round_trip import Trip, with_causes
@@ -91,6 +92,8 @@ def test_a_studys_causes_follow_from_sonar_spaces_logits(small_sonar, chat, tmp_
             continue  # it was written in other tokens than the tokenizer's
         margin = sum(step[1] for step in old) - sum(step[1] for step in new)
         assert pair["margin"] == pytest.approx(margin, abs=2e-3)
+        means = [np.mean([step[1] for step in steps]) for steps in (old, new)]
+        assert pair["mean_margin"] == pytest.approx(means[0] - means[1], abs=2e-3)
         if abs(margin) > 0.02:
             assert pair["cause"] == ("search" if margin > 0 else "decoder")
         _, log, rank = next(a for a, b in zip(old, new, strict=False) if a[0] != b[0])
@@ -99,8 +102,7 @@ def test_a_studys_causes_follow_from_sonar_spaces_logits(small_sonar, chat, tmp_
         assert rank > 1 or pair["strategy"] == "nucleus"
     assert {"tokenizer", "search", "decoder"} <= {pair["cause"] for pair in pairs}
 
-    labels = [row["label"] for row in project.read("labels_v1.json")["rows"]]
-    table = pd.DataFrame(pairs).assign(label=labels).query("not exact")
+    table = read_labelled(load_config().layout, [])[0].query("not exact")
     for name, condition in project.read("results.json")["conditions"].items():
         own = table[table.condition == name]
         groups = {"non-exact": own, "fabricated": own[own.label != "faithful"]}

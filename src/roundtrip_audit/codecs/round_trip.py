@@ -1,6 +1,6 @@
 """Sentences through a codec and back, as measured pairs.
 
-Each pair that is not exact gets a cause. docs/statistics.md gives the reasoning.
+Each pair that is not exact gets a first cause, which analysis/causes.py revises.
 """
 
 import math
@@ -138,10 +138,11 @@ def _verdict(pair: Pair, original: Sequence[float], output: Sequence[float]) -> 
     if pair.input_cut or pair.output_cut or not original or not output:
         return {"cause": CUT}
     margin = math.fsum(original) - math.fsum(output)
+    by_mean = fmean(original) - fmean(output)
     # A beam ranks finished texts by the mean, which can put them in the other order.
-    disputed = pair.strategy == "beam" and (margin > 0) != (fmean(original) > fmean(output))
+    disputed = pair.strategy == "beam" and (margin > 0) != (by_mean > 0)
     cause = CLOSE if abs(margin) < TIE or disputed else SEARCH if margin > 0 else DECODER
-    return {"cause": cause, "margin": round(margin, 4)}
+    return {"cause": cause, "margin": round(margin, 4), "mean_margin": round(by_mean, 6)}
 
 
 def _parting(pair: Pair, original: Scores, output: Scores) -> Json:
