@@ -6,14 +6,15 @@ from roundtrip_audit.errors import AuditError
 
 if TYPE_CHECKING:
     from roundtrip_audit.api import Audit, audit, check, guard, judge, load
+    from roundtrip_audit.comparing import compare
 
-__all__ = ["Audit", "AuditError", "audit", "check", "guard", "judge", "load"]
+__all__ = ["Audit", "AuditError", "audit", "check", "compare", "guard", "judge", "load"]
 
 
 def __getattr__(name: str) -> Any:
     """Import pandas only for those who use the API, so that the command line starts quickly."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from roundtrip_audit import api
+    from roundtrip_audit import api, comparing
 
-    return getattr(api, name)
+    return getattr(comparing if name == "compare" else api, name)

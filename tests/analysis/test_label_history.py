@@ -194,8 +194,8 @@ def test_the_clean_kappa_covers_the_truth_and_rarely_favours_a_tuned_judge(tmp_p
         table["fabricated_after"] = np.where(table.index.isin(older), real, second)
         weights = pd.Series(newer_weights(People(layout), sample.members(), older))
         clean = run_comparison._kappas(table.loc[weights.index], weights)
-        kappa = clean["kappa"]["After"]
+        kappa = clean["kappa"]["after"]
         covered = kappa["low"] <= cohen_kappa_score(second, real) <= kappa["high"]
-        outcomes.append((covered, clean["better"] == "After"))
+        outcomes.append((covered, clean["better"] == "after"))
     covered, favoured = np.mean(outcomes, axis=0)
     assert covered >= 0.93 and favoured <= 0.05

@@ -3,55 +3,120 @@
 from itertools import product
 from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from roundtrip_audit.analysis.labelled import read_labelled
 from roundtrip_audit.analysis.people import People
 from roundtrip_audit.analysis.raters import newer_weights
+from roundtrip_audit.analysis.regression import check_rise
 from roundtrip_audit.checking.label_ledger import KIND, judge_event, older_than
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact, read_ledger
-from roundtrip_audit.records import LABELS, Json
+from roundtrip_audit.files.artifacts import FORMAT_VERSION, read_artifact, read_ledger
+from roundtrip_audit.records import FABRICATIONS, LABELS, Json
 from roundtrip_audit.stats.agreement import agreement, kappa_gain
 from roundtrip_audit.stats.correction import sample_weights, supposing
-from roundtrip_audit.stats.intervals import excludes, share, spanning
+from roundtrip_audit.stats.intervals import difference, excludes, share, spanning
 from roundtrip_audit.stats.paired import paired_difference
 from roundtrip_audit.stats.shapes import Estimate
+from roundtrip_audit.stats.table import records
 
 RESAMPLES, SEED = 2000, 0
 
 
-def compare_runs(before: Path, after: Path) -> Json:
-    (old, old_judge), (new, new_judge) = (read_labelled(Layout(f), []) for f in (before, after))
-    if len({*old.condition}) == len({*new.condition}) == 1 and old.condition[0] != new.condition[0]:
-        old["condition"] = new["condition"] = f"{old.condition[0]}, then {new.condition[0]}"
-    shared = old.merge(
-        new, on=["condition", "sentence", "original"], suffixes=("_before", "_after")
-    )
+class Run(NamedTuple):
+    pairs: pd.DataFrame  # with their labels
+    judge: Json
+    results: Json | None  # None if it stopped before the analysis
+    folder: Path | None = None  # where its hand labels are
+
+
+def compare_runs(before: Path | Run, after: Path | Run, allowed_rise: float | None = None) -> Json:
+    """With `allowed_rise`, in percentage points, `check` says which conditions rose by more."""
+    first, second = (_read(run) if isinstance(run, Path) else run for run in (before, after))
+    one_folder = first.folder and second.folder and first.folder.samefile(second.folder)
+    if one_folder and allowed_rise is not None:
+        raise AuditError(f"Both runs are {first.folder}, so the check could never fail")
+    old, new = _table(first), _table(second)
+    corrected = _corrected_rates(first, old), _corrected_rates(second, new)
+    if len({*old.condition}) == len({*new.condition}) == 1 and {*old.condition} != {*new.condition}:
+        old["condition"] = new["condition"] = f"{old.own[0]}, then {new.own[0]}"
+    shared = old.merge(new, on=["condition", "original", "repeat"], suffixes=("_before", "_after"))
     if shared.empty:
-        raise AuditError(f"{before} and {after} have no sentence under the same condition")
+        names = first.folder or "The first run", second.folder or "the second run"
+        raise AuditError("{} and {} have no sentence under the same condition".format(*names))
     conditions = {}
     for name, rows in shared.groupby("condition", sort=False):
         judged = rows[rows.judged_before & rows.judged_after]
+        rates = corrected[0].get(rows.own_before.iloc[0]), corrected[1].get(rows.own_after.iloc[0])
+        same_sentences = all((run.condition == name).sum() == len(rows) for run in (old, new))
         conditions[name] = {
             "before": share(judged.fabricated_before),
             "after": share(judged.fabricated_after),
             **paired_difference(judged.fabricated_before, judged.fabricated_after),
+            "corrected": difference(rates[0], rates[1])
+            if same_sentences and rates[0] and rates[1]
+            else None,
         }
-    labels = shared[["label_before", "label_after"]].fillna("no label")
+    labels = ["label_before", "label_after"]
+    shared[labels] = shared[labels].fillna("no label")
     texts = ["original", "reconstruction_before", "reconstruction_after", "reason_after"]
-    changed = shared[["condition", *texts]].join(labels)
+    changed = shared[shared.label_before != shared.label_after]
+    same_judge = _identity(first.judge) == _identity(second.judge)
     return {
-        "judges": {"Before": old_judge, "After": new_judge},
+        "format": "comparison",
+        "version": FORMAT_VERSION,
+        "judges": {"before": first.judge, "after": second.judge},
+        "same_judge": same_judge,
         "shared": len(shared),
         "other_outputs": int((shared.key_before != shared.key_after).sum()),
         "unmatched": [len(old) - len(shared), len(new) - len(shared)],
+        "unmatched_conditions": sorted({*old.condition, *new.condition} - {*conditions}),
         "conditions": conditions,
-        "changed": changed[changed.label_before != changed.label_after].to_dict("records"),
-        "against_people": _against_people({before: old, after: new}) if before != after else None,
+        "check": None if allowed_rise is None else check_rise(conditions, same_judge, allowed_rise),
+        "changed": records(changed, ["condition", *texts, *labels]),
+        "against_people": _against_people({first.folder: old, second.folder: new})
+        if first.folder and second.folder and not one_folder
+        else None,
     }
+
+
+def _read(folder: Path) -> Run:
+    layout = Layout(folder)
+    results = read_artifact(layout.results, "results") if layout.results.exists() else None
+    return Run(*read_labelled(layout, []), results, folder)
+
+
+def _table(run: Run) -> pd.DataFrame:
+    """`repeat` tells equal sentences apart, and `own` is the run's own name for the condition."""
+    pairs = run.pairs.reset_index(drop=True)
+    return pairs.assign(
+        own=pairs.condition,
+        repeat=pairs.groupby(["condition", "original"]).cumcount(),
+        judged=pairs.label.notna(),
+        fabricated=pairs.label.isin(FABRICATIONS),
+    )
+
+
+def _corrected_rates(run: Run, table: pd.DataFrame) -> dict[str, Estimate]:
+    """Those that are defined, unless the results have other counts than the labels have now."""
+    return {
+        name: found["corrected"]
+        for name, found in (run.results["conditions"] if run.results else {}).items()
+        if found["corrected"] and found["corrected"]["value"] is not None
+        if (found["rate"]["count"], found["rate"]["total"])
+        == tuple(table[table.condition == name][["fabricated", "judged"]].sum())
+    }
+
+
+def _identity(judge: Json) -> object:
+    """What two runs must share for their flags to be comparable. A server may move."""
+    if judge["backend"] == "given":
+        return None
+    settings = {} if judge["backend"] == "own" else judge.get("settings", {})
+    return judge_event({"judge": judge, "rows": []}), settings | {"base_url": None}
 
 
 def _against_people(runs: dict[Path, pd.DataFrame]) -> Json | None:
@@ -118,10 +183,11 @@ def _kappas(rows: pd.DataFrame, weights: pd.Series) -> Json:
     fills = (dict(zip(gaps, each, strict=True)) for each in product((0, 1), repeat=len(gaps)))
     completed = [measure(rows.truth.fillna(verdicts.map(fill))) for fill in fills if fill]
     before, after, gain = map(spanning, measure(rows.truth), *completed)
+    leader = "after" if (gain["value"] or 0) > 0 else "before"
     return {
         "pairs": int(rows.truth.count()),
         "undecided": int(rows.truth.isna().sum()),
-        "kappa": {"Before": before, "After": after},
+        "kappa": {"before": before, "after": after},
         "gain": gain,
-        "better": excludes(gain, 0) and ("After" if (gain["value"] or 0) > 0 else "Before"),
+        "better": leader if excludes(gain, 0) else None,
     }

@@ -215,12 +215,43 @@ def label(
 
 
 @app.command()
-def compare(before: Path, after: Path) -> None:
-    """List the pairs whose label differs between two output folders. Prints Markdown."""
+def compare(
+    before: Path,
+    after: Path,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not Markdown.")] = False,
+    fail_if_worse: Annotated[
+        float | None,
+        typer.Option(
+            metavar="POINTS",
+            help="Exit 1 if the interval shows that a rate rose by more percentage points than "
+            "this. Runs that can't be compared exit 2.",
+        ),
+    ] = None,
+) -> None:
+    """Compare the rates and labels of two output folders."""
     from roundtrip_audit.analysis.run_comparison import compare_runs
+    from roundtrip_audit.errors import AuditError, one_line
     from roundtrip_audit.report.markdown import render
+    from roundtrip_audit.text.diff import visible
 
-    print(render("comparison.md", **compare_runs(before, after)), end="")
+    try:
+        found = compare_runs(before, after, fail_if_worse)
+    except (AuditError, OSError) as error:
+        log.info("Error: %s", visible(one_line(error)))
+        raise typer.Exit(2) from None
+    if as_json:
+        print(json.dumps(found, allow_nan=False, indent=1))
+    else:
+        print(render("comparison.md", **found), end="")
+    if found["check"]:
+        if any(found["unmatched"]):
+            log.warning(
+                "The check leaves out %d pairs that one run lacks.", sum(found["unmatched"])
+            )
+        for rise in (worse := found["check"]["worse"]):
+            said = "Worse: in {condition}, the {rate} rate rose by at least {at_least:.1f} points."
+            log.info("%s", visible(said.format(**rise)))
+        raise typer.Exit(1 if worse else 0)
 
 
 @app.command()
@@ -232,7 +263,10 @@ def recompute(folder: Annotated[Path, typer.Argument(help="An output folder, or 
     differences = archive.recompute(folder)
     print("\n".join(map(visible, differences)) or f"The files in {folder} give its results.json.")
     if differences:
-        log.info("An earlier release's archive may differ, as skipped pairs now widen intervals.")
+        log.info(
+            "An earlier release's archive may differ, as skipped pairs now widen intervals, and "
+            "causes now follow the score that beam search uses."
+        )
     raise typer.Exit(1 if differences else 0)
 
 

@@ -1,0 +1,47 @@
+"""Whether a second run fabricates more than a first, by more than is allowed."""
+
+from collections.abc import Mapping
+from typing import TypedDict
+
+from scipy.special import ndtri
+
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.records import Json
+from roundtrip_audit.stats.intervals import ALPHA
+
+
+class Rise(TypedDict):
+    condition: str
+    rate: str  # "flagged" or "corrected"
+    at_least: float  # in percentage points
+
+
+class Check(TypedDict):
+    allowed_rise: float  # in percentage points
+    tests: int
+    worse: list[Rise]
+
+
+def check_rise(conditions: Mapping[str, Json], same_judge: bool, allowed_rise: float) -> Check:
+    """Test each condition's rise in the share flagged, and in the corrected rate if it has one."""
+    if not 0 <= allowed_rise < 100:
+        raise AuditError(f"The allowed rise is {allowed_rise:g}; give points from 0 to under 100")
+    tested = []
+    for name, found in conditions.items():
+        if not found["sentences"]:
+            raise AuditError(f"No pair of {name} has a label in both runs, so it can't be checked")
+        if not same_judge and not found["corrected"]:
+            raise AuditError(
+                "The runs differ in their judge, its settings or its rubric, so a change in the "
+                "share flagged may be the judge's. Judge both alike, or label both samples by hand"
+            )
+        rises = {"flagged": same_judge and found["difference"], "corrected": found["corrected"]}
+        tested += [(name, rate, rise) for rate, rise in rises.items() if rise]
+    # Bonferroni's rule, so that many conditions raise no more false alarms than one.
+    stretch = float(ndtri(ALPHA / 2 / len(tested)) / ndtri(ALPHA / 2))
+    worse: list[Rise] = [
+        {"condition": name, "rate": rate, "at_least": least}
+        for name, rate, rise in tested
+        if (least := 100 * (rise["value"] - stretch * (rise["value"] - rise["low"]))) > allowed_rise
+    ]
+    return {"allowed_rise": allowed_rise, "tests": len(tested), "worse": worse}
