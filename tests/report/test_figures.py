@@ -1,6 +1,8 @@
 import re
 import subprocess
 import warnings
+import zlib
+from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given
@@ -98,12 +100,48 @@ def test_another_process_writes_the_same_bytes_with_type_42_fonts(audit_rows, tm
     assert b"/FontFile2" in pdf and b"/Type3" not in pdf
 
 
-def test_chinese_is_shown_in_a_fallback_font():
-    chinese = ("Droid Sans Fallback", "Noto Sans CJK", "PingFang", "WenQuanYi")
-    if not any(font.name.startswith(chinese) for font in font_manager.fontManager.ttflist):
+@pytest.fixture
+def without_fonts(monkeypatch):
+    """Leaves matplotlib knowing only of DejaVu, as if no other font was there when it looked."""
+    manager = font_manager.fontManager
+    known = [font for font in manager.ttflist if font.name == lettering.FONT]
+    monkeypatch.setattr(manager, "ttflist", known)
+    caches = lettering._fonts, lettering._font_with, lettering._characters
+    for each in caches:
+        each.cache_clear()
+    yield
+    for each in caches:
+        each.cache_clear()
+
+
+def test_chinese_is_drawn_in_a_font_that_came_after_matplotlib(without_fonts, audit_rows):
+    chinese = "DroidSansFallback|NotoSansCJK|PingFang|wqy"
+    if not re.search(chinese, " ".join(font_manager.findSystemFonts())):
         pytest.skip("there is no Chinese font")
-    assert lettering.labels(["贪心", "beam"]) == {"贪心": "贪心", "beam": "beam"}
-    assert len(lettering.font_settings(["贪心"])["font.family"]) == 2
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*Glyph")
+        project = audit_rows(study(["贪心", "beam"], 4), **QUICK)
+    assert "<!-- 贪心 -->" in (project.out / "figures/rates.svg").read_text()  # above its outlines
+    assert b"<8d2a>" in pdf_streams(project.out / "figures/rates.pdf").lower()
+
+
+def pdf_streams(path):
+    streams = re.findall(rb"(?s)stream\n(x.*?)\nendstream", path.read_bytes())
+    return b"".join(map(zlib.decompress, streams))
+
+
+def test_with_no_chinese_font_the_svg_keeps_the_names(
+    without_fonts, audit_rows, monkeypatch, caplog
+):
+    monkeypatch.setattr(font_manager, "findSystemFonts", list)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*Glyph")
+        project = audit_rows(study(["贪心", "束搜索"], 4), **QUICK)
+    assert "No font on this machine can draw '贪心'" in caplog.text
+    assert {"rates", "cosine"} <= set(drawn(project))
+    for name in drawn(project):
+        svg = ElementTree.parse(project.out / f"figures/{name}.svg")
+        assert {"贪心", "束搜索"} <= {text.text for text in svg.findall(".//{*}text")}, name
 
 
 @given(st.lists(st.text("ab _$\n" + UNASSIGNED, max_size=90), min_size=1, max_size=20, unique=True))

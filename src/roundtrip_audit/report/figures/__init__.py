@@ -1,19 +1,27 @@
 """The report's figures, each as PNG, SVG and PDF."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+import logging
+import warnings
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import matplotlib.style
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from roundtrip_audit.files.artifacts import replacing
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.figures import gates, rates
-from roundtrip_audit.report.figures.lettering import font_settings, lean_fonts
+from roundtrip_audit.report.figures.lettering import (
+    READERS_FONTS,
+    font_settings,
+    lean_fonts,
+    undrawable,
+)
 from roundtrip_audit.report.files import FIGURE_FORMATS
 from roundtrip_audit.stats.shapes import GateSummary, Results
 
@@ -41,34 +49,56 @@ STYLE: Any = {
 }
 # With no date, and the salt above, the same run gives the same bytes.
 METADATA: Json = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+NO_FONT = (
+    "For want of a font, names are numbered in the tables' order. The SVG file spells them out."
+)
 
 
 def write_figures(results: Results, table: pd.DataFrame, folder: Path) -> dict[str, Path]:
     """Draw each figure that this run has the data for, and return the path of its PNG."""
     folder.mkdir(parents=True, exist_ok=True)
-    with _style([*results["conditions"], *results["gates"]]):
-        figures = ((name, draw(Study(results), table)) for name, draw in FIGURES.items())
-        return {name: _save(figure, folder / name) for name, figure in figures if figure}
+    drawings = {name: partial(draw, Study(results), table) for name, draw in FIGURES.items()}
+    return _write(drawings, [*results["conditions"], *results["gates"]], folder)
 
 
 def write_risk_figure(scores: Mapping[str, GateSummary], folder: Path) -> Path | None:
-    with _style(scores):
-        figure = gates.risk_curves({"": scores}, "Unsupported")
-        return _save(figure, folder / "risk") if figure else None
+    draw = partial(gates.risk_curves, {"": scores}, "Unsupported")
+    return _write({"risk": draw}, scores, folder).get("risk")
 
 
-@contextmanager
-def _style(names: Iterable[str]) -> Iterator[None]:
-    """Apply our style over matplotlib's defaults, as a user's could ask for TeX or a layout."""
+def _write(
+    drawings: Mapping[str, Callable[[], Figure | None]], names: Collection[str], folder: Path
+) -> dict[str, Path]:
+    """Save the figures, which show these users' names."""
+    written, lacking = {}, undrawable(names)
+    # Our style goes over matplotlib's defaults, as a user's could ask for TeX or a layout.
     with matplotlib.style.context(["default", STYLE, font_settings(names)]), lean_fonts():
-        yield
+        for name, draw in drawings.items():
+            if not (figure := draw()):
+                continue
+            written[name] = folder / f"{name}.png"
+            if not (lacking and any(t.get_text().startswith("#") for t in figure.findobj(Text))):
+                _save(figure, folder / name, FIGURE_FORMATS)
+                continue
+            figure.text(0.5, 0, NO_FONT, size=8, ha="center", va="top")
+            _save(figure, folder / name, ["pdf", "png"], bbox_inches="tight")
+            with matplotlib.style.context(READERS_FONTS), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Glyph .* missing")
+                _save(draw() or figure, folder / name, ["svg"])
+    if lacking and written:
+        logging.getLogger(__name__).warning(
+            "No font on this machine can draw %r, so PNG and PDF figures show a number for it. "
+            "Install one that can, such as Noto Sans CJK for Chinese, and delete %s to redraw them",
+            lacking[0],
+            next(iter(written.values())),
+        )
+    return written
 
 
-def _save(figure: Figure, stem: Path) -> Path:
+def _save(figure: Figure, stem: Path, formats: Collection[str], **options: Any) -> None:
     if engine := figure.get_layout_engine():
         engine.execute(figure)
         figure.set_layout_engine(None)  # or each format would lay it out again
-    for suffix in FIGURE_FORMATS:
+    for suffix in formats:
         with replacing(stem.with_suffix(f".{suffix}")) as file:
-            figure.savefig(file, format=suffix, metadata=METADATA.get(suffix))
-    return stem.with_suffix(".png")
+            figure.savefig(file, format=suffix, metadata=METADATA.get(suffix), **options)

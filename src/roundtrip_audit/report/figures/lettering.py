@@ -3,13 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import accumulate
 from typing import Any
 
 from fontTools.subset import Options
-from matplotlib import font_manager
+from matplotlib import font_manager, rcParams
 from matplotlib.font_manager import FontEntry
 
 from roundtrip_audit.text.diff import visible
@@ -17,6 +17,8 @@ from roundtrip_audit.text.diff import visible
 FONT = "DejaVu Sans"  # which comes with matplotlib
 LINE = 26  # columns, of which a Chinese character takes two
 BREAKS = " /+-_,;:"
+# An SVG can hold text in place of outlines, which whoever opens it draws in their own fonts.
+READERS_FONTS: Any = {"svg.fonttype": "none", "font.family": [FONT, "sans-serif"]}
 
 
 def font_settings(names: Iterable[str]) -> dict[str, Any]:
@@ -27,6 +29,11 @@ def font_settings(names: Iterable[str]) -> dict[str, Any]:
         "font.family": [FONT, *(font.name for font in fonts)],
         "pdf.fonttype": 42 if true_type else 3,
     }
+
+
+def undrawable(names: Iterable[str]) -> list[str]:
+    """The names with a character that no font on this machine has."""
+    return [name for name in names if _fallbacks([name])[1]]
 
 
 @contextmanager
@@ -47,7 +54,7 @@ def lean_fonts() -> Iterator[None]:
 def labels(names: Iterable[str]) -> dict[str, str]:
     """Each name on one or two lines. If any can't be shown whole, all are numbered."""
     names = list(names)
-    _, lacking = _fallbacks(names)
+    lacking = set() if rcParams["svg.fonttype"] == "none" else _fallbacks(names)[1]
     shown = {name: " ".join(visible(name).split()) for name in names}
     whole = all(_width(text) <= 2 * LINE and lacking.isdisjoint(text) for text in shown.values())
     if not whole or len(set(shown.values())) < len(shown):
@@ -98,30 +105,44 @@ def _fallbacks(names: Iterable[str]) -> tuple[tuple[FontEntry, ...], set[str]]:
 
 @cache
 def _font_with(character: str) -> FontEntry | None:
-    return next((font for font in _fonts() if ord(character) in _characters(font.name)), None)
-
-
-@cache
-def _fonts() -> list[FontEntry]:
-    """The regular fonts, likeliest to match FONT first, without Last Resort's mere boxes."""
-    regular = {
-        font.name: font
-        for font in font_manager.fontManager.ttflist
-        if (font.style, font.weight, font.stretch) == ("normal", 400, "normal")
-        and not font.name.startswith(("Last Resort", "LastResort", ".", "cm"))
-    }
-    return sorted(
-        regular.values(),
-        key=lambda f: (f.name != FONT, not _is_true_type(f), "Sans" not in f.name, f.name),
+    fonts = (font for afresh in (False, True) for font in _fonts(afresh))
+    return next(
+        (font for font in fonts if ord(character) in _characters(font.name, font.weight)), None
     )
 
 
 @cache
-def _characters(family: str) -> frozenset[int]:
+def _fonts(afresh: bool) -> list[FontEntry]:
+    """The upright fonts, likeliest to match FONT first, without Last Resort's mere boxes.
+
+    matplotlib lists a machine's fonts only once. `afresh` adds those installed since.
+    """
+    manager = font_manager.fontManager
+    if afresh:
+        for path in sorted({*font_manager.findSystemFonts()} - {f.fname for f in manager.ttflist}):
+            with suppress(OSError, RuntimeError, ValueError):  # such as a font of bitmaps
+                manager.addfont(path)
+    upright = {
+        font.name: font
+        for font in sorted(manager.ttflist, key=lambda font: font.weight == 400)
+        if (font.style, font.stretch) == ("normal", "normal")
+        and not font.name.startswith(("Last Resort", "LastResort", ".", "cm"))
+    }
+    return sorted(
+        upright.values(),
+        key=lambda f: (
+            (f.name != FONT, f.weight != 400, not _is_true_type(f), "Sans" not in f.name, f.name)
+        ),
+    )
+
+
+@cache
+def _characters(family: str, weight: str | int) -> frozenset[int]:
     try:
         font = font_manager.get_font(
             font_manager.findfont(
-                font_manager.FontProperties(family=[family]), fallback_to_default=False
+                font_manager.FontProperties(family=[family], weight=weight),
+                fallback_to_default=False,
             )
         )
     except (OSError, RuntimeError, ValueError):  # it has gone since matplotlib listed it
