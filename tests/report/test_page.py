@@ -1,14 +1,21 @@
 """report.html, in a real browser."""
 
+import base64
 import csv
 import random
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+from roundtrip_audit.analysis.labelled import read_labelled
 from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.config.paths import Layout
+from roundtrip_audit.files.pairs import read_pairs
 from roundtrip_audit.pipeline.runner import run_stage
+from roundtrip_audit.report.page import results_page
+from support.awkward import LONG, study
 from support.mill_codec import EDITS, SENTENCES
 from support.project import ROOT, Project, write_jsonl
 from support.reference_study import reference_pairs
@@ -214,7 +221,11 @@ def test_users_texts(audit_rows, visit):
 
     page.fill("[name=search]", "DON'T  know the cafe\u0301 (")
     assert shown(page) == 1
-    assert "".join(page.locator("#rows mark").all_inner_texts()) == "don’t know the café ("
+    marks = lines.first.locator("mark")
+    assert "".join(marks.all_inner_texts()) == "don’tknowthecafé("
+    for search, found in (("CAFE own", 1), ("cafe 三", 0), ("书 三", 1), ("احمد", 1), ("knów", 1)):
+        page.fill("[name=search]", search)
+        assert shown(page) == found, search
     whole_id = page.inner_text("#rows code")
     for search, found in ((whole_id, 1), (whole_id[:-1], 0)):
         page.fill("[name=search]", search)
@@ -232,3 +243,80 @@ def test_a_card_shows_the_ruling_and_peoples_notes(audit_rows, browser, tmp_path
     page.goto(f"{(project.out / 'report.html').as_uri()}#ruling=added")
     card = page.locator("#rows li").inner_text()
     assert "Ruling added" in card and "ann: <b>a typo?</b>" in card
+
+
+def test_on_a_phone_the_headline_fits_and_figures_can_be_read(audit_rows, visit):
+    project = audit_rows(study(["贪心解码", LONG], 8), analysis={"resamples": 100})
+    page = visit(project, viewport={"width": 390, "height": 844})
+    headline = page.locator("article table").first
+    edges = "all => all.map(one => one.getBoundingClientRect().right)"
+    assert max(headline.locator("td, td *").evaluate_all(edges)) <= 390
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    before = "all => all.map(one => getComputedStyle(one, '::before').content.slice(1, -1))"
+    headings = headline.locator("tbody tr").first.locator("td").evaluate_all(before)
+    assert headings == headline.locator("th").all_text_contents()
+    images = page.evaluate("[...document.images].map(image => [image.src, image.width])")
+    assert images
+    for source, width in images:
+        svg = base64.b64decode(source.partition(",")[2]).decode()
+        # matplotlib scales outlines of size 100, or else sets text.
+        sizes = [100 * float(size) for size in re.findall(r"scale\((0\.\d+) -\1\)", svg)]
+        sizes += map(float, re.findall(r"([\d.]+)px", svg))
+        assert min(sizes) * width / float(re.search(r'viewBox="0 0 (\S+)', svg)[1]) >= 9
+
+
+def test_gate_filters_show_thresholds_and_the_list_keeps_its_place(audit_rows, visit):
+    cosines = {"number": [0.5, 0.9, 0.91, 0.96, 0.99], "faithful": [0.93] * 30}
+    rows = [
+        {"original": f"It is {n} {label}.", "reconstruction": f"It was {n}.", "strategy": name}
+        | {"label": label, "cosine": cosine + shift * (label == "faithful")}
+        for name, shift in (("a", 0), ("b", 0.04))
+        for label, values in cosines.items()
+        for n, cosine in enumerate(values)
+    ]
+    page = visit(audit_rows(rows, analysis={"resamples": 100, "cosine_bins": [0.8, 0.9, 0.95]}))
+    assert "3 of 5" in page.locator("article tbody tr").first.locator("td").last.inner_text()
+    page.click("#to-pairs")
+    page.select_option("[name=missed_by]", "cosine")
+    assert "cosine holding back < 0.93 under a, < 0.97 under b" in page.inner_text("#active")
+    page.select_option("[name=condition]", "a")
+    offered = page.locator("[name=missed_by] option").all_inner_texts()
+    assert {"cosine holding back < 0.93 (2)", "cosine at 0.9 (3)"} <= set(offered)
+    page.select_option("[name=missed_by]", "cosine at 0.9")
+    page.click("#to-report")
+    page.click("#to-pairs")
+    assert (shown(page), page.input_value("[name=condition]")) == (3, "a")
+
+    page.get_by_role("link", name="Clear all").click()
+    page.evaluate("scrollTo(0, 1500)")
+    page.select_option("[name=condition]", "b")
+    assert 0 < page.locator("#rows li").first.bounding_box()["y"] < 300
+
+
+def test_own_columns_and_an_export_that_reads_back(audit_rows, visit, tmp_path):
+    harmless = ["-1013", "+1.5e-3", "-1,013.5 hPa was the low.", "--"]
+    formulas = ["-1+2", "=A1", "-2+cmd|' /C calc'!A0", "@SUM(1)", "+A1", "'-3"]
+    texts = harmless + formulas
+    rows = [{"original": text, "reconstruction": "x", "label": "added"} for text in texts]
+    project = audit_rows(rows, analysis={"resamples": 100})
+    results, layout = project.read("results.json"), Layout(project.out)
+    table = read_labelled(layout, results["run"]["length_bins"])[0]
+    table = table.assign(input=["Économie"] * 3 + ["<b>law</b>"] * 7, diff=[2020] * 9 + [None])
+    marks = {"changed": [], "own_columns": ["input", "diff"], "by": ["input"]}
+    layout.html.write_text(results_page(results, table, project.read("marks.json") | marks, {}))
+
+    page = visit(project, "#by:input=<b>law</b>")
+    assert shown(page) == 7
+    assert re.search(r"input <b>law</b>\s+diff 2020\s", page.locator(".facts").first.inner_text())
+    page = visit(project, "#search=2020 economie")
+    assert shown(page) == 3
+    assert page.locator(".facts").first.locator("mark").all_inner_texts() == ["Économie", "2020"]
+
+    page.fill("[name=search]", "")
+    with page.expect_download() as download:
+        page.click("#export")
+    download.value.save_as(export := tmp_path / "export.csv")
+    assert list(pd.read_csv(export).input) == list(table.input)
+    for path in (export, layout.tables / "pairs.csv"):
+        assert list(pd.read_csv(path).original) == harmless + [f"'{text}" for text in formulas]
+        assert [pair.original for pair in read_pairs(str(path))] == texts

@@ -11,13 +11,16 @@ import pandas as pd
 
 from roundtrip_audit.files.spreadsheet import FORMULA
 from roundtrip_audit.records import CAUSE_FIELDS, FABRICATIONS, FILE, Json
-from roundtrip_audit.report.contents.study import CAUSE_TITLES, LOSS_TITLES
+from roundtrip_audit.report.contents.gates import on_its_scale
+from roundtrip_audit.report.contents.study import CAUSE_TITLES, LOSS_TITLES, Study
+from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.stats.table import records
 from roundtrip_audit.text.diff import INVISIBLE, word_diff
 
 COLUMNS = [
     *"id sentence condition label subcategory reason words score cosine chrf tokens".split(),
     *CAUSE_FIELDS,
+    "key",  # by which our reader knows an export, and takes off the apostrophes that guard it
 ]
 
 
@@ -28,18 +31,39 @@ class Facet(NamedTuple):
     common: bool = False
 
 
+def gate_thresholds(results: Results) -> Json:
+    """Marks that give the headline's cosine, and what each gate holds back in each condition."""
+    thresholds: dict[str, dict[str, str]] = {}
+    for condition, result in results["conditions"].items():
+        for gate, found in result["scores"].items():
+            if point := found["operating_point"]:
+                shown = on_its_scale(gate, point["threshold"], "<", ">")
+                thresholds.setdefault(gate, {})[condition] = shown
+    edges = results["analysis"]["cosine_bins"]
+    usual = edges[Study(results).usual_threshold] if edges else None
+    return {"thresholds": thresholds, "usual_cosine": usual}
+
+
 def explorer_data(table: pd.DataFrame, marks: Json) -> Json:
+    own = dict.fromkeys([*marks.get("own_columns", []), *marks.get("by", [])])
     columns = [name for name in COLUMNS if table[name].notna().any()]
     texts = zip(table.original, table.reconstruction, strict=True)
     return {
         "columns": columns,
         "rows": [list(row.values()) for row in records(table, columns)],
+        "own": [[name, _as_text(table[name])] for name in own if name not in COLUMNS],
+        "thresholds": marks.get("thresholds", {}),
         "texts": [_texts(*pair) for pair in texts],
         "facets": [_coded(facet) for facet in _facets(table, marks)],
         "notes": {row: marks["notes"][k] for row, k in enumerate(table.key) if k in marks["notes"]},
         "causes": CAUSE_TITLES,
         "formula": FORMULA.pattern,
     }
+
+
+def _as_text(column: pd.Series) -> list[str]:
+    # convert_dtypes keeps whole numbers whole beside gaps.
+    return column.convert_dtypes().astype("string").fillna("").tolist()
 
 
 def _texts(original: str, reconstruction: str) -> list[object]:
@@ -60,7 +84,7 @@ def _coded(facet: Facet) -> Json:
 def _facets(table: pd.DataFrame, marks: Json) -> list[Facet]:
     """The facets for which some pair has a value."""
     labels = [label if isinstance(label, str) else None for label in table.label]
-    size, gates = len(table), marks["gates"]
+    size, gates = len(table), marks["gates"] | _usual_gate(table, marks.get("usual_cosine"))
     said = {name: list(map(rater.get, table.key)) for name, rater in marks["raters"].items()}
     if FILE in marks["compared"]:  # which may label the same two texts differently
         said[FILE] = [each if isinstance(each, str) else None for each in table.given_label]
@@ -73,6 +97,10 @@ def _facets(table: pd.DataFrame, marks: Json) -> list[Facet]:
         Facet("condition", "Condition", _each(table.condition), True),
         Facet("exact", "Exact copy", [["yes" if same else "no"] for same in table.exact], True),
         Facet("length", "Length", _each(table.length), True),
+        *(
+            Facet(f"by:{name}", name, _each(text or None for text in _as_text(table[name])), True)
+            for name in marks.get("by", [])
+        ),
         Facet("differs", "Outcome differs under", _differing(table), True),
         Facet("missed_by", "Missed by the gate", _from_rows(missed, size), True),
         Facet("disagree", "Disagrees with the judge", _disagreeing(labels, said), True),
@@ -92,6 +120,15 @@ def _facets(table: pd.DataFrame, marks: Json) -> list[Facet]:
         ),
     ]
     return [facet for facet in found if any(facet.values)]
+
+
+def _usual_gate(table: pd.DataFrame, threshold: float | None) -> Json:
+    """The rows that the headline's cosine gate scores, and those that it holds back."""
+    if threshold is None:
+        return {}
+    cosines = table.cosine[table.judged].dropna()
+    rows = {"scored": cosines.index, "held": cosines.index[cosines <= threshold]}
+    return {f"cosine at {threshold:g}": rows}
 
 
 def _with_outcome(label: str | None, if_none: str | None = None) -> list[str]:

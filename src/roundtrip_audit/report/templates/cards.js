@@ -23,13 +23,26 @@ function spacesApart(part) {
   return [`s${part.slice(1, start)}`, part[0] + words, `s${part.slice(start + words.length)}`];
 }
 
-// A hit may run across several parts, so hits are found in the whole text.
-function marked(parts, pattern) {
-  const whole = joined(parts);
-  const hit = new Uint8Array(whole.length);
-  for (const found of pattern ? whole.matchAll(pattern) : []) {
-    hit.fill(1, found.index, found.index + found[0].length);
+// For each place in a text, whether it is in one of the search's words.
+function hits(text, words) {
+  const hit = new Uint8Array(text.length);
+  const letters = words.length ? [...text.matchAll(/.\p{M}*/gsu)] : [];
+  const plain = letters.map(([letter]) => folded(letter));
+  const sources = letters.flatMap((letter, place) => Array(plain[place].length).fill(letter));
+  const whole = plain.join("");
+  for (const word of words) {
+    for (let at = -1; (at = whole.indexOf(word, at + 1)) >= 0; ) {
+      const last = sources[at + word.length - 1];
+      hit.fill(1, sources[at].index, last.index + last[0].length);
+    }
   }
+  return hit;
+}
+
+// A hit may run across several parts, so hits are found in the whole text.
+function marked(parts, sought) {
+  const whole = joined(parts);
+  const hit = hits(whole, sought);
   let at = 0;
   return parts.flatMap(spacesApart).map((part) => {
     const node = element(DIFF_TAGS[part[0]]);
@@ -42,11 +55,11 @@ function marked(parts, pattern) {
   });
 }
 
-function texts(pair, pattern) {
+function texts(pair, sought) {
   const exact = pair.diff.every((part) => part[0] === "s");
   const sides = exact ? { "Exact copy": "a" } : { Original: "a", Reconstruction: "r" };
   return element("dl", {}, Object.entries(sides).flatMap(([title, without]) => {
-    const parts = marked(side(pair, without), pattern);
+    const parts = marked(side(pair, without), sought);
     const text = element("dd", { dir: "auto" }, parts.length ? parts : element("em", {}, "(empty)"));
     return [element("dt", {}, title), text];
   }));
@@ -63,19 +76,25 @@ function cause(pair) {
   ];
 }
 
-function facts(pair) {
+function facts(pair, sought) {
   const measured = Object.entries(MEASURES)
     .filter(([name]) => pair[name] != null)
     .map(([name, title]) => [title, pair[name].toFixed(DIGITS[name])]);
   const others = data.facets
     .filter((facet) => WORTH_A_LINE.test(facet.name) && valuesOf(pair, facet).length)
-    .map((facet) => [facet.title, plainValues(pair, facet).join(", ")]);
-  return [...measured, ...others].map(([title, value]) =>
+    .map((facet) => [
+      facet.title,
+      plainValues(pair, facet).map((value) => described(facet.name, value, pair.condition)).join(", "),
+    ]);
+  const own = data.own
+    .filter(([, values]) => values[pair.index])
+    .map(([name, values]) => [name, marked([`s${values[pair.index]}`], sought)]);
+  return [...own, ...measured, ...others].map(([title, value]) =>
     element("span", {}, `${title} `, element("bdi", {}, value)));
 }
 
 function card(pair, search) {
-  const pattern = searchPattern(search);
+  const sought = searchWords(search);
   const id = pair.id === search.trim() ? element("mark", {}, pair.id) : pair.id;
   const kind = !pair.label ? "unlabelled" : pair.label === "faithful" ? "faithful" : "fabricated";
   const label = [pair.label ?? "no label", pair.subcategory].filter(Boolean).join(": ");
@@ -90,12 +109,12 @@ function card(pair, search) {
       element("bdi", { className: "condition" }, pair.condition),
       linkTo({ id: pair.id }, "id ", element("code", {}, id)),
       others > 1 && linkTo({ sentence: pair.sentence }, `Compare its ${others} conditions`)),
-    texts(pair, pattern),
-    note("Reason", reason ? marked([`s${reason}`], pattern) : []),
+    texts(pair, sought),
+    note("Reason", reason ? marked([`s${reason}`], sought) : []),
     note("Cause", cause(pair)),
     Object.entries(data.notes[pair.index] ?? {}).map(([person, text]) =>
       note("Note", [element("bdi", {}, person), ": ", element("bdi", {}, text)])),
-    element("p", { className: "facts" }, facts(pair)));
+    element("p", { className: "facts" }, facts(pair, sought)));
 }
 
 function number(value) {

@@ -17,6 +17,7 @@ function showPairs() {
   const onPage = shown.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE);
   byId("rows").replaceChildren(...onPage.map((pair) => card(pair, view.get("search") ?? "")));
   byId("count").textContent = `${number(shown.length)} of ${number(pairs.length)} pairs`;
+  byId("to-pairs").href = addressOf(view);
   byId("export").disabled = !shown.length;
   for (const nav of document.querySelectorAll(".pager")) nav.replaceChildren(...pager(view, page, pages));
   byId("active").replaceChildren(...chips(view));
@@ -30,7 +31,8 @@ function offer(facet, among, view) {
   const counts = tally(facet, among);
   const values = [...new Set([...counts.keys(), ...view.getAll(facet.name).filter(Boolean)])];
   if (facet.name !== "condition") values.sort(new Intl.Collator("en", { numeric: true }).compare);
-  const options = values.map((value) => new Option(`${value} (${number(counts.get(value) ?? 0)})`, value));
+  const title = (value) => described(facet.name, value, view.get("condition"), true);
+  const options = values.map((value) => new Option(`${title(value)} (${number(counts.get(value) ?? 0)})`, value));
   control(facet.name).replaceChildren(new Option("any", ""), ...options);
 }
 
@@ -49,7 +51,8 @@ function chips(view) {
   const links = filters.map(([name, value], place) => {
     const title = facets.get(name)?.title ?? (Object.hasOwn(TITLES, name) ? TITLES[name] : name);
     const href = addressOf([...filters.filter((_, other) => other !== place), ...order]);
-    const words = name === "above" && value < -1 ? ["Has a cosine"] : [`${title}: `, element("bdi", {}, value)];
+    const choice = described(name, value, view.get("condition"));
+    const words = name === "above" && value < -1 ? ["Has a cosine"] : [`${title}: `, element("bdi", {}, choice)];
     const chip = element("a", { href, className: "chip" }, words);
     return Object.assign(chip, { ariaLabel: `Remove the filter ${chip.textContent}` });
   });
@@ -76,6 +79,8 @@ function change({ target }) {
   history[target === typingIn ? "replaceState" : "pushState"](null, "", addressOf(view));
   typingIn = target.matches("input") ? target : null;
   showPairs();
+  const headerEnd = document.querySelector("header").offsetHeight;
+  if (byId("count").getBoundingClientRect().top < headerEnd) byId("count").scrollIntoView();
 }
 
 function exportView() {

@@ -18,7 +18,7 @@ function follow(link) {
   history.replaceState({ leftBy: reportLinks.indexOf(link) }, "");
   if (link.hash !== location.hash) history.pushState(null, "", link.hash);
   const target = route() ? byId("count") : section(link.hash);
-  if (link.hash === "#pairs") scrollTo(0, 0);
+  if (link.id === "to-pairs" || link.hash === "#pairs") scrollTo(0, 0);
   else target.scrollIntoView();
   target.tabIndex = -1;
   target.focus({ preventScroll: true });
@@ -41,8 +41,9 @@ addEventListener("popstate", ({ state }) => {
   reportLinks[state?.leftBy]?.focus({ preventScroll: true });
 });
 addEventListener("scroll", markSection, { passive: true });
-// On a phone an example's cells leave their columns, and so carry their headings.
-for (const cell of document.querySelectorAll("table:has(del, ins) td + td:not(:empty)")) {
+// On a phone the cells of the headline and of an example leave their columns, and so carry their headings.
+document.querySelector("article table")?.classList.add("headline");
+for (const cell of document.querySelectorAll(".headline td, table:has(del, ins) td + td:not(:empty)")) {
   cell.dataset.heading = cell.closest("table").rows[0].cells[cell.cellIndex].textContent;
 }
 route();

@@ -12,7 +12,11 @@ const pairs = data.rows.map((row, index) => {
 });
 const MEASURES = { score: "Judge's score", cosine: "Cosine", chrf: "chrF", tokens: "Length" };
 const BOUNDS = { above: (cosine, edge) => cosine > edge, up_to: (cosine, edge) => cosine <= edge };
-const LOOK_ALIKES = ["'‘’ʼ`´′", '"“”„«»″', "-‐‑‒–—−"];
+const LOOK_ALIKES = ["'‘’ʼ`´′", '"“”„«»″', "-‐‑‒–—−", "OØ", "LŁ", "DĐ"];
+const LOOK_ALIKE = new RegExp(`[${LOOK_ALIKES.map((group) => group.slice(1)).join("")}]`, "g");
+// Accents, and the optional vowels of Hebrew and Arabic. Other scripts' marks make another letter.
+const ACCENTS = /(?=\p{M})[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]/gu;
+const ownValues = (pair) => data.own.map(([, values]) => values[pair.index]);
 
 // A part of a diff is its text after one letter: s for same, r for removed or a for added.
 function side(pair, without) {
@@ -36,22 +40,33 @@ function filtersOf(view) {
   return [...view].filter(([name, value]) => value && name !== "sort" && name !== "page");
 }
 
-// Any case, any style of quote or dash, any run of spaces, and accents however they are encoded.
-function searchPattern(search) {
-  const escaped = (text) => [...text].map((one) => `\\u{${one.codePointAt(0).toString(16)}}`).join("");
-  const source = search.trim().normalize().replace(/\s+|./gsu, (one) => {
-    if (!one.trim()) return "\\s+";
-    const alike = LOOK_ALIKES.find((group) => group.includes(one));
-    return `(?:${[...new Set(alike ?? [one, one.normalize("NFD")])].map(escaped).join("|")})`;
-  });
-  return source ? new RegExp(source, "giu") : null;
+// A text as the search reads it: in one case, with one style of quote and dash, and no accents.
+function folded(text) {
+  const bare = text.normalize("NFD").replace(ACCENTS, "").normalize().toUpperCase();
+  return bare.replace(LOOK_ALIKE, (one) => LOOK_ALIKES.find((group) => group.includes(one))[0]);
+}
+
+function searchWords(search) {
+  return folded(search).match(/\S+/g) ?? [];
+}
+
+// A gate's name is followed by its threshold, which each condition sets for itself.
+function described(name, value, condition, brief = false) {
+  if (!["missed_by", "held_by"].includes(name) || !Object.hasOwn(data.thresholds, value)) return value;
+  const all = Object.entries(data.thresholds[value]);
+  const own = all.find(([each]) => each === condition);
+  if (own || all.every(([, limit]) => limit === all[0][1])) return `${value} holding back ${(own ?? all[0])[1]}`;
+  if (brief) return `${value} at each condition's own threshold`;
+  return `${value} holding back ${all.map(([each, limit]) => `${limit} under ${each}`).join(", ")}`;
 }
 
 function testFor(name, value) {
   if (name === "search") {
-    const pattern = searchPattern(value);
-    const holds = (text) => !pattern || text?.search(pattern) >= 0;
-    return (pair) => pair.id === value.trim() || [pair.original, pair.reconstruction, pair.reason].some(holds);
+    const words = searchWords(value);
+    return (pair) => {
+      pair.searched ??= folded([pair.original, pair.reconstruction, pair.reason, ...ownValues(pair)].join(" "));
+      return pair.id === value.trim() || words.every((word) => pair.searched.includes(word));
+    };
   }
   if (Object.hasOwn(BOUNDS, name)) {
     return (pair) => !has("cosine") || (pair.cosine !== null && BOUNDS[name](pair.cosine, Number(value)));
@@ -94,11 +109,14 @@ function csv(shown) {
     if (typeof value !== "string") return value ?? "";
     return `"${formula.test(value) ? "'" : ""}${value.replaceAll('"', '""')}"`;
   };
-  const others = data.facets.filter(({ name }) => !has(name));
-  const headings = ["original", "reconstruction", ...data.columns, ...others.map(({ name }) => name)];
+  const own = data.own.map(([name]) => name);
+  const others = data.facets.filter(({ name }) => !has(name) && !name.startsWith("by:"));
+  const filters = others.map(({ name }) => (own.includes(name) ? `filter:${name}` : name));
+  const headings = ["original", "reconstruction", ...data.columns, ...own, ...filters];
   const rows = shown.map((pair) => [
     ...(pair.verbatim.length ? pair.verbatim : [pair.original, pair.reconstruction]),
     ...data.columns.map((name) => pair[name]),
+    ...ownValues(pair),
     ...others.map((facet) => plainValues(pair, facet)),
   ]);
   return "\ufeff" + [headings, ...rows].map((row) => row.map(cell).join(",") + "\r\n").join("");
