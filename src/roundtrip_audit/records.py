@@ -142,6 +142,7 @@ class Pair:
     transform: str | None = None
     cause: str | None = None
     margin: float | None = None  # the original's log-probability less the output's
+    mean_margin: float | None = None  # likewise per token, which is how beam search ranks texts
     parting_word: str | None = None  # the original's, where the texts first differ; "" at its end
     parting_token: str | None = None  # likewise, and then how the decoder rated it
     parting_probability: float | None = None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 import regex
 
+from roundtrip_audit.analysis.causes import with_revised_causes
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact
@@ -29,4 +30,5 @@ def read_labelled(layout: Layout, bins: Sequence[Sequence[int]]) -> tuple[pd.Dat
     table = table.astype(dict.fromkeys(NUMERIC, float) | {"parting_rank": "Int64"})
     table = table.assign(judged=table.label.notna(), fabricated=table.label.isin(FABRICATIONS))
     extent = table.tokens if table.tokens.count() else table.original.map(WORD.findall).map(len)
-    return with_length_bins(table.assign(extent=extent), bins), labels["judge"]
+    table = with_revised_causes(table).assign(extent=extent)
+    return with_length_bins(table, bins), labels["judge"]

@@ -3,7 +3,7 @@
 FIGURE_FORMATS = ("svg", "pdf", "png")
 FIGURES = ("rates", "length", "noise", "categories", "cosine", "risk")
 CSV_TABLES = (
-    *("rates", "by_length", "by_category", "by_subcategory", "causes", "partings", "disputed"),
+    *("rates", "by_column", "by_length", "by_category", "by_subcategory", "causes", "partings", "disputed"),
     *("corrected_by_length", "corrected_by_category", "by_input_kind", "comparisons", "pairs"),
     *("cosine_bins", "cosine_thresholds", "scores", "recommended", "predictions"),
 )
