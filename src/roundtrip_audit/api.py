@@ -38,6 +38,7 @@ from roundtrip_audit.models.tuning.adapters import RECORD
 from roundtrip_audit.pipeline.runner import finished_study
 from roundtrip_audit.records import Texts, digest
 from roundtrip_audit.report.tables import flat_tables, pair_table
+from roundtrip_audit.stats.table import with_substituted
 from roundtrip_audit.text.refusals import declines
 
 OwnPart = Callable[..., Any]
@@ -90,6 +91,8 @@ def load(out: str | Path = "out") -> Audit:
     layout = Layout(Path(out).expanduser())
     results = read_artifact(layout.results, "results")
     table, _ = read_labelled(layout, results["run"]["length_bins"])
+    if layout.marks.exists():
+        table = with_substituted(table, read_artifact(layout.marks, "marks")["substituted"])
     return Audit(pair_table(table), flat_tables(results), results)
 
 

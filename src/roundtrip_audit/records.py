@@ -12,6 +12,8 @@ Parents = Mapping[str, str]  # a rubric's sub-categories, each with the label th
 
 FAITHFUL = "faithful"
 FABRICATIONS = tuple("entity-substitution number negation role-swap added dropped garbled".split())
+ENTITY = "entity-substitution"
+ENTITY_OR_NUMBER = (ENTITY, "number")
 LABELS = (FAITHFUL, *FABRICATIONS)
 UNSURE = "unsure"  # a person's answer, but no label
 FEWEST_LABELS = 5  # by hand, for a corrected rate

@@ -83,8 +83,10 @@ def test_with_every_pair_labelled_each_corrected_figure_is_the_true_one(audit_ro
     }
     assert [outcomes[name] for name in "ace"] == [(False, True), (True, False), (True, False)]
     assert re.search(
-        r"Corrected, the fabrication rates.*\n\n.*\n.*\n\| greedy \| 25.0%", project.report
+        r"tokens, corrected.*\n.*\n\| greedy \| 25.0%[^|]*\|[^|]*\| 25.0%", project.report
     )
+    assert found["entity_or_number"]["value"] == pytest.approx(0.4)
+    assert "corrected by hand labels, the meaning changed in 25.0%" in project.report
     assert greedy["recommended"]["vector"]["labels"] == "people"
     assert re.search(r"\| greedy \| 25.0%.*\| negation or number \| 60.0%", project.report)
     assert "fabrications, by hand labels" in project.report
@@ -198,7 +200,7 @@ def test_findings_are_corrected_when_the_judge_flags_nothing(audit_rows, chat):
     report = audit_rows(rows, judge=chat.settings(), hand_labels=label("anna.jsonl", rows)).report
     first_screen = report[: report.index("**Contents:**")]
     assert "Commonest kind, corrected | Missed by a cosine gate at 0.95, corrected" in first_screen
-    assert "| negation | 100.0%" in first_screen and "Longest less shortest" in report
+    assert "| negation | 100.0%" in first_screen and "Rise from shortest to longest" in report
 
 
 def test_one_label_leaves_the_judge_unchecked(audit_rows, chat):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from roundtrip_audit import AuditError, audit
+from roundtrip_audit import AuditError, audit, compare
 from roundtrip_audit.files.pairs import read_pairs
 
 QUICK = {"judge": {"backend": "given"}, "second_judge": None, "analysis": {"resamples": 100}}
@@ -83,6 +83,26 @@ def test_an_edit_to_such_a_column_judges_no_pair_again(chat):
     asked = len(chat.requests)
     result = audit(pairs(2, domain="news"), **settings)
     assert list(result.tables["by_column"].group) == ["news"] and len(chat.requests) == asked > 0
+
+
+def test_a_wrong_column_stops_the_run_before_any_judging(chat):
+    with pytest.raises(AuditError, match="`by` names 'genre'"):
+        audit(pairs(2, domain="law"), **QUICK | {"judge": chat.settings(), "by": "genre"})
+    assert not Path("out/labels_v1.json").exists()
+
+
+def test_compare_allows_for_documents():
+    documents = [f"article {number // 10}" for number in range(60)]
+    labels = {"before": "faithful", "after": ["number"] * 10 + ["faithful"] * 50}
+    runs = [
+        audit(pairs(60, label=x, document=documents), out=n, **QUICK) for n, x in labels.items()
+    ]
+    for sides in (runs, labels):
+        found = compare(*sides, allowed_rise=0)
+        assert found["conditions"]["all"]["p"] > 0.2 and not found["check"]["worse"]
+        assert found["conditions"]["all"]["after"]["documents"] == 6
+    assert "allow for the 6 documents" in Path("after/results.md").read_text()
+    assert "korn1998" in Path("after/references.bib").read_text()
 
 
 def test_documents_widen_intervals_and_are_recorded():

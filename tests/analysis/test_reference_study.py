@@ -30,6 +30,8 @@ def study(tmp_path_factory):
         "3.6% [2.8, 4.7] (54 of 1,500)",
         "4.1% [3.2, 5.2] (61 of 1,500)",
         "72.2% [59.1, 82.4] (39 of 54)",
+        "| 1.8% [0.9, 3.4] (9 of 500) | 2.8% [1.7, 4.6] (14 of 500) | 6.2% [4.4, 8.7] (31 of 500) |",
+        "| 72.2% [59.1, 82.4] (39 of 54) | entity-substitution",
         "64.8% [51.5, 76.2] (35 of 54)",
         "70.5% [58.1, 80.4] (43 of 61)",
         "57.3% [54.8, 59.8] (860 of 1,500)",
@@ -54,6 +56,7 @@ def test_the_tables(study):
     assert [rate["count"] for rate in greedy["by_length"].values()] == [9, 14, 31]
     strictest = greedy["cosine_gate"]["thresholds"][-1]
     assert (strictest["caught"]["count"], strictest["flagged"]["count"]) == (39, 164)
+    assert (greedy["entity_or_number"]["count"], greedy["entity_or_number"]["total"]) == (39, 54)
     assert greedy["scores"]["cosine"]["pairs"] == 640
     briers = [row["brier"] for row in results["predictions"]["rows"]]
     assert briers == pytest.approx([0.2025, 0.0784, 0.4225, 0.09, 0.1024])

@@ -40,7 +40,7 @@ def test_every_figure_names_each_of_twenty_conditions(audit_rows, caplog):
         warnings.filterwarnings("error", ".*(Glyph|layout)")
         project = audit_rows(study(names, 12), **QUICK)
     assert "findfont" not in caplog.text
-    assert drawn(project) == ["categories", "cosine", "length", "rates", "risk"]
+    assert drawn(project) == ["categories", "cosine", "length", "rates", "risk", "words"]
     results, table = loaded(project)
     for name in drawn(project):
         shown = [
@@ -73,7 +73,7 @@ def test_the_headline_draws_the_rates_and_the_gate(audit_rows):
 
 def test_a_lone_condition_is_split_by_length_and_kind_and_never_called_all(audit_rows):
     project = audit_rows(study([None]), **QUICK)
-    assert drawn(project) == ["cosine", "rates", "risk"]
+    assert drawn(project) == ["cosine", "rates", "risk", "words"]
     results, table = loaded(project)
     results["run"]["codec"]["unit"] = "words"
     shown = {

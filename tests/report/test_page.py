@@ -9,12 +9,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from roundtrip_audit.analysis.labelled import read_labelled
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.files.pairs import read_pairs
 from roundtrip_audit.pipeline.runner import run_stage
-from roundtrip_audit.report.page import results_page
 from support.awkward import LONG, study
 from support.mill_codec import EDITS, SENTENCES
 from support.project import ROOT, Project, write_jsonl
@@ -115,7 +113,10 @@ def test_a_study_with_every_kind_of_rater(tmp_path, chat, visit):
     project = mill_study(tmp_path, chat)
     page = visit(project)
     used = checked_counts(page)
-    assert used >= {"length", "exact", "cause", "differs", "held_by", "failure", "said%3Aanna"}
+    assert used >= {"length", "exact", "cause", "differs", "held_by", "failure", "said%3Aanna"} | {
+        "lost",
+        "substituted",
+    }
 
     rows = exported(visit(project, "#split=anna and boris"))
     assert rows and all("Lima" in row["reconstruction"] for row in rows)
@@ -297,17 +298,18 @@ def test_own_columns_and_an_export_that_reads_back(audit_rows, visit, tmp_path):
     harmless = ["-1013", "+1.5e-3", "-1,013.5 hPa was the low.", "--"]
     formulas = ["-1+2", "=A1", "-2+cmd|' /C calc'!A0", "@SUM(1)", "+A1", "'-3"]
     texts = harmless + formulas
-    rows = [{"original": text, "reconstruction": "x", "label": "added"} for text in texts]
-    project = audit_rows(rows, analysis={"resamples": 100})
-    results, layout = project.read("results.json"), Layout(project.out)
-    table = read_labelled(layout, results["run"]["length_bins"])[0]
-    table = table.assign(input=["Économie"] * 3 + ["<b>law</b>"] * 7, diff=[2020] * 9 + [None])
-    marks = {"changed": [], "own_columns": ["input", "diff"], "by": ["input"]}
-    layout.html.write_text(results_page(results, table, project.read("marks.json") | marks, {}))
+    inputs = ["Économie"] * 3 + ["<b>law</b>"] * 7
+    rows = [
+        {"original": text, "reconstruction": "x", "label": "added", "area": area, "diff": year}
+        for text, area, year in zip(texts, inputs, [2020] * 9 + [None], strict=True)
+    ]
+    project = audit_rows(rows, by=["area"], analysis={"resamples": 100})
+    layout = Layout(project.out)
+    assert "by%3Aarea" in checked_counts(visit(project))
 
-    page = visit(project, "#by:input=<b>law</b>")
+    page = visit(project, "#by:area=<b>law</b>")
     assert shown(page) == 7
-    assert re.search(r"input <b>law</b>\s+diff 2020\s", page.locator(".facts").first.inner_text())
+    assert re.search(r"area <b>law</b>\s+diff 2020\s", page.locator(".facts").first.inner_text())
     page = visit(project, "#search=2020 economie")
     assert shown(page) == 3
     assert page.locator(".facts").first.locator("mark").all_inner_texts() == ["Économie", "2020"]
@@ -316,7 +318,7 @@ def test_own_columns_and_an_export_that_reads_back(audit_rows, visit, tmp_path):
     with page.expect_download() as download:
         page.click("#export")
     download.value.save_as(export := tmp_path / "export.csv")
-    assert list(pd.read_csv(export).input) == list(table.input)
+    assert list(pd.read_csv(export).area) == inputs
     for path in (export, layout.tables / "pairs.csv"):
         assert list(pd.read_csv(path).original) == harmless + [f"'{text}" for text in formulas]
         assert [pair.original for pair in read_pairs(str(path))] == texts

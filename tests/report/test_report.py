@@ -59,7 +59,7 @@ def test_one_strategy_and_an_empty_bin(audit_rows):
     project = audit_rows(short + long)
     assert_well_formed(project.report)
     assert "| 8-15 tokens | 26-40 tokens |" in project.report
-    assert "the column “16-25 tokens” (no judged pairs)" in project.report
+    assert "16-25 tokens" not in project.report
     assert "predictions b, e (this run can't resolve them)" in project.report
     results = project.read("results.json")
     assert results["comparisons"] == []
@@ -132,15 +132,16 @@ def test_the_first_screen(audit_rows):
     project = audit_rows(rows(*groups))
     first_screen, rest = project.report.split("**Contents:**")
     assert (
-        "| 25.0% [14.2, 40.2] (10 of 40) | 75.0% [59.8, 85.8] (30 of 40) | number "
+        "| 25.0% [14.2, 40.2] (10 of 40) | 75.0% [59.8, 85.8] (30 of 40) "
+        "| 50.0% [23.7, 76.3] (5 of 10) | number "
         "| 90.0% [59.6, 98.2] (9 of 10) |"
     ) in first_screen
     assert re.findall(r"\| (\w+) \| 0\.9", first_screen) == ["number", "added", "garbled"]
-    assert "25.0% [14.2, 40.2]" not in rest
+    assert "25.0% [14.2, 40.2]" not in rest and rest.count("<ins>") == 8 - 3
     assert not re.search(r"\| all \||under all\b|\| Condition", project.report)
     assert "<sub>[14.2, 40.2]</sub>" in (project.out / "results.md").read_text()
     headings = re.findall(r"(?m)^## (.*)", rest)
-    assert re.findall(r"\[([^]]+)\]\(#", rest) == headings and "What ran" in headings
+    assert re.findall(r"\[([^]]+)\]\(#", rest) == headings and "Appendix" in headings
 
 
 def test_thresholds_are_on_each_scores_own_scale(audit_rows):

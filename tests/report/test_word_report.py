@@ -29,7 +29,7 @@ def reported(**conditions):
 
 def text_of(study):
     tables = {"words": contents.words(study)}
-    shared = {"tables": tables, "images": {}, "show": markdown.table}
+    shared = {"tables": tables, "images": {}, "show": markdown.table, "verdict": []}
     return markdown.render("words.md", conditions=study.conditions, **shared)
 
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from roundtrip_audit.checking.sample import flagged_quota
-from roundtrip_audit.records import FABRICATIONS, FAITHFUL
+from roundtrip_audit.records import ENTITY_OR_NUMBER, FABRICATIONS, FAITHFUL
 from roundtrip_audit.stats import correction
 from roundtrip_audit.stats.correction import (
     Stratum,
@@ -37,6 +37,7 @@ def corrected_condition(rows: pd.DataFrame, found: ConditionResult, seed: int) -
             "by_length": by_length,
             "longest_less_shortest": rise,
             "by_category": {name: corrected_category(rows, [name], seed) for name in FABRICATIONS},
+            "entity_or_number": corrected_category(rows, ENTITY_OR_NUMBER, seed),
             "cosine_thresholds": [corrected_threshold(rows, edge, seed) for edge in edges],
         },
     }

@@ -1,9 +1,10 @@
 """Whether a second run fabricates more than a first, by more than is allowed."""
 
 from collections.abc import Mapping
+from math import inf
 from typing import TypedDict
 
-from scipy.special import ndtri
+from scipy.special import stdtrit
 
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.records import Json
@@ -37,11 +38,15 @@ def check_rise(conditions: Mapping[str, Json], same_judge: bool, allowed_rise: f
             )
         rises = {"flagged": same_judge and found["difference"], "corrected": found["corrected"]}
         tested += [(name, rate, rise) for rate, rise in rises.items() if rise]
-    # Bonferroni's rule, so that many conditions raise no more false alarms than one.
-    stretch = float(ndtri(ALPHA / 2 / len(tested)) / ndtri(ALPHA / 2))
     worse: list[Rise] = [
         {"condition": name, "rate": rate, "at_least": least}
         for name, rate, rise in tested
-        if (least := 100 * (rise["value"] - stretch * (rise["value"] - rise["low"]))) > allowed_rise
+        if (least := 100 * _least(rise, len(tested))) > allowed_rise
     ]
     return {"allowed_rise": allowed_rise, "tests": len(tested), "worse": worse}
+
+
+def _least(rise: Json, tests: int) -> float:
+    """The lower limit by Bonferroni's rule, so that many tests raise no more alarms than one."""
+    joint, single = stdtrit(rise.get("freedom", inf), [ALPHA / 2 / tests, ALPHA / 2])
+    return float(rise["value"] - joint / single * (rise["value"] - rise["low"]))

@@ -8,6 +8,7 @@ from roundtrip_audit.analysis.labelled import read_labelled
 from roundtrip_audit.analysis.people import People
 from roundtrip_audit.analysis.raters import Raters
 from roundtrip_audit.analysis.sections import Analysis
+from roundtrip_audit.analysis.words import WordAnalysis
 from roundtrip_audit.config.gates import BLEND, BLENDS, TRACKS, scored_separately
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.files.artifacts import read_artifact, write_artifact
@@ -32,6 +33,8 @@ def write_results(config: Config) -> None:
         meta["codec"]["unit"] = "words"
     people = People(layout)
     table = people.joined(with_length_bins(table, bins))
+    words = WordAnalysis(table, meta["language"], config.analysis.resamples, config.seed)
+    table = table.assign(substituted=words.substituted())
 
     predictions = load_predictions(config.predictions)
     ledger = Ledger(layout.prediction_ledger)
@@ -45,7 +48,7 @@ def write_results(config: Config) -> None:
     }
     blended = BLEND in config.gates
     comparison = GateComparison(gates, judge, blended, config.analysis, config.seed)
-    conditions = analysis.conditions(meta["corpus"], comparison, by)
+    conditions = analysis.conditions(meta["corpus"], comparison, by, words.conditions)
     identities = {name: gate.identity for name, gate in gates.items()}
     for track in TRACKS:
         _save_recommendation(config, track, conditions, identities)
@@ -72,6 +75,8 @@ def write_results(config: Config) -> None:
         "raters": raters.labels,
         "compared": raters.compared,
         "input_kinds": _kinds(table),
+        "words": words.marks,
+        "substituted": _rows_by_value(table.substituted),
     }
     marks["by_column"] = {name: _rows_by_value(values) for name, values in by.items()}
     said = {"rulings": people.rulings, "notes": people.hand["notes"]}

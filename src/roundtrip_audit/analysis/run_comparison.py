@@ -52,10 +52,11 @@ def compare_runs(before: Path | Run, after: Path | Run, allowed_rise: float | No
         judged = rows[rows.judged_before & rows.judged_after]
         rates = corrected[0].get(rows.own_before.iloc[0]), corrected[1].get(rows.own_after.iloc[0])
         same_sentences = all((run.condition == name).sum() == len(rows) for run in (old, new))
+        documents = judged.get("document_after")
         conditions[name] = {
-            "before": share(judged.fabricated_before),
-            "after": share(judged.fabricated_after),
-            **paired_difference(judged.fabricated_before, judged.fabricated_after),
+            "before": share(judged.fabricated_before, documents=documents),
+            "after": share(judged.fabricated_after, documents=documents),
+            **paired_difference(judged.fabricated_before, judged.fabricated_after, documents),
             "corrected": difference(rates[0], rates[1])
             if same_sentences and rates[0] and rates[1]
             else None,

@@ -13,10 +13,11 @@ from roundtrip_audit.stats import rates
 from roundtrip_audit.stats.cosine import cosine_gate
 from roundtrip_audit.stats.intervals import share, share_in
 from roundtrip_audit.stats.paired import compare_conditions
-from roundtrip_audit.stats.shapes import Causes, Comparison, ConditionResult, Totals
+from roundtrip_audit.stats.shapes import Causes, Comparison, ConditionResult, Totals, WordLoss
 from roundtrip_audit.stats.table import bin_name, conditions, records
 
 SHOWN = ["id", "condition", "original", "reconstruction", "label", "reason", "cosine", "chrf"]
+EXAMPLE_COLUMNS = [*SHOWN, "substituted", *CAUSE_FIELDS]
 MOST_SHOWN_FAILURES = 10
 TELLING = 3  # examples
 READABLE = 320  # characters in a pair
@@ -46,11 +47,16 @@ class Analysis:
         }
 
     def conditions(
-        self, corpus: Json | None, gates: GateComparison, by: Mapping[str, pd.Series]
+        self,
+        corpus: Json | None,
+        gates: GateComparison,
+        by: Mapping[str, pd.Series],
+        words: Mapping[str, WordLoss | None],
     ) -> dict[str, ConditionResult]:
         pool = corpus and {bin_name(b["low"], b["high"]): b["candidates"] for b in corpus["pool"]}
         return {
-            each.name: self._condition(each, pool, gates, by) for each in conditions(self.table)
+            each.name: self._condition(each, pool, gates, by, words[each.name])
+            for each in conditions(self.table)
         }
 
     def telling_examples(self) -> list[Json]:
@@ -65,7 +71,7 @@ class Analysis:
         ranked = rows.assign(**merits).sort_values([*merits, "cosine", "chrf"], ascending=False)
         ranked = ranked.drop_duplicates("sentence")
         ranked = ranked.loc[ranked.groupby("label").cumcount().sort_values(kind="stable").index]
-        return records(ranked.head(min(TELLING, self.settings.examples)), [*SHOWN, *CAUSE_FIELDS])
+        return records(ranked.head(min(TELLING, self.settings.examples)), EXAMPLE_COLUMNS)
 
     def comparisons(self) -> list[Comparison]:
         found = compare_conditions(self.table)
@@ -79,6 +85,7 @@ class Analysis:
         pool: Mapping[str, int] | None,
         gates: GateComparison,
         by: Mapping[str, pd.Series],
+        words: WordLoss | None,
     ) -> ConditionResult:
         rows = self.table[self.table.condition == condition.name]
         by_length = rates.by_length(rows)
@@ -102,6 +109,9 @@ class Analysis:
             "corrected": None,
             "corrected_findings": None,
             "by_category": rates.by_category(rows),
+            "entity_or_number": rates.entity_or_number(rows),
+            "by_substituted": rates.by_substituted(rows),
+            "words": words,
             "by_subcategory": rates.by_subcategory(rows),
             "by_column": {name: rates.by_value(rows, values) for name, values in by.items()},
             "by_length": by_length,
@@ -112,7 +122,7 @@ class Analysis:
             "cosine_gate": cosine_gate(rows, self.settings.cosine_bins),
             "scores": gates.scores(rows),
             "recommended": gates.recommendations(rows),
-            "examples": records(confident.head(self.settings.examples), [*SHOWN, *CAUSE_FIELDS]),
+            "examples": records(confident.head(self.settings.examples), EXAMPLE_COLUMNS),
         }
         return corrected_condition(rows, found, self.seed) if self.checked else found
 

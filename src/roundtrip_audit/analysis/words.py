@@ -9,9 +9,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from roundtrip_audit.stats.word_loss import NAMES, NEGATIONS, NUMBERS, OTHER, group_losses, groups
+from roundtrip_audit.records import ENTITY
+from roundtrip_audit.stats.shapes import WordLoss
+from roundtrip_audit.stats.word_loss import (
+    NAMES,
+    NEGATIONS,
+    NUMBERS,
+    OTHER,
+    group_losses,
+    groups,
+    substitution_name,
+)
 from roundtrip_audit.stats.word_patterns import strongest_pattern
-from roundtrip_audit.stats.word_shapes import WordLoss, substitution_name
 from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.identification import sonar_code
 from roundtrip_audit.text.words import CAPITALISES_NOUNS, COUNTED, RARE, Word, words
@@ -68,7 +77,7 @@ class WordAnalysis:
 
         Other pairs have a gap, and so has one for which the texts don't tell.
         """
-        rows = self.table[self.table.label == "entity-substitution"]
+        rows = self.table[self.table.label == ENTITY]
         found = map(_substituted, self._each(rows), rows.words, rows.language)
         return pd.Series(list(found), rows.index, dtype=object).reindex(self.table.index)
 

@@ -95,10 +95,20 @@ def _results(content: Json) -> None:
             [condition],
             system=None,
             corrected_findings=None,
+            entity_or_number=None,
+            by_substituted={},
+            words=None,
             by_column={},
             by_subcategory={label: {} for label in FABRICATIONS},
             causes={"reason": "an earlier version recorded none", "shares": {}, "fabrications": []},
         )
+        _fill(filter(None, [condition["corrected_findings"]]), entity_or_number=None)
+        _fill([*condition["examples"], *content["telling_examples"]], substituted=None)
+
+
+def _marks(content: Json) -> None:
+    _fill([content], rulings={}, notes={}, by_column={}, substituted={})
+    _fill([content], words={"lost": {}, "substitution": {}})
 
 
 UPGRADES: dict[str, list[Callable[[Json], None]]] = {
@@ -106,7 +116,7 @@ UPGRADES: dict[str, list[Callable[[Json], None]]] = {
     "calibration-keys": [_notices, lambda content: _fill([content], judges={}, extended=True)],
     "corpus": [_notices],
     "labels": [lambda content: _fill(content["rows"], subcategory=None)],
-    "marks": [lambda content: _fill([content], rulings={}, notes={}, by_column={})],
+    "marks": [_marks],
     "meta": [_notices, _unit],
     "pairs": [_pairs],
     "questions": [_notices],

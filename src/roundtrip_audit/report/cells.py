@@ -7,6 +7,7 @@ from roundtrip_audit.records import Json
 from roundtrip_audit.stats.shapes import Estimate
 
 Filters = Mapping[str, object]  # of the explorer: a facet's name, and the value that pairs need
+Omission = tuple[str, str, str]  # what is left out, why, and under which condition if any
 DASH = "\u2013"
 
 
@@ -55,7 +56,6 @@ class Table:
 
     title: str
     rows: list[Row]
-    if_empty: str | None = None  # why there may be no rows
 
     def __bool__(self) -> bool:
         return any(not cell.names_row for name in self.columns for cell in self._filled(name))
@@ -74,14 +74,21 @@ class Table:
         reasons = dict.fromkeys(cell.missing for row in self.body for cell in row if cell.missing)
         return f"A dash marks what is undefined: {'; '.join(reasons)}." if reasons else ""
 
-    def left_out(self) -> Iterator[tuple[str, str]]:
-        """Name the table, or each of its columns, that is left out, with the reason."""
-        if not self.rows and self.if_empty:
-            yield self.title, self.if_empty
+    def beyond(self, other: "Table") -> "Table":
+        """This table without the figures that the other has under the same headings."""
+        shown = other.columns
+        rows = [
+            {n: c for n, c in row.items() if c.names_row or n not in shown} for row in self.rows
+        ]
+        return replace(self, rows=rows)
+
+    def left_out(self) -> Iterator[Omission]:
+        """Name the table, or each of its columns, that is left out."""
         for name in (name for name in self._headings if not self._filled(name)):
             for row in self.rows:
                 if reason := row.get(name, Cell()).missing:
-                    yield (f"the column \u201c{name}\u201d" if self else self.title), reason
+                    what = f"the column \u201c{name}\u201d" if self else self.title
+                    yield what, reason, row.get("Condition", Cell()).text
 
     @property
     def _headings(self) -> list[str]:

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from roundtrip_audit.files.rows import plain_heading
 from roundtrip_audit.files.spreadsheet import FORMULA
-from roundtrip_audit.records import CAUSE_FIELDS, FABRICATIONS, FILE, Json
+from roundtrip_audit.records import CAUSE_FIELDS, ENTITY_OR_NUMBER, FABRICATIONS, FILE, Json
 from roundtrip_audit.report.contents.gates import on_its_scale
 from roundtrip_audit.report.contents.study import CAUSE_TITLES, LOSS_TITLES, Study
+from roundtrip_audit.report.tables import RESERVED, their_columns
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.stats.table import records
 from roundtrip_audit.text.diff import INVISIBLE, word_diff
@@ -22,6 +24,7 @@ COLUMNS = [
     *CAUSE_FIELDS,
     "key",  # by which our reader knows an export, and takes off the apostrophes that guard it
 ]
+LABEL_GROUPS = {"fabricated": FABRICATIONS, "entity or number": ENTITY_OR_NUMBER}
 
 
 class Facet(NamedTuple):
@@ -45,13 +48,14 @@ def gate_thresholds(results: Results) -> Json:
 
 
 def explorer_data(table: pd.DataFrame, marks: Json) -> Json:
-    own = dict.fromkeys([*marks.get("own_columns", []), *marks.get("by", [])])
+    stated = table[["language", "document"]].dropna(axis="columns", how="all").fillna("")
+    own = stated.join(their_columns(table, {*RESERVED, *map(plain_heading, COLUMNS)}))
     columns = [name for name in COLUMNS if table[name].notna().any()]
     texts = zip(table.original, table.reconstruction, strict=True)
     return {
         "columns": columns,
         "rows": [list(row.values()) for row in records(table, columns)],
-        "own": [[name, _as_text(table[name])] for name in own if name not in COLUMNS],
+        "own": [[name, cells.tolist()] for name, cells in own.items()],
         "thresholds": marks.get("thresholds", {}),
         "texts": [_texts(*pair) for pair in texts],
         "facets": [_coded(facet) for facet in _facets(table, marks)],
@@ -59,11 +63,6 @@ def explorer_data(table: pd.DataFrame, marks: Json) -> Json:
         "causes": CAUSE_TITLES,
         "formula": FORMULA.pattern,
     }
-
-
-def _as_text(column: pd.Series) -> list[str]:
-    # convert_dtypes keeps whole numbers whole beside gaps.
-    return column.convert_dtypes().astype("string").fillna("").tolist()
 
 
 def _texts(original: str, reconstruction: str) -> list[object]:
@@ -98,8 +97,8 @@ def _facets(table: pd.DataFrame, marks: Json) -> list[Facet]:
         Facet("exact", "Exact copy", [["yes" if same else "no"] for same in table.exact], True),
         Facet("length", "Length", _each(table.length), True),
         *(
-            Facet(f"by:{name}", name, _each(text or None for text in _as_text(table[name])), True)
-            for name in marks.get("by", [])
+            Facet(f"by:{name}", name, _from_rows(rows, size), True)
+            for name, rows in marks["by_column"].items()
         ),
         Facet("differs", "Outcome differs under", _differing(table), True),
         Facet("missed_by", "Missed by the gate", _from_rows(missed, size), True),
@@ -109,6 +108,9 @@ def _facets(table: pd.DataFrame, marks: Json) -> list[Facet]:
         Facet("ruling", "Ruling", _each(table.key.map(marks["rulings"]))),
         Facet("cause", "Cause", _each(table.cause)),
         Facet("subcategory", "Subcategory", _each(table.subcategory)),
+        Facet("substituted", "Substituted", _from_rows(marks["substituted"], size)),
+        Facet("lost", "Lost one of the", _from_rows(marks["words"]["lost"], size)),
+        Facet("substitution", "Substitution", _from_rows(marks["words"]["substitution"], size)),
         Facet("input", "Kind of input", _from_rows(_inputs(table, marks), size)),
         Facet("failure", "Not labelled because", _each(table.reason.where(~table.judged))),
         Facet("held_by", "Held back by the gate", _from_rows(_part(gates, "held"), size)),
@@ -134,7 +136,7 @@ def _usual_gate(table: pd.DataFrame, threshold: float | None) -> Json:
 def _with_outcome(label: str | None, if_none: str | None = None) -> list[str]:
     if label is None:
         return [if_none] if if_none else []
-    return ["judged", *["fabricated"] * (label in FABRICATIONS), label]
+    return ["judged", *(name for name, labels in LABEL_GROUPS.items() if label in labels), label]
 
 
 def _each(column: Iterable[object]) -> list[list[str]]:

@@ -18,6 +18,7 @@ from roundtrip_audit.report.contents import left_out, report_tables
 from roundtrip_audit.report.contents.checking import confusion, raters
 from roundtrip_audit.report.contents.gates import cost
 from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.report.contents.verdict import verdict
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.text.diff import Change, right_to_left, visible, word_diff
 from roundtrip_audit.text.identification import language_name
@@ -69,10 +70,14 @@ def in_prose(content: Cell, number: Number = unlinked) -> str:
 def table(content: Table, number: Number = unlinked) -> str:
     if not content:
         return ""
+    names = {row.get("Condition", Cell()).text for row in content.rows}
+    if len(names) == 1 and (name := names.pop()):
+        rows = [{key: row[key] for key in row if key != "Condition"} for row in content.rows]
+        return f"Under {text(name)}:\n\n{table(Table(content.title, rows), number)}"
     body = ([cell(each, number) for each in row] for row in content.body)
-    heading, *rows = (f"| {' | '.join(row)} |" for row in (map(text, content.columns), *body))
+    heading, *lines = (f"| {' | '.join(row)} |" for row in (map(text, content.columns), *body))
     return "\n".join(
-        [heading, "|" + "---|" * len(content.columns), *rows, "", text(content.note), ""]
+        [heading, "|" + "---|" * len(content.columns), *lines, "", text(content.note), ""]
     )
 
 
@@ -117,6 +122,7 @@ def results_text(results: Results, images: Mapping[str, str], number: Number = u
         images=images,
         study=study,
         tables=tables,
+        verdict=verdict(study),
         confusions={name: confusion(name, rater) for name, rater in raters(study).items()},
         left_out=left_out(study, tables),
         show=partial(table, number=number),

@@ -19,6 +19,7 @@ CAPTIONS = {
     "categories": "The pairs {flagged}, by kind",
     "cosine": "The cosine and chrF of each non-exact pair",
     "risk": "The share {flagged} among the pairs that each gate lets through",
+    "words": "The share of words lost, by class, rarity and position",
 }
 SOURCES = {"sotu": "State of the Union addresses", "factbook": "the CIA World Factbook"}
 

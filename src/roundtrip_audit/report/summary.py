@@ -14,7 +14,7 @@ from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.cells import Cell, Table
 from roundtrip_audit.report.changes import overview, rates_table
-from roundtrip_audit.report.contents.headline import headline
+from roundtrip_audit.report.contents.headline import headline, kind_of
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.text.diff import Change, visible, word_diff
@@ -34,7 +34,7 @@ def print_summary(layout: Layout, is_new: bool) -> None:
     if not console.is_terminal:
         console.width = LOG_WIDTH
     study = Study(results)
-    console.print(_grid(headline(study)))
+    console.print(_grid(headline(study, narrow=True)))
     for pair in results["telling_examples"][:EXAMPLES]:
         console.print(_example(pair), end="\n\n")
     if is_new and layout.changes.exists():
@@ -81,7 +81,7 @@ def _cell(cell: Cell) -> Text:
 def _example(pair: Json) -> Text:
     cosine = "" if pair["cosine"] is None else f", at cosine {pair['cosine']:.3f}"
     changes = _diff(pair["original"], pair["reconstruction"], EXAMPLE_ROOM)
-    return Text.assemble((f"{pair['label']}{cosine}: ", "bold"), changes)
+    return Text.assemble((f"{kind_of(pair)}{cosine}: ", "bold"), changes)
 
 
 def _diff(before: str, after: str, room: int) -> Text:

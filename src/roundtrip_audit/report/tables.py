@@ -10,12 +10,14 @@ from roundtrip_audit.files import pairs as pair_files
 from roundtrip_audit.files.rows import plain_heading
 from roundtrip_audit.files.spreadsheet import write_csv
 from roundtrip_audit.records import Json
+from roundtrip_audit.report.contents.words import substitution_rows, word_rows
 from roundtrip_audit.stats.shapes import ConditionResult, Results
 from roundtrip_audit.stats.table import own_columns
 
 PAIR_COLUMNS = [
     *("id", "condition", "original", "reconstruction", "exact", "label", "score", "reason"),
     *("cosine", "chrf", "tokens", "length", "key", "subcategory", "words", "language", "document"),
+    "substituted",
 ]
 # Under any of these, a user's column would be taken for ours, by a person or when it is read back.
 RESERVED = {
@@ -23,21 +25,26 @@ RESERVED = {
     *pair_files.PAIR_COLUMNS.optional,
     *pair_files.PAIR_COLUMNS.optional["strategy"],
 }
-SUMMARY = ("pairs", "failed", "rate", "corrected", "reweighted", "exact", "mean_cosine")
+SUMMARY = "pairs failed rate corrected reweighted exact mean_cosine entity_or_number".split()
 NOT_FLAT = ("risk", "blend", "members", "among")
 
 
 def pair_table(table: pd.DataFrame) -> pd.DataFrame:
-    """Our columns, then the user's. A heading of theirs that we use too gains `your_`."""
+    """Our columns, then the user's."""
+    return table.reindex(columns=PAIR_COLUMNS).join(their_columns(table))
+
+
+def their_columns(table: pd.DataFrame, reserved: Collection[str] = RESERVED) -> pd.DataFrame:
+    """The user's columns. A heading of theirs that we use too gains `your_`."""
     theirs, shown = own_columns(table), {}
     for heading, cells in theirs.items():
         name = heading
         while (
-            plain_heading(name) in RESERVED or name in shown or (name != heading and name in theirs)
+            plain_heading(name) in reserved or name in shown or (name != heading and name in theirs)
         ):
             name = f"your_{name}"
         shown[name] = cells
-    return table[PAIR_COLUMNS].join(pd.DataFrame(shown, table.index))
+    return pd.DataFrame(shown, table.index)
 
 
 def flat_tables(results: Results) -> dict[str, pd.DataFrame]:
@@ -52,6 +59,9 @@ def flat_tables(results: Results) -> dict[str, pd.DataFrame]:
         "by_column": rows(lambda c: c["by_column"], "column", "group"),
         "by_category": rows(lambda c: c["by_category"], "category"),
         "by_subcategory": rows(lambda c: c["by_subcategory"], "category", "subcategory"),
+        "by_substituted": rows(lambda c: c["by_substituted"], "substituted"),
+        "words": _flat(word_rows(results)),
+        "substitutions": _flat(substitution_rows(results)),
         "causes": rows(lambda c: c["causes"]["shares"], "pairs", "cause"),
         # convert_dtypes keeps ranks whole beside gaps.
         "partings": rows(lambda c: c["causes"]["fabrications"]).convert_dtypes(),

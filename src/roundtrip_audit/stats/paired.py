@@ -65,7 +65,7 @@ def paired_difference(
     p = min(2 * betaincc(fewer + 1, more, 0.5), 1) if more else 1  # both binomial tails
     difference = estimate(value, low, high)
     if design:
-        difference["documents"] = design.documents
+        difference |= {"documents": design.documents, "freedom": float(design.freedom)}
         # With few changes the t test is too bold, and documents never add to the evidence.
         p = max(p, design.p_value((more - fewer) / sqrt(max(more + fewer, 1))))
     return found | {"difference": difference, "p": float(p)}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from roundtrip_audit.records import FABRICATIONS
+from roundtrip_audit.records import ENTITY_OR_NUMBER, FABRICATIONS
 from roundtrip_audit.stats.documents import design_of
 from roundtrip_audit.stats.intervals import (
     ALPHA,
@@ -46,6 +46,16 @@ def by_category(rows: pd.DataFrame) -> Estimates:
     return {
         category: share_in(rows, labels == category, NO_FABRICATIONS) for category in FABRICATIONS
     }
+
+
+def entity_or_number(rows: pd.DataFrame) -> Estimate:
+    return share_in(rows, rows.label[rows.fabricated].isin(ENTITY_OR_NUMBER), NO_FABRICATIONS)
+
+
+def by_substituted(rows: pd.DataFrame) -> Estimates:
+    """The share of all flagged pairs that has each value found in `substituted`."""
+    found = rows.substituted[rows.fabricated]
+    return {what: share_in(rows, found == what) for what in sorted(found.dropna().unique())}
 
 
 def by_subcategory(rows: pd.DataFrame) -> dict[str, Estimates]:

@@ -15,6 +15,7 @@ class Basis(TypedDict, total=False):
     count: int
     total: int
     documents: int  # how many the interval allows for; absent if it takes pairs as independent
+    freedom: float  # the degrees of freedom that those documents leave a difference
     found: float  # in the hand labels, of the pairs that it is a share of
     labelled: int  # by hand
     labels_to_halve: int | None  # the interval
@@ -143,7 +144,48 @@ class CorrectedFindings(TypedDict):
     by_length: Estimates
     longest_less_shortest: Estimate
     by_category: Estimates
+    entity_or_number: Estimate | None
     cosine_thresholds: list[CosineThreshold]
+
+
+class GroupLoss(TypedDict):
+    """One group of words, such as names. The shares count words, and the other two count pairs."""
+
+    by: str  # "all", "class", "rarity" or "position"
+    lost: Estimate
+    pairs: int  # that lost such a word
+    lost_in_flagged: Estimate
+    flagged_pairs: int
+
+
+class Pattern(TypedDict):
+    """Words that are lost more often than others, in the sentences that have both."""
+
+    by: str  # "class", "rarity" or "position"
+    words: str
+    others: str
+    lost: int
+    total: int
+    others_lost: int
+    others_total: int
+    ratio: Estimate
+    p: float  # adjusted for every pattern that was tried
+    sentence: str
+
+
+class Substitution(TypedDict):
+    old: str
+    new: str
+    pairs: int
+
+
+class WordLoss(TypedDict):
+    pairs: int  # that were read
+    sampled_from: int | None  # the condition's pairs, if only a sample of them was read
+    resampled: str  # "sentences" or "documents"
+    groups: dict[str, GroupLoss]
+    pattern: Pattern | None
+    substitutions: list[Substitution]
 
 
 class ConditionResult(TypedDict):
@@ -163,6 +205,9 @@ class ConditionResult(TypedDict):
     corrected: Estimate | None
     corrected_findings: CorrectedFindings | None
     by_category: Estimates
+    entity_or_number: Estimate | None  # the two kinds' share of the flagged pairs
+    by_substituted: Estimates  # the shares that substitute a name, and an ordinary word
+    words: WordLoss | None
     by_subcategory: dict[str, Estimates]
     by_column: dict[str, Estimates]  # for each entry of `by`, then for each value
     by_length: Estimates

@@ -1,6 +1,6 @@
 """The table that the statistics read: one row a pair, with its verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import pandas as pd
@@ -32,6 +32,12 @@ def doubling_bins(lengths: pd.Series) -> list[tuple[int, int]]:
 def own_columns(table: pd.DataFrame) -> pd.DataFrame:
     """The pairs file's other columns, as text under their own headings."""
     return pd.DataFrame([cells or {} for cells in table.own_columns], table.index).fillna("")
+
+
+def with_substituted(table: pd.DataFrame, rows: Mapping[str, Sequence[int]]) -> pd.DataFrame:
+    """Add `substituted`, given the rows that changed a name and those that changed another word."""
+    found = {row: what for what, numbers in rows.items() for row in numbers}
+    return table.assign(substituted=pd.Series(found, dtype=object))
 
 
 def records(rows: pd.DataFrame, columns: Sequence[str]) -> list[Json]:

@@ -14,8 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from roundtrip_audit.stats.intervals import bootstrapped, proportion, resampled, spanning
-from roundtrip_audit.stats.shapes import Estimate
-from roundtrip_audit.stats.word_shapes import GroupLoss
+from roundtrip_audit.stats.shapes import Estimate, GroupLoss
 
 ALL = "all words"
 NAMES, NUMBERS, NEGATIONS, OTHER = CLASSES = "names", "numbers", "negations", "other words"
@@ -75,3 +74,8 @@ def _share(counts: NDArray[np.float64], replicates: NDArray[np.float64], if_empt
         clusters = int(np.count_nonzero(counts[1]))
         by_cluster = proportion(round(value * clusters), clusters)
     return spanning(by_word, by_cluster)
+
+
+def substitution_name(old: str, new: str) -> str:
+    """What marks.json and the explorer call a substitution."""
+    return f"{old} → {new}"

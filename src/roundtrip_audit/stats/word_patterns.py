@@ -12,9 +12,8 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from roundtrip_audit.stats.intervals import ALPHA, estimate, undefined
-from roundtrip_audit.stats.shapes import Estimate
+from roundtrip_audit.stats.shapes import Estimate, Pattern
 from roundtrip_audit.stats.word_loss import NAMES, NEGATIONS, NUMBERS, OTHER
-from roundtrip_audit.stats.word_shapes import Pattern
 
 CUTS = (*range(5, 30), *range(30, 101, 5))
 LEAST_RATIO = 1.2  # a large study can prove a difference that is not worth a sentence

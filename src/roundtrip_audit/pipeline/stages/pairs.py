@@ -53,6 +53,12 @@ def _import_pairs(config: Config) -> None:
             pairs = read_pairs(config.pairs, parents, config.columns)
         else:
             pairs = read_aligned_pairs(*sources)
+    if config.by:  # a wrong name should stop the run before any pair is judged
+        import pandas as pd
+
+        from roundtrip_audit.analysis.groups import chosen_columns
+
+        chosen_columns(pd.DataFrame(pairs), config)
     write_artifact(config.layout.pairs, "pairs", pairs)
     names = " and ".join(file.name for file in found)
     if len(found) > len(sources):

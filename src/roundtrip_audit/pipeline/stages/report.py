@@ -25,6 +25,10 @@ def analysis(config: Config) -> Iterator[Job]:
     def settings() -> object:
         predictions = [prediction.digest for prediction in load_predictions(config.predictions)]
         blends = BLEND in config.gates
+        if not config.pairs and {name.strip().lower() for name in config.by} - {"source"}:
+            raise AuditError(
+                f"`by` is {config.by}, but without `pairs` its only choice is 'source'"
+            )
         groups = config.corpus.bins, config.by
         return [config.analysis.model_dump(), groups, config.seed, blends, predictions]
 
@@ -71,6 +75,7 @@ def _write_report(config: Config) -> None:
     from roundtrip_audit.report.page import results_page
     from roundtrip_audit.report.paper import write_paper
     from roundtrip_audit.report.tables import write_tables
+    from roundtrip_audit.stats.table import with_substituted
 
     layout = config.layout
     results = read_artifact(layout.results, "results")
@@ -80,6 +85,7 @@ def _write_report(config: Config) -> None:
         write_artifact(layout.changes, "changes", **changes)
         write_text(layout.changes_markdown, changes_markdown(changes))
     marks["changed"] = changes["pairs"] if changes else []
+    table = with_substituted(table, marks["substituted"])
     figures = write_figures(results, table, layout.figures)
     write_tables(results, table, layout.tables, keep=list(layout.tables.glob("*")))
     write_paper(results, figures, layout)

@@ -6,6 +6,8 @@ from roundtrip_audit.report.cells import Cell, Row, Table, count, fixed, heading
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.stats.shapes import Outcome, Rater
 
+FEWEST_TO_CROSS = 40  # pairs, for a table of eight labels against eight
+
 
 def failures(study: Study) -> Table:
     rows = [
@@ -35,14 +37,14 @@ def agreement(study: Study) -> Table:
 def _rater_row(name: str, rater: Rater) -> Row:
     title = name + ", possibly tuned" * rater.get("possibly_tuned", False)
     title += " (weighted back to the run)" * rater["weighted"]
-    return {"The judge and": heading(title)} | _agreement(name, rater)
+    return {"Rater": heading(title)} | _agreement(name, rater)
 
 
 def _agreement(name: str, found: Rater) -> Row:
     return {
         "Pairs": count(found["pairs"], compared=name),
         "Agree on faithful or not": share(found["binary"]["agreement"]),
-        "Its kappa": score(found["binary"]["kappa"]),
+        "Binary kappa": score(found["binary"]["kappa"]),
         "Agree on the label": share(found["eight_way"]["agreement"]),
         "Kappa of the labels": score(found["eight_way"]["kappa"]),
         "Same kind, when both flag": share(found["same_category"]),
@@ -50,7 +52,7 @@ def _agreement(name: str, found: Rater) -> Row:
 
 
 def confusion(rater: str, found: Rater) -> Table:
-    """The judge's labels against a rater's. It is empty if the two never differ."""
+    """The judge's labels against a rater's. It is empty if they never differ, or share few pairs."""
     counts = found["confusion"]
     differ = any(counts[one][two] for one in LABELS for two in LABELS if one != two)
     rows = [
@@ -60,7 +62,7 @@ def confusion(rater: str, found: Rater) -> Table:
             for other, pairs in counts[label].items()
         }
         for label in LABELS
-        if differ and any(counts[label].values())
+        if differ and found["pairs"] >= FEWEST_TO_CROSS and any(counts[label].values())
     ]
     return Table(f"The judge against {rater}", rows)
 

@@ -3,7 +3,7 @@
 from roundtrip_audit.gates.measures import MEASURES
 from roundtrip_audit.records import FABRICATIONS, HIGH_COSINE
 from roundtrip_audit.report.cells import Cell, Row, Table, fraction, heading, rate, score, share
-from roundtrip_audit.report.contents.study import NEEDS, Study
+from roundtrip_audit.report.contents.study import FEWEST_OF_A_KIND, NEEDS, Study
 from roundtrip_audit.stats import shapes
 
 
@@ -14,7 +14,7 @@ def with_cosine(name: str, result: shapes.ConditionResult) -> dict[str, object]:
 
 def cosine_bins(study: Study) -> Table:
     rows = []
-    for name, result in study.with_errors.items():
+    for name, result in study.with_enough.items():
         row = study.named(name)
         for part in result["cosine_gate"]["bins"]:
             limits = {"above": part["above"], "up_to": part["up_to"]}
@@ -28,9 +28,9 @@ def cosine_bins(study: Study) -> Table:
 
 
 def cosine_thresholds(study: Study) -> Table:
-    rows, reason = [], None
-    for name, result in study.with_errors.items():
-        reason, here = result["cosine_gate"].get("reason"), with_cosine(name, result)
+    rows = []
+    for name, result in study.with_enough.items():
+        here = with_cosine(name, result)
         for at, found in enumerate(result["cosine_gate"]["thresholds"]):
             held = {"up_to": found["threshold"]}
             others = here | {"label": "faithful", "exact": "no"}
@@ -39,13 +39,16 @@ def cosine_thresholds(study: Study) -> Table:
                 "Caught": rate(found["caught"], here | {"label": "fabricated"}, **held),
                 "Other non-exact pairs held back": rate(found["reworded_flagged"], others, **held),
                 "All pairs held back": rate(found["flagged"], here | {"label": "judged"}, **held),
-                "The gate": _verdict(found),
+                "Verdict": _verdict(found),
             }
             if study.corrected and (corrected := result["corrected_findings"]):
                 real = corrected["cosine_thresholds"][at]
-                row |= {"Caught, corrected": share(real["caught"]), "Corrected": _verdict(real)}
+                row |= {
+                    "Caught, corrected": share(real["caught"]),
+                    "Verdict, corrected": _verdict(real),
+                }
             rows.append(row)
-    return Table("The cosine gate", rows, reason)
+    return Table("The cosine gate", rows)
 
 
 def _verdict(found: shapes.CosineThreshold) -> Cell:
@@ -55,7 +58,7 @@ def _verdict(found: shapes.CosineThreshold) -> Cell:
 def gates(study: Study) -> Table:
     rows = [
         study.named(name) | _gate(name, gate, found)
-        for name, result in study.with_errors.items()
+        for name, result in study.with_enough.items()
         for gate, found in result["scores"].items()
     ]
     return Table("Gates compared", rows)
@@ -123,8 +126,9 @@ def caught_by_kind(study: Study) -> Table:
                 held_by=gate,
             )
             for kind in FABRICATIONS
+            if result["by_category"][kind]["count"] >= FEWEST_OF_A_KIND
         }
-        for name, result in study.with_errors.items()
+        for name, result in study.with_enough.items()
         for gate, found in result["scores"].items()
         if (point := found["operating_point"])
     ]
@@ -133,7 +137,7 @@ def caught_by_kind(study: Study) -> Table:
 
 def recommended(study: Study) -> Table:
     rows = [
-        study.named(name) | {"With": heading(NEEDS[track])} | _recommendation(study, found)
+        study.named(name) | {"Needs": heading(NEEDS[track])} | _recommendation(study, found)
         for name, result in study.with_errors.items()
         for track, found in result["recommended"].items()
         if found["gate"]
@@ -148,7 +152,7 @@ def _recommendation(study: Study, found: shapes.Recommendation) -> Row:
     promise = "fabrications, by hand labels" if found["labels"] == "people" else study.flags
     return {
         "Gate": Cell(gate, members or alone, strong=True),
-        "Its promise is about": Cell(promise),
+        "Promise is about": Cell(promise),
         "Holds back": Cell(on_its_scale(gate, found["threshold"], "\u2264", "\u2265")),
         "All pairs held back": share(found["flagged"]),
         "Other pairs held back": share(found["faithful_flagged"]),

@@ -1,12 +1,19 @@
 """The tables that break a rate down."""
 
-from roundtrip_audit.records import CAUSES, CLOSE, CUT, FABRICATIONS
+from roundtrip_audit.records import CAUSES, CLOSE, CUT, ENTITY, FABRICATIONS
 from roundtrip_audit.report import cells
 from roundtrip_audit.report.cells import Cell, Row, Table, count, fixed, heading, rate, share
-from roundtrip_audit.report.contents.study import CAUSE_TITLES, LOSS_TITLES, Study
+from roundtrip_audit.report.contents.study import (
+    CAUSE_TITLES,
+    FEWEST,
+    FEWEST_OF_A_KIND,
+    LOSS_TITLES,
+    Study,
+)
 from roundtrip_audit.stats.shapes import Comparison, Estimate, Estimates, Significance
 
 SIGNIFICANT = 0.05
+MOST_VALUES = 12  # of a column in `by`
 
 
 def comparisons(study: Study) -> Table:
@@ -19,22 +26,22 @@ def comparisons(study: Study) -> Table:
 def _comparison(study: Study, found: Comparison) -> Row:
     first, second, p = found["first"], found["second"], found["p_holm"]
     systems = study.conditions[first]["system"] != study.conditions[second]["system"]
-    row = {"Second": heading(second), "First": heading(first)}
+    row = {"Compared": heading(second), "Baseline": heading(first)}
     for side, name, other, pairs in (
-        ("second", second, first, found["only_second"]),
-        ("first", first, second, found["only_first"]),
+        ("the compared condition", second, first, found["only_second"]),
+        ("the baseline", first, second, found["only_first"]),
     ):
         only = {"condition": name, "label": "fabricated", "differs": other}
-        row[f"Only in the {side}"] = Cell(count=None if p is None else pairs, counted=only)
+        row[f"Only under {side}"] = Cell(count=None if p is None else pairs, counted=only)
     if study.corrected or not systems:  # or else the headline has it
-        row["Second less first"] = cells.points(found["difference"])
+        row["Difference from the baseline"] = cells.points(found["difference"])
     if p is not None:
         verdict = _direction(found["difference"], p < SIGNIFICANT)
         mark = " \u2021" if found["exact_shares_differ"] and not study.given else ""
-        row["The second is"] = Cell(f"{verdict}, {cells.p_value(p)}{mark}")
+        row["Verdict"] = Cell(f"{verdict}, {cells.p_value(p)}{mark}")
     if study.corrected and (real := found["corrected"])["value"] is not None:
-        row["Corrected"] = Cell() if systems else cells.points(real)
-        row["Corrected, the second is"] = Cell(_direction(real, real["differs"]))
+        row["Difference, corrected"] = Cell() if systems else cells.points(real)
+        row["Verdict, corrected"] = Cell(_direction(real, real["differs"]))
     return row
 
 
@@ -44,13 +51,15 @@ def _direction(difference: Estimate, shown: bool) -> str:
 
 def kinds(study: Study) -> Table:
     rows = []
-    for name, result in study.with_errors.items():
+    for name, result in study.with_enough.items():
         among = {"condition": name, "label": "fabricated"}
         for kind, part in _commonest_first(result["by_category"]):
             parts = {kind: rate(part, among, label=kind)} | {
                 f"{kind}, of which {sub}": rate(within, among, label=kind, subcategory=sub)
                 for sub, within in result["by_subcategory"][kind].items()
             }
+            for what, within in result["by_substituted"].items() if kind == ENTITY else ():
+                parts[f"{kind}, of which {what}"] = rate(within, among, substituted=what)
             rows += [
                 study.named(name) | {"Kind": heading(title), f"Of the {study.flags}": cell}
                 for title, cell in parts.items()
@@ -83,7 +92,8 @@ def causes(study: Study) -> Table:
         for group in ("non-exact", "fabricated", *FABRICATIONS):
             among = {"condition": name, "exact": "no"}
             among |= {} if group == "non-exact" else {"label": group}
-            if groups and _met(shares := groups[group]):
+            fewest = FEWEST if group in titles else FEWEST_OF_A_KIND
+            if groups and (shares := groups[group])[CLOSE]["total"] >= fewest:
                 parts = {CAUSE_TITLES[c]: rate(shares[c], among, cause=c) for c in shown}
                 rows.append(
                     study.named(name) | {"Pairs": heading(titles.get(group, group))} | parts
@@ -95,31 +105,54 @@ def _met(shares: Estimates) -> list[str]:
     return [cause for cause, part in shares.items() if part["count"]]
 
 
+def by_column(study: Study) -> Table:
+    rows = [
+        study.named(name)
+        | {"Column": heading(column), "Value": heading(value)}
+        | {study.flagged_title: rate(part, among | {f"by:{column}": value}, label="fabricated")}
+        for name, result in study.conditions.items()
+        for among in [{"condition": name, "label": "judged"}]
+        for column, parts in result["by_column"].items()
+        for value, part in sorted(parts.items(), key=lambda one: -one[1]["total"])[:MOST_VALUES]
+    ]
+    return Table("The rate in each group", rows)
+
+
+def length_cells(study: Study, name: str, corrected: bool) -> Row:
+    """A condition's rate in each length bin."""
+    result, row = study.conditions[name], {}
+    real = found["by_length"] if (found := result["corrected_findings"]) else {}
+    for length, title in study.lengths.items():
+        among = {"condition": name, "length": length, "label": "judged"}
+        if corrected:
+            row[f"{title}, corrected"] = share(real.get(length))
+        else:
+            part = result["by_length"].get(length)
+            row[title] = rate(part, among, label="fabricated") if part else Cell()
+    return row
+
+
 def lengths(study: Study) -> Table:
     rows = []
     for name, result in study.with_errors.items():
-        if not result["by_length"]:
+        if not (study.lengths and result["by_length"]):
             continue
-        row, effect = study.named(name), result["length_effect"]
-        for length, part in result["by_length"].items():
-            among = {"condition": name, "length": length, "label": "judged"}
-            row[study.length(length)] = rate(part, among, label="fabricated")
+        row, effect = study.named(name) | length_cells(study, name, False), result["length_effect"]
         row[f"For each 100 {study.unit}"] = cells.score(effect["per_100_tokens"], 3)
         trend, constant = effect["trend"], effect["constant_risk"]
         row["Trend"] = _tested(trend, trend.get("direction"), "none shown")
         row["A constant risk"] = _tested(constant, "does not fit", "is not rejected")
         rows.append(row)
-    unknown = "the pairs have no token counts" if study.with_errors else None
-    return Table("The rate by length", rows, unknown)
+    return Table("The rate by length", rows)
 
 
 def corrected_lengths(study: Study) -> Table:
     rows = [
         study.named(name)
-        | {study.length(length): share(part) for length, part in found["by_length"].items()}
-        | {"Longest less shortest": cells.points(found["longest_less_shortest"])}
+        | length_cells(study, name, True)
+        | {"Rise from shortest to longest, corrected": cells.points(found["longest_less_shortest"])}
         for name, result in study.with_errors.items()
-        if study.corrected and result["by_length"] and (found := result["corrected_findings"])
+        if study.corrected and study.lengths and (found := result["corrected_findings"])
     ]
     return Table("The corrected rate by length", rows)
 
@@ -136,9 +169,11 @@ def closeness(study: Study) -> Table:
         | {
             "Mean cosine": fixed(result["mean_cosine"], 3),
             "Mean chrF": fixed(result["mean_chrf"]["all"], 1),
-            f"Of the {study.flags}": fixed(result["mean_chrf"]["fabricated"], 1),
-            "Of the others": fixed(result["mean_chrf"]["faithful"], 1),
-            "Of the others, without copies": fixed(result["mean_chrf"]["faithful_non_exact"], 1),
+            f"chrF of the {study.flags}": fixed(result["mean_chrf"]["fabricated"], 1),
+            "chrF of the others": fixed(result["mean_chrf"]["faithful"], 1),
+            "chrF of the others, without copies": fixed(
+                result["mean_chrf"]["faithful_non_exact"], 1
+            ),
         }
         for name, result in study.conditions.items()
     ]

@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from roundtrip_audit.config.gates import SOURCE, VECTOR
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.records import CLOSE, CUT, DECODER, SEARCH, TOKENIZER, UNNAMED_CONDITION, Json
-from roundtrip_audit.report.cells import Row, heading
+from roundtrip_audit.report.cells import Omission, Row, heading
 from roundtrip_audit.report.contents.accuracy import accuracy, models_used, names
 from roundtrip_audit.stats.shapes import ConditionResult, Results
 
+FEWEST = 5  # pairs on which a condition's table may rest
+FEWEST_OF_A_KIND = 10  # for a kind's own row or column in another table
 NEEDS = {VECTOR: "the vector", SOURCE: "the source text"}
 CAUSE_TITLES = {
     TOKENIZER: "The tokenizer can't write the original",
     SEARCH: "Search lost it",
     DECODER: "The decoder prefers the wrong text",
     CUT: "Cut at a length limit",
-    CLOSE: "Too close to call",
+    CLOSE: "Undecided",
 }
 LOSS_TITLES = {
     "unknown_tokens": "inputs with unknown tokens",
@@ -124,31 +126,52 @@ class Study:
             if result["rate"]["count"] or (result["corrected"] and result["corrected"]["value"])
         }
 
+    @property
+    def with_enough(self) -> dict[str, ConditionResult]:
+        """Those of them that have more than a handful of flags, or have hand labels to go by."""
+        found = self.with_errors.items()
+        return {name: c for name, c in found if self.corrected or c["rate"]["count"] >= FEWEST}
+
+    @property
+    def lengths(self) -> dict[str, str]:
+        """The title of each length bin that has a rate, unless there is only one."""
+        each = [result["by_length"] for result in self.conditions.values()]
+        found = {
+            name: f"{name} {self.unit}" if name[0].isdigit() else "Other lengths"
+            for name in dict.fromkeys(name for rates in each for name in rates)
+            if any(name in rates and rates[name]["total"] for rates in each)
+        }
+        return found if len(found) > 1 else {}
+
     def named(self, condition: str) -> Row:
         """The cell that starts a condition's row, unless there is only one condition."""
         return {"Condition": heading(condition)} if len(self.conditions) > 1 else {}
 
-    def length(self, name: str) -> str:
-        """The title of a length bin."""
-        return f"{name} {self.unit}" if name[0].isdigit() else "Other lengths"
-
-    def omissions(self) -> Iterator[tuple[str, str]]:
-        if clean := [name for name in self.conditions if name not in self.with_errors]:
-            whose = f" of {', '.join(clean)}" if self.with_errors else ""
-            yield f"the breakdowns and gates{whose}", f"no pair is {self.flagged}"
-        for name, result in self.with_errors.items():
+    def omissions(self) -> Iterator[Omission]:
+        with_errors, with_enough = self.with_errors, self.with_enough
+        for name, result in self.conditions.items():
+            if name not in with_errors:
+                yield "the breakdowns and gates", f"no pair is {self.flagged}", name
+                continue
+            if name not in with_enough:
+                yield "the tables of kinds and gates", f"under {FEWEST} {self.flags}", name
+            if reason := result["cosine_gate"].get("reason"):
+                yield "the cosine gate", reason, name
             if reason := result["causes"]["reason"]:
-                others = any(other["causes"]["shares"] for other in self.with_errors.values())
-                yield "why it happened" + (f" under {name}" if others else ""), reason
-            for track, found in result["recommended"].items():
-                if not found["gate"]:
-                    reason = found["reason"].replace("`", "")
-                    yield f"a recommended gate with {NEEDS[track]}", reason
+                others = any(other["causes"]["shares"] for other in with_errors.values())
+                yield "why it happened", reason, name if others else ""
+            reasons = {
+                t: way["reason"] for t, way in result["recommended"].items() if not way["gate"]
+            }
+            alike = len(reasons) == len(NEEDS) and len({*reasons.values()}) == 1
+            for track, reason in reasons.items():
+                what = "a recommended gate" + ("" if alike else f" with {NEEDS[track]}")
+                yield what, reason.replace("`", ""), name
         if not self.results["second_judge"]:
             reason = "the labels are the file's own" if self.given else "it is turned off"
-            yield "a second rater", reason
+            yield "a second rater", reason, ""
         rows = self.results["predictions"]["rows"]
         if unresolved := [row["id"] for row in rows if row["outcome"] is None]:
             shipped = all(row["from_reference_study"] for row in rows)
             whose = "the reference study's " if shipped else ""
-            yield f"{whose}predictions {', '.join(unresolved)}", "this run can't resolve them"
+            yield f"{whose}predictions {', '.join(unresolved)}", "this run can't resolve them", ""

@@ -1,14 +1,12 @@
 """The tables of what gets lost, word by word."""
 
 from dataclasses import replace
-from typing import cast
 
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.cells import Cell, Row, Table, count, heading, share
 from roundtrip_audit.report.contents.study import Study
-from roundtrip_audit.stats.shapes import Estimate, Results
-from roundtrip_audit.stats.word_loss import ALL
-from roundtrip_audit.stats.word_shapes import WordLoss, substitution_name
+from roundtrip_audit.stats.shapes import Estimate, Results, WordLoss
+from roundtrip_audit.stats.word_loss import ALL, substitution_name
 
 MOST_CONDITIONS = 3  # each takes two columns
 MOST_SUBSTITUTIONS = 5  # for each condition
@@ -16,8 +14,7 @@ MOST_SUBSTITUTIONS = 5  # for each condition
 
 def word_results(results: Results) -> dict[str, WordLoss]:
     """The conditions whose words were counted."""
-    conditions = cast(dict[str, Json], results["conditions"])
-    return {name: found for name, result in conditions.items() if (found := result.get("words"))}
+    return {name: found for name, c in results["conditions"].items() if (found := c["words"])}
 
 
 def losing(study: Study) -> dict[str, WordLoss]:

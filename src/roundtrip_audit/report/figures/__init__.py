@@ -15,7 +15,7 @@ from matplotlib.text import Text
 from roundtrip_audit.files.artifacts import replacing
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.contents.study import Study
-from roundtrip_audit.report.figures import gates, rates
+from roundtrip_audit.report.figures import gates, rates, words
 from roundtrip_audit.report.figures.lettering import (
     READERS_FONTS,
     font_settings,
@@ -32,6 +32,7 @@ FIGURES: dict[str, Callable[[Study, pd.DataFrame], Figure | None]] = {
     "categories": rates.by_category,
     "cosine": gates.cosine,
     "risk": gates.risk,
+    "words": words.words,
 }
 STYLE: Any = {
     "axes.axisbelow": True,

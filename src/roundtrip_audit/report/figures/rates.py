@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from roundtrip_audit.records import FABRICATIONS
+from roundtrip_audit.records import ENTITY, FABRICATIONS
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.figures import frames
 from roundtrip_audit.report.figures.frames import BLUE, GREY, RED
@@ -45,8 +45,8 @@ def headline(study: Study, table: pd.DataFrame) -> Figure | None:
 
 def _lone_condition(study: Study, condition: ConditionResult) -> Figure | None:
     """Draw a lone condition's rate by length and flags by category, where they vary."""
-    lengths = _length_names(study)
-    counts = {name: n for name, part in condition["by_category"].items() if (n := part["count"])}
+    lengths = study.lengths
+    counts = {name: n for name, n in _kind_counts(condition).items() if n}
     by_length, by_kind = len(lengths) > 1, len(counts) > 1
     if not (by_length or by_kind):
         return None
@@ -72,7 +72,7 @@ def _lone_condition(study: Study, condition: ConditionResult) -> Figure | None:
 
 
 def by_length(study: Study, table: pd.DataFrame) -> Figure | None:
-    conditions, lengths = study.conditions, _length_names(study)
+    conditions, lengths = study.conditions, study.lengths
     if len(conditions) < 2 or len(lengths) < 2:  # the headline has a lone condition's lengths
         return None
     names = frames.condition_labels(conditions).values()
@@ -126,8 +126,11 @@ def by_noise(study: Study, table: pd.DataFrame) -> Figure | None:
 
 def by_category(study: Study, table: pd.DataFrame) -> Figure | None:
     conditions = study.conditions
-    shares = [result["by_category"] for result in conditions.values()]
-    counts = np.array([[each[name]["count"] for name in FABRICATIONS] for each in shares])
+    found = pd.DataFrame(map(_kind_counts, conditions.values())).fillna(0).astype(int)
+    if found[ENTITY].sum() == 0 and len(found.columns) > len(FABRICATIONS):
+        del found[ENTITY]
+    found = found[sorted(found, key=lambda kind: FABRICATIONS.index(kind.split()[0]))]
+    counts = found.to_numpy()
     if len(conditions) < 2 or np.count_nonzero(counts) < 2:  # the headline has a lone one's
         return None
     names = frames.condition_labels(conditions).values()
@@ -141,11 +144,24 @@ def by_category(study: Study, table: pd.DataFrame) -> Figure | None:
             column, row, f"{count:,}", color=colour, ha="center", va="center", in_layout=False
         )
     frames.name_rows(axes, names)
-    axes.set_xticks(range(len(FABRICATIONS)), [name.replace("y-", "y\n") for name in FABRICATIONS])
-    axes.tick_params(axis="x", length=0, labelsize=8, labeltop=True, labelbottom=False)
+    kinds = [
+        kind.replace("y-", "y\n").replace(" of ", "\nof ").replace(" word", "\nword")
+        for kind in found
+    ]
+    axes.set_xticks(range(len(kinds)), kinds)
+    axes.tick_params(axis="x", length=0, labelsize=7.5, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
     axes.set_xlabel(f"Pairs {study.flagged}")
     return figure
+
+
+def _kind_counts(condition: ConditionResult) -> dict[str, int]:
+    """The flags of each kind. ENTITY keeps only those of which we can't tell what they changed."""
+    counts = {kind: part["count"] for kind, part in condition["by_category"].items()}
+    for what, part in condition["by_substituted"].items():
+        counts[f"{ENTITY} of {what}"] = part["count"]
+        counts[ENTITY] -= part["count"]
+    return counts
 
 
 def _rates_and_corrected(axes: Axes, study: Study, rates: Rates, corrected: Rates) -> None:
@@ -203,16 +219,6 @@ def _rate_axis(axes: Axes, label: str) -> None:
     axes.set(xlabel=f"{label} (95% interval)", xlim=(0, min(axes.get_xlim()[1], 1)))
     axes.grid(axis="x")
     frames.in_percent(axes.xaxis)
-
-
-def _length_names(study: Study) -> dict[str, str]:
-    """The titles of the length bins that have a rate under any condition."""
-    each = [result["by_length"] for result in study.conditions.values()]
-    return {
-        name: study.length(name)
-        for name in dict.fromkeys(name for rates in each for name in rates)
-        if any(_defined(rates.get(name)) for rates in each)
-    }
 
 
 def _defined(estimate: Estimate | None) -> bool:

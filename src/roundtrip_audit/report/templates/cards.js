@@ -97,7 +97,9 @@ function card(pair, search) {
   const sought = searchWords(search);
   const id = pair.id === search.trim() ? element("mark", {}, pair.id) : pair.id;
   const kind = !pair.label ? "unlabelled" : pair.label === "faithful" ? "faithful" : "fabricated";
-  const label = [pair.label ?? "no label", pair.subcategory].filter(Boolean).join(": ");
+  const substituted = facets.has("substituted") && valuesOf(pair, facets.get("substituted"))[0];
+  const name = substituted ? `${pair.label} of ${substituted}` : pair.label;
+  const label = [name ?? "no label", pair.subcategory].filter(Boolean).join(": ");
   const others = siblings.get(pair.sentence);
   const note = (title, children) =>
     children.length > 0 && element("p", { className: "note" }, element("b", {}, title), element("span", {}, children));
