@@ -157,7 +157,7 @@ def test_a_file_with_repeats_gaps_and_labels_of_its_own(audit_rows, chat, visit)
 
 
 def test_the_address_holds_the_view(audit_rows, visit):
-    page = visit(audit_rows(reference_pairs()))
+    page = visit(audit_rows(reference_pairs()), viewport={"width": 1280, "height": 360})
     assert all(page.evaluate("[...document.images].map(image => image.naturalWidth > 0)"))
     link = page.locator("article a[href*='length=26-40'][href*=nucleus][href*=fabricated]").first
     link.scroll_into_view_if_needed()

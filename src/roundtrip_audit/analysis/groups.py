@@ -60,5 +60,5 @@ def documents(table: pd.DataFrame, from_corpus: bool) -> Documents:
         return {"count": count, "reason": None, "not_allowed_for": TAKEN_AS_INDEPENDENT}
     reason = "all the pairs come from one document" if named else "no document is named"
     if from_corpus:
-        reason = "the corpus's sentences are drawn one by one, and their documents are not used"
+        reason = "the corpus's documents are not used"
     return {"count": None, "reason": reason, "not_allowed_for": []}

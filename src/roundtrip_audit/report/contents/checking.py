@@ -52,7 +52,7 @@ def _agreement(name: str, found: Rater) -> Row:
 
 
 def confusion(rater: str, found: Rater) -> Table:
-    """The judge's labels against a rater's. It is empty if they never differ, or share few pairs."""
+    """The judge's labels against a rater's. It is empty if they agree, or share few pairs."""
     counts = found["confusion"]
     differ = any(counts[one][two] for one in LABELS for two in LABELS if one != two)
     rows = [

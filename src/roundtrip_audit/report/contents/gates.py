@@ -1,7 +1,7 @@
 """The tables on which gate would have caught it."""
 
 from roundtrip_audit.gates.measures import MEASURES
-from roundtrip_audit.records import FABRICATIONS, HIGH_COSINE
+from roundtrip_audit.records import HIGH_COSINE
 from roundtrip_audit.report.cells import Cell, Row, Table, fraction, heading, rate, score, share
 from roundtrip_audit.report.contents.study import FEWEST_OF_A_KIND, NEEDS, Study
 from roundtrip_audit.stats import shapes
@@ -115,6 +115,10 @@ def cost(per_pair: dict[str, float]) -> str:
     return " + ".join(parts) or "none"
 
 
+def _common_kinds(result: shapes.ConditionResult) -> list[str]:
+    return [kind for kind, n in result["by_category"].items() if n["count"] >= FEWEST_OF_A_KIND]
+
+
 def caught_by_kind(study: Study) -> Table:
     rows = [
         study.named(name)
@@ -125,10 +129,10 @@ def caught_by_kind(study: Study) -> Table:
                 {"condition": name, "scored_by": gate, "label": kind},
                 held_by=gate,
             )
-            for kind in FABRICATIONS
-            if result["by_category"][kind]["count"] >= FEWEST_OF_A_KIND
+            for kind in common
         }
         for name, result in study.with_enough.items()
+        if len(common := _common_kinds(result)) > 1
         for gate, found in result["scores"].items()
         if (point := found["operating_point"])
     ]

@@ -98,7 +98,7 @@ def _example(study: Study, pair: Json) -> Row:
         "Kind": Cell(kind_of(pair)),
         **study.named(pair["condition"]),
         "Cosine": fixed(pair["cosine"], 3),
-        "chrF": fixed(pair["chrf"], 1),
+        "chrF": fixed(pair["chrf"] if pair["cosine"] is None else None, 1),
         "Where they part": Cell(_parting(pair)),
     }
 

@@ -10,7 +10,7 @@ from roundtrip_audit.report.contents.accuracy import accuracy, models_used, name
 from roundtrip_audit.stats.shapes import ConditionResult, Results
 
 FEWEST = 5  # pairs on which a condition's table may rest
-FEWEST_OF_A_KIND = 10  # for a kind's own row or column in another table
+FEWEST_OF_A_KIND = 20  # for a kind's own row or column in another table
 NEEDS = {VECTOR: "the vector", SOURCE: "the source text"}
 CAUSE_TITLES = {
     TOKENIZER: "The tokenizer can't write the original",
