@@ -70,9 +70,9 @@ def _kind(study: Study, name: str) -> str:
         return ""
     kind = commonest(study.conditions[name], study.corrected).text
     if name in study.with_enough and kind and kind != UNKNOWN:
-        return f"the commonest label is {kind}"
+        return f"the commonest kind of change is {kind}"
     evidence = "hand labels" if study.corrected else study.flags
-    return f"there are too few {evidence} to tell which label is commonest"
+    return f"there are too few {evidence} to tell which kind of change is commonest"
 
 
 def _words(result: ConditionResult) -> str:

@@ -127,8 +127,6 @@ def by_noise(study: Study, table: pd.DataFrame) -> Figure | None:
 def by_category(study: Study, table: pd.DataFrame) -> Figure | None:
     conditions = study.conditions
     found = pd.DataFrame(map(_kind_counts, conditions.values())).fillna(0).astype(int)
-    if found[ENTITY].sum() == 0 and len(found.columns) > len(FABRICATIONS):
-        del found[ENTITY]
     found = found[sorted(found, key=lambda kind: FABRICATIONS.index(kind.split()[0]))]
     counts = found.to_numpy()
     if len(conditions) < 2 or np.count_nonzero(counts) < 2:  # the headline has a lone one's
@@ -156,12 +154,11 @@ def by_category(study: Study, table: pd.DataFrame) -> Figure | None:
 
 
 def _kind_counts(condition: ConditionResult) -> dict[str, int]:
-    """The flags of each kind. ENTITY keeps only those of which we can't tell what they changed."""
+    """The flags of each kind, with ENTITY split by what it changed."""
     counts = {kind: part["count"] for kind, part in condition["by_category"].items()}
-    for what, part in condition["by_substituted"].items():
-        counts[f"{ENTITY} of {what}"] = part["count"]
-        counts[ENTITY] -= part["count"]
-    return counts
+    split = {what: part["count"] for what, part in condition["by_substituted"].items()}
+    split["unknown type"] = counts.pop(ENTITY) - sum(split.values())
+    return {f"{ENTITY} of {what}": count for what, count in split.items() if count} | counts
 
 
 def _rates_and_corrected(axes: Axes, study: Study, rates: Rates, corrected: Rates) -> None:
