@@ -33,7 +33,8 @@ CHEAP_IN_UNRUN_STUDY = {
 }
 # The embedded judge and the `words` gate compare words better, and mitigations rest on both.
 ALIGNED_AGAIN = ["*gate_words", "mitigations"]
-EMBEDDED_JUDGES = {"default": ["*judge"], "translation": ["judge"]}
+# In `vectors`, the answers are verified by that gate, and the LLM's replies come from the cache.
+ALIGNED_IN = {"default": ["*judge"], "translation": ["judge"], "vectors": ["answers"]}
 # Answers are checked for refusals, and `vectors` gained a condition.
 IMPROVED_SINCE_5FA946B = {
     "default": ["answers", "answer_gate_*"],
@@ -212,7 +213,7 @@ def pending_after_unrun_study(release, name, **changes):
 
 @pytest.mark.parametrize("name", CHEAP_IN_UNRUN_STUDY)
 def test_every_kind_of_costly_job_is_kept(release, name):
-    allowed = [*CHEAP, *CHEAP_IN_UNRUN_STUDY[name], *ALIGNED_AGAIN, *EMBEDDED_JUDGES.get(name, [])]
+    allowed = [*CHEAP, *CHEAP_IN_UNRUN_STUDY[name], *ALIGNED_AGAIN, *ALIGNED_IN.get(name, [])]
     if release == "5fa946b":
         allowed += IMPROVED_SINCE_5FA946B[name]
     pending = pending_after_unrun_study(release, name)
