@@ -22,8 +22,9 @@ CHEAP = {"subsample", "calibration", "hand_labels", "analysis", "report"}
 # The rules that may run again: the cheap ones, and those whose results have improved since.
 REDONE = CHEAP | {"gate_words"}
 PAIRS_A_CONDITION = {"5fa946b": 100, "c17fa28": 60}
-# What need not stand as it was. Intervals have improved since the first release.
-FREE = {"5fa946b": {"low", "high", "labels_to_halve"}, "c17fa28": set()}
+# What need not stand as it was. Intervals have improved since the first release, and the second
+# blamed the decoder where beam search might have found the original.
+FREE = {"5fa946b": {"low", "high", "labels_to_halve"}, "c17fa28": {"cause", "shares"}}
 FIGURES = ["results.json", "labels_v1.json", "labels_v2.json", "calibration_keys.json"]
 CHEAP_IN_UNRUN_STUDY = {
     "default": ["planted", "questions", "grounding"],
