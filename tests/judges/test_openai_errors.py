@@ -1,5 +1,6 @@
 """A server's errors: which stop the run, which are waited out, and which change the request."""
 
+import json
 import time
 from itertools import pairwise
 
@@ -33,6 +34,43 @@ def test_what_no_retry_can_mend_stops_at_once(judge, chat, reply, advice):
     with pytest.raises(AuditError, match=advice):
         judge()
     assert len(chat.requests) == 1
+
+
+@pytest.mark.parametrize("relay", ["direct", "text", "object", "inside a 200"])
+@pytest.mark.parametrize(
+    ("message", "advice"),
+    [
+        ("`temperature` is deprecated for this model.", "`judge.temperature: null`"),
+        ("Unrecognized request argument supplied: reasoning_effort", "`judge.reasoning_effort`"),
+        ('"llama3" does not support thinking', "`judge.reasoning_effort`"),
+        ('Unknown name "max_completion_tokens"', "`judge.max_tokens_field: max_tokens`"),
+        ("property 'max_completion_tokens' is unsupported", "`judge.max_tokens_field: max_tokens`"),
+        ("safety_settings: Extra inputs are not permitted", "`safety_settings` in `judge.extra_b"),
+        ("scripted is not a valid model ID", "`judge.model`"),
+        ("'messages[0].role' does not support 'system' with this model.", "a system message"),
+        ("Your credit balance is too low to access the Anthropic API.", "Add credit"),
+        ("Insufficient Balance", "Add credit"),
+    ],
+)
+def test_a_400_that_every_pair_would_get_names_its_remedy(judge, chat, message, advice, relay):
+    reply = error(400, message=message)
+    if relay != "direct":  # as by OpenRouter
+        metadata = {"raw": reply[2] if relay == "object" else json.dumps(reply[2])}
+        status = 200 if relay == "inside a 200" else 400
+        reply = error(status, message="Provider returned error", code=400, metadata=metadata)
+    chat.script = lambda *_: reply
+    with pytest.raises(AuditError, match=advice) as stop:
+        judge(reasoning_effort="low", extra_body={"safety_settings": []})
+    assert message.rstrip(".") in str(stop.value)
+    assert len(chat.requests) == 1
+
+
+@pytest.mark.parametrize("text", ["The temperature was 5.", "Her balance is too low by 5."])
+def test_an_error_that_quotes_a_pair_fails_that_pair_alone(judge, chat, text):
+    refusal = error(400, message=f"Can't process: {text}")
+    chat.script = lambda _, data: data["original"] == text and refusal
+    texts = [Texts(text, "It was 6."), Texts("Barns hold 5.", "Barns hold 6.")]
+    assert judge(texts, max_failed_share=0.5) == [None, "number"]
 
 
 @pytest.mark.parametrize(

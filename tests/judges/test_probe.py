@@ -1,3 +1,4 @@
+import json
 from datetime import date, timedelta
 from urllib.parse import unquote
 
@@ -76,6 +77,28 @@ def test_a_server_that_may_work_passes(pages, caplog):
 def test_a_certain_failure_is_found(pages, shown):
     with pytest.raises(AuditError, match=shown):
         probe(pages)
+
+
+@pytest.mark.parametrize("key", ["the-right-key", "a-wrong-key"])
+def test_a_key_that_may_not_list_models_is_tried_on_chat_for_nothing(monkeypatch, key):
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    sent = []
+
+    def respond(handler, body):
+        if handler.command == "GET":
+            return error(401, message="Invalid bearer token")
+        sent.append(json.loads(body)["messages"])
+        known = handler.headers["Authorization"] == "Bearer the-right-key"
+        return error(400, message="At least one message is required") if known else error(401)
+
+    with serve(respond) as url:
+        server = transport(f"{url}/v1", "m")
+        if key == "the-right-key":
+            assert "answers" in server.probe()
+        else:
+            with pytest.raises(AuditError, match=r"Check the key in \$OPENAI_API_KEY\.$"):
+                server.probe()
+    assert sent == [[]]
 
 
 def test_a_coming_shutdown_is_a_warning(caplog):

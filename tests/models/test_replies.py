@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.models.llm.refusals import Moderated, RateLimited, Response, delay_in
 from roundtrip_audit.models.llm.replies import json_in, read_completion
 
@@ -37,7 +38,8 @@ def test_a_part_marked_as_thought_and_a_reworded_repeat():
     ],
 )
 def test_what_an_error_means(status, body, kind):
-    assert type(Response(status, {}, json.dumps(body)).refusal.error("KEY")) is kind
+    refusal = Response(status, {}, json.dumps(body)).refusal
+    assert type(refusal.error(load_config().judge, "")) is kind
 
 
 def test_a_list_of_formats_without_ours_is_a_refusal_of_it():

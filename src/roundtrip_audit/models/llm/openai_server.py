@@ -139,6 +139,10 @@ class OpenAiTransport:
                 f"{self.url} can't be reached. Start the server, or check `judge.base_url`."
             ) from None
         refusal = listing.refusal
+        if refusal and refusal.of_key and self._key and not refusal.says("scope"):
+            # A key may serve for chat alone, as at Anthropic. With no messages, asking is free.
+            chat = self.client.chat.completions.with_raw_response.create
+            refusal = self._look(partial(chat, model=self.settings.model, messages=[])).refusal
         # A restricted key may be allowed to chat, though not to list.
         if refusal and refusal.of_key and not refusal.says("scope"):
             empty = "" if self._key else ", which is not set"
@@ -172,7 +176,7 @@ class OpenAiTransport:
             if (refusal := response.refusal) is None:
                 break
             if not self._learn(refusal, with_schema, limit):
-                raise refusal.error(self.settings.api_key_env)
+                raise refusal.error(self.settings, request.data)
         if (reply := read_completion(response.body)) is None:
             return Reply(response.text, fault="the reply is not a chat completion")
         capped = reply.fault == CUT and limit < wanted

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.errors import AuditError
 
 MODERATION = r"moderat|flagged|guardrail|safety|content.?(filter|policy|management)"
@@ -19,6 +20,11 @@ SCHEMA = r"response.?format|json.?(schema|object)|structured.output"
 TOKEN_LIMIT = r"max(imum)?.((completion|output|new).)?tokens|(completion|output) tokens"
 CONTEXT = r"context.(length|window|size)"
 UNKNOWN_FIELD = r"unsupported.parameter|not supported|unrecognized|unknown|not permitted"
+UNKNOWN_FIELD += r"|is unsupported|unexpected keyword|deprecated"
+NO_CREDIT = r"insufficient.(quota|balance|credit|funds)|out of credits|billing.hard.limit|arrearage"
+NO_CREDIT += r"|\b(credits?|balance)\b.{0,20}(too low|exhausted|insufficient|not enough)"
+NO_SUCH_MODEL = r"(invalid|unknown|not a valid) model|model.(not.found|(does )?not exist)"
+NO_SYSTEM_ROLE = r"support 'system'|(system (role|message)s?|developer instruction)( is| are)? not"
 FIELD_ADVICE = {
     "temperature": "Set `judge.temperature: null`.",
     "max_tokens": "Set `judge.max_tokens_field: max_completion_tokens`.",
@@ -100,12 +106,17 @@ class Refusal:
         figures = re.findall(r"(?<![\w-])\d{3,9}(?![\w-])", re.sub(r"(?<=\d),", "", self.message))
         return max((figure for figure in map(int, figures) if figure < sent), default=sent // 2)
 
-    def error(self, key_variable: str) -> Exception:
-        status, cause = self.status, self.cause
-        if status in (400, 403, 451) and self.says(MODERATION):
+    def error(self, settings: JudgeSettings, data: str) -> Exception:
+        """Say what to do about this answer to a request that held `data`."""
+        status, cause, key_variable = self.status, self.cause, settings.api_key_env
+        advice = self._field_advice(settings, data)
+        if status in (400, 403, 451) and self.says(MODERATION) and not advice:
             return Moderated(cause)
-        if status == 402 or self.says("insufficient_quota"):
-            return self.fatal("The quota is spent; finished verdicts are kept.")
+        if status == 402 or self._says_unquoted(NO_CREDIT, data):
+            return self.fatal(
+                f"The quota is spent. Add credit to the account of the key in ${key_variable}, "
+                "and run again; finished verdicts are kept."
+            )
         if self.says("request too large") and self.says(RATE_LIMIT):
             return self.fatal("Lower `judge.batch_size` or `judge.max_tokens`.")
         if status in (429, 529) or self.says(RATE_LIMIT) or (status == 503 and self.delay):
@@ -120,14 +131,37 @@ class Refusal:
             return self.fatal("Check `judge.model`, and that `judge.base_url` ends in /v1.")
         if self.of_token_limit and not self.says(CONTEXT):
             return self.fatal("Lower `judge.max_tokens`.")
-        if self.invalid and self.param in FIELD_ADVICE and not self.says(CONTEXT):
-            return self.fatal(FIELD_ADVICE[self.param])
+        if advice:
+            return self.fatal(advice)
         if self.invalid or status == 413:
             return Rejected(cause)
         return (Unavailable if status == 503 else TryLater)(cause, self.delay)
 
     def fatal(self, advice: str) -> AuditError:
         return AuditError(f"The judge stopped, as {self.cause}. {advice}")
+
+    def _field_advice(self, settings: JudgeSettings, data: str) -> str | None:
+        """The setting to change, if the server objects to a field that every request holds."""
+        if not self.invalid or self.says(CONTEXT):
+            return None
+        patterns = {
+            rf"(?<![\w\\]){re.escape(key)}\b": f"Change or remove `{key}` in `judge.extra_body`."
+            for key in settings.extra_body
+        }
+        if settings.temperature is not None:
+            patterns["temperature"] = FIELD_ADVICE["temperature"]
+        if settings.reasoning_effort:
+            patterns["reasoning|effort|thinking"] = FIELD_ADVICE["reasoning_effort"]
+        if settings.max_tokens:
+            patterns[settings.max_tokens_field] = FIELD_ADVICE[settings.max_tokens_field]
+        patterns[NO_SUCH_MODEL] = "Check `judge.model`."
+        patterns[NO_SYSTEM_ROLE] = "Change `judge.model` to one that takes a system message."
+        named = (advice for words, advice in patterns.items() if self._says_unquoted(words, data))
+        return FIELD_ADVICE.get(self.param) or next(named, None)
+
+    def _says_unquoted(self, pattern: str, data: str) -> bool:
+        """An error may quote the pair, and a pair may be about a temperature or a balance."""
+        return self.says(pattern) and not says(data, pattern)
 
 
 @dataclass(frozen=True)
@@ -159,12 +193,19 @@ class Response:
         codes = " ".join(
             str(details.get(name) or "") for name in ("code", "status", "status_code", "type")
         )
+        message = " ".join(str(details.get("message") or self.text).split())
+        param = str(details.get("param") or "")
+        match details:
+            case {"metadata": {"raw": raw}} if raw:  # OpenRouter passes on its provider's error
+                text = raw if isinstance(raw, str) else json.dumps(raw)
+                if inner := Response(500, {}, text).refusal:
+                    message, codes = f"{message}: {inner.message}", f"{codes} {inner.codes}"
+                    param = param or inner.param
         if status < 300:
             status = int(held[0]) if (held := re.search(r"\b[45]\d\d\b", codes)) else 500
-        message = " ".join(str(details.get("message") or self.text).split())
         delays = retry_after(self.headers), delay_in(self.text)
         delay = max((seconds for seconds in delays if seconds is not None), default=None)
-        return Refusal(status, message, codes, str(details.get("param") or ""), delay)
+        return Refusal(status, message, codes, param, delay)
 
 
 def says(text: str, pattern: str) -> bool:
