@@ -36,6 +36,8 @@ class Job:
     cheap: bool = False  # whether it is also redone after any edit to this package
 
     check: Callable[[Due], object] = lambda due: None  # raises AuditError before the first job
+    # These fetch what it would download. On a cluster, the submitting machine calls them first.
+    downloads: Sequence[Callable[[], object]] = ()
     loads_model: bool = False
     takes_all_cores: bool = False  # although it loads no model
     memory_mb: int = 2000

@@ -4,8 +4,9 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from snakemake.io import ancient, report, temp, touch
 from snakemake.ioflags import update
@@ -20,6 +21,11 @@ from roundtrip_audit.pipeline.stages import STAGES
 SHOWN = {".md": "Findings", ".html": "Findings", ".svg": "Figures", ".csv": "Tables"}
 
 
+class Share(NamedTuple):
+    cores: int
+    gpus: int
+
+
 class Wiring:
     """Each rule's files, resources and command."""
 
@@ -32,7 +38,6 @@ class Wiring:
         )
         # Named by its content, so that no other run can replace it.
         self.settings_file = self.layout.stamps / f"settings-{settings_digest(self.config)}.json"
-        self.cores, self.gpus = model_job_share(self.config.device, workflow)
         self.by_rule = {job.rule: job for job in self.plan.jobs.values()}
         self.by_rule |= {f"{job.rule}_shard": job.shards[0] for job in self.jobs_with_shards()}
         self.targets: set[str] = set()
@@ -44,6 +49,9 @@ class Wiring:
         def files(wildcards: Any) -> list[str]:
             with one_message():
                 job = self.plan.jobs[name.format_map(dict(wildcards.items()))]
+                # A node finds its models in the cache, but we can't know what a user's code needs.
+                if self.workflow.remote_exec and not job.parts:
+                    os.environ.setdefault("HF_HUB_OFFLINE", "1")
                 return self._inputs(job) if self.workflow.is_main_process else []
 
         return files
@@ -82,15 +90,20 @@ class Wiring:
     def jobs_with_shards(self) -> list[Job]:
         return [job for job in self.plan.jobs.values() if job.shards]
 
+    @cached_property
+    def share(self) -> Share:
+        """Asked for late, since the executor is unknown while the Snakefile is read."""
+        return model_job_share(self.config.device, self.workflow)
+
     def threads(self, wildcards: Any, rulename: str) -> int:
         job = self.by_rule[rulename]
-        return self.cores if job.loads_model or job.takes_all_cores else 1
+        return self.share.cores if job.loads_model or job.takes_all_cores else 1
 
     def memory_mb(self, wildcards: Any, rulename: str) -> int:
         return self.by_rule[rulename].memory_mb
 
     def gpu(self, wildcards: Any, rulename: str) -> int:
-        return self.gpus if self.by_rule[rulename].loads_model else 0
+        return self.share.gpus if self.by_rule[rulename].loads_model else 0
 
     def job_of(self, snakemake_job: Any) -> Job | None:
         return self.plan.jobs.get(Path(snakemake_job.log[0]).stem) if snakemake_job.output else None
@@ -136,18 +149,24 @@ class Wiring:
         return named | {job.name for job in self.plan.jobs.values() if paths & set(job.outputs)}
 
 
-def model_job_share(device: str, workflow: Any) -> tuple[int, int]:
+def model_job_share(device: str, workflow: Any) -> Share:
     """The threads and GPUs of a job that loads a model: one job for each GPU, or one in all.
 
     An even share of the cores can leave room for a job too many, so Snakemake is also told how many
     GPUs there are, unless the user or a cluster's profile has told it.
     """
-    gpus = len(visible_gpus()) if device in ("auto", "cuda") else 0
+    gpus = len(visible_gpus()) if device in ("auto", "cuda") and not _on_a_cluster(workflow) else 0
     gpus = max(gpus, int("cuda" in device))
     if gpus and workflow.global_resources.get("gpu").value is None:
         workflow.register_resource("gpu", gpus)
     cores = workflow.resource_settings.cores or usable_cores()
-    return max(cores // max(gpus, 1), 1), min(gpus, 1)
+    return Share(max(cores // max(gpus, 1), 1), min(gpus, 1))
+
+
+def _on_a_cluster(workflow: Any) -> bool:
+    if workflow.dryrun:  # it hides the executor, but only a queue has use for a time limit
+        return "runtime" in (workflow.resource_settings.default_resources or ())
+    return bool(workflow.non_local_exec or workflow.remote_exec)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 # snakemake --profile workflow/profiles/slurm
-# Needs the `slurm` extra, and the environment and `out` on a filesystem that the nodes share.
-# With `device: cuda`, each job that loads a model asks for one GPU.
+# Needs the `slurm` extra. The nodes must share the environment, `out` and the caches of models.
+# With `device: cuda`, each job that loads a model asks for one GPU. With `auto`, none does.
 executor: slurm
 jobs: 32
 # Without these two, the cores and GPUs of the login node would be taken for the cluster's.

@@ -1,5 +1,6 @@
 """The stages that score pairs with a gate, and train the verifier."""
 
+import json
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
@@ -29,6 +30,7 @@ from roundtrip_audit.gates.protocol import Case
 from roundtrip_audit.gates.verifier import PURPOSE
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.models.tuning.adapters import ADAPTER_FILES, read_adapter
+from roundtrip_audit.pipeline.downloads import download_codec, download_model
 from roundtrip_audit.pipeline.job import Due, Job
 from roundtrip_audit.pipeline.stages.judge import llm_fingerprint
 from roundtrip_audit.pipeline.stages.roundtrip import codec_parts, need_one_codec
@@ -70,9 +72,16 @@ def verifier(config: Config) -> Iterator[Job]:
 
 def training_job(name: str, title: str, run: partial[None], adapter: Path, base: str) -> Job:
     """A job that tunes the `base` model, and saves the result in the `adapter` folder."""
-    outputs, check = [adapter / file for file in ADAPTER_FILES], partial(_check_model, base)
     return Job(
-        name, title, run, outputs, versions=[1], check=check, loads_model=True, memory_mb=8000
+        name,
+        title,
+        run,
+        [adapter / file for file in ADAPTER_FILES],
+        versions=[1],
+        check=partial(_check_model, base),
+        downloads=[partial(download_model, base)],
+        loads_model=True,
+        memory_mb=8000,
     )
 
 
@@ -93,6 +102,7 @@ def scoring_with(job: Job, config: Config, gate: str, kind: str) -> Job:
         watch=config.watch,
         versions=[*job.versions, entry.version],
         check=check,
+        downloads=[*job.downloads, partial(_download_gate, config, gate, kind)],
         loads_model=job.loads_model or entry.module not in GATES_WITHOUT_A_MODEL,
         takes_all_cores=True,
         memory_mb=8000,
@@ -102,6 +112,11 @@ def scoring_with(job: Job, config: Config, gate: str, kind: str) -> Job:
 def answerer_fingerprint(config: Config) -> object:
     local = config.grounding.answerer == "local"
     return model_fingerprint(config.grounding.model) if local else llm_fingerprint(config.llm)
+
+
+def download_answerer(config: Config) -> None:
+    if config.grounding.answerer == "local":
+        download_model(config.grounding.model)
 
 
 def check_llm(config: Config, due: Due) -> None:
@@ -155,6 +170,23 @@ def _check_gate(config: Config, gate: str, due: Due) -> None:
         elif not config.verifier.adapter:
             base = config.verifier.base
             dtype_for(base, pretrained(AutoConfig.from_pretrained, base), "fp16")
+
+
+def _download_gate(config: Config, gate: str, kind: str) -> None:
+    for key in entry_of(gate).settings:
+        if key.endswith("_model"):
+            download_model(getattr(config.detectors, key))
+    if gate == "hhem":
+        from roundtrip_audit.gates.hhem import FOUNDATION
+
+        settings = (download_model(config.detectors.hhem_model) / "config.json").read_bytes()
+        download_model(json.loads(settings).get("foundation", FOUNDATION), weights=False)
+    elif gate == "verifier" and (adapter := config.verifier.adapter):
+        download_model(read_adapter(adapter.expanduser(), PURPOSE)["base"])
+    elif gate == "verifier":
+        download_model(config.verifier.base)
+    elif gate == "consistency":
+        (download_answerer if kind == ANSWERS else download_codec)(config)
 
 
 def _check_model(name: str, due: Due) -> None:

@@ -14,10 +14,12 @@ from roundtrip_audit.gates import open_gate
 from roundtrip_audit.gates.protocol import Case
 from roundtrip_audit.grounding.questions import requests_of, split_questions, stored_questions
 from roundtrip_audit.grounding.triplets import make_triplets
+from roundtrip_audit.pipeline.downloads import download_model
 from roundtrip_audit.pipeline.job import Job
 from roundtrip_audit.pipeline.stages.gates import (
     answerer_fingerprint,
     check_llm,
+    download_answerer,
     scoring_with,
     training_job,
 )
@@ -68,6 +70,7 @@ def answers(config: Config) -> Iterator[Job]:
             study.most_suspicion,
         ],
         versions=[3],
+        downloads=[partial(download_answerer, config)],
         loads_model=study.answerer == "local",
     )
     if study.answerer == "llm":
@@ -121,6 +124,7 @@ def certificates(config: Config) -> Iterator[Job]:
             after=[f"arthur-{name}" if training else "questions"],
             settings=lambda: [model_fingerprint(study.model), *deciding],
             versions=[1],
+            downloads=[partial(download_model, study.model)],
             loads_model=True,
             memory_mb=8000,
         )

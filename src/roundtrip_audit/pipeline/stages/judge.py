@@ -34,8 +34,10 @@ from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.languages import check_languages, language_of, translated
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.models.cache import VerdictCache, holds_any
+from roundtrip_audit.pipeline.downloads import download_model
 from roundtrip_audit.pipeline.job import Due, Job, scattered
 from roundtrip_audit.pipeline.shards import share_of
+from roundtrip_audit.pipeline.stages.pairs import read_given_pairs
 from roundtrip_audit.pipeline.stamps import Stamp, read_stamps
 from roundtrip_audit.predictions.declaration import load_predictions
 from roundtrip_audit.predictions.ledger import Ledger
@@ -133,6 +135,7 @@ def judging_with(job: Job, config: Config, role: Literal["judge", "second_judge"
     """The job with all that it takes to call one of the raters."""
     rater = getattr(config, role) or config.judge
     job = replace(job, check=partial(_check_rater, config, role, rater), watch=config.watch)
+    job = replace(job, downloads=[partial(_download_rater, config, rater)])
     if rater.kind == "own":
         job = replace(job, parts=[rater.backend])
     loads_model = rater.kind in (*ON_THIS_MACHINE, "own")
@@ -193,6 +196,19 @@ def _check_rater(config: Config, role: str, rater: JudgeSettings, due: Due) -> N
                 "`roundtrip` target first, and then this command again."
             ) from None
         log.warning("%s: %s. Going on, since its verdicts may all be cached.", role, cause)
+
+
+def _download_rater(config: Config, rater: JudgeSettings) -> None:
+    from roundtrip_audit.judges.embedded.blend import choose_blend
+    from roundtrip_audit.judges.embedded.judge import models_of
+
+    if rater.backend == "local":
+        download_model(rater.model or LOCAL_MODEL)
+    elif rater.backend == "nli":  # whose model depends on each pair's language
+        pairs = read_given_pairs(config) if config.pairs else []
+        for language in {language_of(pair, config.language) for pair in pairs} or {config.language}:
+            for name in choose_blend(models_of(rater, language), rater.coefficients).models:
+                download_model(name)
 
 
 def _label(

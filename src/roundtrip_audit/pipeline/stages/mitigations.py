@@ -8,6 +8,7 @@ from roundtrip_audit.config.gates import ROUND_TRIPS, scored_separately
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.files.artifacts import read_artifact, write_artifact, write_text
 from roundtrip_audit.mitigation.draws import new_draws
+from roundtrip_audit.pipeline.downloads import download_codec
 from roundtrip_audit.pipeline.job import Job
 from roundtrip_audit.pipeline.stages.gates import scoring_with
 from roundtrip_audit.pipeline.stages.judge import judging_with
@@ -34,6 +35,7 @@ def candidates(config: Config) -> Iterator[Job]:
             parts=codec_parts(for_draw(config, "greedy", draw)),
             watch=config.watch,
             versions=[1],
+            downloads=[partial(download_codec, config)],
             loads_model=True,
             memory_mb=8000,
         )

@@ -15,7 +15,7 @@ from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.job import Job
 from roundtrip_audit.pipeline.stages.roundtrip import NEEDS_A_DECODER, round_trip_job
 from roundtrip_audit.pipeline.subcategories import reading_settings
-from roundtrip_audit.records import Condition
+from roundtrip_audit.records import Condition, Pair
 
 
 def systems(config: Config) -> Iterator[Job]:
@@ -42,17 +42,23 @@ def _import_settings(config: Config) -> object:
     return [files_fingerprint(_sources(config)), config.language, *reading_settings(config, tables)]
 
 
+def read_given_pairs(config: Config) -> list[Pair]:
+    """The round trips in the files that `pairs` names."""
+    from roundtrip_audit.files.pairs import read_aligned_pairs, read_pairs
+
+    if isinstance(config.pairs, str):
+        parents = load_rubric(config.judge.rubric).parents
+        return read_pairs(config.pairs, parents, config.columns)
+    return read_aligned_pairs(*_sources(config))
+
+
 def _import_pairs(config: Config) -> None:
-    from roundtrip_audit.files.pairs import chrf_signature, read_aligned_pairs, read_pairs
+    from roundtrip_audit.files.pairs import chrf_signature
 
     sources = _sources(config)
     with kept_notices() as notices:
         found = [file for source in sources for file in locate(source)]
-        if isinstance(config.pairs, str):
-            parents = load_rubric(config.judge.rubric).parents
-            pairs = read_pairs(config.pairs, parents, config.columns)
-        else:
-            pairs = read_aligned_pairs(*sources)
+        pairs = read_given_pairs(config)
     if config.by:  # a wrong name should stop the run before any pair is judged
         import pandas as pd
 

@@ -13,6 +13,7 @@ from roundtrip_audit.files.artifacts import read_artifact, replacing, write_arti
 from roundtrip_audit.files.hashing import file_sha256
 from roundtrip_audit.files.locate import locate
 from roundtrip_audit.files.own_code import is_own
+from roundtrip_audit.pipeline.downloads import download_codec
 from roundtrip_audit.pipeline.job import Job, scattered
 from roundtrip_audit.pipeline.shards import shards_used, share_of
 from roundtrip_audit.pipeline.stages.sources import weights_needed
@@ -50,6 +51,7 @@ def round_trip_job(config: Config, slug: str) -> Job:
         parts=codec_parts(config),
         watch=config.watch,
         versions=[*versions, GIVEN_VECTORS_VERSION] if config.vectors else versions,
+        downloads=[partial(download_codec, config)],
         loads_model=True,
         memory_mb=8000,
     )

@@ -14,6 +14,7 @@ from roundtrip_audit.files.artifacts import write_artifact
 from roundtrip_audit.files.disk import need_room
 from roundtrip_audit.files.hashing import files_fingerprint
 from roundtrip_audit.files.text import tidy
+from roundtrip_audit.pipeline.downloads import download_codec, download_sonar
 from roundtrip_audit.pipeline.job import Due, Job
 from roundtrip_audit.records import Sentence
 
@@ -55,6 +56,7 @@ def _weights_job(config: Config, slug: str) -> Job:
         settings=lambda: [sonar.weights_fingerprint(), trial, config.device],
         versions=[1],
         check=check,
+        downloads=[partial(download_sonar, config)],
         loads_model=True,
         memory_mb=8000,
     )
@@ -80,6 +82,7 @@ def corpus(config: Config) -> Iterator[Job]:
         requires=weights_needed(first, slug),
         settings=settings,
         versions=[1],
+        downloads=[partial(download_codec, first)],
         takes_all_cores=True,
     )
 
