@@ -3,6 +3,12 @@ PYTHON ?= $(firstword $(foreach name,python3.11 python3.12,$(if $(shell $(name) 
 BIN := .venv/bin
 UV := $(BIN)/uv --system-certs
 
+SYSTEM := $(shell uname -sm)
+ifeq ($(SYSTEM),Darwin x86_64)
+$(error PyTorch has no build for Intel Macs. Use Linux or Apple silicon, in a terminal that is not under Rosetta)
+endif
+OLD_MACOS := $(if $(filter Darwin,$(SYSTEM)),$(filter 11.% 12.% 13.%,$(shell sw_vers -productVersion)))
+
 .PHONY: setup demo study test bench bench-quick lock pin readme
 
 # All targets share .venv. A stamp says what it holds, and vouches for any lesser need too.
@@ -17,6 +23,7 @@ IMPATIENTLY := UV_HTTP_RETRIES=0 UV_HTTP_CONNECT_TIMEOUT=3 UV_HTTP_TIMEOUT=5
 # fairseq2's wheel links to the CUDA of torch's default build. Any other build has a "+" in its
 # version, and would satisfy the pin, so it goes first, with its GPU libraries.
 define install_with_sonar
+	$(if $(OLD_MACOS),$(error SONAR's libraries need macOS 14 or later, and this is $(OLD_MACOS). `make demo` runs without them))
 	@if $(INSTALLED) | grep -q '^torch==.*+'; then \
 		$(INSTALLED) | grep -E '^(torch|nvidia-|[a-z-]*triton)' | cut -d= -f1 \
 		| xargs $(UV) pip uninstall --python $(BIN)/python; fi
