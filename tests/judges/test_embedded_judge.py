@@ -147,7 +147,7 @@ def embedded():
 
 
 def verdicts_of(embedded, pairs):
-    return dict(embedded.judge(pairs, SimpleNamespace(save=lambda _: None)))
+    return dict(embedded.judge(pairs, SimpleNamespace(save=lambda *_: None)))
 
 
 def test_a_verdict_depends_on_no_other_pair_and_on_no_count_of_threads(embedded):

@@ -136,6 +136,12 @@ class VerdictCache:
             "completion_tokens": sum(tokens[1] for tokens in counted) if counted else None,
         }
 
+    def replies_by_key(self) -> dict[str, str]:
+        """The reply of the first call that asked about each item."""
+        query = "SELECT pairs, reply FROM calls WHERE judge = ? ORDER BY rowid DESC"
+        rows = self._db.execute(query, (self.judge,))
+        return {key: reply for asked, reply in rows for key in json.loads(asked)}
+
     def tokens_by_key(self) -> dict[str, int | None]:
         """The tokens spent on each item, where each call asked about one."""
         query = """SELECT pairs, SUM(prompt_tokens + completion_tokens) FROM calls

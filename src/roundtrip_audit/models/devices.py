@@ -1,6 +1,7 @@
 """The device that models run on, and what it can do."""
 
 import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -39,6 +40,27 @@ def on_cpu(reason: str) -> Placement:
     note = f"the CPU is used, since {reason}"
     log.warning("Device: %s", note)
     return Placement(CPU, note)
+
+
+def after_failure(device: torch.device, setting: str, reason: str) -> Placement:
+    """Place a model that failed its trial: on the CPU, unless the setting names the device."""
+    if setting == "auto":
+        return on_cpu(reason)
+    note = f"it is used because `device` names it, though {reason}"
+    log.warning("Device: %s", note)
+    return Placement(device, note)
+
+
+def fault_of(
+    compute: Callable[[], Sequence[torch.Tensor]], expected: Sequence[torch.Tensor]
+) -> str | None:
+    """How a calculation on a device fails, or differs from the CPU's results, if it does."""
+    try:
+        gaps = [(a - b).norm() / b.norm() for a, b in zip(compute(), expected, strict=True)]
+    except Exception as error:  # drivers and back ends raise errors of many kinds
+        return cause(error)
+    close = all(gap <= DEVICE_TOLERANCE for gap in gaps)
+    return None if close else "its arithmetic differs from the CPU's"
 
 
 def cause(error: Exception) -> str:
@@ -83,8 +105,4 @@ def _fault(device: torch.device) -> str | None:
         return F.layer_norm((x @ x.T / len(x)).softmax(dim=1) @ x, x.shape[1:]).cpu()
 
     x = torch.randn(64, 64, generator=torch.Generator().manual_seed(0))
-    try:
-        gap = (layer(x.to(device)) - layer(x)).norm() / layer(x).norm()
-    except Exception as error:  # drivers and back ends raise errors of many kinds
-        return cause(error)
-    return None if gap <= DEVICE_TOLERANCE else "its arithmetic differs from the CPU's"
+    return fault_of(lambda: [layer(x.to(device))], [layer(x)])

@@ -1,6 +1,7 @@
 """An NLI cross-encoder."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 from functools import partial
 from itertools import zip_longest
 from typing import Any
@@ -14,6 +15,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models import deberta
 from roundtrip_audit.models.batching import in_batches
+from roundtrip_audit.models.devices import CPU, after_failure, fault_of
 from roundtrip_audit.models.loading import dtype_for, pick_device, pretrained
 from roundtrip_audit.records import Piece, Reading
 
@@ -25,6 +27,10 @@ PADDED_STEP = 64  # another would pad the batches otherwise, and move a score's 
 DEPTHS = (1 / 4, 1 / 2, 2 / 3, 5 / 6, 23 / 24)  # how far up the model its states are kept
 HALFWAY = DEPTHS.index(1 / 2)
 CLASSES = ("entailment", "neutral", "contradiction")
+TRIAL_PAIRS = [  # of unequal lengths, so that one is padded
+    ("The harbour was closed.", "The harbour was open."),
+    ("In 1987 Dr. Okafor did not sell her 42 paintings to the museum.", "Okafor had paintings."),
+]
 
 
 class NliModel:
@@ -40,11 +46,31 @@ class NliModel:
         self.columns = [columns[label] for label in CLASSES]
         self.depths = [int(share * model.config.num_hidden_layers) for share in DEPTHS]
         self.model: Any
-        if precision == "int8" and deberta.supports(model.config, pick_device(device)):
+        target = pick_device(device)
+        if target != CPU and (fault := self._trial(model, target)):
+            reason = f"{target.type} failed {name}'s trial against the CPU: {fault}"
+            target = after_failure(target, device, reason).device
+        if precision == "int8" and not deberta.supports(model.config, target):
+            precision = "fp32"
+        self.precision = precision  # the one that runs
+        if precision == "int8":
             self.model = deberta.Int8Deberta(model, self.depths)
         else:
-            dtype = dtype_for(name, model.config, precision.replace("int8", "fp32"))
-            self.model = model.to(pick_device(device), dtype).eval()
+            self.model = model.to(target, dtype_for(name, model.config, precision)).eval()
+
+    def _trial(self, model: Any, device: torch.device) -> str | None:
+        """How the model fails on the device in fp32, or differs there from the CPU, if it does."""
+
+        def read_on(where: torch.device) -> list[Tensor]:
+            self.model = deepcopy(model).to(where, torch.float32).eval()
+            encoded = [self.tokenizer(*pair) for pair in TRIAL_PAIRS]
+            readings = list(self._read(encoded, self.tokenizer.is_fast))
+            odds = torch.tensor([(each.doubt, each.contradiction) for each in readings])
+            return [odds, *(each.states.float() for each in readings if each.states is not None)]
+
+        fault = fault_of(partial(read_on, device), read_on(CPU))
+        self.model = None  # frees the copy
+        return fault
 
     @property
     def step(self) -> int:

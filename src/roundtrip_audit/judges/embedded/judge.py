@@ -1,5 +1,6 @@
 """The `nli` backend, which judges pairs with local models."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -78,8 +79,15 @@ class EmbeddedJudge:
             verdicts = {
                 pair: findings[-1].verdict(blend, self.priority) for pair, findings in batch.items()
             }
-            cache.save(verdicts)
+            # The identity holds the precision that was asked for, and the reply those that ran.
+            cache.save(verdicts, (verdicts, json.dumps(self.reader.precisions), None, None))
             yield from verdicts.items()
+
+    def precisions(self, pairs: Sequence[Texts], cache: VerdictCache) -> set[str]:
+        """The precisions in which these pairs were judged, in this run or in earlier ones."""
+        noted = {key: json.loads(reply) for key, reply in cache.replies_by_key().items()}
+        unnoted = [self.settings.precision.replace("int8", "int8 or fp32")]
+        return {precision for pair in pairs for precision in noted.get(pair.key, unnoted)}
 
 
 def models_of(settings: JudgeSettings, language: str = ENGLISH) -> list[str]:

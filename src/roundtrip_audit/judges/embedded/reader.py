@@ -17,6 +17,7 @@ from roundtrip_audit.text.unknown import with_punctuation_restored
 class Reader:
     def __init__(self, models: Sequence[str], precision: str, device: str) -> None:
         self.first, *self.further = (NliModel(name, precision, device) for name in models)
+        self.precisions = sorted({model.precision for model in (self.first, *self.further)})
         self.head = Head.load(head_file(name := models[0]))
         self.adapter = Adapter.load(name, ADAPTERS[name]) if name in ADAPTERS else None
 
