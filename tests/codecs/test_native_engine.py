@@ -180,7 +180,7 @@ def test_int8_stays_close_in_any_batch(small_sonar, vectors):
 
 @on_x86
 def test_screening_the_vocabulary_keeps_sonar_spaces_text(small_sonar, vectors, monkeypatch):
-    strategies = ["greedy", "beam", "nucleus"]
+    strategies = ["greedy"]
     whole = decode(engine(small_sonar), TEXTS, vectors, strategies=strategies)
     monkeypatch.setattr(engine_module, "WORTH_SCREENING", 0)
     for name, size in {"CHUNK": 48, "BLOCK": 16, "RESCORED": 12}.items():
@@ -191,6 +191,26 @@ def test_screening_the_vocabulary_keeps_sonar_spaces_text(small_sonar, vectors, 
         np.concatenate([r.log_probabilities for r in o["greedy"]]) for o in (screened, whole)
     )
     assert 0 < abs(ours - exact).max() < 2e-3
+
+
+@on_x86
+@pytest.mark.parametrize("strategies", [["greedy", "nucleus"], ["beam"]])
+def test_fp32_samples_and_searches_as_without_screening(
+    small_sonar, vectors, monkeypatch, strategies
+):
+    monkeypatch.setattr(engine_module, "WORTH_SCREENING", 0)
+    monkeypatch.setattr(vocabulary, "RESCORED", 2)
+    ours, whole = (
+        decode(
+            engine(small_sonar, screening=on),
+            TEXTS,
+            vectors,
+            strategies=strategies,
+            temperature=1.5,
+        )
+        for on in (True, False)
+    )
+    assert ours == whole
 
 
 def test_running_out_of_memory_halves_the_batch(small_sonar, vectors, monkeypatch, caplog):

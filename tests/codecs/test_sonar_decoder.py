@@ -14,6 +14,7 @@ from roundtrip_audit.codecs import open_codec
 from roundtrip_audit.codecs.sonar import known_answers, weights
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files import sonar_files
 from roundtrip_audit.files.sonar_files import FILES
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.pipeline.runner import run_stage
@@ -93,18 +94,32 @@ def test_the_finetuned_decoder_is_that_of_the_asset_card(small_sonar):
     assert card.field("model_arch").value == "basic"
 
 
-def test_only_the_checked_downloads_are_called_metas(mirror, small_sonar, tuned):
+def test_a_finetuned_decoder_without_metas_hash_is_not_taken_for_it(mirror, tuned):
+    with pytest.raises(
+        AuditError, match=r"finetuned_decoder\.pt arrived with .*, not 6e37dadb530f"
+    ):
+        opened(download_url=mirror[0], decoder="finetuned")
+    shutil.copy("tuned.pt", tuned / "finetuned_decoder.pt")
+    summary = opened(weights=tuned, decoder="finetuned").describe()["summary"]
+    assert "Meta's encoder and the decoder" in summary and "not shown to be Meta's" in summary
+
+
+def test_only_the_checked_downloads_are_called_metas(mirror, small_sonar, tuned, monkeypatch):
     url, asked = mirror
+    finetuned = dataclasses.replace(sonar_files.FINETUNED_FILE, sha256=sha256("tuned.pt"))
+    monkeypatch.setattr(sonar_files, "FINETUNED_FILE", finetuned)
     described = opened(download_url=url, decoder="finetuned").describe()
     assert asked[-1] == "finetuned_decoder.pt" and BASIC not in asked
     assert described["revisions"]["decoder"] == sha256("tuned.pt")
     assert "Meta's encoder and the decoder finetuned_decoder.pt" in described["summary"]
+    assert "that of Meta's fine-tuned decoder" in described["summary"]
     assert described["self_check"]["status"].startswith("passed by the encoder")
 
     assert "with Meta's weights," in opened(download_url=url).describe()["summary"]
     assert "gives Meta's known answers" in opened(weights=small_sonar).describe()["summary"]
     with pytest.raises(AuditError, match="the translations are"):
         opened(weights=tuned)
+    monkeypatch.setattr(sonar_files, "FINETUNED_FILE", dataclasses.replace(finetuned, sha256="0"))
     for codec in (opened(weights=tuned, ignore_failed_self_check=True), opened(decoder="tuned.pt")):
         assert "not shown to be Meta's" in codec.describe()["summary"]
 

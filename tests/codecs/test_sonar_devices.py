@@ -232,6 +232,57 @@ def test_a_device_that_the_record_lacks_is_tried(study, monkeypatch, error, devi
     assert open_codec(study()).describe()["settings"]["device"] == device
 
 
+def test_no_copy_to_a_device_can_outlive_its_source(monkeypatch):
+    def to(tensor, *arguments, non_blocking=False):  # as MPS may, once the source is freed
+        return torch.zeros_like(tensor) if non_blocking else tensor
+
+    monkeypatch.setattr(torch.Tensor, "to", to)
+    logits = torch.tensor([[1e-9, 0.5, 0.3, 0.2]]).log().expand(3, -1)
+    assert generation.nuclei(logits, 1, 1, [0.25, 0.65, 0.9]).tolist() == [[1], [2], [3]]
+    source = Path(engines.__file__).parents[2]
+    assert [file for file in source.rglob("*.py") if "non_blocking" in file.read_text()] == []
+
+
+def without_random_numbers(logits, top_p, temperature, uniforms, nuclei=generation.nuclei):
+    return nuclei(logits, top_p, temperature, [0.0] * len(uniforms))
+
+
+def without_ranks(logits, tokens, rate_tokens=engine.rate_tokens):
+    return [(log_probability, 1) for log_probability, _ in rate_tokens(logits, tokens)]
+
+
+@pytest.mark.parametrize(
+    ("broken", "fault"),
+    [
+        (None, None),
+        ((generation, "nuclei", without_random_numbers), "its samples differ"),
+        ((engine, "rate_tokens", without_ranks), "its scores differ"),
+    ],
+)
+def test_the_trial_covers_sampling_and_scoring(study, monkeypatch, broken, fault):
+    class OnDevice(NativeEngine):
+        """Takes the path for GPUs, on the CPU."""
+
+        def __getattribute__(self, name):
+            def patched(*arguments):
+                with monkeypatch.context() as patch:
+                    patch.setattr(torch.Tensor, "is_cpu", False, raising=False)
+                    if broken:
+                        patch.setattr(*broken)
+                    return found(*arguments)
+
+            found = super().__getattribute__(name)
+            return patched if name in ("decode", "score") else found
+
+    def open_engine(name, paths, device=CPU):
+        return (OnDevice if device == META else NativeEngine)(paths, CPU, torch.float32)
+
+    monkeypatch.setattr(engines, "place", lambda setting: Placement(META))
+    monkeypatch.setattr(engines, "open_engine", open_engine)
+    placement, trials = engines.place_engine("native", study().sonar.paths, "auto", {})
+    assert (placement.device, trials) == (CPU if fault else META, {"meta": fault})
+
+
 @pytest.mark.parametrize("setting", ["auto", "mps"])
 def test_sonar_space_stays_off_mps(study, monkeypatch, setting):
     monkeypatch.setattr(engines, "place", lambda setting: Placement(torch.device("mps")))

@@ -122,6 +122,28 @@ def test_the_self_check_passes_on_right_answers_only(small_sonar):
     assert len(known_answers.self_check(engine, nearly)) == 1
 
 
+@pytest.mark.parametrize("name", ["native", "sonar-space"])
+def test_the_self_check_holds_the_decoder_to_its_logits(small_sonar, name):
+    encoder, decoder = pipelines(small_sonar)
+    from fairseq2.nn import BatchLayout
+
+    texts = sentences(1)
+    vector, tokens = encoder.predict(texts, "eng_Latn")[None].clone(), torch.tensor([[3, 333]])
+    with torch.no_grad():
+        logits = decoder.model.decoder(
+            vector, BatchLayout.of(vector), tokens, BatchLayout.of(tokens)
+        )[0]
+    engine = engines.open_engine(name, weights.weight_paths(small_sonar))
+
+    def faults(ids):
+        known = dict(zip(known_answers.OFFICIAL.logits, logits[:, ids].tolist(), strict=True))
+        answers = known_answers.KnownAnswers(texts, texts, [[1]], texts, known)
+        return [fault for fault in known_answers.self_check(engine, answers) if "logits" in fault]
+
+    assert faults([0, 1, 2, 3]) == []
+    assert len(faults([2, 0, 3, 1])) == 2  # fairseq's order of the special tokens
+
+
 def test_a_damaged_checkpoint_is_named(small_sonar, tmp_path):
     folder = shutil.copytree(small_sonar, tmp_path / "weights")
     (folder / "sonar_text_encoder.pt").write_bytes(b"half a download")

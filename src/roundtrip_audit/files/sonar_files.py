@@ -14,7 +14,7 @@ STOCK_URL = "https://dl.fbaipublicfiles.com/SONAR"
 @dataclass(frozen=True)
 class WeightFile:
     name: str
-    sha256: str | None  # of Meta's file; none is published for the decoder
+    sha256: str | None  # of Meta's file; none is published for the basic decoder
 
 
 FILES = {
@@ -28,8 +28,12 @@ FILES = {
     ),
     "decoder": WeightFile("sonar_text_decoder.pt", None),
 }
-# From sonar-space's card text_sonar_finetuned_decoder: the basic architecture, and no hash.
-FINETUNED, FINETUNED_FILE = "finetuned", WeightFile("finetuned_decoder.pt", None)
+# From sonar-space's card text_sonar_finetuned_decoder: the basic architecture. The hash is from
+# the file's page on Hugging Face.
+FINETUNED = "finetuned"
+FINETUNED_FILE = WeightFile(
+    "finetuned_decoder.pt", "6e37dadb530f093571d39679b41ba9abee74b8c677bf7b4dbe9e576fc32116ba"
+)
 
 
 def stock_files(decoder: str | None) -> dict[str, WeightFile]:

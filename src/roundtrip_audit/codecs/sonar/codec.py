@@ -11,6 +11,7 @@ from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.files.hashing import file_sha256
+from roundtrip_audit.files.sonar_files import FINETUNED, stock_files
 from roundtrip_audit.files.vectors import Vectors
 from roundtrip_audit.records import Json, digest
 from roundtrip_audit.stats.shapes import Estimate
@@ -93,7 +94,7 @@ class SonarCodec:
 
 def name_weights(record: Json, settings: SonarSettings) -> str:
     """Whose weights these are, in words that claim no more than the checks showed."""
-    # No decoder has a published hash, and a fine-tuned one may well give the known answers.
+    # The basic decoder has no published hash, and a fine-tuned one may give the known answers.
     official, passed = record["official"], record["self_check"]["status"] == "passed"
     if not settings.decoder and not official:
         return "local weights that are not Meta's"
@@ -102,8 +103,9 @@ def name_weights(record: Json, settings: SonarSettings) -> str:
     encoder = "Meta's encoder" if official else "a local encoder that is not Meta's"
     file = settings.paths["decoder"].name
     standing = "gives Meta's known answers" if passed else "not shown to be Meta's"
-    sha256 = record["sha256"]["decoder"][:12]
-    return f"{encoder} and the decoder {file} (SHA-256 {sha256}, {standing})"
+    if (sha256 := record["sha256"]["decoder"]) == stock_files(FINETUNED)["decoder"].sha256:
+        standing = "that of Meta's fine-tuned decoder"
+    return f"{encoder} and the decoder {file} (SHA-256 {sha256[:12]}, {standing})"
 
 
 def open_tokenizer(config: Config) -> SonarTokenizer:

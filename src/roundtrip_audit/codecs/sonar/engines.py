@@ -1,7 +1,6 @@
 """The two ways to run SONAR, and the trials that choose between them and vouch for a device."""
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Protocol
@@ -13,11 +12,20 @@ from roundtrip_audit.codecs.protocol import Decoded
 from roundtrip_audit.codecs.sonar.native.engine import NativeEngine
 from roundtrip_audit.codecs.sonar.reference import ReferenceEngine, import_problem
 from roundtrip_audit.codecs.sonar.scoring import Rating
+from roundtrip_audit.codecs.sonar.tokenizer import EOS
 from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.vectors import Vectors
-from roundtrip_audit.models.devices import CPU, DEVICE_TOLERANCE, Placement, cause, on_cpu, place
+from roundtrip_audit.models.devices import (
+    CPU,
+    DEVICE_TOLERANCE,
+    Placement,
+    after_failure,
+    cause,
+    on_cpu,
+    place,
+)
 
 TRIAL_SENTENCES = [
     "The harbour was closed.",
@@ -27,11 +35,14 @@ TRIAL_SENTENCES = [
 TRIAL_DECODING = DecodingSettings(
     strategies=["greedy"], seed=0, top_p=1, temperature=1, beam_size=1, max_tokens=24, noise=[]
 )
+# So hot that even a confident model seldom samples its best token.
+TRIAL_SAMPLING = TRIAL_DECODING.model_copy(
+    update={"strategies": ["nucleus"], "top_p": 0.9, "temperature": 4, "max_tokens": 1}
+)
+TRIAL_TOKENS = [EOS, *range(10, 90, 10)]
 TRIAL_TOLERANCE = 1e-3  # of a vector's length
 # Each type of device that was tried, and its fault if it had one.
 Trials = dict[str, str | None]
-
-log = logging.getLogger(__name__)
 
 
 class Engine(Protocol):
@@ -43,6 +54,10 @@ class Engine(Protocol):
 
     def score(self, sequences: Sequence[list[int]], vectors: Vectors) -> list[list[Rating]]:
         """Each token after a sequence's first, given those before it and the sequence's vector."""
+
+
+# Rows of numbers that an engine gives from the trial sentences' vectors.
+Measure = Callable[[Engine, Vectors], Vectors]
 
 
 def open_engine(
@@ -66,13 +81,22 @@ def choose_engine(setting: str, paths: dict[str, Path], official: bool) -> tuple
                 "answers, so the native engine can't prove itself. Set `sonar.engine: native`."
             )
         return "native", "sonar-space is not available, so it rests on the known-answer check"
-    if fault := departure(open_engine("native", paths), open_engine("sonar-space", paths)):
+    if fault := departure(open_engine("native", paths), open_engine("sonar-space", paths), {}):
         return "sonar-space", f"the native engine failed its trial: {fault}"
     return "native", f"it matched sonar-space on {len(TRIAL_SENTENCES)} sentences"
 
 
-def departure(tried: Engine, reference: Engine, tolerance: float = TRIAL_TOLERANCE) -> str | None:
-    """How `tried` fails or differs on a few sentences, if it does."""
+def departure(
+    tried: Engine,
+    reference: Engine,
+    measures: Mapping[str, Measure],
+    tolerance: float = TRIAL_TOLERANCE,
+) -> str | None:
+    """How `tried` fails or differs on a few sentences: in vectors, greedy text or `measures`."""
+
+    def differ(ours: Vectors, theirs: Vectors) -> bool:
+        gap = np.linalg.norm(ours - theirs, axis=1)
+        return not (gap <= tolerance * np.linalg.norm(theirs, axis=1)).all()
 
     def texts(engine: Engine) -> list[str]:
         outputs = engine.decode(TRIAL_SENTENCES, vectors, ENGLISH, TRIAL_DECODING)
@@ -80,10 +104,13 @@ def departure(tried: Engine, reference: Engine, tolerance: float = TRIAL_TOLERAN
 
     vectors = reference.encode(TRIAL_SENTENCES, ENGLISH)
     expected = texts(reference)
+    measured = {name: measure(reference, vectors) for name, measure in measures.items()}
     try:
-        gap = np.linalg.norm(tried.encode(TRIAL_SENTENCES, ENGLISH) - vectors, axis=1)
-        if not (gap <= tolerance * np.linalg.norm(vectors, axis=1)).all():
+        if differ(tried.encode(TRIAL_SENTENCES, ENGLISH), vectors):
             return "its vectors differ"
+        for name, measure in measures.items():
+            if differ(measure(tried, vectors), measured[name]):
+                return f"its {name} differ"
         return None if texts(tried) == expected else "its greedy text differs"
     except Exception as error:  # drivers and back ends raise errors of many kinds
         return cause(error)
@@ -104,15 +131,24 @@ def place_engine(
     if not (fault := known[device.type]):
         return placement, known
     reason = f"{device.type} failed SONAR's trial against the CPU: {fault}"
-    if setting == "auto":
-        return on_cpu(reason), known
-    note = f"it is used because `device` names it, though {reason}"
-    log.warning("Device: %s", note)
-    return Placement(device, note), known
+    return after_failure(device, setting, reason), known
 
 
 @cache  # a gate opens the codec once for each draw
 def _trial(engine: str, device: torch.device, **paths: Path) -> str | None:
-    return departure(
-        open_engine(engine, paths, device), open_engine(engine, paths), DEVICE_TOLERANCE
-    )
+    measures: dict[str, Measure] = {"scores": _scores}
+    if engine == "native":  # sonar-space draws other random numbers on each type of device
+        measures["samples"] = _samples
+    tried, reference = open_engine(engine, paths, device), open_engine(engine, paths)
+    return departure(tried, reference, measures, DEVICE_TOLERANCE)
+
+
+def _scores(engine: Engine, vectors: Vectors) -> Vectors:
+    """A row of log-probabilities and a row of ranks."""
+    return np.concatenate(engine.score([TRIAL_TOKENS] * len(vectors), vectors)).T
+
+
+def _samples(engine: Engine, vectors: Vectors) -> Vectors:
+    """Each sample's log-probability, since rounding may swap two tokens that are as likely."""
+    outputs = engine.decode(TRIAL_SENTENCES, vectors, ENGLISH, TRIAL_SAMPLING)["nucleus"]
+    return np.array([output.log_probabilities[:1] for output in outputs])

@@ -1,13 +1,14 @@
 """Known answers for Meta's weights, from SONAR's tests/integration_tests/test_text_sonar.py."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from roundtrip_audit.codecs.sonar.engines import Engine
 from roundtrip_audit.config.decoding import DecodingSettings
 
-TOLERANCE = 1e-3
+TOLERANCE, LOGIT_TOLERANCE = 1e-3, 1e-2
+FIRST_IDS = range(4)  # the special tokens, whose order differs between key layouts
 BEAM_OF_FIVE = DecodingSettings(
     strategies=["beam"], seed=0, top_p=1, temperature=1, beam_size=5, max_tokens=32, noise=[]
 )
@@ -19,6 +20,8 @@ class KnownAnswers:
     french: list[str]
     cosines: list[list[float]]  # English rows by French columns
     translations: list[str]  # the English vectors decoded into French
+    # Those of FIRST_IDS from the first English vector, by the tokens that come before.
+    logits: dict[tuple[int, ...], list[float]] = field(default_factory=dict)
 
 
 _FRENCH = ["Bonjour, mon nom est Paul", "Je travaille comme professeur."]
@@ -27,6 +30,7 @@ OFFICIAL = KnownAnswers(
     french=_FRENCH,
     cosines=[[0.9367, 0.3658], [0.3787, 0.8596]],
     translations=_FRENCH,
+    logits={(3,): [-1.4572, -2.7325, -1.0546, 0.7818], (3, 333): [2.4092, 6.9624, 3.6308, 9.4825]},
 )
 
 
@@ -45,4 +49,12 @@ def self_check(engine: Engine, answers: KnownAnswers = OFFICIAL, decoder: bool =
     translations = [output.text for output in decoded]
     if translations != answers.translations:
         faults.append(f"the translations are {translations}, not {answers.translations}")
+    for before, known in answers.logits.items():
+        rated = engine.score([[*before, id] for id in FIRST_IDS], english[[0] * len(FIRST_IDS)])
+        logits = np.array([ratings[-1][0] for ratings in rated])
+        logits += np.mean(known - logits)  # a log-probability is a logit less a constant
+        if not np.allclose(logits, known, rtol=0, atol=LOGIT_TOLERANCE):
+            faults.append(
+                f"the logits after {list(before)} are {logits.round(4).tolist()}, not {known}"
+            )
     return faults

@@ -36,7 +36,7 @@ def prepare_weights(config: Config) -> None:
 
     if settings.decoder:
         check_decoder(paths["decoder"], paths["encoder"])
-    official = not differing
+    official = set(differing) <= {"decoder"}  # which the report names by its own hash
     engine, reason = choose_engine(settings.engine, paths, official and not settings.decoder)
     log.info("Taking the %s engine: %s", engine, reason)
     _, trials = place_engine(engine, paths, config.device, {})

@@ -98,7 +98,10 @@ class NativeEngine:
         self, texts: Sequence[str], vectors: Vectors, language: str, decoding: DecodingSettings
     ) -> dict[str, list[Decoded]]:
         large = self.tokenizer.size > WORTH_SCREENING and self.screening and has_onednn(self.device)
-        decoder = self.load(Decoder, "decoder", screened=large or self.dtype == torch.int8)
+        # Screening keeps the best token, but a sample and a beam's score rest on every logit.
+        exact = self.dtype == torch.float32 and set(decoding.strategies) != {"greedy"}
+        screened = (large and not exact) or self.dtype == torch.int8
+        decoder = self.load(Decoder, "decoder", screened=screened)
         drafts = self.tokenizer.ids(texts)
         streams = (np.random.default_rng(int(digest(decoding.seed, text), 16)) for text in texts)
         uniforms = [stream.random(decoding.max_tokens) for stream in streams]

@@ -65,7 +65,8 @@ def nuclei(logits: Tensor, top_p: float, temperature: float, uniforms: Sequence[
     mass = weights.cumsum(dim=1)
     # A token is in the nucleus unless those before it already hold more than top_p.
     last = (mass[:, :-1] <= top_p * mass[:, -1:]).sum(dim=1, keepdim=True)
-    quantiles = torch.tensor(uniforms).to(logits.device, non_blocking=True)[:, None]
+    # This copy must block, or MPS may read its source after it is freed (pytorch/pytorch#189690).
+    quantiles = torch.tensor(uniforms).to(logits.device)[:, None]
     place = (mass <= quantiles * mass.gather(1, last)).sum(dim=1, keepdim=True)
     return FIRST + tokens.gather(1, torch.minimum(place, last))
 
