@@ -2,6 +2,7 @@
 
 import json
 import random
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,6 +20,7 @@ from roundtrip_audit.judges.embedded.blend import EARLIER_MODELS
 from roundtrip_audit.judges.embedded.judge import EmbeddedJudge
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.rubric import load_rubric
+from roundtrip_audit.models.cache import VerdictCache
 from roundtrip_audit.models.nli import NliModel
 from roundtrip_audit.records import LABELS, Reading, Texts
 from support.project import ROOT, Project, write_jsonl
@@ -285,3 +287,20 @@ def test_an_untrained_adapter_computes_the_last_layer_as_transformers_does():
         readings.append(Reading(0, 0, False, states=before[0, :, None]))
         expected.append(adapter.doubt(adapter.pooler(after.double())).item())
     assert adapter(readings).tolist() == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_precision_that_ran_is_reported_and_is_no_part_of_the_caches_key(monkeypatch):
+    pairs = [Texts(ORIGINAL, text) for _, text in CASES[:2]]
+    first, described = judge(pairs[:1], model=SMALL)  # which has no path in 8 bits
+    assert described["settings"]["precision"] == "fp32"
+    assert described["by_model"][0]["settings"]["precision"] == "fp32"
+    with monkeypatch.context() as patch:
+        patch.delattr(EmbeddedJudge, "reader")
+        assert judge(pairs[:1], model=SMALL) == (first, described)
+
+    settings = load_config(overrides={"judge": {"model": SMALL}}).judge
+    identity = EmbeddedJudge(settings, load_rubric(settings.rubric), "cpu").identity()
+    assert identity["precision"] == "int8"
+    with closing(VerdictCache(load_config().cache_path, identity)) as cache:
+        cache.save({pairs[1]: first[0]})  # as when no precision was noted
+    assert judge(pairs[1:], model=SMALL)[1]["settings"]["precision"] == "int8 or fp32"

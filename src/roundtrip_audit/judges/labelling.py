@@ -101,14 +101,19 @@ def _by_language(
             "The nli judge reads only a rubric's `priority`, so your wording changes no label. "
             "The `local` backend reads all of it."
         )
-    verdicts = dict(strays)
+    verdicts, ran = dict(strays), {}
     for language, group in groups.items():
         asked = [pair for pair in group if not pair.exact and pair not in strays]
         distinct = list(dict.fromkeys(pair.texts for pair in asked))
         with closing(VerdictCache(cache_path, judges[language].identity())) as cache:
             cache.note_identity(cache.judge, cache.identity)
             found = collect(judges[language].judge, distinct, cache, 0, _length)
+            ran[language] = judges[language].precisions(distinct, cache)
         verdicts |= {pair: found[pair.texts] for pair in asked}
+    for part in (description, *description["by_model"]):
+        used = {name for own in part.get("languages", ran) for name in ran.get(own, ())}
+        if used:
+            part["settings"]["precision"] = " and ".join(sorted(used))
     return [EXACT if pair.exact else verdicts[pair] for pair in pairs], description
 
 
