@@ -17,7 +17,7 @@ transforms: []      # each adds a condition: [noise: 0.3, quantise: 4, my_transf
 systems: {}         # several at once, each with its own settings: {base: {}, mine: {codec: ...}}
 watch: []           # files and folders that your own parts open through native code, such as safetensors
 
-columns: {}         # your headings for our names, in pairs and questions: {answer: response}
+columns: {}         # your headings for our names: {answer: response, hand_label: verdict, text: body}
 by: []              # columns of `pairs` whose every value gets a rate: [domain, language]; or [source] for a corpus
 
 corpus:

@@ -29,6 +29,7 @@ STUDIES = {
     "systems": {"systems": {"base": {}, "wide": {"decoding": {"strategies": ["beam"]}}}},
     "own": {"codec": f"{ROOT}/examples/my_codec.py:Codec"},
     "codex": {"judge": {"backend": "codex"}},
+    "own-corpus": {"corpus": {"sources": ["pairs.jsonl"]}},
     "hand-labelled": {"hand_labels": ["pairs.jsonl"]},
 }
 JUDGING = "judge second_judge planted"
@@ -58,6 +59,10 @@ CHANGES = [
     ("columns", "imported", {"answer": "response"}, "questions"),
     ("columns", "labelled", {"original": "target"}, "verifier"),
     ("columns", "hand-labelled", {"original": "target"}, "hand_labels"),
+    ("columns", "hand-labelled", {"hand_label": "verdict"}, "hand_labels"),
+    ("columns", "imported", {"hand_label": "verdict", "text": "body"}, ""),
+    ("columns", "default", {"text": "body"}, ""),
+    ("columns", "own-corpus", {"text": "body"}, "corpus"),
     ("columns", "imported", {"document": "article"}, "roundtrip"),
     ("by", "default", ["source"], "analysis"),
     ("by", "imported", ["domain"], "analysis"),

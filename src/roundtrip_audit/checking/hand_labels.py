@@ -136,7 +136,10 @@ def _key(row: Row, pairs: Mapping[str, Texts], by_text: Mapping[Texts, str]) -> 
         raise row.error("this file is from a newer release; upgrade roundtrip-audit")
     key = row["key"].strip().lower().removeprefix(KEY_PREFIX)
     if not key and not {"original", "reconstruction"} <= row.cells.keys():
-        raise row.error("a label needs its pair's `key`, or its `original` and `reconstruction`")
+        raise row.error(
+            "a label needs its pair's `key`, or its `original` and `reconstruction`. Name yours "
+            "with `columns: {hand_original: HEADING, hand_reconstruction: HEADING}` in config.yaml"
+        )
     texts = Texts(tidy(row["original"]), tidy(row["reconstruction"]))
     found = by_text.get(texts) or by_text.get(Texts(*map(unguard, texts)))
     if key not in pairs:

@@ -16,7 +16,13 @@ from pydantic import (
 )
 
 from roundtrip_audit.config.codecs import CODECS, BuiltInCodecs, CodecSettings, OwnCodecSettings
-from roundtrip_audit.config.columns import PAIR_NAMES, QUESTION_NAMES, known_columns
+from roundtrip_audit.config.columns import (
+    LABEL_NAMES,
+    PAIR_NAMES,
+    QUESTION_NAMES,
+    TEXT_NAMES,
+    known_columns,
+)
 from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.config.gates import DetectorSettings, GateNames, VerifierSettings
 from roundtrip_audit.config.judges import JudgeSettings, SecondJudgeSettings
@@ -94,11 +100,22 @@ class Config(BuiltInCodecs):
 
     @property
     def pair_columns(self) -> dict[str, str]:
-        return {ours: theirs for ours, theirs in self.columns.items() if ours in PAIR_NAMES}
+        return self._columns_among(PAIR_NAMES)
 
     @property
     def question_columns(self) -> dict[str, str]:
-        return {ours: theirs for ours, theirs in self.columns.items() if ours in QUESTION_NAMES}
+        return self._columns_among(QUESTION_NAMES)
+
+    @property
+    def label_columns(self) -> dict[str, str]:
+        return self._columns_among((*PAIR_NAMES, *LABEL_NAMES))
+
+    @property
+    def text_columns(self) -> dict[str, str]:
+        return self._columns_among(TEXT_NAMES)
+
+    def _columns_among(self, names: tuple[str, ...]) -> dict[str, str]:
+        return {ours: theirs for ours, theirs in self.columns.items() if ours in names}
 
     @property
     def given_texts(self) -> str | None:

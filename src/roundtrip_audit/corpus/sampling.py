@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import sentencex
@@ -11,6 +11,7 @@ from roundtrip_audit.config.sources import CorpusSettings
 from roundtrip_audit.corpus.filters import RULES, WIKITEXT_MARKER, broken_rule, fold_punctuation
 from roundtrip_audit.corpus.sources import marked_paragraphs
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.rows import AS_HEADED
 from roundtrip_audit.files.text import tidy
 from roundtrip_audit.records import Json, Sentence, digest
 
@@ -39,6 +40,7 @@ def draw_corpus(
     language: str,
     seed: int,
     count_tokens: Callable[[Sequence[str]], list[int]],
+    columns: Mapping[str, str] = AS_HEADED,
 ) -> tuple[list[Sentence], Json]:
     """Return the sample, and an account of every sentence left out, with any `notices`."""
     found: dict[str, tuple[str, str | None, bool]] = {}  # source, raw form, whether of a licence
@@ -46,7 +48,7 @@ def draw_corpus(
     tokenised: Counter[str] = Counter()
     read = 0
     for source in settings.sources:
-        for paragraph, licence in marked_paragraphs(source):
+        for paragraph, licence in marked_paragraphs(source, columns):
             for raw in split_sentences(paragraph, language):
                 read += 1
                 text = fold_punctuation(raw) if settings.fold_punctuation else raw

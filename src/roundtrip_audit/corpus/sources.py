@@ -1,14 +1,15 @@
 """Paragraphs of prose, from the built-in texts or the user's files."""
 
 import html
+import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 
 from roundtrip_audit.corpus.filters import ends_sentence
-from roundtrip_audit.files.locate import TABLE_SUFFIXES, locate, suffix_of
-from roundtrip_audit.files.rows import Columns
+from roundtrip_audit.files.locate import ARROW_SUFFIXES, TABLE_SUFFIXES, locate, suffix_of
+from roundtrip_audit.files.rows import AS_HEADED, Columns, MissingColumns
 from roundtrip_audit.files.tables import read_table
 from roundtrip_audit.files.text import read_plain_text
 
@@ -27,6 +28,8 @@ GUTENBERG_MARK = re.compile(
     )""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+
+log = logging.getLogger(__name__)
 
 
 def _state_of_the_union() -> Iterator[str]:
@@ -50,31 +53,39 @@ def _factbook() -> Iterator[str]:
 BUILT_IN = {"sotu": _state_of_the_union, "factbook": _factbook}
 
 
-def paragraphs(source: str) -> Iterator[str]:
-    return (paragraph for paragraph, licence in marked_paragraphs(source) if not licence)
+def paragraphs(source: str, columns: Mapping[str, str] = AS_HEADED) -> Iterator[str]:
+    return (paragraph for paragraph, licence in marked_paragraphs(source, columns) if not licence)
 
 
-def marked_paragraphs(source: str) -> Iterator[tuple[str, bool]]:
+def marked_paragraphs(source: str, columns: Mapping[str, str]) -> Iterator[tuple[str, bool]]:
     """Yield each paragraph, and whether it is Project Gutenberg's header or licence."""
     if source in BUILT_IN:
         yield from ((paragraph, False) for paragraph in BUILT_IN[source]())
         return
     for path in locate(source):
-        for text in _texts_in(path, by_line=False):
+        for text in _texts_in(path, columns, by_line=False):
             for part, licence in book_and_licence(text):
                 yield from ((paragraph, licence) for paragraph in unwrap(part))
 
 
-def one_text_a_row(source: str) -> list[str]:
+def one_text_a_row(source: str, columns: Mapping[str, str] = AS_HEADED) -> list[str]:
     """Read one text from each row or line, never splitting or joining them."""
-    return [text for path in locate(source) for text in _texts_in(path, by_line=True)]
+    return [text for path in locate(source) for text in _texts_in(path, columns, by_line=True)]
 
 
-def _texts_in(path: Path, by_line: bool) -> Iterable[str]:
-    if suffix_of(path) in TABLE_SUFFIXES:
-        return (row["text"] for row in read_table(path, Columns({"text": TEXT_HEADINGS}, {})))
-    text = read_plain_text(path)
-    return text.strip("\n").split("\n") if by_line else [text]
+def _texts_in(path: Path, columns: Mapping[str, str], by_line: bool) -> list[str]:
+    if suffix_of(path) not in TABLE_SUFFIXES | ARROW_SUFFIXES:
+        text = read_plain_text(path)
+        return text.strip("\n").split("\n") if by_line else [text]
+    wanted = Columns({"text": TEXT_HEADINGS}, {}, lists=() if by_line else ["text"])
+    try:
+        return [row["text"] for row in read_table(path, wanted.under(columns))]
+    except MissingColumns:
+        if "text" not in columns:
+            raise
+    # The setting may be meant for another of the corpus's tables.
+    log.warning("%s has no column %r; looking for `text` instead", path, columns["text"])
+    return _texts_in(path, AS_HEADED, by_line)
 
 
 def unwrap(text: str) -> list[str]:

@@ -7,9 +7,11 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.files.other_tools import data_files
 
 PROSE_SUFFIXES = {".txt", ".text", ".md", ".markdown"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet"}
+ARROW_SUFFIXES = {".arrow", ".feather"}
 HUB_PATH = re.compile(r"hf://datasets/([^/]+/[^/@]+)(?:@(refs/\w+/\w+|[^/]+))?/(.+?)/?")
 
 log = logging.getLogger(__name__)
@@ -40,10 +42,15 @@ def _within(folder: Path) -> list[Path]:
         if file.is_file()
         and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
     ]
+    saved = {parent: data_files(parent) for parent in dict.fromkeys(f.parent for f in visible)}
+    listed = [file for files in saved.values() for file in files or ()]
+    visible = [file for file in visible if saved[file.parent] is None]
     known = [file for file in visible if suffix_of(file) in PROSE_SUFFIXES | TABLE_SUFFIXES]
+    # Beside other tables, an Arrow file may well be a copy of one, or a library's cache.
+    known = known or [file for file in visible if suffix_of(file) in ARROW_SUFFIXES]
     if len(known) < len(visible):
         log.warning("%s: passing over %d files of other kinds", folder, len(visible) - len(known))
-    return known
+    return [*known, *listed]
 
 
 def _download(source: str) -> list[Path]:

@@ -6,9 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from roundtrip_audit.files.other_tools import FAIRSEQ_FIELDS
 from roundtrip_audit.files.rows import Row
 
 Numbered = Sequence[tuple[int, Row]]
+
+SIDES = (("reconstruction", "original"), ("original", "reconstruction"))
 
 _ROLE = "(?:pad|bos|sos|sep|cls|mask|eo[stdpl])"
 _LOCALE = "[a-z]{2}_[A-Z]{2}"
@@ -28,6 +31,7 @@ SPECIAL_TOKEN = re.compile(
     | \b[a-z]{{3}}_{_SCRIPT}(?![a-z])""",
     re.VERBOSE,
 )
+UNKNOWN_TOKEN = re.compile(r"(?i:<?<unk>>?|\[unk\])|(?<!\S)\u2047(?!\S)")
 # French sets a space before ? ! : and ;, so those are no sign. Nor are Dutch 's, 't and 'm,
 # or a Maltese capital that byte-level tokenizers also use for a space.
 TOKENISED = re.compile(
@@ -58,7 +62,8 @@ def warn_about_pairs(rows: Sequence[Row]) -> None:
     for number, row in enumerate(rows, 1):
         conditions[row["strategy"].strip().casefold()].append((number, row))
     for name, numbered in conditions.items():
-        for notice in (*_tokenised(numbered), *_misaligned(numbered)):
+        signs = (_log_fields, _unknown_originals, _tokenised, _misaligned)
+        for notice in (notice for sign in signs for notice in sign(numbered)):
             log.warning("%s%s", f"Condition {name!r}: " if len(conditions) > 1 else "", notice)
 
 
@@ -82,6 +87,34 @@ def _added_tokens(output: str, source: str) -> list[str]:
     return [token for token in tokens if token.casefold() not in source.casefold()]
 
 
+def _log_fields(rows: Numbered) -> Iterator[str]:
+    for side, other in SIDES:
+        found = [
+            (number, row, fields[0])
+            for number, row in rows
+            if (fields := FAIRSEQ_FIELDS.match(row[side])) and not row[other].startswith(fields[0])
+        ]
+        if found:
+            number, row, start = found[0]
+            cut = ("-d ' ' " if start[-1] == " " else "") + f"-f{start.count(start[-1]) + 1}-"
+            yield (
+                f"{len(found)} of {len(rows)} {side}s start with a field of fairseq's log, such as "
+                f"{start.strip()!r} in {_place(number, row)}. It is scored as part of the text, so "
+                f"cut it off. On a file of {side}s, use `cut {cut} OLD > NEW`."
+            )
+
+
+def _unknown_originals(rows: Numbered) -> Iterator[str]:
+    found = [(*one, unk[0]) for one in rows if (unk := UNKNOWN_TOKEN.search(one[1]["original"]))]
+    if found:
+        number, row, token = found[0]
+        yield (
+            f"{len(found)} of {len(rows)} originals themselves hold the unknown token, such as "
+            f"{token} in {_place(number, row)}. The words that it stands for are gone from both "
+            "sides, so their loss can't be seen. Use the raw references as the originals."
+        )
+
+
 def _alone_tokenised(text: str, other: str) -> bool:
     """Whether `text` looks tokenised and `other` does not.
 
@@ -94,7 +127,7 @@ def _alone_tokenised(text: str, other: str) -> bool:
 
 
 def _tokenised(rows: Numbered) -> Iterator[str]:
-    for side, other in (("reconstruction", "original"), ("original", "reconstruction")):
+    for side, other in SIDES:
         found = [(number, row) for number, row in rows if _alone_tokenised(row[side], row[other])]
         if len(found) >= max(LEAST_TOKENISED_SHARE * len(rows), min(2, len(rows) / 2)):
             yield (

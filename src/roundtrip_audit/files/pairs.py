@@ -10,6 +10,7 @@ from typing import Any
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.locate import locate
 from roundtrip_audit.files.mishaps import warn_about_pairs
+from roundtrip_audit.files.other_tools import is_fairseq_log
 from roundtrip_audit.files.rows import AS_HEADED, NOT_MEASURED, Columns, Row
 from roundtrip_audit.files.spreadsheet import unguard
 from roundtrip_audit.files.tables import read_rows
@@ -119,7 +120,10 @@ def _lines(source: str) -> tuple[Path, list[str]]:
     path, *others = locate(source)
     if others:
         raise AuditError(f"{source} is {len(others) + 1} files; name one for each side of `pairs`")
-    text = read_plain_text(path)
+    if is_fairseq_log(text := read_plain_text(path)):
+        raise AuditError(
+            f"{source} is fairseq's log of both sides; name it alone: `pairs: {source}`"
+        )
     # splitlines would also break at a form feed or U+2028, and so shift every later pair.
     return path, text.removesuffix("\n").split("\n") if text else []
 

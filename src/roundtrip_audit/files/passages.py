@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _LIST = re.compile(rf"\s*\[\s*(?:(?:{_STRING})\s*(?:,\s*)?)*\]\s*")  # NumPy prints no commas
@@ -23,6 +24,16 @@ def as_one_text(cell: object) -> object:
     if isinstance(cell, list) and all(isinstance(passage, str | None) for passage in cell):
         return join_passages(filter(None, cell))
     return cell
+
+
+def as_list(cell: object) -> list[Any]:
+    """The items of a list, or of a printout of one. Any other cell that is filled is one item."""
+    if isinstance(cell, str) and cell.lstrip().startswith("["):
+        with suppress(SyntaxError, ValueError, TypeError, RecursionError):
+            if _LIST.fullmatch(cell):
+                return list(map(_unquoted, re.findall(_STRING, cell)))
+            return list(ast.literal_eval(cell.strip()))
+    return cell if isinstance(cell, list) else [] if cell in (None, "") else [cell]
 
 
 def _unquoted(literal: str) -> str:

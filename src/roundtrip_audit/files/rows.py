@@ -1,13 +1,17 @@
 """The columns wanted from a table, and the rows that come back."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from roundtrip_audit.errors import AuditError
 
+NumberedRows = Iterable[tuple[int, Sequence[Any]]]
+
+HEADER_SEARCH_ROWS = 30
 AS_HEADED: Mapping[str, str] = {}  # an empty `columns` setting
+HAND = "hand_"  # starts each name in `columns` that is for label files alone
 NOT_MEASURED = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\u2013", "\u2014"}
 
 _WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*|\d+")
@@ -51,6 +55,7 @@ class Columns:
     loose: Collection[str] = ()  # those whose cell may hold anything, which is read as text
     chosen: Mapping[str, str] | None = None  # by the `columns` setting; None where it has no say
     lenient: bool = False  # a file may lack the chosen headings, as those that we write do
+    prefix: str = ""  # of the names by which a message advises setting these in `columns`
     keeps_others: bool = False  # whether a row also brings the cells of every other column
 
     def under(self, setting: Mapping[str, str]) -> Self:
@@ -95,13 +100,14 @@ class Columns:
             seen = ", ".join(repr(str(heading)[:40]) for heading in headings[:12]) or "nothing"
             message = f"{where}: no column {missing}; found {seen}"
             if self.chosen is not None:
-                message += f". Name yours with {_setting(lacking[0], 'HEADING')} in config.yaml"
+                setting = as_setting(self.prefix + lacking[0], "HEADING")
+                message += f". Name yours with {setting} in config.yaml"
             raise MissingColumns(message, len(lacking) / len(self.required))
         for name, positions in found.items():
             if len(rivals := [str(headings[at]) for at in positions]) > 1:
                 mend = "rename one"
                 if self.chosen is not None and len(set(rivals)) == len(rivals):
-                    settings = " or ".join(_setting(name, rival) for rival in rivals)
+                    settings = " or ".join(as_setting(self.prefix + name, one) for one in rivals)
                     mend = f"choose with {settings} in config.yaml"
                 both = " and ".join(map(repr, rivals))
                 raise AuditError(f"{where}: {both} could each be '{name}'; {mend}")
@@ -141,7 +147,7 @@ def valid_text(cell: object) -> str:
     return str(cell).encode(errors="replace").decode()
 
 
-def _setting(name: str, heading: str) -> str:
+def as_setting(name: str, heading: str) -> str:
     spelt = heading if heading.isidentifier() else repr(heading)
     return f"`columns: {{{name}: {spelt}}}`"
 

@@ -1,4 +1,4 @@
-"""The one reader of users' tables: CSV, TSV, xlsx, JSON, JSON Lines and Parquet.
+"""The one reader of users' tables: CSV, TSV, xlsx, JSON, JSON Lines, Parquet and Arrow.
 
 Every cell arrives as text, so "NA", "007" and "1/2" stay what they are.
 """
@@ -9,65 +9,105 @@ import json
 import logging
 import math
 import re
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.locate import locate, suffix_of
+from roundtrip_audit.files.binary_tables import columnar_records, sheet_rows
+from roundtrip_audit.files.locate import ARROW_SUFFIXES, locate, suffix_of
+from roundtrip_audit.files.other_tools import results_in, without_refused_labels
 from roundtrip_audit.files.passages import as_one_text
-from roundtrip_audit.files.rows import Columns, Row, valid_text
-from roundtrip_audit.files.text import (
-    MAX_FILE_BYTES,
-    MAX_LINE_CHARACTERS,
-    check_line_lengths,
-    read_bytes,
-    read_text,
+from roundtrip_audit.files.rows import (
+    HAND,
+    HEADER_SEARCH_ROWS,
+    Columns,
+    NumberedRows,
+    Row,
+    valid_text,
 )
+from roundtrip_audit.files.text import MAX_LINE_CHARACTERS, check_line_lengths, read_text
 
-HEADER_SEARCH_ROWS = 30
 DELIMITERS = ",\t;|"
+COLUMNAR_SUFFIXES = {".parquet", *ARROW_SUFFIXES}
 
-NumberedRows = Iterable[tuple[int, Sequence[Any]]]
 Positions = dict[str, int]
 
 log = logging.getLogger(__name__)
 
 
 def read_rows(source: str, columns: Columns) -> Iterator[Row]:
+    if "label" in columns.required:  # another column may take the label back
+        columns = replace(columns, keeps_others=True)
     for path in locate(source):
         unseen, row = set(columns.chosen or ()), None
-        for row in read_table(path, columns):
+        for row in without_refused_labels(read_table(path, columns), path):
             unseen -= row.cells.keys()
             yield row
         if row and unseen:  # one record may lack an optional column, but a misspelt one is in none
-            raise AuditError(f"{path}: no row has the column {columns.described(min(unseen))}")
+            message = f"{path}: no row has the column {columns.described(min(unseen))}"
+            if min(unseen) == "label":
+                message += f". To name a column of a label file, write `{HAND}label` for `label`"
+            raise AuditError(message)
 
 
 def read_table(path: Path, columns: Columns) -> Iterator[Row]:
-    suffix = suffix_of(path)
-    if suffix == ".xlsx":
+    if suffix_of(path) in COLUMNAR_SUFFIXES:
+        return _from_records(columnar_records(path, columns), columns, path)
+    if suffix_of(path) == ".xlsx":
         return _from_grid(sheet_rows(path, columns), columns, path)
-    if suffix == ".parquet":
-        return _from_records(parquet_records(path, columns), columns, path)
-    if suffix in (".xls", ".ods", ".numbers"):
-        raise AuditError(f"{path}: save it as .xlsx or .csv")
-    text = read_text(path)
-    if suffix in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith('{"'):
+    text = _table_text(path)
+    if is_json(path) or text.lstrip().startswith('{"'):
         return _from_records(json_records(text, columns, path), columns, path)
-    check_line_lengths(text, path)
+    if records := results_in(text, path):
+        return _from_records(records, columns, path)
     return _from_grid(delimited_rows(text, columns, path), columns, path)
 
 
+def whole_records(path: Path, columns: Columns) -> list[tuple[str, Any]]:
+    """Each row with all its cells as they are, or each value at the top of a JSON file."""
+    if suffix_of(path) in COLUMNAR_SUFFIXES:
+        return list(columnar_records(path, None))
+    if suffix_of(path) == ".xlsx":
+        rows = sheet_rows(path, columns)
+    elif (text := _table_text(path)).lstrip().startswith('{"') or is_json(path):
+        return json_values(text, path)
+    else:
+        rows = delimited_rows(text, columns, path)
+    filled = list(filter(_is_filled, rows))
+    start = _header_among(filled[:HEADER_SEARCH_ROWS], columns)
+    return [
+        (f"row {number}", dict(zip(map(str, filled[start][1]), map(_text, cells), strict=False)))
+        for number, cells in filled[start + 1 :]
+    ]
+
+
+def is_json(path: Path) -> bool:
+    return suffix_of(path) in (".json", ".jsonl", ".ndjson")
+
+
+def _table_text(path: Path) -> str:
+    if suffix_of(path) in (".xls", ".ods", ".numbers"):
+        raise AuditError(f"{path}: save it as .xlsx or .csv")
+    return read_text(path)
+
+
+def _is_filled(row: tuple[int, Sequence[Any]]) -> bool:
+    return any(str(cell).strip() for cell in row[1])
+
+
+def _header_among(top: NumberedRows, columns: Columns) -> int:
+    return next((index for index, (_, cells) in enumerate(top) if columns.fit(cells)), 0)
+
+
 def _from_grid(rows: NumberedRows, columns: Columns, path: Path) -> Iterator[Row]:
-    filled = (row for row in rows if any(str(cell).strip() for cell in row[1]))
+    filled = filter(_is_filled, rows)
     top = list(islice(filled, HEADER_SEARCH_ROWS))
     if not top:
         raise AuditError(f"{path} is empty")
-    start = next((index for index, (_, cells) in enumerate(top) if columns.fit(cells)), 0)
+    start = _header_among(top, columns)
     headings = top[start][1]
     positions = columns.positions(headings, f"{path}, row {top[start][0]}")
     others = columns.others(headings, positions)
@@ -132,6 +172,7 @@ def _text(value: Any) -> str:
 
 
 def delimited_rows(text: str, columns: Columns, path: Path) -> NumberedRows:
+    check_line_lengths(text, path)
     csv.field_size_limit(MAX_LINE_CHARACTERS)
     lines = io.StringIO(text).readlines()
     usual = "\t" if suffix_of(path) in (".tsv", ".tab") else ","
@@ -200,7 +241,10 @@ def json_values(text: str, path: Path) -> list[tuple[str, Any]]:
 
 
 def records_among(values: list[tuple[str, Any]], path: Path) -> Iterator[tuple[str, Any]]:
-    whole = _unwrap(values[0][1], path) if len(values) == 1 else None
+    whole = values[0][1] if len(values) == 1 else None
+    if isinstance(whole, dict) and (known := results_in(whole, path)):
+        return iter(known)
+    whole = _unwrap(whole, path)
     if isinstance(whole, list):
         return ((f"record {number}", record) for number, record in enumerate(whole, 1))
     return iter(values)
@@ -213,6 +257,9 @@ def _unwrap(value: Any, path: Path) -> Any:
     lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(lists) == 1:
         return lists[0]
+    if len(lists) == len(value):
+        names = ", ".join(f"{name!r:.40}" for name in list(value)[:12])
+        raise AuditError(f"{path} holds several lists of records ({names}); give each its own file")
     if all(isinstance(column, list) for column in value.values()):
         if len({len(column) for column in value.values()}) > 1:
             raise AuditError(f"{path}: its columns have different lengths")
@@ -221,64 +268,3 @@ def _unwrap(value: Any, path: Path) -> Any:
         index = dict.fromkeys(chain.from_iterable(value.values()))
         return [{name: column.get(at) for name, column in value.items()} for at in index]
     return value
-
-
-def sheet_rows(path: Path, columns: Columns) -> NumberedRows:
-    import openpyxl
-
-    content = io.BytesIO(read_bytes(path))
-    try:
-        if sum(part.file_size for part in zipfile.ZipFile(content).infolist()) > MAX_FILE_BYTES:
-            raise AuditError(f"{path} unpacks to over the limit of {MAX_FILE_BYTES:,} bytes")
-        computed, written = (
-            openpyxl.load_workbook(content, read_only=True, data_only=v) for v in (True, False)
-        )
-        sheets = {s.title: _filled_cells(s, written[s.title]) for s in computed.worksheets}
-    except (zipfile.BadZipFile, zlib.error, LookupError, ValueError, SyntaxError, OSError) as error:
-        raise AuditError(f"{path} is not a readable xlsx workbook: {error}") from None
-    fitting = [
-        title
-        for title, rows in sheets.items()
-        if any(columns.fit(list(row.values())) for row in islice(rows.values(), HEADER_SEARCH_ROWS))
-    ]
-    if len(fitting) > 1:
-        raise AuditError(f"{path}: sheets {' and '.join(fitting)} each hold a table; keep one")
-    rows = sheets[(fitting or list(sheets))[0]]
-    used = sorted({column for row in rows.values() for column in row})
-    return ((number, [row.get(column, "") for column in used]) for number, row in rows.items())
-
-
-def _filled_cells(computed: Any, written: Any) -> dict[int, dict[int, Any]]:
-    """Gather a sheet's values by row and column, ignoring cells that are only formatted."""
-    computed.reset_dimensions()
-    written.reset_dimensions()
-    rows = {}
-    for number, (cells, values) in enumerate(zip(computed.rows, written.values, strict=True), 1):
-        if values.count(None) < len(values):
-            filled = (at for at, value in enumerate(values) if value is not None)
-            rows[number] = {at: _cell_value(cells[at], values[at]) for at in filled}
-    return rows
-
-
-def _cell_value(computed: Any, written: Any) -> Any:
-    if computed.value is not None:
-        return computed.value
-    # A script that writes "=text" leaves a formula that no program has computed: it is the text.
-    return written if written and computed.data_type == "n" else ""
-
-
-def parquet_records(path: Path, columns: Columns) -> Iterator[tuple[str, Any]]:
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        file = pyarrow.parquet.ParquetFile(io.BytesIO(read_bytes(path)))
-        headings = file.schema_arrow.names
-        positions, kinds = columns.positions(headings, str(path)), file.schema_arrow.types
-        others = columns.others(headings, positions).values()
-        flat = [at for at in others if not pyarrow.types.is_nested(kinds[at])]  # not vectors
-        wanted = [headings[at] for at in (*positions.values(), *flat)]
-        records = chain.from_iterable(b.to_pylist() for b in file.iter_batches(columns=wanted))
-        yield from ((f"row {number}", record) for number, record in enumerate(records, 1))
-    except (pyarrow.ArrowException, OSError) as error:
-        raise AuditError(f"{path} is not a readable Parquet file: {error}") from None

@@ -65,7 +65,7 @@ def check_file(source: str, gate: str, config: Config, condition: str | None) ->
 
 def _read_cases(source: str, config: Config) -> Cases:
     """Read a file of either kind: as answers first, unless `columns` speaks only of pairs."""
-    lacks = []
+    lacks = {}
     pairs_first = config.question_columns.keys() < config.pair_columns.keys()
     for kind in (ROUND_TRIPS, ANSWERS) if pairs_first else (ANSWERS, ROUND_TRIPS):
         try:
@@ -75,8 +75,8 @@ def _read_cases(source: str, config: Config) -> Cases:
             pairs = read_unlabelled_pairs(source, config.columns)
             return kind, [pair.id for pair in pairs], list(map(Case.of, pairs))
         except MissingColumns as error:
-            lacks.append(error)
-    raise min(reversed(lacks), key=lambda error: error.lacking)
+            lacks[kind] = error
+    raise min(lacks[ROUND_TRIPS], lacks[ANSWERS], key=lambda error: error.lacking)
 
 
 def _apply_saved(
