@@ -25,7 +25,6 @@ SIDES = {
     "native_int8_no_drafting": (native, "int8", {"drafting": False}),
     "native_int8_no_shortcuts": (native, "int8", NO_SHORTCUTS),
     "native_fp32_no_shortcuts": (native, "fp32", NO_SHORTCUTS),
-    "native_fp32_no_screening": (native, "fp32", {"screening": False}),
     "native_bf16": (native, "bf16", {}),
     "sonar_space_bf16": (sonar_space, "bf16", {}),
 }
@@ -45,7 +44,7 @@ def runs_here(name):
         return DEVICE.type == "cpu" and find_spec("ctranslate2")
     if "bf16" in name:  # emulated, it takes hours
         return DEVICE.type != "cpu" or hardware()["cpu_has_bf16"]
-    return has_onednn(DEVICE) or not ("int8" in name or "screening" in name)
+    return has_onednn(DEVICE) or "int8" not in name
 
 
 def ctranslate2(precision, lengths):

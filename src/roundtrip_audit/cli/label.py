@@ -87,7 +87,7 @@ def _earlier_answers(
             listed |= {found.resolve() for found in locate(source)}
         except AuditError as error:  # it may be the very file that is about to be written
             log.warning("No earlier answers are taken from one of `hand_labels`: %s", error)
-    rows = list(listed_rows(sorted(listed), person, sample, parents, config.pair_columns))
+    rows = list(listed_rows(sorted(listed), person, sample, parents, config.label_columns))
     if is_saved_file(named := file.parent / f"{person}.jsonl"):
         rows += listed_rows([named], person, sample, parents, {})
     if saved == file or is_saved_file(saved):

@@ -15,6 +15,7 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact, read_pairs_artifact, write_artifact
 from roundtrip_audit.files.hashing import files_fingerprint
 from roundtrip_audit.files.locate import locate
+from roundtrip_audit.files.notices import kept_notices
 from roundtrip_audit.files.upgrades import notes_by_pair
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.job import Job
@@ -91,7 +92,7 @@ def hand_labels(config: Config) -> Iterator[Job]:
     def settings() -> object:
         people, final = _label_files(config)
         rubric = load_rubric(config.judge.rubric)
-        reading = [rubric.parents, rubric.definitions, config.pair_columns]
+        reading = [rubric.parents, rubric.definitions, config.label_columns]
         names = [Path(file).name for file in people]
         files = [names, files_fingerprint(people), files_fingerprint(final)]
         return [*files, reading if people or final else None, *config.dropped_labellers]
@@ -136,8 +137,9 @@ def _gather_labels(config: Config) -> None:
     layout, rubric = config.layout, load_rubric(config.judge.rubric)
     pairs = {pair.key: pair.texts for pair in read_pairs_artifact(layout.pairs)}
     files, final = _label_files(config)
-    rows, people = read_hand_labels(files, pairs, rubric.parents, config.pair_columns)
-    rulings, remarks = read_rulings(final, pairs, rubric.parents, config.pair_columns)
+    with kept_notices() as about_files:
+        rows, people = read_hand_labels(files, pairs, rubric.parents, config.label_columns)
+        rulings, remarks = read_rulings(final, pairs, rubric.parents, config.label_columns)
     ruled = ({"person": ADJUDICATION, "key": k, "label": v} for k, v in rulings.items())
     answers: dict[str, Json] = {}
     for row in (*rows, *ruled):
@@ -160,7 +162,7 @@ def _gather_labels(config: Config) -> None:
         people=people,
         rulings=rulings,
         notes=notes_by_pair([*rows, *remarks]),
-        notices=notices,
+        notices=[*about_files, *notices],
         older_than_judge=sorted(older_than(judge, ledger.events)),
         is_first_judge=ledger.is_first(judge),
         before_first_judge=ledger.began_with_labels(),

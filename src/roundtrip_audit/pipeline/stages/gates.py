@@ -217,7 +217,7 @@ def _train_verifier(config: Config) -> None:
     sentences = {
         sentence
         for source in config.corpus.sources
-        for paragraph in paragraphs(source)
+        for paragraph in paragraphs(source, config.text_columns)
         for sentence in split_sentences(paragraph, ENGLISH)
         if sentence not in studied and not broken_rule(sentence)
     }

@@ -69,7 +69,7 @@ def corpus(config: Config) -> Iterator[Job]:
     def settings() -> object:
         tokenizer = first.codec_settings.tokenizer_fingerprint()
         if first.given_texts:
-            return [tokenizer, files_fingerprint([first.given_texts])]
+            return [tokenizer, files_fingerprint([first.given_texts]), *first.text_columns.values()]
         drawing = first.corpus.model_dump(exclude={"sources"}), first.language, first.seed
         return [tokenizer, sources_fingerprint(first), drawing]
 
@@ -89,7 +89,11 @@ def corpus(config: Config) -> Iterator[Job]:
 
 def sources_fingerprint(config: Config) -> list[object]:
     sources = config.corpus.sources
-    return [name if name in BUILT_IN else files_fingerprint([name]) for name in sources]
+    heading = () if set(sources) <= BUILT_IN.keys() else config.text_columns.values()
+    return [
+        *(name if name in BUILT_IN else files_fingerprint([name]) for name in sources),
+        *heading,
+    ]
 
 
 def _write_corpus(config: Config) -> None:
@@ -99,7 +103,9 @@ def _write_corpus(config: Config) -> None:
         sentences, account, notices = _as_given(config, config.given_texts), None, []
     else:
         count = open_tokenizer(config).count
-        sentences, account = draw_corpus(config.corpus, config.language, config.seed, count)
+        sentences, account = draw_corpus(
+            config.corpus, config.language, config.seed, count, config.text_columns
+        )
         notices = account.pop("notices")
         account |= config.corpus.model_dump() | {"seed": config.seed}
         log.info("Drew %d of %d candidate sentences", len(sentences), account["candidates"])
@@ -110,7 +116,7 @@ def _as_given(config: Config, source: str) -> list[Sentence]:
     """Every text of the file, in its order."""
     from roundtrip_audit.files.pairs import sentence_id
 
-    texts = list(map(tidy, one_text_a_row(source)))
+    texts = list(map(tidy, one_text_a_row(source, config.text_columns)))
     if not texts or "" in texts:
         raise AuditError(f"{source}, text {[*texts, ''].index('') + 1}: the text is empty")
     seen: Counter[str] = Counter()
