@@ -4,19 +4,16 @@ Each side runs in a process of its own, one after the other, on the CPU or on $D
 """
 
 import argparse
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
 from statistics import fmean
 
 import synthetic_sonar
-from measuring import FOLDER, hardware, report
+from measuring import FOLDER, apart, hardware, report
 from sonar_sides import DEVICE, native, sonar_space
 
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.models.int8 import has_onednn
 
-CHECKPOINT = FOLDER / "checkpoint"
 NO_SHORTCUTS = {"drafting": False, "sharing": False}
 SIDES = {
     "native_fp32": (native, "fp32", {}),
@@ -30,13 +27,7 @@ SIDES = {
 }
 PEERS = {"ctranslate2_int8": "int8", "ctranslate2_fp32": "fp32"}
 QUICK = ["native_int8", "native_fp32_no_shortcuts", "native_bf16"]  # beside the first two
-QUICK_STRIDE = 7  # sentences, in order of length
 TIE_GAPS = (0.02, 0.05, 0.1, 0.2, 0.5, 1)
-
-
-def apart(work, *arguments, **options):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(work, *arguments, **options).result()
 
 
 def runs_here(name):
@@ -55,15 +46,18 @@ def ctranslate2(precision, lengths):
     return {}, ctranslate2_peer.round_trip(folder, precision, threads=cores, **lengths)
 
 
-def run_sides(names, stride):
-    texts = sorted(apart(synthetic_sonar.build, CHECKPOINT), key=len)[stride // 2 :: stride]
+def run_sides(names, quick):
+    texts = sorted(apart(synthetic_sonar.build), key=len)
+    texts = synthetic_sonar.few(texts) if quick else texts
     runs, decoding = {}, load_config().decoding
     for name in filter(runs_here, names):
         if name in PEERS:
             runs[name] = ctranslate2(PEERS[name], runs["native_fp32"][0]["lengths"])
         else:
             side, precision, options = SIDES[name]
-            runs[name] = apart(side, CHECKPOINT, texts, decoding, precision, **options)
+            runs[name] = apart(
+                side, synthetic_sonar.CHECKPOINT, texts, decoding, precision, **options
+            )
         print(f"{name}: {runs[name][1]}", flush=True)
     return runs
 
@@ -115,7 +109,7 @@ def main():
     arguments = parser.parse_args()
     wanted = (name for name in optional if name in QUICK or not arguments.quick)
     names = [*list(SIDES)[:2], *(name for name in wanted if name not in arguments.without)]
-    report("engine", summarise(run_sides(names, QUICK_STRIDE if arguments.quick else 1)))
+    report("engine", summarise(run_sides(names, arguments.quick)))
 
 
 if __name__ == "__main__":

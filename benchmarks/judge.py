@@ -10,20 +10,16 @@ held-out figures of training/heads.py.
 """
 
 import argparse
-import io
 import json
 import os
 import random
 import subprocess
 import sys
-import tarfile
 import time
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-ROOT = Path(__file__).resolve().parents[1]
-RELEASE = "c17fa28"
 MODULES = ("config.loading", "files.pairs", "models.nli", "judges.labelling")
 
 
@@ -75,13 +71,6 @@ def measure(checkout, file, rows):
     }
 
 
-def release_from_git(folder):
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
-    return Path(folder)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
@@ -92,7 +81,7 @@ def main():
     file, rows = arguments.file, arguments.rows
     if arguments.here:
         return print(json.dumps(judge_here(str(file), rows)))
-    from measuring import report  # it imports today's package
+    from measuring import ROOT, release_from_git, report  # it imports today's package
 
     with TemporaryDirectory() as folder:
         release = measure(arguments.release or release_from_git(folder), file, rows)

@@ -1,13 +1,32 @@
-"""What every benchmark shares: where results go, and a note of the hardware."""
+"""What every benchmark shares: where results go, a note of the hardware, and the last release."""
 
+import io
+import multiprocessing
 import os
 import platform
 import re
+import subprocess
+import tarfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from roundtrip_audit.files.artifacts import write_artifact
 
 FOLDER = Path("out/benchmarks")
+ROOT = Path(__file__).resolve().parents[1]
+RELEASE = "c17fa28"
+
+
+def apart(work, *arguments, **options):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments, **options).result()
+
+
+def release_from_git(folder):
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+    return Path(folder)
 
 
 def hardware():

@@ -11,6 +11,7 @@ from functools import cache
 from itertools import count
 
 import torch
+from measuring import FOLDER
 from sentencepiece import sentencepiece_model_pb2
 
 from roundtrip_audit.codecs.sonar.tokenizer import SonarTokenizer
@@ -20,6 +21,7 @@ from roundtrip_audit.corpus.sources import paragraphs
 from roundtrip_audit.files.sonar_files import FILES
 from support import small_sonar
 
+CHECKPOINT = FOLDER / "checkpoint"
 PER_BIN, BATCH = 67, 32
 PIECES, FULL_PIECES = 4_000, 256_000
 WIDTH, INNER, LAYERS = 1024, 8192, 24
@@ -27,7 +29,12 @@ NEGLIGIBLE = 1e-12  # lost in fp32 rounding, yet no denormal, so the arithmetic 
 UNUSED_LOGIT = -40
 
 
-def build(folder):
+def few(texts):
+    """Every seventh of the sentences, which are in order of length."""
+    return texts[3::7]
+
+
+def build(folder=CHECKPOINT):
     """Returns the benchmark's sentences. A finished folder is reused."""
     record, tokenizer_file = folder / "sentences.json", folder / FILES["tokenizer"].name
     if record.exists():

@@ -63,6 +63,8 @@ class Board:
     def _read(self, job: Attempt) -> None:
         if job.started is None or id(job) in self.read_to_the_end:
             return
+        if job.running and job.following and job.following.status_file.exists():
+            job.ended = job.following.started = time.monotonic()
         if job.ended is not None:
             self.read_to_the_end.add(id(job))
         job.status = Status.read(job.status_file) or job.status

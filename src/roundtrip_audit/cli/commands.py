@@ -277,16 +277,15 @@ def stage(
     name: str,
     part: Annotated[str | None, typer.Argument(help="One of its jobs, such as a gate.")] = None,
     configfile: ConfigFiles = None,
-    shard: Annotated[int | None, typer.Option(help="Do only this shard, counted from 0.")] = None,
+    shard: Annotated[
+        list[int] | None,
+        typer.Option(help="Do only this shard, counted from 0. Repeat it for several."),
+    ] = None,
     gather: Annotated[bool, typer.Option("--gather", help="Only join the shards.")] = False,
 ) -> None:
     """Run one stage without Snakemake, as its rule does."""
     if name in ("analysis", "report"):
         _collect_garbage_rarely()
-    from roundtrip_audit.files.progress import reporting_to
     from roundtrip_audit.pipeline.runner import run_stage
 
-    config = _config(configfile)
-    job = "-".join(str(word) for word in (name, part, shard) if word is not None)
-    with reporting_to(config.layout.status(job)):
-        run_stage(name, config, shard, gather, part)
+    run_stage(name, _config(configfile), shard or (), gather, part)

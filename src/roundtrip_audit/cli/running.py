@@ -67,7 +67,7 @@ class Watcher(logging.Filter):
         # What Snakemake says of its arguments waits until we know where its log goes.
         self.preamble = StringIO()
         self.folder: Path | None = None  # where it runs, once it does
-        self.jobs: dict[int, Attempt] = {}
+        self.jobs: dict[int, list[Attempt]] = {}  # those that each of Snakemake's runs in turn
         self.errors: list[str] = []
         self.launched = False
 
@@ -87,16 +87,14 @@ class Watcher(logging.Filter):
             signal.signal(signal.SIGTERM, _stop_as_for_ctrl_c)
             if not self.verbose:
                 self._show_board()
-        elif event == LogEvent.JOB_INFO and (job := self.jobs.get(fields["jobid"])):
-            if not job.running:  # as when it is tried again
-                job.log.unlink(missing_ok=True)
-                job.status_file.unlink(missing_ok=True)
-                job.started, job.ended, job.failed = time.monotonic(), None, False
-        elif event == LogEvent.JOB_FINISHED and (job := self.jobs.get(fields["job_id"])):
-            job.ended = time.monotonic()
-        elif event == LogEvent.JOB_ERROR and (job := self.jobs.get(fields["jobid"])):
+        elif event == LogEvent.JOB_INFO and (jobs := self.jobs.get(fields["jobid"])):
+            if not any(job.running for job in jobs):  # as when it is tried again
+                _begin(jobs)
+        elif event == LogEvent.JOB_FINISHED and (jobs := self.jobs.get(fields["job_id"])):
+            _end(jobs, failed=False)
+        elif event == LogEvent.JOB_ERROR and (jobs := self.jobs.get(fields["jobid"])):
             if not hooks.INTERRUPTED.is_set():
-                job.ended, job.failed = time.monotonic(), True
+                _end(jobs, failed=True)
         elif record.levelno >= logging.ERROR:
             self.errors.append(record.getMessage().strip())
         return True
@@ -117,9 +115,13 @@ class Watcher(logging.Filter):
         run, attempts = hooks.Run.current, {}
         for scheduled in run.workflow.dag.needrun_jobs():
             if job := run.job_of(scheduled):
-                log, status = Path(scheduled.log[0]), run.layout.status(job.name)
-                attempts[job] = Attempt(log.absolute(), status.absolute(), job.shard)
-                self.jobs[run.workflow.dag.jobid(scheduled)] = attempts[job]
+                log, in_turn, following = Path(scheduled.log[0]).absolute(), run.in_turn(job), None
+                for each in reversed(in_turn):
+                    status = run.layout.status(each.name).absolute()
+                    attempts[each] = following = Attempt(
+                        log, status, each.shard, following=following
+                    )
+                self.jobs[run.workflow.dag.jobid(scheduled)] = [attempts[each] for each in in_turn]
         self.until_the_end.enter_context(Board(gather(run.plan.jobs.values(), attempts)).shown())
 
     def conclude(self, succeeded: bool) -> None:
@@ -139,7 +141,7 @@ class Watcher(logging.Filter):
 
     def _causes(self) -> list[str]:
         layout = hooks.Run.current.layout
-        failed = [job for job in self.jobs.values() if job.failed]
+        failed = [job for jobs in self.jobs.values() for job in jobs if job.failed]
         if cause := endings.cause_outside_the_jobs(layout, hooks.INTERRUPTED.is_set()):
             return [cause]
         if not failed:  # Snakemake itself objects
@@ -152,6 +154,21 @@ class Watcher(logging.Filter):
             for cause, name in logs.items()
             for line in (*cause, f"The log is {layout.logs / name}")
         ]
+
+
+def _begin(in_turn: Sequence[Attempt]) -> None:
+    for job in in_turn:
+        job.log.unlink(missing_ok=True)
+        job.status_file.unlink(missing_ok=True)
+        job.started, job.ended, job.failed = None, None, False
+    in_turn[0].started = time.monotonic()
+
+
+def _end(in_turn: Sequence[Attempt], failed: bool) -> None:
+    now = time.monotonic()
+    for job in in_turn:
+        if job.ended is None:
+            job.started, job.ended, job.failed = job.started or now, now, failed
 
 
 @contextmanager

@@ -21,6 +21,7 @@ class Attempt:
     ended: float | None = None
     failed: bool = False
     status: Status = field(default_factory=Status)
+    following: "Attempt | None" = None  # the next shard of the same process
 
     @property
     def running(self) -> bool:

@@ -8,7 +8,10 @@ from torch import Tensor
 from transformers import AutoModelForSeq2SeqLM
 
 from roundtrip_audit.codecs.protocol import Tokenized
+from roundtrip_audit.models.keeping import kept
 from roundtrip_audit.models.loading import pretrained
+
+ROOM = 16e9  # bytes; generous, since the model's size is unknown until it is loaded
 
 
 class ModelTokenizer:
@@ -35,7 +38,10 @@ class ModelTokenizer:
 
 
 def load_model(name: str, device: torch.device) -> Any:
-    return pretrained(AutoModelForSeq2SeqLM.from_pretrained, name).to(device).eval()
+    def load() -> Any:
+        return pretrained(AutoModelForSeq2SeqLM.from_pretrained, name).to(device).eval()
+
+    return kept(name, load, device, ROOM)
 
 
 def text_of(tokenizer: Any, ids: list[int]) -> str:

@@ -32,7 +32,12 @@ class Decoded:
 class TokenScore(NamedTuple):
     token: str  # as text; empty for a marker, such as the end
     log_probability: float
-    rank: int  # 1 for the decoder's first choice
+    rank: int | None = None  # 1 for the decoder's first choice; an output's tokens need none
+
+
+Scores = Sequence[TokenScore]
+# By a text, or an output's `ids`, and the row of the vector.
+KnownScores = dict[tuple[str | tuple[int, ...], int], Scores]
 
 
 class Tokenizer(Protocol):
@@ -42,7 +47,7 @@ class Tokenizer(Protocol):
 
 
 class Codec(Protocol):
-    """Texts to vectors and back. Each call loads the model that it needs, and then frees it."""
+    """Texts to vectors and back. Each call loads the model that it needs, and holds none."""
 
     def describe(self) -> Json:
         """`name`, a one-line `summary`, and whatever else a reader needs to repeat the run."""
@@ -59,3 +64,13 @@ class Scorer(Protocol):
 
     def score(self, texts: Sequence[str], vectors: Vectors) -> list[list[TokenScore]]:
         """Each token of `texts[i]`, then its end, as the decoder rates it given `vectors[i]`."""
+
+
+@runtime_checkable
+class ScoringDecoder(Protocol):
+    """The optional method with which a `Scorer` saves going over its texts a second time."""
+
+    def decode_and_score(
+        self, texts: Sequence[str], vectors: Vectors
+    ) -> tuple[dict[str, list[Decoded]], KnownScores]:
+        """What `decode` gives, and the scores of originals and outputs that it found meanwhile."""

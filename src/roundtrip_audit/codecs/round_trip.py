@@ -10,7 +10,15 @@ from itertools import zip_longest
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from roundtrip_audit.codecs.protocol import Codec, Decoded, Scorer, Tokenizer, TokenScore
+from roundtrip_audit.codecs.protocol import (
+    Codec,
+    Decoded,
+    KnownScores,
+    Scorer,
+    Scores,
+    ScoringDecoder,
+    Tokenizer,
+)
 from roundtrip_audit.codecs.vectors import cosine, joined
 from roundtrip_audit.config.transforms import NOISE, Transform
 from roundtrip_audit.files.pairs import make_pair
@@ -29,8 +37,6 @@ from roundtrip_audit.records import (
 )
 
 TIE = 0.01  # in log-probability, so two texts whose chances are within 1%
-
-Scores = Sequence[TokenScore]
 
 
 class Trip(NamedTuple):
@@ -54,7 +60,10 @@ def round_trip(
     """
     texts, transforms = [sentence.text for sentence in sentences], list(inputs)
     sent = joined(list(inputs.values()))
-    outputs = codec.decode(texts * len(inputs), sent)
+    if explain and isinstance(codec, ScoringDecoder):
+        outputs, known = codec.decode_and_score(texts * len(inputs), sent)
+    else:
+        outputs, known = codec.decode(texts * len(inputs), sent), {}
 
     encoded = {} if true_vectors is None else dict(zip(texts, true_vectors, strict=True))
     new = sorted({row.text for rows in outputs.values() for row in rows} - encoded.keys())
@@ -87,7 +96,7 @@ def round_trip(
             )
             trips.append(Trip(pair, output, index))
     if explain and isinstance(codec, Scorer):
-        return with_causes(codec, trips, sent)
+        return with_causes(codec, trips, sent, known)
     return [trip.pair for trip in trips]
 
 
@@ -101,23 +110,28 @@ def _confidence(output: Decoded) -> dict[str, float]:
     }
 
 
-def with_causes(codec: Scorer, trips: Sequence[Trip], sent: Vectors) -> list[Pair]:
+def with_causes(
+    codec: Scorer, trips: Sequence[Trip], sent: Vectors, known: KnownScores | None = None
+) -> list[Pair]:
     """Every pair, with a cause on each that is not exact."""
     # Strategies often share an original or an output, which is then scored once.
-    scores: dict[tuple[Any, int], Scores] = {}
+    scores = dict(known or {})
     wanted = dict.fromkeys(
         (text, row)
         for pair, output, row in trips
-        if not pair.exact and pair.reachable is None and not pair.input_cut
+        if not pair.exact and _can_return(pair)
         for text in (pair.original, _written(output))
+        if (text, row) not in scores
     )
     if wanted:
         texts, rows = map(list, zip(*wanted, strict=True))
-        scores = dict(zip(wanted, codec.score(texts, sent[rows]), strict=True))
+        scores |= dict(zip(wanted, codec.score(texts, sent[rows]), strict=True))
 
     def explained(pair: Pair, output: Decoded, row: int) -> Pair:
-        original = scores.get((pair.original, row), ())
-        written = scores.get((_written(output), row), ())
+        original, written = (
+            scores[text, row] if _can_return(pair) else ()
+            for text in (pair.original, _written(output))
+        )
         steps = [score.log_probability for score in written]
         if steps and output.log_probabilities and output.ids is None:
             # Its text may be tokenized otherwise than it was written, and so seem unlikely.
@@ -126,6 +140,10 @@ def with_causes(codec: Scorer, trips: Sequence[Trip], sent: Vectors) -> list[Pai
         return replace(pair, **verdict, **_parting(pair, original, written))
 
     return [trip.pair if trip.pair.exact else explained(*trip) for trip in trips]
+
+
+def _can_return(pair: Pair) -> bool:
+    return pair.reachable is None and not pair.input_cut
 
 
 def _written(output: Decoded) -> Any:

@@ -19,6 +19,7 @@ from roundtrip_audit.files.vectors import Vectors
 from roundtrip_audit.models.batching import in_batches
 from roundtrip_audit.models.devices import place
 from roundtrip_audit.models.hub import revision
+from roundtrip_audit.models.keeping import kept
 from roundtrip_audit.models.loading import pick_device, pretrained
 from roundtrip_audit.models.sentence_encoder import SentenceEncoder
 from roundtrip_audit.records import Json
@@ -46,7 +47,8 @@ class TranslationCodec:
         }
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        return SentenceEncoder(self.settings.encoder, self.device_setting)(texts)
+        load = partial(SentenceEncoder, self.settings.encoder, self.device_setting)
+        return kept(SentenceEncoder, load)(texts)
 
     @torch.inference_mode()
     def decode(self, texts: Sequence[str], vectors: Vectors) -> dict[str, list[Decoded]]:

@@ -1,6 +1,10 @@
 """Where the shipped workflow lies, and where a run's files go."""
 
+from functools import cache
 from pathlib import Path
+
+from roundtrip_audit.files.hashing import file_sha256
+from roundtrip_audit.records import digest
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel carries the workflow inside the package; a checkout has it at the top.
@@ -8,6 +12,13 @@ BUNDLE = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.pare
 DEFAULT_CONFIG = BUNDLE / "config.yaml"
 RUBRICS = BUNDLE / "workflow" / "rubrics"
 REFERENCE_PREDICTIONS = BUNDLE / "workflow" / "predictions.yaml"
+
+
+@cache
+def package_digest() -> str:
+    """A digest of every file of this package."""
+    found = (file for file in PACKAGE.rglob("*.*") if "__pycache__" not in file.parts)
+    return digest([file_sha256(file) for file in sorted(found) if file.is_file()])
 
 
 class Layout:

@@ -44,6 +44,7 @@ _channels: dict[Path, Status] = {}
 def reporting_to(path: Path) -> Iterator[None]:
     """Keep this job's status in a file, which reaches the run from any node of a cluster."""
     _channels[path] = Status()
+    report()
     try:
         yield
     finally:

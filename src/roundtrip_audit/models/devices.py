@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+import psutil
 import torch
 import torch.nn.functional as F
 
@@ -69,6 +70,8 @@ def cause(error: Exception) -> str:
 
 def free_memory(device: torch.device) -> int:
     """Count a device's free bytes, with what PyTorch kept from models that are gone."""
+    if device.type == "cpu":
+        return psutil.virtual_memory().available
     if device.type == "mps":
         torch.mps.empty_cache()
         return torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import platform
 import sys
 import tempfile
 from contextlib import suppress
@@ -17,6 +18,14 @@ def visible_gpus() -> list[str]:
     if listed is None:
         return [str(index) for index, _ in enumerate(Path("/dev").glob("nvidia[0-9]*"))]
     return [name for name in listed.split(",") if name.strip() not in ("", "-1", "NoDevFiles")]
+
+
+def this_machine() -> list[object]:
+    """What tells this machine from another, with its visible GPUs and their driver."""
+    driver = Path("/proc/driver/nvidia")
+    files = [*driver.glob("version"), *sorted(driver.glob("gpus/*/information"))]
+    system = platform.node(), platform.release(), platform.machine()
+    return [system, visible_gpus(), [file.read_text() for file in files]]
 
 
 def claim_gpu() -> int:

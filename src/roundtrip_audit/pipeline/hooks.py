@@ -58,8 +58,9 @@ class Run(Wiring):
             if read_stamps(self.layout) != self.stamps_at_first:
                 raise AuditError(f"Another run has just changed {self.config.out}. Run again.")
             self.plan = take_over(self.config)
-            running = set(map(self.job_of, self.workflow.dag.needrun_jobs()))
-            self.due = [name for name, job in self.plan.jobs.items() if job in running]
+            scheduled = filter(None, map(self.job_of, self.workflow.dag.needrun_jobs()))
+            running = {each.name for job in scheduled for each in self.in_turn(job)}
+            self.due = [name for name in self.plan.jobs if name in running]
             runner.begin(self.plan, self.due, self.workflow.local_exec)
             write_text(self.settings_file, self.layout.settings.read_text("utf-8"))
 
@@ -80,7 +81,8 @@ class Run(Wiring):
         """Clear the outputs of the jobs that failed, since Snakemake puts their old ones back."""
         dag, now = self.workflow.dag, Plan(self.config)
         for job in filter(None, map(self.job_of, (j for j in dag.jobs if not dag.finished(j)))):
-            if job.name in self.due and now.stamp(job.name) != self.plan.stamp(job.name):
+            began = job.name in self.due and now.stamp(job.name) != self.plan.stamp(job.name)
+            if began and job.shard is None:  # Snakemake knows none of a shard's files
                 with suppress(OSError):  # the disk may be full
                     outputs.clear(now, job)
         if not self.watched:

@@ -5,12 +5,10 @@ when a folder is copied. So a job is judged by its stamp instead, and never by a
 """
 
 from collections.abc import Collection, Mapping
-from functools import cache
 from pathlib import Path
 
-from roundtrip_audit.config.paths import PACKAGE
+from roundtrip_audit.config.paths import package_digest
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.files.hashing import file_sha256
 from roundtrip_audit.files.own_code import location
 from roundtrip_audit.files.usage import changed, watched
 from roundtrip_audit.pipeline.job import Job
@@ -85,7 +83,7 @@ class Plan:
 
     def code(self, job: Job) -> str | None:
         read = [self.stamp(name).outputs for name in job.after]
-        return digest(_package_digest(), read, job.quotes) if job.cheap else None
+        return digest(package_digest(), read, job.quotes) if job.cheap else None
 
     def stamp(self, name: str) -> Stamp:
         return self.stamps.get(name, Stamp())
@@ -111,9 +109,3 @@ class Plan:
             and not changed(stamp.used)
             and not any(lost(self.layout.root / name, c) for name, c in stamp.outputs.items())
         )
-
-
-@cache
-def _package_digest() -> str:
-    found = (file for file in PACKAGE.rglob("*.*") if "__pycache__" not in file.parts)
-    return digest([file_sha256(file) for file in sorted(found) if file.is_file()])

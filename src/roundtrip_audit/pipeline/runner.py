@@ -2,14 +2,17 @@
 
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import write_text
+from roundtrip_audit.files.progress import reporting_to
 from roundtrip_audit.files.usage import changed, hashes_now, recording
+from roundtrip_audit.models.keeping import keeping_models
 from roundtrip_audit.pipeline import outputs
 from roundtrip_audit.pipeline.job import Job
 from roundtrip_audit.pipeline.lock import locked
@@ -39,35 +42,33 @@ def finished_study(config: Config, inputs: Mapping[Path, str]) -> Iterator[None]
             write_record(plan, path, text)
         due = plan.due(["report"])
         begin(plan, due, on_this_machine=True)
-        for job in map(plan.jobs.__getitem__, due):
-            if job.outputs:  # a shard that only fills a cache gains nothing in one process
-                run_job(plan, job)
+        # A shard that only fills a cache gains nothing in one process.
+        _run_in_turn(plan, [plan.jobs[name] for name in due if plan.jobs[name].outputs])
         yield
 
 
 def run_stage(
     name: str,
     config: Config,
-    shard: int | None = None,
+    shards: Sequence[int] = (),
     gather: bool = False,
     part: str | None = None,
 ) -> None:
-    """Run a stage's jobs, or one part or shard of it, whether or not they are up to date."""
+    """Run a stage's jobs, or one part or some shards of it, whether or not they are up to date."""
     with locked(config, "join") as first:
         plan = take_over(config) if first else Plan(config)
         for job in _jobs_of(config, name, part):
-            if (gather or shard is not None) and not job.shards:
+            if (gather or shards) and not job.shards:
                 raise AuditError(f"The {name} stage has no shards")
-            if shard is None:
-                chosen = [*(each for each in job.shards if each.outputs and not gather), job]
-            elif not (chosen := list(job.shards[shard : shard + 1])):
+            for shard in set(shards) - set(range(len(job.shards))):
                 raise AuditError(f"`shards` is {config.shards}, so there is no shard {shard}")
+            whole = [*(each for each in job.shards if each.outputs and not gather), job]
+            chosen = [job.shards[shard] for shard in shards] or whole
             # An earlier release's analysis lacks a file that today's report reads.
             required = (plan.jobs[each] for each in job.requires if plan.jobs[each].cheap)
             chosen = [*(e for e in required if not all(map(Path.exists, e.outputs))), *chosen]
             outputs.refuse_what_is_in_the_way(plan, chosen)
-            for each in chosen:
-                run_job(plan, each)
+            _run_in_turn(plan, chosen, watched=True)
 
 
 def begin(plan: Plan, due: Sequence[str], on_this_machine: bool) -> None:
@@ -141,6 +142,15 @@ def warn_if_overtaken(config: Config, names: Collection[str]) -> None:
             "before that edit, so run again.",
             overtaken[0],
         )
+
+
+def _run_in_turn(plan: Plan, jobs: Sequence[Job], watched: bool = False) -> None:
+    """Shards share their models. A `watched` job keeps its status where a run's board reads it."""
+    for are_shards, group in groupby(jobs, lambda job: job.shard is not None):
+        with keeping_models() if are_shards else nullcontext():
+            for job in group:
+                with reporting_to(plan.layout.status(job.name)) if watched else nullcontext():
+                    run_job(plan, job)
 
 
 def _basis(plan: Plan, job: Job) -> Stamp:

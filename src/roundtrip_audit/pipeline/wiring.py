@@ -72,8 +72,22 @@ class Wiring:
         """Those of the `stage` command that makes these outputs."""
         job = next(job for job in self.plan.jobs.values() if Path(output[0]) in self._files(job))
         whole = job.name if job.shard is None else job.name.rpartition("-")[0]
-        which = ["--gather"] if job.shards else [] if job.shard is None else ["--shard", job.shard]
-        return [*whole.split("-", 1), *map(str, which), "--configfile", str(self.settings_file)]
+        shards = [f"--shard={each.shard}" for each in self.in_turn(job) if each.shard is not None]
+        which = ["--gather"] if job.shards else shards
+        return [*whole.split("-", 1), *which, "--configfile", str(self.settings_file)]
+
+    def in_turn(self, job: Job) -> list[Job]:
+        """The jobs that this one's process runs, which is none if another's runs it.
+
+        On one machine, the shards that are due are dealt out to one process for each device.
+        A user's code gets a new one for each shard, since its state could change a later result.
+        """
+        whole = next((each for each in self.jobs_with_shards() if job in each.shards), None)
+        due = [shard for shard in whole.shards if shard.name in self.due] if whole else []
+        if job not in due or job.parts or _on_a_cluster(self.workflow):
+            return [job]
+        devices, place = max(_local_gpus(self.config.device, self.workflow), 1), due.index(job)
+        return due[place::devices] if place < devices else []
 
     def jobs_of(self, stage: str) -> list[Job]:
         return list(STAGES[stage](self.config))
@@ -121,7 +135,7 @@ class Wiring:
         earlier = [
             each for each in plan.up_to([*job.after, *job.requires]) if each.name in self.due
         ]
-        needed = [file for each in earlier for file in self._files(each)]
+        needed = [file for each in earlier if self.in_turn(each) for file in self._files(each)]
         needed += [f for name in job.after for f in plan.jobs[name].outputs if f.exists()]
         return list(map(str, dict.fromkeys(needed)))
 
@@ -155,12 +169,15 @@ def model_job_share(device: str, workflow: Any) -> Share:
     An even share of the cores can leave room for a job too many, so Snakemake is also told how many
     GPUs there are, unless the user or a cluster's profile has told it.
     """
-    gpus = len(visible_gpus()) if device in ("auto", "cuda") and not _on_a_cluster(workflow) else 0
-    gpus = max(gpus, int("cuda" in device))
+    gpus = max(_local_gpus(device, workflow), int("cuda" in device))
     if gpus and workflow.global_resources.get("gpu").value is None:
         workflow.register_resource("gpu", gpus)
     cores = workflow.resource_settings.cores or usable_cores()
     return Share(max(cores // max(gpus, 1), 1), min(gpus, 1))
+
+
+def _local_gpus(device: str, workflow: Any) -> int:
+    return len(visible_gpus()) if device in ("auto", "cuda") and not _on_a_cluster(workflow) else 0
 
 
 def _on_a_cluster(workflow: Any) -> bool:

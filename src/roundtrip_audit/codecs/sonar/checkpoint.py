@@ -33,6 +33,11 @@ class Architecture:
         return self.width // HEAD_WIDTH
 
 
+def room_for_a_model(dtype: torch.dtype) -> float:
+    """The bytes that must be free to load one of SONAR's two models beside the other."""
+    return 2e9 * dtype.itemsize  # the decoder has 0.8e9 weights, and its cache may take more
+
+
 def read_tensors(path: Path) -> dict[str, torch.Tensor]:
     """A checkpoint's tensors, memory-mapped so that nothing is read until it is used."""
     try:

@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
-from roundtrip_audit.codecs.protocol import Decoded, TokenScore
+from roundtrip_audit.codecs.protocol import Decoded, KnownScores, TokenScore
 from roundtrip_audit.codecs.sonar.tokenizer import DECODER_POSITIONS, EOS, SonarTokenizer
 from roundtrip_audit.config.codecs import SonarSettings
 from roundtrip_audit.config.settings import Config
@@ -13,8 +14,12 @@ from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.files.hashing import file_sha256
 from roundtrip_audit.files.sonar_files import FINETUNED, stock_files
 from roundtrip_audit.files.vectors import Vectors
+from roundtrip_audit.models.keeping import keeping_models
 from roundtrip_audit.records import Json, digest
 from roundtrip_audit.stats.shapes import Estimate
+
+if TYPE_CHECKING:
+    from roundtrip_audit.codecs.sonar.engines import Engine
 
 PRECISION_SAMPLE = 100  # sentences
 
@@ -63,10 +68,15 @@ class SonarCodec:
             return None
         sample, language = sorted(set(texts), key=digest)[:PRECISION_SAMPLE], self.config.language
         greedy = self.config.decoding.model_copy(update={"strategies": ["greedy"]})
-        ours, exact = (
-            engine.decode(sample, engine.encode(sample, language), language, greedy)["greedy"]
-            for engine in (self.engine, self._engine_in())
-        )
+
+        def returned(engine: "Engine") -> list[Decoded]:
+            return engine.decode(sample, engine.encode(sample, language), language, greedy)[
+                "greedy"
+            ]
+
+        ours = returned(self.engine)
+        with keeping_models():  # so that those in fp32 are not kept beyond this
+            exact = returned(self._engine_in())
         return share([one.text != other.text for one, other in zip(ours, exact, strict=True)])
 
     def encode(self, texts: Sequence[str]) -> Vectors:
@@ -74,6 +84,29 @@ class SonarCodec:
 
     def decode(self, texts: Sequence[str], vectors: Vectors) -> dict[str, list[Decoded]]:
         return self.engine.decode(texts, vectors, self.config.language, self.config.decoding)
+
+    def decode_and_score(
+        self, texts: Sequence[str], vectors: Vectors
+    ) -> tuple[dict[str, list[Decoded]], KnownScores]:
+        if not hasattr(self.engine, "decode_and_rate"):
+            return self.decode(texts, vectors), {}
+        config, tokenizer = self.config, open_tokenizer(self.config)
+        outputs, rated = self.engine.decode_and_rate(
+            texts, vectors, config.language, config.decoding
+        )
+        known: KnownScores = {}
+        for row, (tag, *ratings) in rated.items():
+            opening, (source,) = TokenScore("", *tag), tokenizer.ids([texts[row]])
+            pieces = map(tokenizer.piece, [*source, EOS])
+            steps = (TokenScore(piece, *one) for piece, one in zip(pieces, ratings, strict=True))
+            known[texts[row], row] = [opening, *steps]
+            for output in (rows[row] for rows in outputs.values()):
+                pieces = map(tokenizer.piece, [*output.ids, EOS])
+                known[output.ids, row] = [
+                    opening,
+                    *map(TokenScore, pieces, output.log_probabilities),
+                ]
+        return outputs, known
 
     def score(
         self, texts: Sequence[str | tuple[int, ...]], vectors: Vectors

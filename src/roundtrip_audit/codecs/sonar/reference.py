@@ -11,13 +11,14 @@ import numpy as np
 import torch
 
 from roundtrip_audit.codecs.protocol import Decoded
-from roundtrip_audit.codecs.sonar.checkpoint import architecture_of
+from roundtrip_audit.codecs.sonar.checkpoint import architecture_of, room_for_a_model
 from roundtrip_audit.codecs.sonar.scoring import Rating, rate_tokens
 from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.config.languages import ENGLISH, LANGUAGES
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.vectors import Vectors
 from roundtrip_audit.models.batching import in_batches
+from roundtrip_audit.models.keeping import kept
 
 BATCH_SIZE = 32
 
@@ -121,6 +122,10 @@ class ReferenceEngine:
         return in_batches(score, rows, self.batch_size, "Scoring", lambda at: len(sequences[at]))
 
     def load(self, role: str) -> Any:
+        key = self.paths[role], self.device, self.dtype
+        return kept(key, partial(self._load, role), self.device, room_for_a_model(self.dtype))
+
+    def _load(self, role: str) -> Any:
         from sonar.models.sonar_text import get_sonar_text_decoder_hub, get_sonar_text_encoder_hub
 
         hub = get_sonar_text_encoder_hub() if role == "encoder" else get_sonar_text_decoder_hub()

@@ -32,8 +32,10 @@ from roundtrip_audit.files.own_code import find_part, fingerprint, location, sho
 from roundtrip_audit.judges import VERSIONS, open_judge
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.languages import check_languages, language_of, translated
-from roundtrip_audit.judges.rubric import load_rubric
+from roundtrip_audit.judges.protocol import Judge
+from roundtrip_audit.judges.rubric import Rubric, load_rubric
 from roundtrip_audit.models.cache import VerdictCache, holds_any
+from roundtrip_audit.models.keeping import kept
 from roundtrip_audit.pipeline.downloads import download_model
 from roundtrip_audit.pipeline.job import Due, Job, scattered
 from roundtrip_audit.pipeline.shards import share_of
@@ -219,11 +221,15 @@ def _label(
         rater,
         config.cache_path,
         config.device,
-        open_judge,
+        _open_once,
         config.watch,
         config.language,
         warns,
     )
+
+
+def _open_once(settings: JudgeSettings, rubric: Rubric, device: str) -> Judge:
+    return kept(rubric.digest, partial(open_judge, settings, rubric, device))
 
 
 def _label_every_pair(config: Config) -> None:

@@ -53,7 +53,7 @@ def round_trip_job(config: Config, slug: str) -> Job:
         versions=[*versions, GIVEN_VECTORS_VERSION] if config.vectors else versions,
         downloads=[partial(download_codec, config)],
         loads_model=True,
-        memory_mb=8000,
+        memory_mb=12000,  # for the encoder and the decoder together
     )
     return scattered(job, config.shards, partial(_write_shard, config), layout.shard_files)
 

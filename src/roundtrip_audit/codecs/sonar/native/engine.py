@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
 
 from roundtrip_audit.codecs.protocol import Decoded
+from roundtrip_audit.codecs.sonar.checkpoint import room_for_a_model
 from roundtrip_audit.codecs.sonar.native.beam import beam_search
-from roundtrip_audit.codecs.sonar.native.generation import Row, generate
+from roundtrip_audit.codecs.sonar.native.generation import SOURCE, Row, generate
 from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder, Encoder
 from roundtrip_audit.codecs.sonar.scoring import Rating, rate_tokens
 from roundtrip_audit.codecs.sonar.tokenizer import EOS, SonarTokenizer
@@ -22,6 +24,7 @@ from roundtrip_audit.files.vectors import Vectors
 from roundtrip_audit.models.batching import halving, in_batches
 from roundtrip_audit.models.devices import free_memory
 from roundtrip_audit.models.int8 import has_onednn
+from roundtrip_audit.models.keeping import kept
 from roundtrip_audit.records import digest
 
 # Tokens in a decoding step: enough that the weights' trip from memory is not its main cost.
@@ -47,15 +50,15 @@ class NativeEngine:
 
     def __post_init__(self) -> None:
         self.tokenizer = SonarTokenizer(self.paths["tokenizer"])
-        self._kept: dict[str, Any] = {}
         on_cpu = self.device.type == "cpu"
         self.rows = self.batch_size or (CPU_BATCH if on_cpu else GPU_BATCH)
 
     def load(self, kind: type[Model], role: str, **options: bool) -> Model:
-        """The encoder or the decoder. It is kept only in 8 bits, in which both are small."""
-        model = self._kept.get(role) or kind(self.paths[role], self.device, self.dtype, **options)
-        if self.dtype == torch.int8:
-            self._kept[role] = model
+        place = self.paths[role], self.device, self.dtype
+        load = partial(kind, *place, **options)
+        model = kept(
+            (kind, place, *options.values()), load, self.device, room_for_a_model(self.dtype)
+        )
         if model.shape.vocabulary != self.tokenizer.size:
             raise AuditError(
                 f"{self.paths[role]} has {model.shape.vocabulary} tokens, and the tokenizer "
@@ -63,12 +66,12 @@ class NativeEngine:
             )
         return model
 
-    def decoding_rows(self, decoder: Decoder, decoding: DecodingSettings) -> int:
+    def decoding_rows(self, decoder: Decoder, strategies: Sequence[str], max_tokens: int) -> int:
         """The rows to decode at once. Off the CPU their whole cache must fit beside the weights."""
         if self.batch_size or self.device.type == "cpu":
             return self.rows
-        forks = max(len(set(decoding.strategies) - {"beam"}), 1)
-        each = decoder.bytes_a_row(forks, PROMPT_TOKENS + decoding.max_tokens)
+        forks = max(len(set(strategies) - {"beam"}), 1)
+        each = decoder.bytes_a_row(forks, PROMPT_TOKENS + max_tokens)
         rows, room = self.rows, MEMORY_SHARE * free_memory(self.device)
         while rows > 1 and rows * each > room:
             rows //= 2  # in coarse steps, so that a card gives the same batches on every run
@@ -97,51 +100,75 @@ class NativeEngine:
     def decode(
         self, texts: Sequence[str], vectors: Vectors, language: str, decoding: DecodingSettings
     ) -> dict[str, list[Decoded]]:
+        return self._decode(texts, vectors, language, decoding, decoding.strategies)[0]
+
+    @torch.inference_mode()
+    def decode_and_rate(
+        self, texts: Sequence[str], vectors: Vectors, language: str, decoding: DecodingSettings
+    ) -> tuple[dict[str, list[Decoded]], dict[int, list[Rating]]]:
+        """The outputs, and by its row what `score` gives each text that fits in `max_tokens`."""
+        return self._decode(texts, vectors, language, decoding, [*decoding.strategies, SOURCE])
+
+    def _decode(
+        self,
+        texts: Sequence[str],
+        vectors: Vectors,
+        language: str,
+        decoding: DecodingSettings,
+        strategies: Sequence[str],
+    ) -> tuple[dict[str, list[Decoded]], dict[int, list[Rating]]]:
         large = self.tokenizer.size > WORTH_SCREENING and self.screening and has_onednn(self.device)
-        # Screening keeps the best token, but a sample and a beam's score rest on every logit.
-        exact = self.dtype == torch.float32 and set(decoding.strategies) != {"greedy"}
+        # Screening keeps the best token, but a sample and a score rest on every logit.
+        exact = self.dtype == torch.float32 and set(strategies) != {"greedy"}
         screened = (large and not exact) or self.dtype == torch.int8
         decoder = self.load(Decoder, "decoder", screened=screened)
         drafts = self.tokenizer.ids(texts)
         streams = (np.random.default_rng(int(digest(decoding.seed, text), 16)) for text in texts)
         uniforms = [stream.random(decoding.max_tokens) for stream in streams]
         order = sorted(range(len(texts)), key=lambda index: -len(drafts[index]))
-        done: dict[tuple[str, int], Decoded] = {}
+        done: dict[tuple[str, int], Row] = {}
+        too_long = {(SOURCE, at) for at in order if len(drafts[at]) > decoding.max_tokens}
 
         def rows(wanted: Sequence[str]) -> Iterator[Row]:
+            settled = done.keys() | too_long
             for index in order:
-                left = tuple(name for name in wanted if (name, index) not in done)
+                left = tuple(name for name in wanted if (name, index) not in settled)
                 for shared in filter(None, [left] if self.sharing else [(name,) for name in left]):
                     yield Row(index, shared, drafts[index], uniforms[index].tolist())
 
         def work(batch_size: int) -> None:
             inputs, prompt = torch.from_numpy(vectors), [EOS, self.tokenizer.language_id(language)]
-            if sampled := list(rows([name for name in decoding.strategies if name != "beam"])):
+            if sampled := list(rows([name for name in strategies if name != "beam"])):
                 for row in generate(
                     decoder, inputs, sampled, prompt, decoding, batch_size, self.drafting
                 ):
                     finish(row)
-            searched = list(rows([name for name in decoding.strategies if name == "beam"]))
+            searched = list(rows([name for name in strategies if name == "beam"]))
             size = max(batch_size // decoding.beam_size, 1)
             for start in range(0, len(searched), size):
                 for row in beam_search(decoder, inputs, searched[start:][:size], prompt, decoding):
                     finish(row)
 
         def finish(row: Row) -> None:
+            for strategy in row.strategies:
+                done[strategy, row.sentence] = row
+                if strategy != SOURCE:
+                    progress.advance(1, len(drafts[row.sentence]))
+
+        def decoded(row: Row) -> Decoded:
             count = len(row.tokens) - 1
             text, cut = self.tokenizer.text(row.tokens), count >= decoding.max_tokens
             ids = tuple(row.tokens[:-1])
-            decoded = Decoded(text, count, cut, row.log_probabilities, row.entropies, ids)
-            for strategy in row.strategies:
-                done[strategy, row.sentence] = decoded
-                progress.advance(1, len(drafts[row.sentence]))
+            return Decoded(text, count, cut, row.log_probabilities, row.entropies, ids)
 
         ways = len(decoding.strategies)
         with Progress("Decoding", ways * len(texts), ways * sum(map(len, drafts))) as progress:
-            halving(work, self.decoding_rows(decoder, decoding))
-        return {
-            name: [done[name, index] for index in range(len(texts))] for name in decoding.strategies
+            halving(work, self.decoding_rows(decoder, strategies, decoding.max_tokens))
+        outputs = {
+            name: [decoded(done[name, at]) for at in range(len(texts))]
+            for name in decoding.strategies
         }
+        return outputs, {at: row.ratings for (name, at), row in done.items() if name == SOURCE}
 
     @torch.inference_mode()
     def score(self, sequences: Sequence[list[int]], vectors: Vectors) -> list[list[Rating]]:

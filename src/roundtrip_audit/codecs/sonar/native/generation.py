@@ -3,23 +3,27 @@
 Strategies share a row until they choose different tokens. When there are too few rows to keep the
 processor busy, each also guesses ahead from the source text. A guess counts only where it is the
 token that the logits then choose, so the output is what the vector alone gives.
+
+The source itself can be one more strategy, which always takes its own next token. That scores it
+at the cost of only the tokens after an output has parted from it.
 """
 
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress, cycle, islice
+from itertools import cycle, islice
 
-import torch
 from torch import Tensor
 
 from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder
 from roundtrip_audit.codecs.sonar.native.sampling import Summary, nuclei, nucleus, summarise
+from roundtrip_audit.codecs.sonar.scoring import Rating
 from roundtrip_audit.codecs.sonar.tokenizer import EOS
 from roundtrip_audit.config.decoding import DecodingSettings
 
 LOOP_EVIDENCE, LONGEST_GUESS = 4, 16  # tokens
+SOURCE = "source"
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Row:
     tokens: list[int] = field(default_factory=list)
     log_probabilities: list[float] = field(default_factory=list)
     entropies: list[float] = field(default_factory=list)
+    ratings: list[Rating] = field(default_factory=list)  # of the source, from the language tag on
 
     @property
     def finished(self) -> bool:
@@ -48,6 +53,17 @@ class Row:
             log_probabilities=[*self.log_probabilities, log_probability],
             entropies=[*self.entropies, entropy],
         )
+
+    def with_rating(self, summary: Summary) -> "Row":
+        follows = SOURCE in self.strategies
+        return (
+            replace(self, ratings=[*self.ratings, summary.rating])
+            if follows and summary.rating
+            else self
+        )
+
+    def source_token(self, position: int) -> int:
+        return self.draft[position] if position < len(self.draft) else EOS
 
     def guess(self, count: int) -> Sequence[int]:
         """The likely next tokens: more of a loop, or what follows the last two in the draft."""
@@ -103,17 +119,21 @@ def generate(
         guesses = _share_out(active, spare, settings.max_tokens)
         starts = [len(prompt) + len(r.tokens) - len(k) for r, k in zip(active, known, strict=True)]
         feeds = [[*sure, *guess] for sure, guess in zip(known, guesses, strict=True)]
-        predicts = [
-            at >= len(k) - 1
-            for k, feed in zip(known, feeds, strict=True)
+        # The place in its row's output that each token fed predicts. The language tag's is -1.
+        places = [
+            (row, start + at + 1 - len(prompt))
+            for row, start, feed in zip(active, starts, feeds, strict=True)
             for at in range(len(feed))
         ]
-        kept = torch.tensor(list(compress(range(len(predicts)), predicts))).to(decoder.device)
-        logits = decoder.logits(decoder(cache, starts, feeds)[kept])
-        steps = enumerate(summarise(logits, _samples(active, guesses, logits, settings)))
+        rated = [row.source_token(at) if at >= 0 else prompt[at] for row, at in places]
+        follows = any(SOURCE in row.strategies for row in active)
+        logits = decoder.logits(decoder(cache, starts, feeds))
+        steps = enumerate(summarise(logits, _samples(places, logits, settings), rated * follows))
 
         going = list(enumerate(started))[step_tokens:]
         for slot, (row, guess) in enumerate(zip(active, guesses, strict=True)):
+            if not row.tokens:
+                row = row.with_rating(next(steps)[1])
             for branch in _advance(
                 row, guess, list(islice(steps, len(guess) + 1)), logits, settings
             ):
@@ -135,19 +155,12 @@ def _share_out(rows: Sequence[Row], tokens: int, max_tokens: int) -> list[Sequen
 
 
 def _samples(
-    rows: Sequence[Row],
-    guesses: Sequence[Sequence[int]],
-    logits: Tensor,
-    settings: DecodingSettings,
+    places: Sequence[tuple[Row, int]], logits: Tensor, settings: DecodingSettings
 ) -> Tensor | None:
     """A sampled token for every step on a GPU; None on a CPU, which samples only where needed."""
-    if logits.is_cpu or not any("nucleus" in row.strategies for row in rows):
+    if logits.is_cpu or not any("nucleus" in row.strategies for row, _ in places):
         return None
-    uniforms = [
-        row.uniforms[min(len(row.tokens) + ahead, settings.max_tokens - 1)]
-        for row, guess in zip(rows, guesses, strict=True)
-        for ahead in range(len(guess) + 1)
-    ]
+    uniforms = [row.uniforms[min(at, settings.max_tokens - 1)] for row, at in places]
     return nuclei(logits, settings.top_p, settings.temperature, uniforms)
 
 
@@ -171,6 +184,7 @@ def _advance(
     for token, strategies in choices.items():
         log_probability = summary.logits[token] - summary.log_normaliser
         branch = row.extended(token, log_probability, summary.entropy, strategies)
+        branch = branch.with_rating(summary)
         if guess and token == guess[0]:
             yield from _advance(branch, guess[1:], steps[1:], logits, settings)
         else:
@@ -179,6 +193,8 @@ def _advance(
 
 def _choose(strategy: str, row: Row, summary: Summary, settings: DecodingSettings) -> int | None:
     """The strategy's next token, or None if a sample has yet to be drawn."""
+    if strategy == SOURCE:
+        return row.source_token(len(row.tokens))
     if len(row.tokens) == settings.max_tokens:
         return EOS
     chance = math.exp(summary.logits[summary.best] - summary.log_normaliser)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from roundtrip_audit.codecs.sonar.scoring import Rating
 from roundtrip_audit.codecs.sonar.tokenizer import EOS, PAD
 
 UNDERFLOW = -80.0  # below this, exp gives denormal numbers, which are slow and add nothing
@@ -19,24 +20,43 @@ class Summary(NamedTuple):
     best: int
     log_normaliser: float
     entropy: float
-    logits: dict[int, float]  # of the best token, the end marker, and the further ones asked for
+    logits: dict[int, float]  # of the best token, the end marker, and the others asked for
     further: list[int]
+    rating: Rating | None  # of the token that was to be rated
 
 
-def summarise(logits: Tensor, further: Tensor | None = None) -> list[Summary]:
-    """Summarises each row of (steps, vocabulary) `logits`, keeping those of `further` tokens."""
+def summarise(
+    logits: Tensor, further: Tensor | None = None, rated: Sequence[int] = ()
+) -> list[Summary]:
+    """Summarises each row of (steps, vocabulary) `logits`, keeping those of `further` tokens.
+
+    `rated` is empty, or has a token for each step.
+    """
     # On a CPU, a few rows at a time stay in the cache through every pass.
     parts = logits.split(2 if logits.is_cpu else len(logits))
     best, normaliser, entropy = map(torch.cat, zip(*map(_reduce, parts), strict=True))
     tokens = torch.stack([best, torch.full_like(best, EOS)], dim=1)
     tokens = tokens if further is None else torch.cat([tokens, further], dim=1)
-    columns = normaliser[:, None], entropy[:, None], tokens, logits.gather(1, tokens)
-    found = []
-    for log_normaliser, spread, *rest in torch.cat([part.float() for part in columns], 1).tolist():
+    places = _logits_and_ranks(logits, rated) if rated else logits.new_zeros(len(logits), 2)
+    columns = normaliser[:, None], entropy[:, None], places, tokens, logits.gather(1, tokens)
+    rows, found = torch.cat([part.float() for part in columns], 1).tolist(), []
+    for step, (log_normaliser, spread, logit, rank, *rest) in enumerate(rows):
         named = list(map(int, rest[: tokens.shape[1]]))
         values = dict(zip(named, rest[len(named) :], strict=True))
-        found.append(Summary(named[0], log_normaliser, spread, values, named[2:]))
+        values |= {rated[step]: logit} if rated else {}
+        rating = (logit - log_normaliser, int(rank)) if rated else None
+        found.append(Summary(named[0], log_normaliser, spread, values, named[2:], rating))
     return found
+
+
+def _logits_and_ranks(logits: Tensor, tokens: Sequence[int]) -> Tensor:
+    own = logits.gather(1, torch.tensor(tokens).to(logits.device)[:, None]).float()
+    if logits.is_cpu:  # NumPy counts many times quicker
+        rows = zip(logits[:, FIRST:], own.numpy(), strict=True)
+        above = torch.tensor([np.count_nonzero(row.float().numpy() > logit) for row, logit in rows])
+    else:
+        above = (logits[:, FIRST:] > own).sum(dim=1)
+    return torch.cat([own, 1 + above[:, None].float()], dim=1)
 
 
 def _reduce(logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
