@@ -62,6 +62,39 @@ def test_scores_are_sonar_spaces(small_sonar, tmp_path, engine):
     assert (len(longest), too_long) == (511, [])
 
 
+@pytest.mark.parametrize("on_cpu", [True, False])
+@pytest.mark.parametrize("batch_size", [3, 64])
+def test_scores_from_decoding_are_sonar_spaces(
+    small_sonar, tmp_path, monkeypatch, batch_size, on_cpu
+):
+    ways = {"strategies": ["greedy", "nucleus", "beam"], "temperature": 1.5, "max_tokens": 20}
+    sonar = {"weights": str(small_sonar), "engine": "native", "batch_size": batch_size}
+    Project(tmp_path, sonar=sonar, decoding=ways, device="cpu")
+    run("weights")
+    encoder, reference = pipelines(small_sonar)
+    texts = [*sentences(12, seed=3), "", "Oslo " * 19 + "Lima", "Oslo " * 25 + "Lima"]
+    vectors = add_noise(encoder.predict(texts, "eng_Latn").numpy(), texts, 0.5, seed=1)
+    expected = [rated(reference, *one) for one in zip(texts, vectors, strict=True)]
+    codec = open_codec(load_config())
+    plain = codec.decode(texts, vectors)
+    if not on_cpu:
+        monkeypatch.setattr(torch.Tensor, "is_cpu", False, raising=False)
+    outputs, known = codec.decode_and_score(texts, vectors)
+    for row, (text, steps) in enumerate(zip(texts, expected, strict=True)):
+        assert ((text, row) in known) == (len(steps) - 2 <= 20)
+        if scores := known.get((text, row)):
+            _, logs, ranks = zip(*steps, strict=True)
+            np.testing.assert_allclose([own.log_probability for own in scores], logs, atol=1e-4)
+            assert tuple(own.rank for own in scores) == ranks
+    for way, rows in outputs.items():
+        assert [row.ids for row in rows] == [row.ids for row in plain[way]]
+        again = codec.score([row.ids for row in rows[:12]], vectors[:12])
+        for at, scores in enumerate(again):
+            tokens, logs, _ = zip(*known[rows[at].ids, at], strict=True)
+            assert tokens == tuple(own.token for own in scores)
+            np.testing.assert_allclose(logs, [own.log_probability for own in scores], atol=1e-4)
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_studys_causes_follow_from_sonar_spaces_logits(small_sonar, chat, tmp_path, engine):
     texts = [*sentences(40, seed=2), "Anna sold 北京."]

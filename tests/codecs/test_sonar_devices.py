@@ -1,6 +1,7 @@
 """SONAR off the CPU. The `meta` device stands in for a GPU, as it has shapes and no values."""
 
 import weakref
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +64,7 @@ def recordable(monkeypatch):
     """Inference mode hides the operators within a composite, and `tolist` hides its copy."""
 
     def unnumbered(*arguments):  # the zeros that stand in for values name no token
-        likely = dict.fromkeys(range(9), 0.0)
+        likely = defaultdict(float)
         return [
             own._replace(best=5, logits=likely, further=[6, 7][: len(own.further)])
             for own in summarise(*arguments)
@@ -73,7 +74,7 @@ def recordable(monkeypatch):
     for module in (generation, beam):
         monkeypatch.setattr(module, "summarise", unnumbered)
     monkeypatch.setattr(torch.Tensor, "tolist", lambda tensor: tolist(tensor.cpu()))
-    for name in ("encode", "decode", "score"):
+    for name in ("encode", "decode", "decode_and_rate", "score"):
         monkeypatch.setattr(NativeEngine, name, getattr(NativeEngine, name).__wrapped__)
 
 
@@ -91,8 +92,9 @@ def test_the_native_engine_uses_only_operators_that_mps_has(small_sonar, recorda
 
     native = NativeEngine(weight_paths(small_sonar), META, torch.float32, batch_size=8)
     settings = decoding(strategies=["greedy", "nucleus", "beam"], temperature=1.5, max_tokens=3)
+    texts = [*TEXTS[:2], "Oslo"]
     with Recording() as recording:
-        native.decode(TEXTS[:3], native.encode(TEXTS[:3], "eng_Latn"), "eng_Latn", settings)
+        native.decode_and_rate(texts, native.encode(texts, "eng_Latn"), "eng_Latn", settings)
     assert {"addmm", "index_put_", "topk", "sort.stable"} <= recording.operators
     assert not on_mps("_embedding_bag_forward_only")
     assert [name for name in recording.operators if not on_mps(name)] == []
@@ -130,7 +132,9 @@ def test_a_step_makes_one_transfer_to_the_host(small_sonar, recordable, monkeypa
     native = NativeEngine(weight_paths(small_sonar), META, torch.float32, batch_size=64)
     settings = decoding(strategies=strategies, temperature=1.5, max_tokens=4)
     with Recording() as recording:
-        native.decode(TEXTS, np.ones((len(TEXTS), 128), np.float32), "eng_Latn", settings)
+        native.decode_and_rate(
+            ["Oslo", *TEXTS], np.ones((13, 128), np.float32), "eng_Latn", settings
+        )
     assert len(steps) >= 5
     assert [*steps, recording.transfers] == list(range(len(steps) + 1))
 
@@ -154,7 +158,7 @@ class FullSize(dict):
         (8e9, 128, ["greedy", "nucleus"], 4e9),
         (8e9, 509, ["greedy", "nucleus"], 4e9),
         (8e9, 128, ["beam"], 4e9),
-        (80e9, 509, ["greedy", "nucleus"], 40e9),
+        (80e9, 509, ["greedy", "nucleus"], 35e9),
     ],
 )
 def test_the_full_size_decoder_fits_the_card(
@@ -185,7 +189,7 @@ def test_the_full_size_decoder_fits_the_card(
     native.tokenizer.size = 256_206
     settings = decoding(strategies=strategies, max_tokens=max_tokens)
     with Recording() as recording, pytest.raises(InterruptedError):
-        native.decode(TEXTS * 50, np.zeros((600, 1024), np.float32), "eng_Latn", settings)
+        native.decode_and_rate(TEXTS * 50, np.zeros((600, 1024), np.float32), "eng_Latn", settings)
     assert least < recording.peak < usable
 
 

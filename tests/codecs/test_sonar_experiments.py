@@ -1,6 +1,7 @@
 """Bare vectors, raw input and noise, on the small checkpoint."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,12 @@ import safetensors.torch
 import torch
 
 from roundtrip_audit.codecs.given_vectors import measure_fits, vector_notices
+from roundtrip_audit.codecs.sonar.native import model
 from roundtrip_audit.codecs.transforms import add_noise
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.vectors import read_vectors
+from roundtrip_audit.models import devices
 from roundtrip_audit.pipeline import shards
 from roundtrip_audit.pipeline.runner import run_stage
 from support.project import Project
@@ -184,8 +187,7 @@ def test_shards_and_engines_give_the_same_pairs(experiment, monkeypatch):
     project, whole = experiment(shards=1, decoding=decoding)
     vectors = np.load(project.out / "vectors.npy")
     _, scattered = experiment(shards=3, decoding=decoding)
-    for shard in range(3):
-        run_stage("roundtrip", load_config(), shard)
+    run_stage("roundtrip", load_config(), range(3))
     assert [len(project.read(f"shards/{n}.json")["places"]) for n in range(3)] == [14, 13, 13]
     pd.testing.assert_frame_equal(scattered, whole, atol=1e-4)
     np.testing.assert_allclose(np.load(project.out / "vectors.npy"), vectors, atol=1e-5)
@@ -194,6 +196,21 @@ def test_shards_and_engines_give_the_same_pairs(experiment, monkeypatch):
     columns = ["id", "reconstruction", "cosine", "output_tokens", "output_cut"]
     pd.testing.assert_frame_equal(reference[columns][:40], whole[columns][:40], atol=1e-4)
     assert "through the sonar-space engine" in project.report
+
+
+@pytest.mark.parametrize(("free", "loads"), [(20e9, (1, 1)), (5e9, (4, 3))])
+def test_shards_load_each_model_once_if_both_fit(experiment, monkeypatch, free, loads):
+    def counted(path):  # each model asks for its architecture once
+        read[path.name] += 1
+        return architecture_of(path)
+
+    read, architecture_of = Counter(), model.architecture_of
+    monkeypatch.setattr(shards, "WORTH_A_JOB", 5)
+    experiment(shards=3, decoding={"noise": [1.0]})
+    monkeypatch.setattr(model, "architecture_of", counted)
+    monkeypatch.setattr(devices, "free_memory", lambda _: free)
+    run_stage("roundtrip", load_config())
+    assert (read["sonar_text_encoder.pt"], read["sonar_text_decoder.pt"]) == loads
 
 
 @pytest.mark.parametrize("precision", ["int8", "bf16"])

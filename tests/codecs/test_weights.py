@@ -1,8 +1,10 @@
 import dataclasses
 import hashlib
+import platform
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -161,6 +163,38 @@ def test_auto_takes_the_native_engine_only_once_it_has_matched(small_sonar, monk
         "sonar-space",
         "the native engine failed its trial: its vectors differ",
     )
+
+
+def test_only_a_pass_is_remembered_and_only_while_nothing_changes(
+    small_sonar, tmp_path, monkeypatch
+):
+    def engine_taken(**settings):
+        config = load_config(overrides={"sonar": {"weights": str(folder)}, **settings})
+        run_stage("weights", config)
+        return read_artifact(config.layout.weights, "weights")["engine"]["name"]
+
+    folder = shutil.copytree(small_sonar, tmp_path / "weights")
+    with monkeypatch.context() as fault:
+        fault.setattr(layers, "FIRST_POSITION", 0)
+        assert engine_taken() == "sonar-space"
+    assert engine_taken() == "native"
+
+    monkeypatch.setattr(layers, "FIRST_POSITION", 0)  # which only a new check can notice
+    assert engine_taken(out="second") == "native"
+    assert Path("second/weights.json").read_text() == Path("out/weights.json").read_text()
+    assert engine_taken(device="cpu") == "sonar-space"
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setattr(platform, "node", lambda: "another-node")
+        assert engine_taken() == "sonar-space"
+    with monkeypatch.context() as upgraded:
+        (tmp_path / "torch-99.dist-info").mkdir()
+        (tmp_path / "torch-99.dist-info/METADATA").write_text("Name: torch\nVersion: 99\n")
+        upgraded.setattr(sys, "path", [*sys.path, str(tmp_path)])
+        assert engine_taken() == "sonar-space"
+    assert engine_taken() == "native"
+    decoder = folder / "sonar_text_decoder.pt"
+    torch.save(torch.load(decoder) | {"note": "retrained"}, decoder)
+    assert engine_taken() == "sonar-space"
 
 
 def test_auto_without_sonar_space_needs_known_answers(monkeypatch):

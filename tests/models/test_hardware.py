@@ -14,13 +14,23 @@ from roundtrip_audit.pipeline.runner import run_job
 from support.project import ROOT, Project
 
 
-@pytest.mark.parametrize(("visible", "threads", "gpu"), [("", 8, 0), ("0", 8, 1), ("2,5", 4, 1)])
-def test_one_model_is_loaded_for_each_gpu(tmp_path, visible, threads, gpu):
+@pytest.mark.parametrize(
+    ("visible", "threads", "gpu", "shards"),
+    [("", 8, 0, ["0123"]), ("0", 8, 1, ["0123"]), ("2,5", 4, 1, ["02", "13"])],
+)
+def test_one_model_is_loaded_for_each_gpu(tmp_path, visible, threads, gpu, shards):
     project = Project(tmp_path)
     project.environment["CUDA_VISIBLE_DEVICES"] = visible
-    plan = project.command("run", "roundtrip", "--dry-run", "--cores", "8").stdout
+    plan = project.command("run", "roundtrip", "--dry-run", "-p", "--cores", "8").stdout
     jobs = re.findall(r"(?s)rule roundtrip_shard:.*?threads: (\d+).*?gpu=(\d)", plan)
-    assert jobs == [(str(threads), str(gpu))] * 4
+    assert jobs == [(str(threads), str(gpu))] * len(shards)
+    commands = re.findall(r"stage roundtrip (--shard.*)--configfile", plan)
+    assert sorted(re.sub(r"\D", "", command) for command in commands) == shards
+
+
+def test_a_users_codec_gets_a_process_for_each_shard(tmp_path):
+    project = Project(tmp_path, codec=f"{ROOT}/tests/support/mill_codec.py:Codec")
+    assert project.run("roundtrip", "--dry-run").stdout.count("rule roundtrip_shard:") == 4
 
 
 def asked(project, *arguments):

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import time
 
 import numpy as np
 import pandas as pd
@@ -144,19 +145,23 @@ def test_a_rubric_edit_reruns_its_judge_and_reverting_it_is_free(moved, server):
     assert len(server.requests) - before == len(distinct)
 
 
-def test_a_kill_loses_only_the_shard_in_flight(moved):
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_kill_loses_only_the_shard_in_flight(moved, stop):
     (moved.folder / "corpus.txt").write_text("\n".join(sentences(420)))
     moved.configure(
         corpus={"bins": [[1, 25]], "per_bin": 420}, decoding={"strategies": ["greedy"]}, shards=3
     )
     moved.run("corpus")
-    process = moved.start("run", "roundtrip", "--cores", "1", "--verbose", start_new_session=True)
-    next(line for line in process.stderr if "steps" in line and "done" in line)
-    os.killpg(process.pid, signal.SIGKILL)
+    shutil.rmtree(moved.out / "logs/.status")
+    process = moved.start("run", "roundtrip", "--cores", "1", start_new_session=True)
+    while process.poll() is None and not (moved.out / "logs/.status/roundtrip-1.json").exists():
+        time.sleep(0.005)
+    os.killpg(process.pid, stop)
     process.communicate()
     (saved,) = (json.loads(file.read_text())["rows"] for file in moved.out.glob("shards/*.json"))
     assert len(saved) == 140
-    assert re.search(r"roundtrip_shard +2\n", moved.run("roundtrip", "--verbose").stderr)
+    resumed = moved.run("roundtrip", "--verbose", "--printshellcmds").stderr
+    assert re.findall(r"--shard=\d", resumed) == ["--shard=1", "--shard=2"]
     rows = moved.read("pairs.json")["rows"]
     assert {row["original"] for row in rows} == set(sentences(420))
     assert all(row in rows for row in saved)

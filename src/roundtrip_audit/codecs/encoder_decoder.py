@@ -39,7 +39,8 @@ class ModelTokenizer:
 
 def load_model(name: str, device: torch.device) -> Any:
     def load() -> Any:
-        return pretrained(AutoModelForSeq2SeqLM.from_pretrained, name).to(device).eval()
+        with torch.random.fork_rng([]):  # so that samples don't depend on whether it was kept
+            return pretrained(AutoModelForSeq2SeqLM.from_pretrained, name).to(device).eval()
 
     return kept(name, load, device, ROOM)
 
