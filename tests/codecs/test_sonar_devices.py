@@ -171,7 +171,7 @@ def test_the_full_size_decoder_fits_the_card(
     def at_the_last_position(decoder, cache, starts, feeds):
         return step(decoder, cache, [max_tokens] * len(starts), feeds)
 
-    def linear(weights, *names):  # without joining gigabytes of zeros on the CPU
+    def linear(weights, *names, **_):  # without joining gigabytes of zeros on the CPU
         rows, columns = weights[f"{names[0]}.weight"].shape
         size = rows * len(names)
         return Linear(torch.empty(size, columns, device=META), torch.empty(size, device=META))

@@ -105,7 +105,7 @@ class OwnCodec:
 
     def _token_scores(self, row: Any) -> list[TokenScore]:
         try:
-            scores = [TokenScore(str(token), float(log), int(rank)) for token, log, rank in row]
+            scores = [(str(token), float(log), int(rank)) for token, log, rank in row]
         except (TypeError, ValueError):
             scores = []
         if not scores or not all(-math.inf < log <= 1e-4 and rank > 0 for _, log, rank in scores):
@@ -113,7 +113,7 @@ class OwnCodec:
                 f"returned {row!r:.80} from `score`. Each text needs a list of (token, "
                 "log-probability, rank), with finite log-probabilities and ranks from 1"
             )
-        return scores
+        return [TokenScore(*score) for score in scores]
 
     def _call(self, method: str, *arguments: Any, **options: Any) -> Any:
         with blamed_on(self.name, "codec"):

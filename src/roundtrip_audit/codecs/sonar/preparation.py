@@ -39,7 +39,7 @@ def prepare_weights(config: Config) -> None:
             "download it again, or name a folder in `sonar.weights` to use other weights."
         )
     official = set(differing) <= {"decoder"}  # which the report names by its own hash
-    record = {"sha256": hashes, "official": official}
+    record: Json = {"sha256": hashes, "official": official}
     memory = _memory(config, record)
     try:
         checks = read_artifact(memory, "checks")["checks"]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -55,9 +54,11 @@ class NativeEngine:
 
     def load(self, kind: type[Model], role: str, **options: bool) -> Model:
         place = self.paths[role], self.device, self.dtype
-        load = partial(kind, *place, **options)
         model = kept(
-            (kind, place, *options.values()), load, self.device, room_for_a_model(self.dtype)
+            (kind, place, *options.values()),
+            lambda: kind(*place, **options),
+            self.device,
+            room_for_a_model(self.dtype),
         )
         if model.shape.vocabulary != self.tokenizer.size:
             raise AuditError(
@@ -164,7 +165,7 @@ class NativeEngine:
         ways = len(decoding.strategies)
         with Progress("Decoding", ways * len(texts), ways * sum(map(len, drafts))) as progress:
             halving(work, self.decoding_rows(decoder, strategies, decoding.max_tokens))
-        outputs = {
+        outputs: dict[str, list[Decoded]] = {
             name: [decoded(done[name, at]) for at in range(len(texts))]
             for name in decoding.strategies
         }

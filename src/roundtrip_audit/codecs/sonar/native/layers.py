@@ -2,6 +2,7 @@
 
 import math
 import mmap
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models.int8 import Int8Linear, has_onednn
 
 TYPICAL_ROWS = 128
+LAYERS_A_READING = 8
 FIRST_POSITION = 2  # fairseq counted positions from its padding index plus one
 
 
@@ -69,17 +71,32 @@ class Weights:
             raise AuditError(f"{self.path} has no tensor {name}")
         return self.tensors[name]
 
-    def linear(self, *names: str) -> Linear | Int8Linear:
+    def linear(self, *names: str, dtype: torch.dtype | None = None) -> Linear | Int8Linear:
         """The layer of this name, or several that share an input as one wider layer."""
+        dtype = dtype or self.dtype
         weights = [self[f"{name}.weight"] for name in names]
         weight = torch.cat(weights) if weights[1:] else weights[0]
         bias = torch.cat([self[f"{name}.bias"] for name in names])
-        if self.dtype == torch.int8:
+        if dtype == torch.int8:
             return Int8Linear(weight, bias)
-        return Linear(weight.to(self.device, self.dtype), bias.to(self.device, self.dtype))
+        return Linear(weight.to(self.device, dtype), bias.to(self.device, dtype))
 
     def norm(self, name: str) -> "Norm":
         return Norm(*(self[f"{name}.{p}"].to(self.device, copy=True) for p in ("weight", "bias")))
+
+
+def by_layer(
+    path: Path, device: torch.device, dtype: torch.dtype, layers: int
+) -> Iterator[Weights]:
+    """A reading for each layer.
+
+    With only one, the file and its packed copy would both be resident. With one each, parsing the
+    file's index would take as long as the packing.
+    """
+    for layer in range(layers):
+        if layer % LAYERS_A_READING == 0:
+            weights = Weights(path, device, dtype)
+        yield weights
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from roundtrip_audit.codecs.sonar.native.layers import (
     Embedding,
     Weights,
     between_layers,
+    by_layer,
     lazy_zeros,
 )
 from roundtrip_audit.codecs.sonar.native.vocabulary import Projection, ScreenedProjection
@@ -25,10 +26,9 @@ LOGIT_COPIES = 10  # in fp32, at the peak of sorting them for the nucleus
 class Encoder:
     def __init__(self, path: Path, device: torch.device, dtype: torch.dtype) -> None:
         self.shape = architecture_of(path)
-        # A fresh mapping for each layer, so that the file and its packed copy aren't both resident.
         self.blocks = [
-            Block(Weights(path, device, dtype), f"encoder.layers.{layer}")
-            for layer in range(self.shape.layers)
+            Block(weights, f"encoder.layers.{layer}")
+            for layer, weights in enumerate(by_layer(path, device, dtype, self.shape.layers))
         ]
         weights = Weights(path, device, dtype)
         self.embed = Embedding(weights["encoder_frontend.embed.weight"], device)
@@ -84,13 +84,13 @@ class Decoder:
     ) -> None:
         self.shape, self.device, self.dtype = architecture_of(path), device, between_layers(dtype)
         self.blocks, self.cross = [], []
-        for layer in range(self.shape.layers):
-            weights, name = Weights(path, device, dtype), f"decoder.layers.{layer}"
+        for layer, weights in enumerate(by_layer(path, device, dtype, self.shape.layers)):
+            name = f"decoder.layers.{layer}"
             self.blocks.append(Block(weights, name))
             parts = (f"{name}.encoder_decoder_attn.{part}_proj" for part in ("v", "output"))
             # These carry the vector, and run once a sentence, so 8 bits would gain nothing.
-            weights.dtype = self.dtype
-            self.cross.append([weights.linear(part) for part in parts])
+            self.cross.append([weights.linear(part, dtype=self.dtype) for part in parts])
+        del weights  # or its pages would stay while the vocabulary is packed
 
         def table() -> Tensor:  # the output projection is tied to it
             return Weights(path, device, dtype)["decoder_frontend.embed.weight"]

@@ -9,6 +9,7 @@ from roundtrip_audit.codecs.sonar.native.layers import Linear, between_layers, l
 from roundtrip_audit.models.int8 import Int8Linear, Rounded
 
 CHUNK = 4_096  # tokens, so that a chunk's logits stay in the processor's cache
+CHUNKS_A_READING = 32
 RESCORED, BLOCK = 64, 64  # tokens
 
 
@@ -20,8 +21,8 @@ class Projection:
         self.device, self.dtype, self.size = device, between_layers(dtype), len(table())
         self.chunk = CHUNK if device.type == "cpu" else self.size
         self._logits = torch.empty(0)
-        starts = range(0, self.size, 8 * self.chunk)
-        parts = (table()[start:][: 8 * self.chunk].split(self.chunk) for start in starts)
+        step = CHUNKS_A_READING * self.chunk
+        parts = (table()[start:][:step].split(self.chunk) for start in range(0, self.size, step))
         self.layers = [self._layer(rows) for part in parts for rows in part]
 
     def _layer(self, rows: Tensor) -> Linear | Int8Linear:
