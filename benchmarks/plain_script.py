@@ -29,7 +29,7 @@ def main(weights, texts_file, output, device="cpu"):
 
     def decode(sampler, temperature):
         options = {"temperature": temperature, "max_gen_len": (0, MAX_TOKENS + 1)}
-        return decoder.predict(vectors, ENGLISH, BATCH_SIZE, sampler=sampler, **options)
+        return decoder.predict(vectors, ENGLISH, batch_size=BATCH_SIZE, sampler=sampler, **options)
 
     device, texts = torch.device(device), Path(texts_file).read_text().splitlines()
     tokenizer = load_nllb_tokenizer(

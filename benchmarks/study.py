@@ -118,6 +118,7 @@ def main():
     folder_digest(synthetic_sonar.CHECKPOINT)
     with TemporaryDirectory() as folder:
         study = whole_study(Path(folder), synthetic_sonar.few(texts), quick)
+        print(study, flush=True)
         job = None if quick else round_trip_job(Path(folder), texts)
     report("study", {"device": DEVICE, "study": study, "round_trip_job": job})
 

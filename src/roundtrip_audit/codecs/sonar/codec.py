@@ -62,10 +62,10 @@ class SonarCodec:
 
     def against_fp32(self, texts: Sequence[str]) -> Estimate | None:
         """The share of a sample whose greedy text this precision changes."""
-        from roundtrip_audit.stats.intervals import share
-
         if self.precision == "fp32":
             return None
+        from roundtrip_audit.stats.intervals import share
+
         sample, language = sorted(set(texts), key=digest)[:PRECISION_SAMPLE], self.config.language
         greedy = self.config.decoding.model_copy(update={"strategies": ["greedy"]})
 

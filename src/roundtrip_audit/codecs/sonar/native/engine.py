@@ -53,13 +53,9 @@ class NativeEngine:
         self.rows = self.batch_size or (CPU_BATCH if on_cpu else GPU_BATCH)
 
     def load(self, kind: type[Model], role: str, **options: bool) -> Model:
-        place = self.paths[role], self.device, self.dtype
-        model = kept(
-            (kind, place, *options.values()),
-            lambda: kind(*place, **options),
-            self.device,
-            room_for_a_model(self.dtype),
-        )
+        path, device, dtype = self.paths[role], self.device, self.dtype
+        key, room = (kind, path, device, dtype, *options.values()), room_for_a_model(dtype)
+        model = kept(key, lambda: kind(path, device, dtype, **options), device, room)
         if model.shape.vocabulary != self.tokenizer.size:
             raise AuditError(
                 f"{self.paths[role]} has {model.shape.vocabulary} tokens, and the tokenizer "
