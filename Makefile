@@ -80,6 +80,7 @@ test: $(STAMP)-test
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 bench: $(STAMP)-bench
+	PYTHONPATH=tests $(BIN)/python benchmarks/study.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/engine.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/scale.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/loops.py
