@@ -1,6 +1,6 @@
 """What a user of sonar-space would write in place of the round-trip job.
 
-    python benchmarks/plain_script.py WEIGHTS TEXTS OUTPUT
+    python benchmarks/plain_script.py WEIGHTS TEXTS OUTPUT [DEVICE]
 
 It loads, encodes, decodes greedily and by nucleus sampling, and encodes again. It scores nothing.
 """

@@ -4,7 +4,7 @@ Every time is that of a whole command, in a new folder, on the CPU or on $DEVICE
 models are downloaded, and the weights hashed, before any clock starts.
 """
 
-import argparse
+import compileall
 import json
 import os
 import subprocess
@@ -38,6 +38,7 @@ class Study:
     def __init__(self, folder, texts, checkout=ROOT):
         self.folder, self.checkout = folder, checkout
         self.weights = synthetic_sonar.CHECKPOINT.resolve()
+        compileall.compile_dir(checkout / "src", quiet=1)  # as installing does
         folder.mkdir()
         (folder / "texts.txt").write_text("\n".join(texts))
         settings = {"texts": "texts.txt", "device": DEVICE, "sonar": {"weights": str(self.weights)}}
@@ -74,19 +75,18 @@ def agreement(ours, theirs):
     return fmean(one == other for one, other in zip(ours, theirs, strict=True))
 
 
-def whole_study(folder, texts, quick):
+def whole_study(folder, texts):
     today = Study(folder / "today", texts)
     (folder / "pair.csv").write_text("original,reconstruction\nIt rained.,It snowed.\n")
     Study(folder / "downloads", texts).run("--config", f"pairs={folder}/pair.csv", "texts=null")
+    release = Study(folder / "release", texts, release_from_git(folder / "source"))
     found = {
         "sentences": len(texts),
         "first_check": Study(folder / "first", texts).run("weights"),
         "repeated": today.run(),
+        "release": release.run(),
+        "plain_script": today.plain_script(),
     }
-    if quick:
-        return found
-    release = Study(folder / "release", texts, release_from_git(folder / "source"))
-    found |= {"release": release.run(), "plain_script": today.plain_script()}
     return found | {
         "share_of_the_releases_time": found["repeated"]["seconds"] / found["release"]["seconds"],
         "as_the_release": {
@@ -111,15 +111,11 @@ def round_trip_job(folder, texts):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="today's small study alone")
-    quick = parser.parse_args().quick
     texts = sorted(apart(synthetic_sonar.build), key=len)
     folder_digest(synthetic_sonar.CHECKPOINT)
     with TemporaryDirectory() as folder:
-        study = whole_study(Path(folder), synthetic_sonar.few(texts), quick)
-        print(study, flush=True)
-        job = None if quick else round_trip_job(Path(folder), texts)
+        study = whole_study(Path(folder), synthetic_sonar.few(texts))
+        job = round_trip_job(Path(folder), texts)
     report("study", {"device": DEVICE, "study": study, "round_trip_job": job})
 
 

@@ -20,6 +20,8 @@ def main() -> None:
     logger.setLevel(logging.INFO)
     logger.propagate = False
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    # PyTorch then asks Linux for huge pages. With small ones, page faults are most of loading.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     warnings.filterwarnings("ignore", "Support for Transformers", FutureWarning, "peft")
     # Snakemake passes on `--cores 8` even with 2 cores, where the threads would only fight.
     for variable in THREAD_VARIABLES:
