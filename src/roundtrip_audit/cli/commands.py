@@ -47,6 +47,15 @@ def _collect_garbage_rarely() -> None:
     atexit.register(gc.freeze)
 
 
+def _collect_only_young_garbage() -> None:
+    """For a process that keeps its models to the end, where a full collection finds nothing.
+
+    Not for one that runs a user's code, whose open files may be flushed only by the last one.
+    """
+    gc.set_threshold(*gc.get_threshold()[:2], 1_000)
+    atexit.register(gc.freeze)
+
+
 RUN_HELP = """Usage: roundtrip-audit run [TARGET]... [OPTIONS]
 
 Run what is out of date, with the settings in ./config.yaml.
@@ -288,4 +297,8 @@ def stage(
         _collect_garbage_rarely()
     from roundtrip_audit.pipeline.runner import run_stage
 
-    run_stage(name, _config(configfile), shard or (), gather, part)
+    config = _config(configfile)
+    rater = {"judge": config.judge, "second_judge": config.second_judge}.get(name)
+    if rater and rater.kind != "own":
+        _collect_only_young_garbage()
+    run_stage(name, config, shard or (), gather, part)
