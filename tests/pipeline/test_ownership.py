@@ -135,3 +135,15 @@ def test_an_old_report_that_is_put_back_is_not_taken_for_this_runs(project):
     assert project.report.count("# Round-trip audit") == 1 and intact("out/tables/mine.csv")
     Path("pairs.jsonl").rename("renamed.jsonl")
     assert "renamed.jsonl" in audit("renamed.jsonl").results["run"]["codec"]["summary"]
+
+
+def test_a_file_that_the_users_judge_never_closes_is_written_out(project):
+    Path("mine.py").write_text(
+        "notes = open('notes.txt', 'a')\n"
+        "def judge(originals, reconstructions):\n"
+        "    notes.write('asked')\n"
+        "    return ['number'] * len(originals)\n"
+    )
+    project.configure(judge={"backend": "mine.py:judge"}, second_judge=None)
+    project.run("judge")
+    assert "asked" in Path("notes.txt").read_text()

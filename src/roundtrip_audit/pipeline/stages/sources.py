@@ -58,7 +58,7 @@ def _weights_job(config: Config, slug: str) -> Job:
         check=check,
         downloads=[partial(download_sonar, config)],
         loads_model=True,
-        memory_mb=8000,
+        memory_mb=12000,
     )
 
 
