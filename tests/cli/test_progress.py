@@ -63,7 +63,7 @@ def test_the_run_hears_of_progress_unless_it_is_quiet(capsys):
 
     with quiet():
         work()
-    assert (Status.read(Path("status")), capsys.readouterr().err) == (None, "")
+    assert (Status.read(Path("status")), capsys.readouterr().err) == (Status(), "")  # only begun
     work()
     assert Status.read(Path("status")) == Status("Judging", "1 of 4", 0.25)
 
