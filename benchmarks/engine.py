@@ -48,7 +48,7 @@ def ctranslate2(precision, lengths):
 
 def run_sides(names, quick):
     texts = sorted(apart(synthetic_sonar.build), key=len)
-    texts = synthetic_sonar.few(texts) if quick else texts
+    texts = synthetic_sonar.few(texts)[::2] if quick else texts
     runs, decoding = {}, load_config().decoding
     for name in filter(runs_here, names):
         if name in PEERS:
