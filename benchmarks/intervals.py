@@ -1,4 +1,4 @@
-"""How often each corrected interval covers the truth, and how wide it is.
+"""How often each interval covers the truth, and how wide it is.
 
 PYTHONPATH=tests python benchmarks/intervals.py [STUDIES]
 """
@@ -9,6 +9,7 @@ from itertools import product
 import pandas as pd
 from measuring import report
 
+from support.first_screen import SCENARIOS, coverage
 from support.simulation import (
     EIGHT_RATES,
     JUDGES,
@@ -37,6 +38,7 @@ def main():
         )
         cells.append(vars(world) | {"figures": summary.round(4).to_dict("index")})
     others = {"commonest": commonest(studies), "eight_conditions": eight_conditions(studies)}
+    others["first_screen"] = [vars(each) | coverage(each, studies).to_dict() for each in SCENARIOS]
     report("intervals", {"studies": studies, "labels": LABELS, "cells": cells, **others})
 
 

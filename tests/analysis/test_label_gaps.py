@@ -18,7 +18,7 @@ from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.summary import _next_step
-from roundtrip_audit.stats.agreement import agreement_with_gaps
+from support.designs import agree
 from support.project import write_jsonl
 
 PAIRS = [{"original": f"Mill {n} ran.", "reconstruction": f"Mill {n} sat."} for n in range(200)]
@@ -42,7 +42,7 @@ def next_step(project):
 def test_kappas_interval_holds_every_completion():
     labels = ["faithful", "number", "added"]
     judge = [*np.random.default_rng(0).choice(labels, 40).tolist(), *labels, "faithful"]
-    found = agreement_with_gaps(judge, judge[:40] + ["unsure"] * 4, 300, 0, [1] * 44)
+    found = agree(judge, judge[:40] + ["unsure"] * 4, 300, 0)
     kappa = found["eight_way"]["kappa"]
     every = [cohen_kappa_score(judge, [*judge[:40], *end]) for end in product(labels, repeat=4)]
     assert (found["pairs"], kappa["value"]) == (40, 1) and kappa["low"] < min(every)

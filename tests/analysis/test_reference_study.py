@@ -58,7 +58,7 @@ def test_the_tables(study):
     strictest = greedy["cosine_gate"]["thresholds"][-1]
     assert (strictest["caught"]["count"], strictest["flagged"]["count"]) == (39, 164)
     assert (greedy["entity_or_number"]["count"], greedy["entity_or_number"]["total"]) == (39, 54)
-    assert greedy["scores"]["cosine"]["pairs"] == 640
+    assert greedy["scores"]["cosine"]["pairs"] == 1500
     briers = [row["brier"] for row in results["predictions"]["rows"]]
     assert briers == pytest.approx([0.2025, 0.0784, 0.4225, 0.09, 0.1024])
     assert greedy["reweighted"]["value"] is None
@@ -73,7 +73,7 @@ def test_the_csv_tables(study):
 def test_every_artifact_is_strict_versioned_json(study):
     names = {path.name for path in study.out.glob("*.json")}
     assert names >= {"pairs.json", "meta.json", "calibration_keys.json", "calibration_hand.json"}
-    assert {study.read(name)["version"] for name in names} == {1}
+    assert {study.read(name)["version"] for name in names} == {1, 2}
 
 
 def test_snakemakes_own_report(study):

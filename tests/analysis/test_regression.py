@@ -11,7 +11,7 @@ import pytest
 from roundtrip_audit import AuditError, audit, compare
 from roundtrip_audit.analysis.regression import check_rise
 from roundtrip_audit.report.markdown import render
-from roundtrip_audit.stats.paired import paired_difference
+from support.designs import paired_difference
 from support.project import Project
 
 
@@ -100,5 +100,6 @@ def test_many_conditions_raise_few_false_alarms(rate):
     for _ in range(400):
         flags = rng.random((8, 2, 200)) < rate
         found = {n: paired_difference(*two) | {"corrected": None} for n, two in enumerate(flags)}
+        found = {n: one | {"at_worst": one["difference"]} for n, one in found.items()}
         alarms += bool(check_rise(found, True, 0)["worse"])
     assert alarms <= 20  # 2.5% is 10; eight unwidened intervals would give about 70

@@ -13,6 +13,7 @@ from roundtrip_audit.judges.llm import build_request
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.records import Texts
+from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.rates import by_subcategory
 from support.project import write_jsonl
 from support.rubrics import UNIT, rubric_with
@@ -84,11 +85,11 @@ def test_they_roll_up_as_shares_of_the_flagged_pairs():
         + [("number", "date", True), ("number", None, True), ("added", None, True)]
         + [("faithful", "synonym", False), (None, None, False)],
         columns=["label", "subcategory", "fabricated"],
-    )
-    shares = by_subcategory(rows)
+    ).assign(document=None)
+    shares = by_subcategory(Design(rows))
     assert {name: own["value"] for name, own in shares["number"].items()} == {
         "date": 0.2,
         "unit": 0.4,
     }
     assert shares["added"] == {}
-    assert not any(by_subcategory(rows.assign(subcategory=float("nan"))).values())
+    assert not any(by_subcategory(Design(rows.assign(subcategory=float("nan")))).values())

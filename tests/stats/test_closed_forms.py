@@ -11,10 +11,12 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 from statsmodels.stats.rates import confint_poisson
 
+from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.intervals import proportion
-from roundtrip_audit.stats.paired import compare_conditions, paired_difference
+from roundtrip_audit.stats.paired import compare_conditions
 from roundtrip_audit.stats.rates import length_effect
 from roundtrip_audit.stats.recommendation import conformal_threshold
+from support.designs import design, paired_difference
 
 
 def close(expected):
@@ -41,7 +43,9 @@ def test_holms_adjustment(seed):
     names = np.repeat(list("abcde"), 60)
     chances = np.repeat([0.1, 0.1, 0.2, 0.4, 0.4], 60)
     table = pd.DataFrame({"condition": names, "strategy": names, "sentence": [*range(60)] * 5})
-    table = table.assign(judged=True, exact=False, noise=0, transform=None, system=None)
+    table = table.assign(
+        judged=True, exact=False, noise=0, transform=None, system=None, document=None
+    )
     found = compare_conditions(
         table.assign(fabricated=np.random.default_rng(seed).random(300) < chances)
     )
@@ -55,7 +59,10 @@ def test_the_conformal_rank(miss_share, confidence):
     for size in range(120):
         risks = stats.binom.cdf(range(size), size, miss_share)
         expected = (risks <= 1 - confidence).sum() or None
-        assert conformal_threshold(range(1, size + 1), miss_share, confidence) == expected
+        assert (
+            conformal_threshold(pd.Series(range(1, size + 1)), design(size), miss_share, confidence)
+            == expected
+        )
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -65,7 +72,7 @@ def test_the_length_effect(seed):
     fabricated, bins = rng.random(400) < 0.1 + tokens / 200, (tokens - 1) // 10
     length = pd.Categorical.from_codes(bins, list("abc"))
     rows = pd.DataFrame({"extent": tokens, "fabricated": fabricated, "length": length})
-    found = length_effect(rows.assign(judged=True))
+    found = length_effect(Design(rows.assign(document=None)))
 
     counts = pd.crosstab(bins, fabricated).to_numpy()
     assert found["trend"]["p"] == close(Table(counts).test_ordinal_association().pvalue)

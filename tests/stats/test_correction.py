@@ -10,6 +10,7 @@ from scipy import stats
 from roundtrip_audit.checking.sample import draw_sample, flagged_quota
 from roundtrip_audit.stats import correction
 from roundtrip_audit.stats.correction import (
+    HandSample,
     Stratum,
     corrected_rate,
     corrected_share,
@@ -68,7 +69,8 @@ def table(*groups):
         for stratum, size, labelled, positives in groups
         for number in range(size)
     )
-    return rows.assign(unsure=False, stratum_rate=rows.groupby("stratum").truth.transform("mean"))
+    rates = rows.groupby("stratum").truth.transform("mean")
+    return HandSample(rows.assign(unsure=False, document=None, stratum_rate=rates))
 
 
 def test_the_estimates_weight_each_stratum_by_its_size():
@@ -139,15 +141,15 @@ def test_the_intervals_cover_when_hard_pairs_are_left_blank(monkeypatch):
 
 
 def test_the_intervals_hold_those_of_any_labels_on_the_unsure_pairs():
-    rows = table(("flagged", 100, 40, 25), ("passed", 400, 60, 10))
+    rows = table(("flagged", 100, 40, 25), ("passed", 400, 60, 10)).rows
     hard = rows.key.isin([f"{name}{n}" for name in ("flagged", "passed") for n in range(5, 11)])
     even = pd.Series(rows.index % 2 == 0)
 
     def figures(rows):
-        yield from judge_accuracy(rows, 0).values()
-        yield corrected_share(rows, rows.truth * even, rows.truth, 0, within=even)
-        yield corrected_share(rows, rows.truth * even, rows.truth, 0)
-        yield rate_difference(rows[even], rows[~even], 0)
+        yield from judge_accuracy(HandSample(rows), 0).values()
+        yield corrected_share(HandSample(rows), rows.truth * even, rows.truth, 0, within=even)
+        yield corrected_share(HandSample(rows), rows.truth * even, rows.truth, 0)
+        yield rate_difference(HandSample(rows[even]), HandSample(rows[~even]), 0)
 
     wide = list(figures(rows.assign(truth=rows.truth.mask(hard), unsure=hard)))
     for truth in (even, ~even, rows.fabricated, ~rows.fabricated):
@@ -187,18 +189,16 @@ def test_recall_is_not_given_when_no_miss_was_sampled():
 
 
 def test_a_share_is_weighted_and_says_when_labels_are_too_few():
-    rows = table(("flagged", 20, 10, 8), ("passed", 500, 50, 2))
-    missed = corrected_share(rows, rows.truth * ~rows.fabricated, rows.truth, 0)
-    assert missed["value"] == pytest.approx(20 / (16 + 20))
-    whole = table(("flagged", 20, 20, 8), ("passed", 50, 50, 2))
-    exact = stats.binomtest(2, 10).proportion_ci()
-    missed = corrected_share(whole, whole.truth * ~whole.fabricated, whole.truth, 0)
-    assert (missed["low"], missed["high"]) == pytest.approx(exact, abs=0.01)
-    few = table(("flagged", 20, 10, 2), ("passed", 500, 50, 0))
-    assert (
-        "hold 2 fabrications; about 300 would find 10"
-        in corrected_share(few, few.truth, few.truth, 0)["reason"]
-    )
+    def missed(*groups):
+        rows = (sample := table(*groups)).rows
+        return corrected_share(sample, rows.truth * ~rows.fabricated, rows.truth, 0)
+
+    weighted = missed(("flagged", 20, 10, 8), ("passed", 500, 50, 2))
+    assert weighted["value"] == pytest.approx(20 / (16 + 20))
+    whole, exact = missed(("flagged", 20, 20, 8), ("passed", 50, 50, 2)), stats.binomtest(2, 10)
+    assert (whole["low"], whole["high"]) == pytest.approx(exact.proportion_ci(), abs=0.01)
+    few = missed(("flagged", 20, 10, 2), ("passed", 500, 50, 0))
+    assert "hold 2 fabrications; about 300 would find 10" in few["reason"]
 
 
 def test_flagged_pairs_are_drawn_at_twice_the_rate(tmp_path):

@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from roundtrip_audit.stats.documents import design_of
-from roundtrip_audit.stats.intervals import share
-from roundtrip_audit.stats.paired import paired_difference
+from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.rates import length_effect
 from roundtrip_audit.stats.table import with_length_bins
+from support.designs import agree, design, paired_difference, share
 
 STUDIES, CORRELATION = 1000, 0.05
 SIZES = {"equal": np.full(30, 50), "unequal": np.geomspace(5, 200, 30).astype(int)}
@@ -58,7 +57,7 @@ def test_equal_documents_give_the_t_test_of_their_means():
     values = flags(np.random.default_rng(1), 0.2, documents) - 0.15
     z = values.mean() / stats.sem(values)
     expected = stats.ttest_1samp(values.reshape(30, 50).mean(axis=1), 0).pvalue
-    assert design_of(values, documents).p_value(z) == pytest.approx(expected)
+    assert design(1500, documents).effect(pd.Series(values)).p_value(z) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -85,8 +84,8 @@ def test_one_bad_document_shows_no_difference_and_no_trend():
     assert paired_difference(np.zeros(200), bad, documents)["p"] > 0.1
     rows = pd.DataFrame({"extent": documents + 1, "fabricated": bad, "judged": True})
     rows = with_length_bins(rows, [(1, 5), (6, 10)])
-    assert length_effect(rows)["trend"]["p"] < 1e-5
-    assert length_effect(rows.assign(document=documents))["trend"]["p"] > 0.1
+    assert length_effect(Design(rows.assign(document=None)))["trend"]["p"] < 1e-5
+    assert length_effect(Design(rows.assign(document=documents)))["trend"]["p"] > 0.1
 
 
 @pytest.mark.parametrize("outcome", [0, 1])
@@ -95,3 +94,16 @@ def test_outcomes_that_never_vary_keep_an_interval(outcome):
     found = paired_difference(np.zeros(20), np.full(20, outcome), documents)
     assert found["difference"]["low"] < found["difference"]["high"] and 0.01 < found["p"] <= 1
     assert share([], documents=[])["value"] is paired_difference([], [], [])["p"] is None
+
+
+def test_kappa_is_unsure_when_the_raters_differ_in_two_documents_only():
+    documents = np.repeat(np.arange(10), 20)
+    first = np.where(np.arange(200) % 2, "number", "faithful")
+    second = np.where(documents < 2, first[::-1], first)
+    apart, together = (
+        agree(first, second, 2000, 0, documents=each)["binary"]["kappa"]
+        for each in (None, documents)
+    )
+    assert apart["value"] == together["value"] == pytest.approx(0.6)
+    # Kappa is twice the agreement less 1 here, and 8 of 10 has an exact lower limit of 44%.
+    assert together["low"] < 2 * 0.5 - 1 and apart["low"] > 0.45

@@ -14,14 +14,17 @@ from sklearn.preprocessing import StandardScaler
 from roundtrip_audit import AuditError, check
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.stats.blending import apply_blend, cross_validated, fit_blend
+from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.ranking import operating_point, ranking, risk_coverage
 from roundtrip_audit.stats.recommendation import conformal_threshold, recommend
+from support.designs import design
 from support.project import write_jsonl
 
 
-def table(fabricated, originals=None):
+def table(fabricated, originals=None, weights=1.0, documents=None):
     names = originals if originals is not None else range(len(fabricated))
-    return pd.DataFrame({"original": list(names), "fabricated": fabricated, "exact": False})
+    rows = pd.DataFrame({"original": list(names), "fabricated": fabricated, "exact": False})
+    return Design(rows.assign(document=documents), weights)
 
 
 def columns(values):
@@ -33,7 +36,7 @@ def test_weighted_ranking_matches_scikit_learn():
     rng = np.random.default_rng(0)
     truth, weights = rng.random(200) < 0.3, rng.choice([0.5, 7], 200)
     scores = (rng.normal(size=200) + truth).round(1)
-    found = ranking(table(truth), pd.Series(scores), 100, 0, pd.Series(weights))
+    found = ranking(pd.Series(scores), table(truth, weights=weights), 100, 0)
     for name, metric in (("auroc", roc_auc_score), ("average_precision", average_precision_score)):
         assert found[name]["value"] == pytest.approx(metric(truth, scores, sample_weight=weights))
 
@@ -41,15 +44,15 @@ def test_weighted_ranking_matches_scikit_learn():
 def test_the_operating_point_and_the_risk_curve():
     rows = table([False] * 20 + [True] * 5)
     scores = pd.Series([*range(20), 5, 17, 17.5, 30, 31])
-    point = operating_point(rows, scores)
+    point = operating_point(scores, rows)
     assert (point["threshold"], point["faithful_flagged"]["count"], point["caught"]["count"]) == (
         17,
         2,
         3,
     )
-    risk = risk_coverage(rows, scores)
+    risk = risk_coverage(scores, rows)
     assert (risk[9], risk[19], risk[-1]) == (0, 0.1, 0.2)  # the lowest 5, 10 and 25
-    assert set(risk_coverage(rows, scores * 0)) == {0.2}
+    assert set(risk_coverage(scores * 0, rows)) == {0.2}
 
 
 def test_a_saved_blend_scores_as_scikit_learn_does():
@@ -69,13 +72,14 @@ def test_folds_keep_a_sentence_together():
     sentence = np.repeat(np.arange(60), 5)
     rows = table((rng.random(60) < 0.5)[sentence], sentence)
     scores = cross_validated(columns(rng.normal(size=(60, 80))[sentence]), rows, 0)
-    assert roc_auc_score(rows.fabricated, scores) < 0.7
+    assert roc_auc_score(rows.rows.fabricated, scores) < 0.7
 
 
 @pytest.mark.parametrize("count", [21, 22, 38, 100, 1000])
 def test_the_threshold_is_the_highest_that_keeps_the_promise(count):
     kept = [k for k in range(1, count + 1) if beta.cdf(0.1, k, count + 1 - k) >= 0.9]
-    assert conformal_threshold(np.arange(count, 0, -1), 0.1, 0.9) == max(kept, default=None)
+    scores = pd.Series(range(count, 0, -1))
+    assert conformal_threshold(scores, design(count), 0.1, 0.9) == max(kept, default=None)
 
 
 @pytest.mark.parametrize("fabrications", [32, 57, 150])
@@ -84,7 +88,9 @@ def test_the_promise_holds_when_the_gate_is_chosen_too(fabrications):
     rng, settings = np.random.default_rng(0), load_config().analysis
     rows, misses = table(np.arange(3 * fabrications) < fabrications), []
     for seed in range(200):
-        scores = {name: rng.normal(size=len(rows)) + rows.fabricated for name in "abcde"}
+        scores = {
+            name: rng.normal(size=3 * fabrications) + rows.rows.fabricated for name in "abcde"
+        }
         misses.append(
             norm.cdf(recommend(rows, scores, None, True, settings, seed)["threshold"] - 1)
         )
@@ -158,7 +164,35 @@ def test_the_auroc_interval_covers_with_few_fabrications(fabrications, spread):
     rng, rows, covered = np.random.default_rng(0), table(np.arange(300) < fabrications), []
     shift = norm.ppf(0.9) * np.hypot(1, spread)  # for an AUROC of 0.9
     for seed in range(150):
-        scores = rng.normal(shift * rows.fabricated, np.where(rows.fabricated, spread, 1))
-        found = ranking(rows, pd.Series(scores), 200, seed)["auroc"]
+        scores = rng.normal(shift * rows.rows.fabricated, np.where(rows.rows.fabricated, spread, 1))
+        found = ranking(pd.Series(scores), rows, 200, seed)["auroc"]
         covered.append(found["low"] <= 0.9 <= found["high"])
     assert np.mean(covered) >= 0.93
+
+
+def test_the_promise_and_the_auroc_allow_for_documents():
+    """Half of the variance in the fabrications' scores, which are N(1, 1), is their documents'."""
+    rng, settings = np.random.default_rng(0), load_config().analysis
+    documents, kept, covered = np.arange(2400) // 40, [], []
+    rows = table(np.arange(2400) % 4 == 0, documents=documents)
+    for seed in range(100):
+        own, shared = rng.normal(size=2400), rng.normal(size=60)[documents]
+        scores = pd.Series(np.where(rows.rows.fabricated, 1 + (own + shared) / 2**0.5, own))
+        found = recommend(rows, {"gate": scores}, None, True, settings, seed)
+        kept.append(norm.cdf(found["threshold"] - 1) <= 0.1)
+        auroc = ranking(scores, rows, 200, seed)["auroc"]
+        covered.append(auroc["low"] <= norm.cdf(2**-0.5) <= auroc["high"])
+    assert np.mean(kept) >= 0.86 and np.mean(covered) >= 0.92
+
+
+def test_a_gate_without_the_source_is_scored_on_exact_copies_too(audit_rows):
+    rows = study_rows(300)
+    for row in rows:
+        row["mean_entropy"] += 1 * (row["label"] != "faithful")
+    copies = [
+        {"original": f"Copy {n}.", "reconstruction": f"Copy {n}.", "mean_entropy": 3}
+        for n in range(100)
+    ]
+    scores = audit_rows(rows + copies).read("results.json")["conditions"]["all"]["scores"]
+    assert scores["entropy"]["auroc"]["value"] == pytest.approx(200 / 300)
+    assert (scores["entropy"]["pairs"], scores["chrf"]["pairs"]) == (400, 300)

@@ -7,13 +7,15 @@ from sklearn import metrics
 
 from roundtrip_audit.files.pairs import chrf
 from roundtrip_audit.records import LABELS, Texts
-from roundtrip_audit.stats.agreement import agreement
 from roundtrip_audit.stats.cosine import cosine_gate
+from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.intervals import proportion
-from roundtrip_audit.stats.paired import compare_conditions, paired_difference
+from roundtrip_audit.stats.missing import Judged
+from roundtrip_audit.stats.paired import compare_conditions
 from roundtrip_audit.stats.ranking import ranking
 from roundtrip_audit.stats.rates import length_effect, reweighted
 from roundtrip_audit.stats.table import with_length_bins
+from support.designs import agree, paired_difference
 
 
 def interval(estimate):
@@ -51,7 +53,7 @@ def test_comparisons_pair_by_sentence_and_adjust():
         {"condition": name, "sentence": sentence, "fabricated": bool(flag), "judged": True}
         for name, flags in outcomes.items()
         for sentence, flag in enumerate(flags)
-    ).assign(noise=np.nan, exact=False, strategy=None, transform=None, system=None)
+    ).assign(noise=np.nan, exact=False, strategy=None, transform=None, system=None, document=None)
     table = table.sample(frac=1, random_state=0).sort_values("condition", kind="stable")
     comparisons = compare_conditions(table)
     assert [row["p"] for row in comparisons] == pytest.approx([2 / 2**6, 1, 2 / 2**6])
@@ -59,18 +61,21 @@ def test_comparisons_pair_by_sentence_and_adjust():
 
 
 def test_reweighting():
-    rates = {"short": proportion(10, 100), "long": proportion(50, 100)}
-    assert reweighted(rates, {"short": 3000, "long": 1000})["value"] == pytest.approx(0.2)
-    assert reweighted(rates | {"long": proportion(0, 0)}, {"short": 1, "long": 1})["value"] is None
+    rows = pd.DataFrame({"length": np.repeat(["short", "long"], 100), "document": None})
+    design = Design(rows.assign(fabricated=np.tile(range(100), 2) < np.repeat([10, 50], 100)))
+    assert reweighted(design, {"short": 3000, "long": 1000})["value"] == pytest.approx(0.2)
+    assert reweighted(design, {"short": 1, "longer": 1})["value"] is None
 
 
 def by_length(fabrications):
     rows = [
-        {"extent": tokens, "fabricated": number < count, "judged": True}
+        {"extent": tokens, "fabricated": number < count, "document": None}
         for tokens, count in zip((10, 20, 40), fabrications, strict=True)
         for number in range(1000)
     ]
-    return length_effect(with_length_bins(pd.DataFrame(rows), [(10, 10), (20, 20), (40, 40)]))
+    return length_effect(
+        Design(with_length_bins(pd.DataFrame(rows), [(10, 10), (20, 20), (40, 40)]))
+    )
 
 
 def test_a_constant_risk_is_told_from_a_rising_one():
@@ -84,13 +89,13 @@ def test_a_constant_risk_is_told_from_a_rising_one():
 
 def scored(rows):
     table = pd.DataFrame(rows, columns=["cosine", "fabricated"])
-    return table.assign(judged=True, exact=False, original=range(len(table)))
+    return table.assign(judged=True, exact=False, original=range(len(table)), document=None)
 
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.booleans()), max_size=30))
 def test_ranking_agrees_with_scikit_learn(rows):
     table = scored([*rows, (3, True), (2, False)])
-    result = ranking(table, table.cosine, 20, seed=0)
+    result = ranking(table.cosine, Design(table), 20, seed=0)
     truth, score = table.fabricated, table.cosine
     assert result["auroc"]["value"] == pytest.approx(metrics.roc_auc_score(truth, score))
     expected = metrics.average_precision_score(truth, score)
@@ -98,7 +103,7 @@ def test_ranking_agrees_with_scikit_learn(rows):
 
 
 def test_a_cosine_on_the_threshold_is_caught():
-    gate = cosine_gate(scored([(0.95, True), (0.951, True), (np.nan, True)]), [0.95])
+    gate = cosine_gate(Judged(scored([(0.95, True), (0.951, True), (np.nan, True)])), [0.95])
     assert gate["thresholds"][0]["caught"]["value"] == 0.5
     assert [row["rate"]["total"] for row in gate["bins"]] == [1, 1]
     assert gate["without_cosine"] == 1
@@ -107,7 +112,7 @@ def test_a_cosine_on_the_threshold_is_caught():
 @given(st.lists(st.tuples(st.sampled_from(LABELS), st.sampled_from(LABELS)), max_size=30))
 def test_kappa_agrees_with_scikit_learn(rows):
     first, second = zip(*rows, ("faithful", "faithful"), ("added", "number"), strict=True)
-    result = agreement(first, second, 100, seed=0)
+    result = agree(first, second, 100, seed=0)
     eight_way = metrics.cohen_kappa_score(first, second)
     binary = metrics.cohen_kappa_score(np.array(first) == LABELS[0], np.array(second) == LABELS[0])
     assert result["eight_way"]["kappa"]["value"] == pytest.approx(eight_way)
@@ -116,7 +121,7 @@ def test_kappa_agrees_with_scikit_learn(rows):
 
 
 def test_kappa_is_undefined_when_nobody_flags():
-    binary = agreement(["faithful"] * 40, ["faithful"] * 40, 100, seed=0)["binary"]
+    binary = agree(["faithful"] * 40, ["faithful"] * 40, 100, seed=0)["binary"]
     assert binary["agreement"]["value"] == 1
     assert binary["kappa"]["value"] is None
     assert "same label" in binary["kappa"]["reason"]
@@ -124,7 +129,7 @@ def test_kappa_is_undefined_when_nobody_flags():
 
 def test_perfect_agreement_gets_no_interval_of_zero_width():
     labels = ["faithful"] * 8 + ["number"] * 2
-    kappa = agreement(labels, labels, 200, seed=0)["binary"]["kappa"]
+    kappa = agree(labels, labels, 200, seed=0)["binary"]["kappa"]
     assert kappa["value"] == kappa["high"] == 1 and kappa["low"] < 0.5
 
 
@@ -139,7 +144,7 @@ def test_weighted_kappa_agrees_with_scikit_learn():
     rng = np.random.default_rng(0)
     first, other = rng.choice(LABELS[:3], (2, 80))
     second, weights = np.where(rng.random(80) < 0.6, first, other), rng.choice([1.5, 20], 80)
-    found = agreement(first, second, 100, 0, weights)
+    found = agree(first, second, 100, 0, weights)
     expected = metrics.cohen_kappa_score(first, second, sample_weight=weights)
     assert found["eight_way"]["kappa"]["value"] == pytest.approx(expected)
     assert found["eight_way"]["agreement"]["value"] == pytest.approx(

@@ -20,7 +20,7 @@ def simulated(rng, sentences):
         "length": length[pair],
         "lost": rng.random(len(pair)) < risk[pair],
     }
-    return pd.DataFrame({"pair": pair, "cluster": pair, "rare": rare, "common": ~rare} | columns)
+    return pd.DataFrame({"pair": pair, "document": pair, "rare": rare, "common": ~rare} | columns)
 
 
 def test_random_losses_get_a_pattern_in_under_one_study_in_ten():
@@ -46,4 +46,4 @@ def test_a_fault_in_only_two_documents_is_no_pattern():
     words = simulated(np.random.default_rng(2), 100)
     words = words.assign(lost=words.kind == "names")
     assert strongest_pattern(words)["words"] == "names"
-    assert strongest_pattern(words.assign(cluster=words.pair % 2)) is None
+    assert strongest_pattern(words.assign(document=words.pair % 2)) is None

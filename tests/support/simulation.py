@@ -17,16 +17,17 @@ from roundtrip_audit.checking.sample import draw_sample, random_part, shortfall
 from roundtrip_audit.records import FABRICATIONS
 from roundtrip_audit.stats.agreement import agreement
 from roundtrip_audit.stats.correction import (
+    HandSample,
     corrected_category,
     corrected_difference,
     corrected_rate,
     corrected_share,
     could_be_commonest,
     judge_accuracy,
-    sample_weights,
     unsure_share,
 )
 from roundtrip_audit.stats.cosine import corrected_threshold
+from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.ranking import ranking
 
 SENTENCES, EXACT = 1500, 0.57
@@ -62,7 +63,7 @@ class World:
         columns = {"real": fabricated, "exact": exact, "fabricated": flagged, "length": length}
         keys = np.char.add(name, np.arange(size).astype(str))
         return pd.DataFrame(columns).assign(
-            key=keys, original=range(size), sentence=range(size), judged=True,
+            key=keys, original=range(size), sentence=range(size), judged=True, document=None,
             cosine=-suspicion - fabricated,
             number=fabricated & (rng.random(size) < np.where(flagged, 0.4, 0.1)),  # seldom missed
         )  # fmt: skip
@@ -139,7 +140,7 @@ def names_the_commonest(world, shares, seed):
     rows, _ = labelled_study(world, 100, seed)
     kinds = np.random.default_rng([seed, 1]).choice(FABRICATIONS, len(rows), p=shares)
     rows = rows.assign(**{kind: rows.truth * (kinds == kind) for kind in FABRICATIONS})
-    found = {kind: corrected_category(rows, [kind], seed) for kind in FABRICATIONS}
+    found = {kind: corrected_category(HandSample(rows), [kind], seed) for kind in FABRICATIONS}
     if found[FABRICATIONS[0]]["value"] is None:
         return None
     named = could_be_commonest(found)
@@ -162,7 +163,7 @@ def many_conditions(rates, shared, seed):
         if warnings:
             enough = int(re.search(r"hand_sample to (\d+)", warnings[0])[1])
             sample, _ = drawn(tables, enough, seed, folder)
-    found = [corrected_rate(rows, seed) for rows in answered(tables, sample)]
+    found = [corrected_rate(HandSample(rows), seed) for rows in answered(tables, sample)]
     truth = shared * rates[0] + (1 - shared) * np.array(rates)
     return {
         "warned": bool(warnings),
@@ -179,21 +180,23 @@ def many_conditions(rates, shared, seed):
 
 def estimates(world, labels, seed):
     rows, second = labelled_study(world, labels, seed)
+    sample, changed = HandSample(rows), HandSample(rows[~rows.exact])
     found = {
-        "rate": corrected_rate(rows, seed),
-        "difference": corrected_difference(rows, second, seed),
-        "short": corrected_rate(rows[rows.length == 0], seed),
-        "missed": corrected_threshold(rows, -THRESHOLD, seed)["missed"],
-        "category": corrected_share(rows, rows.truth * rows.number, rows.truth, seed),
-        **judge_accuracy(rows, seed),
+        "rate": corrected_rate(sample, seed),
+        "difference": corrected_difference(sample, HandSample(second), seed),
+        "short": corrected_rate(HandSample(rows[rows.length == 0]), seed),
+        "missed": corrected_threshold(sample, -THRESHOLD, seed)["missed"],
+        "category": corrected_share(changed, rows.truth * rows.number, rows.truth, seed),
+        **judge_accuracy(sample, seed),
     }
-    if (weights := sample_weights(rows)) is not None:
-        seen = rows.loc[weights.index]
-        raters = (np.where(seen[own], "number", "faithful") for own in ("fabricated", "real"))
+    if not changed.unfair:
+        seen = changed.labelled
+        names = {True: "number", False: "faithful"}
         if not world.blank:  # kappa speaks only of the pairs that were given a label
-            found["kappa"] = agreement(*raters, 500, seed, weights)["binary"]["kappa"]
-        seen, unsure = seen.assign(fabricated=seen.real), unsure_share(rows[~rows.exact])
-        ranked = ranking(seen, -seen.cosine, 200, seed, weights, unsure)
+            raters = seen.fabricated.map(names), seen.real.map(names)
+            found["kappa"] = agreement(*raters, changed, 500, seed)["binary"]["kappa"]
+        real = Design(seen.assign(fabricated=seen.real), changed.weight)
+        ranked = ranking(-seen.cosine, real, 200, seed, unsure_share(changed))
         found |= {name: ranked[name] for name in ("auroc", "average_precision")}
     return found
 

@@ -6,13 +6,15 @@ from roundtrip_audit.checking.sample import flagged_quota
 from roundtrip_audit.records import ENTITY_OR_NUMBER, FABRICATIONS, FAITHFUL
 from roundtrip_audit.stats import correction
 from roundtrip_audit.stats.correction import (
+    HandSample,
     Stratum,
     corrected_category,
     corrected_difference,
     corrected_rate,
 )
 from roundtrip_audit.stats.cosine import corrected_threshold
-from roundtrip_audit.stats.intervals import ALPHA, excludes, undefined
+from roundtrip_audit.stats.design import ALPHA
+from roundtrip_audit.stats.intervals import excludes, undefined
 from roundtrip_audit.stats.shapes import Comparison, ConditionResult, Estimate, Forecast
 from roundtrip_audit.stats.table import OTHER_LENGTHS
 
@@ -22,11 +24,12 @@ ASSUMED_PRECISION = 2 / 3
 
 def corrected_condition(rows: pd.DataFrame, found: ConditionResult, seed: int) -> ConditionResult:
     """A condition's result, with its corrected figures added."""
-    rate, lengths = corrected_rate(rows, seed), found["by_length"]
-    more = None if rate["value"] is None else correction.labels_to_halve(rows, seed)
-    by_length = {name: corrected_rate(rows[rows.length == name], seed) for name in lengths}
-    names = [name for name in lengths if name != OTHER_LENGTHS and lengths[name]["total"]]
-    bins = [rows[rows.length == name] for name in names]
+    sample = HandSample(rows)
+    rate, lengths = corrected_rate(sample, seed), found["by_length"]
+    more = None if rate["value"] is None else correction.labels_to_halve(sample, seed)
+    parts = {name: HandSample(rows[rows.length == name]) for name in lengths}
+    by_length = {name: corrected_rate(part, seed) for name, part in parts.items()}
+    bins = [part for name, part in parts.items() if name != OTHER_LENGTHS and len(part.rows)]
     rise = undefined("fewer than two length bins have pairs")
     if bins[1:]:
         rise = correction.rate_difference(bins[0], bins[-1], seed)
@@ -36,16 +39,19 @@ def corrected_condition(rows: pd.DataFrame, found: ConditionResult, seed: int) -
         "corrected_findings": {
             "by_length": by_length,
             "longest_less_shortest": rise,
-            "by_category": {name: corrected_category(rows, [name], seed) for name in FABRICATIONS},
-            "entity_or_number": corrected_category(rows, ENTITY_OR_NUMBER, seed),
-            "cosine_thresholds": [corrected_threshold(rows, edge, seed) for edge in edges],
+            "by_category": {
+                name: corrected_category(sample, [name], seed) for name in FABRICATIONS
+            },
+            "entity_or_number": corrected_category(sample, ENTITY_OR_NUMBER, seed),
+            "cosine_thresholds": [corrected_threshold(sample, edge, seed) for edge in edges],
         },
     }
 
 
 def corrected_comparison(table: pd.DataFrame, found: Comparison, tests: int, seed: int) -> Estimate:
     """The corrected difference. `differs` allows for all the `tests`, by Bonferroni's rule."""
-    first, second = (table[table.condition == name] for name in (found["first"], found["second"]))
+    names = found["first"], found["second"]
+    first, second = (HandSample(table[table.condition == name]) for name in names)
     jointly = corrected_difference(first, second, seed, ALPHA / tests)
     return corrected_difference(first, second, seed) | {"differs": excludes(jointly, 0)}
 

@@ -12,13 +12,6 @@ from roundtrip_audit.stats.shapes import Documents
 from roundtrip_audit.stats.table import doubling_bins, own_columns
 
 NO_VALUE = "(empty)"
-TAKEN_AS_INDEPENDENT = [
-    "the corrected figures",
-    "the agreement between raters",
-    "the gates' comparison and recommendation",
-    "the rate for each 100 words or tokens",
-    "the test of a constant risk",
-]
 
 
 def length_bins(table: pd.DataFrame, config: Config) -> list[tuple[int, int]]:
@@ -52,13 +45,11 @@ def _named_columns(table: pd.DataFrame, config: Config) -> dict[str, pd.Series]:
     return ours | dict(own_columns(table).items())
 
 
-def documents(table: pd.DataFrame, from_corpus: bool) -> Documents:
+def documents(table: pd.DataFrame) -> Documents:
     """Whether the figures allow for documents. A sentence without one is one by itself."""
     named = table.document.nunique()
     count = named + table.sentence[table.document.isna()].nunique()
     if named and count > 1:
-        return {"count": count, "reason": None, "not_allowed_for": TAKEN_AS_INDEPENDENT}
+        return {"count": count, "reason": None}
     reason = "all the pairs come from one document" if named else "no document is named"
-    if from_corpus:
-        reason = "the corpus's documents are not used"
-    return {"count": None, "reason": reason, "not_allowed_for": []}
+    return {"count": None, "reason": reason}

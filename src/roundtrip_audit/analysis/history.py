@@ -6,6 +6,7 @@ from typing import TypedDict
 
 import pandas as pd
 
+from roundtrip_audit.analysis.matching import matched
 from roundtrip_audit.analysis.people import People
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.files.artifacts import (
@@ -16,12 +17,14 @@ from roundtrip_audit.files.artifacts import (
 )
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.records import FABRICATIONS, Json, digest
-from roundtrip_audit.stats.intervals import share
+from roundtrip_audit.stats.missing import Judged
+from roundtrip_audit.stats.rates import fabrication_rate
 from roundtrip_audit.stats.shapes import Estimate, Results
 from roundtrip_audit.stats.table import records
 
 KIND = "history"
 NO_LABEL = "no label"
+RECORDED = ["condition", "id", "key", "label"]
 SHOWN = ["row", "condition", "original", "reconstruction", "before", "after", "reason", "outcome"]
 
 
@@ -62,10 +65,11 @@ def record_run(
     layout: Layout, results: Results, table: pd.DataFrame, judge: Mapping[str, str]
 ) -> Changes | None:
     """Add the run to the history, unless it repeats the last, and say what has changed."""
-    labels = dict(zip(_names(table), table.label.fillna(NO_LABEL), strict=True))
-    verdicts, runs = digest(labels), read_kept_ledger(layout.history, KIND)
+    labels = records(table.assign(label=table.label.fillna(NO_LABEL)), RECORDED)
+    verdicts = digest(sorted((row["condition"], row["key"], row["label"]) for row in labels))
+    runs = read_kept_ledger(layout.history, KIND)
     if not layout.past_verdicts(verdicts).exists():
-        write_artifact(layout.past_verdicts(verdicts), "past-verdicts", labels=labels)
+        write_artifact(layout.past_verdicts(verdicts), "past-verdicts", labels)
     run: Json = {
         "codec": results["run"]["codec"]["summary"],
         "rates": {
@@ -84,21 +88,25 @@ def record_run(
     return _changes(layout, table, others[-1], run, not repeats and others[-1] is runs[-1])
 
 
-def _names(table: pd.DataFrame) -> pd.Series:
-    """A name for each pair that outlasts its id. A file may label a repeated pair in two ways."""
-    return table.key + ":" + table.groupby("key").cumcount().astype(str)
+def _earlier_labels(earlier: pd.DataFrame, table: pd.DataFrame) -> pd.Series:
+    """The label that each pair had. A file may hold a pair twice, and label it in two ways."""
+    same = ["key"] if earlier.condition.isna().all() else ["condition", "key"]  # in version 1
+    ways = [*same, "id"], [*same, "label"], same
+    return matched(earlier, table.assign(label=table.label.fillna(NO_LABEL)), ways).map(
+        earlier.label
+    )
 
 
 def _changes(
     layout: Layout, table: pd.DataFrame, past: Json, run: Json, is_last_run: bool
 ) -> Changes | None:
-    earlier = read_artifact(layout.past_verdicts(past["verdicts"]), "past-verdicts")["labels"]
-    people = People(layout)
-    rows = people.joined(table).assign(row=table.index, before=_names(table).map(earlier))
+    earlier = read_artifact(layout.past_verdicts(past["verdicts"]), "past-verdicts")["rows"]
+    people, before = People(layout), _earlier_labels(pd.DataFrame(earlier), table)
+    rows = people.joined(table).assign(row=table.index, before=before)
     rows = rows[rows.before.notna()].assign(after=rows.label.fillna(NO_LABEL))
     rows["was_flagged"] = rows.before.isin(FABRICATIONS)
     rows["was_judged"] = rows.before != NO_LABEL
-    checked = rows.judged & rows.was_judged & rows.hand_truth.isin([0, 1])
+    checked = rows.judged & rows.was_judged & ~rows.taught & rows.hand_truth.isin([0, 1])
     turned = checked & (rows.was_flagged != rows.fabricated)
     now_right = rows.fabricated == (rows.hand_truth == 1)
     rows["outcome"] = now_right.map({True: "mended", False: "broken"}).where(turned)
@@ -117,8 +125,9 @@ def _changes(
         "edits": edits,
         "shared": len(rows),
         "rates": {
-            name: (share(part.was_flagged[part.was_judged]), share(part.fabricated[part.judged]))
+            name: (fabrication_rate(Judged(then)), fabrication_rate(Judged(part)))
             for name, part in rows.groupby("condition", sort=False)
+            for then in [part.assign(judged=part.was_judged, fabricated=part.was_flagged)]
         },
         "corrected": {
             name: both

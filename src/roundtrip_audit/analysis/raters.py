@@ -14,9 +14,10 @@ from roundtrip_audit.analysis.people import SPLIT, People
 from roundtrip_audit.checking.sample import is_flagged, passed_over
 from roundtrip_audit.records import FAITHFUL, FILE, SECOND_RATER, UNSURE, Json
 from roundtrip_audit.stats.agreement import agreement_with_gaps
-from roundtrip_audit.stats.correction import corrected_rate, judge_accuracy
-from roundtrip_audit.stats.intervals import share
-from roundtrip_audit.stats.shapes import Estimate, HandLabels, Rater
+from roundtrip_audit.stats.correction import HandSample, corrected_rate, judge_accuracy
+from roundtrip_audit.stats.design import Design
+from roundtrip_audit.stats.intervals import share, undefined
+from roundtrip_audit.stats.shapes import Estimate, Estimates, HandLabels, Rater
 
 Weights = dict[str, float]  # by content key
 
@@ -68,31 +69,40 @@ class Raters:
     labels: dict[str, dict[str, str]] = field(default_factory=dict)
     compared: dict[str, list[int]] = field(default_factory=dict)
 
+    @property
+    def untaught(self) -> pd.DataFrame:
+        """The pairs on which the judge may be scored, since it was not refitted on them."""
+        return self.table[~self.table.taught]
+
     def second_rater(self, stored: Json) -> Rater:
         """The agreement with a second model, whose labels file is `stored`."""
         said = {row["key"]: row["label"] for row in stored["rows"] if row["label"]}
-        rows = self.table[self.table.judged].drop_duplicates("key", keep="last")
+        rows = self.untaught[self.untaught.judged].drop_duplicates("key", keep="last")
         rows, self.labels[SECOND_RATER] = rows[rows.key.isin(said)], said
         found = self._compare(SECOND_RATER, rows.label, rows.key.map(said))
-        return found | {"judge": stored["judge"], "failed": len(stored["rows"]) - len(rows)}
+        asked = self.untaught.key[self.untaught.key.isin(row["key"] for row in stored["rows"])]
+        return found | {"judge": stored["judge"], "failed": asked.nunique() - len(rows)}
 
     def file_labels(self, people: People) -> Rater | None:
         """The agreement on the non-exact pairs that came with a label."""
-        rows = self.table[self.table.judged & ~self.table.exact & self.table.given_label.notna()]
+        rows = self.untaught
+        rows = rows[rows.judged & ~rows.exact & rows.given_label.notna()]
         if (rows := rows.drop_duplicates(["key", "given_label"])).empty:
             return None
-        truth = rows.given_label != FAITHFUL
+        truth, design = rows.given_label != FAITHFUL, Design(rows)
         return self._compare(FILE, rows.label, rows.given_label) | {
             "possibly_tuned": not people.hand["is_first_judge"],
-            "precision": share(truth[rows.fabricated], "nothing is flagged"),
-            "recall": share(rows.fabricated[truth], "the file labels none as fabricated"),
-            "false_alarms": share(rows.fabricated[~truth], "the file labels none as faithful"),
+            "precision": share(truth[rows.fabricated], design, "nothing is flagged"),
+            "recall": share(rows.fabricated[truth], design, "the file labels none as fabricated"),
+            "false_alarms": share(
+                rows.fabricated[~truth], design, "the file labels none as faithful"
+            ),
         }
 
     def hand_labels(self, people: People) -> HandLabels:
         sampled = {row["key"] for row in people.sample["rows"]}
         distinct = self.table.drop_duplicates("key").set_index("key")
-        judge = distinct.label.to_dict()
+        judge = distinct.label.mask(distinct.taught).to_dict()
         older = set(people.hand["older_than_judge"])
         each: list[Rater] = []
         for entry in people.hand["people"]:
@@ -125,17 +135,23 @@ class Raters:
                 | {"first": one, "second": two}
                 for one, two in combinations(people.answers, 2)
             ],
-            "accuracy": judge_accuracy(self.table, self.seed) if self.table.truth.count() else None,
+            "accuracy": self._accuracy(),
             "forecast": forecast(self.table, self.seed),
         }
 
+    def _accuracy(self) -> Estimates | None:
+        if self.untaught.truth.count():
+            return judge_accuracy(HandSample(self.untaught), self.seed)
+        taught = undefined("the judge was refitted on all the labelled pairs")
+        return {"precision": taught, "recall": taught} if self.table.truth.count() else None
+
     def _newer_misses(self, people: People, older: set[str]) -> Estimate:
         """The share of the unflagged non-exact pairs that are fabrications, by the newer labels."""
-        rows = self.table[self.table.judged & ~self.table.exact & ~self.table.fabricated]
-        rows = rows.drop_duplicates("key")
+        rows = self.untaught
+        rows = rows[rows.judged & ~rows.exact & ~rows.fabricated].drop_duplicates("key")
         newer = ~rows.key.isin(older | passed_over(people.sample, older))
         rows = rows.assign(truth=rows.truth.where(newer), unsure=rows.unsure & newer)
-        return corrected_rate(rows.assign(stratum_rate=nan), self.seed)
+        return corrected_rate(HandSample(rows.assign(stratum_rate=nan)), self.seed)
 
     def _weighted(
         self, name: str, first: Mapping[str, str], second: Mapping[str, str], people: People
@@ -149,15 +165,15 @@ class Raters:
     def _on(
         self, name: str, first: Mapping[str, str], second: Mapping[str, str], weights: Weights
     ) -> Rater:
-        """Compare on the pairs that have a weight, apart from those on which the judge failed."""
+        """Compare on the pairs that have a weight, less those that failed or taught the judge."""
         keys = self.table.key[self.table.key.isin(weights)].drop_duplicates()
         keys = keys[keys.map(first).notna() | ~keys.isin(first)]
         one, two = (keys.map(side).fillna(UNSURE) for side in (first, second))
         return self._compare(name, one, two, keys.map(weights))
 
     def _compare(
-        self, name: str, first: pd.Series, second: pd.Series, weights: pd.Series | None = None
+        self, name: str, first: pd.Series, second: pd.Series, weights: pd.Series | float = 1.0
     ) -> Rater:
         self.compared[name] = first.index[(first != UNSURE) & (second != UNSURE)].tolist()
-        weight = [1.0] * len(first) if weights is None else weights
-        return {**agreement_with_gaps(list(first), list(second), self.resamples, self.seed, weight)}
+        design = Design(self.table.loc[first.index], weights)
+        return {**agreement_with_gaps(first, second, design, self.resamples, self.seed)}

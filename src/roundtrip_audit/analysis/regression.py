@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.records import Json
-from roundtrip_audit.stats.intervals import ALPHA
+from roundtrip_audit.stats.design import ALPHA
 
 
 class Rise(TypedDict):
@@ -36,13 +36,21 @@ def check_rise(conditions: Mapping[str, Json], same_judge: bool, allowed_rise: f
                 "The runs differ in their judge, its settings or its rubric, so a change in the "
                 "share flagged may be the judge's. Judge both alike, or label both samples by hand"
             )
-        rises = {"flagged": same_judge and found["difference"], "corrected": found["corrected"]}
+        flagged = found["at_best" if found["difference"]["value"] is None else "difference"]
+        rises = {"flagged": same_judge and flagged, "corrected": found["corrected"]}
         tested += [(name, rate, rise) for rate, rise in rises.items() if rise]
     worse: list[Rise] = [
         {"condition": name, "rate": rate, "at_least": least}
         for name, rate, rise in tested
         if (least := 100 * _least(rise, len(tested))) > allowed_rise
     ]
+    for name, found in conditions.items() if same_judge and not worse else ():
+        if 100 * _least(found["at_worst"], len(tested)) > allowed_rise:
+            raise AuditError(
+                f"In {name}, {found['unjudged']:,} pairs have no label in one of the runs, or are "
+                "missing from the second. They could hide a larger rise than is allowed, so "
+                "judge or label them and compare again"
+            )
     return {"allowed_rise": allowed_rise, "tests": len(tested), "worse": worse}
 
 

@@ -33,7 +33,7 @@ def write_results(config: Config) -> None:
         meta["codec"]["unit"] = "words"
     people = People(layout)
     table = people.joined(with_length_bins(table, bins))
-    words = WordAnalysis(table, meta["language"], config.analysis.resamples, config.seed)
+    words = WordAnalysis(table, meta["language"], config.seed)
     table = table.assign(substituted=words.substituted())
 
     predictions = load_predictions(config.predictions)
@@ -61,7 +61,7 @@ def write_results(config: Config) -> None:
         "analysis": config.analysis.model_dump(),
         "judge": judge,
         "totals": analysis.totals(),
-        "documents": documents(table, from_corpus=bool(meta["corpus"])),
+        "documents": documents(table),
         "gates": identities,
         "conditions": conditions,
         "telling_examples": analysis.telling_examples(),

@@ -8,22 +8,29 @@ from typing import NamedTuple
 import pandas as pd
 
 from roundtrip_audit.analysis.labelled import read_labelled
+from roundtrip_audit.analysis.matching import matched
 from roundtrip_audit.analysis.people import People
 from roundtrip_audit.analysis.raters import newer_weights
 from roundtrip_audit.analysis.regression import check_rise
 from roundtrip_audit.checking.label_ledger import KIND, judge_event, older_than
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import FORMAT_VERSION, read_artifact, read_ledger
-from roundtrip_audit.records import FABRICATIONS, LABELS, Json
+from roundtrip_audit.files.artifacts import read_artifact, read_ledger
+from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Json
 from roundtrip_audit.stats.agreement import agreement, kappa_gain
-from roundtrip_audit.stats.correction import sample_weights, supposing
-from roundtrip_audit.stats.intervals import difference, excludes, share, spanning
-from roundtrip_audit.stats.paired import paired_difference
+from roundtrip_audit.stats.correction import HandSample, in_halves
+from roundtrip_audit.stats.design import Design
+from roundtrip_audit.stats.intervals import difference, excludes, spanning
+from roundtrip_audit.stats.missing import Judged
+from roundtrip_audit.stats.paired import paired_design, paired_difference
+from roundtrip_audit.stats.rates import fabrication_rate
 from roundtrip_audit.stats.shapes import Estimate
 from roundtrip_audit.stats.table import records
 
 RESAMPLES, SEED = 2000, 0
+SAME_SENTENCE = [
+    ["condition", "original", *more] for more in (["id"], ["key", "label"], ["key"], [])
+]
 
 
 class Run(NamedTuple):
@@ -43,24 +50,33 @@ def compare_runs(before: Path | Run, after: Path | Run, allowed_rise: float | No
     corrected = _corrected_rates(first, old), _corrected_rates(second, new)
     if len({*old.condition}) == len({*new.condition}) == 1 and {*old.condition} != {*new.condition}:
         old["condition"] = new["condition"] = f"{old.own[0]}, then {new.own[0]}"
-    shared = old.merge(new, on=["condition", "original", "repeat"], suffixes=("_before", "_after"))
-    if shared.empty:
+    places = matched(old, new, SAME_SENTENCE)
+    if places.empty:
         names = first.folder or "The first run", second.folder or "the second run"
         raise AuditError("{} and {} have no sentence under the same condition".format(*names))
+    then, now = old.loc[places].set_axis(places.index), new.loc[places.index]
+    documents = now.document.where(now.document.notna(), then.document)
+    then, now, dropped = (
+        then.assign(document=documents),
+        now.assign(document=documents),
+        old.drop(places),
+    )
     conditions = {}
-    for name, rows in shared.groupby("condition", sort=False):
-        judged = rows[rows.judged_before & rows.judged_after]
-        rates = corrected[0].get(rows.own_before.iloc[0]), corrected[1].get(rows.own_after.iloc[0])
-        same_sentences = all((run.condition == name).sum() == len(rows) for run in (old, new))
-        documents = judged.get("document_after")
+    for name, two in now.groupby("condition", sort=False):
+        one = then.loc[two.index]
+        rates = corrected[0].get(one.own.iloc[0]), corrected[1].get(two.own.iloc[0])
+        same_sentences = all((run.condition == name).sum() == len(two) for run in (old, new))
         conditions[name] = {
-            "before": share(judged.fabricated_before, documents=documents),
-            "after": share(judged.fabricated_after, documents=documents),
-            **paired_difference(judged.fabricated_before, judged.fabricated_after, documents),
+            "before": fabrication_rate(Judged(one)),
+            "after": fabrication_rate(Judged(two)),
+            **paired_difference(one.fabricated, two.fabricated, paired_design(one, two)),
+            **_extremes(one, two, dropped[dropped.condition == name]),
             "corrected": difference(rates[0], rates[1])
             if same_sentences and rates[0] and rates[1]
             else None,
         }
+    shared = then.add_suffix("_before").join(now.add_suffix("_after"))
+    shared = shared.assign(condition=now.condition, original=now.original)
     labels = ["label_before", "label_after"]
     shared[labels] = shared[labels].fillna("no label")
     texts = ["original", "reconstruction_before", "reconstruction_after", "reason_after"]
@@ -68,7 +84,7 @@ def compare_runs(before: Path | Run, after: Path | Run, allowed_rise: float | No
     same_judge = _identity(first.judge) == _identity(second.judge)
     return {
         "format": "comparison",
-        "version": FORMAT_VERSION,
+        "version": 1,
         "judges": {"before": first.judge, "after": second.judge},
         "same_judge": same_judge,
         "shared": len(shared),
@@ -84,18 +100,43 @@ def compare_runs(before: Path | Run, after: Path | Run, allowed_rise: float | No
     }
 
 
+def _extremes(one: pd.DataFrame, two: pd.DataFrame, dropped: pd.DataFrame) -> Json:
+    """The difference if the pairs without a label make it as small, or as large, as they can.
+
+    Those that the second run has `dropped` have no label there either.
+    """
+    one = pd.concat([one, dropped], ignore_index=True)
+    two = pd.concat([two, dropped.assign(judged=False, key=None)], ignore_index=True)
+    unjudged = ~one.judged | ~two.judged
+    cancels = unjudged & (one.key == two.key)  # the same output, whatever its label
+
+    def supposing(worse: bool) -> Estimate:
+        before, after = (
+            one.fabricated.where(one.judged, not worse),
+            two.fabricated.where(two.judged, worse),
+        )
+        return paired_difference(before, after.mask(cancels, before), Design(two))["difference"]
+
+    return {
+        "unjudged": int(unjudged.sum()),
+        "at_best": supposing(False),
+        "at_worst": supposing(True),
+    }
+
+
 def _read(folder: Path) -> Run:
     layout = Layout(folder)
     results = read_artifact(layout.results, "results") if layout.results.exists() else None
-    return Run(*read_labelled(layout, []), results, folder)
+    bins = results["run"]["length_bins"] if results else []
+    return Run(*read_labelled(layout, bins), results, folder)
 
 
 def _table(run: Run) -> pd.DataFrame:
-    """`repeat` tells equal sentences apart, and `own` is the run's own name for the condition."""
+    """A run's pairs, in which `own` is the run's own name for the condition."""
     pairs = run.pairs.reset_index(drop=True)
     return pairs.assign(
         own=pairs.condition,
-        repeat=pairs.groupby(["condition", "original"]).cumcount(),
+        taught=pairs.key.isin(run.judge.get("taught_on", ())),
         judged=pairs.label.notna(),
         fabricated=pairs.label.isin(FABRICATIONS),
     )
@@ -122,7 +163,9 @@ def _identity(judge: Json) -> object:
 
 def _against_people(runs: dict[Path, pd.DataFrame]) -> Json | None:
     """Rate both judges on the hand-labelled pairs of the run that has more of them."""
-    old, new = (run[run.judged & ~run.exact].drop_duplicates("key") for run in runs.values())
+    old, new = (
+        run[run.judged & ~run.exact & ~run.taught].drop_duplicates("key") for run in runs.values()
+    )
     both = old.merge(new[["key", "fabricated"]], on="key", suffixes=("", "_after"))
     checked = [People(Layout(out)) for out in runs if Layout(out).calibration_hand.exists()]
     if not any(each.votes for each in checked):
@@ -135,19 +178,20 @@ def _against_people(runs: dict[Path, pd.DataFrame]) -> Json | None:
     if not (sampled := bool(rows.truth.notna().any())):
         rows = rows.assign(truth=rows.hand_truth, unsure=rows.key.isin(people.undecided))
         rows["stratum"] = "all"
-    rows["truth"] = rows.truth.where(rows.truth.isin([0, 1]))
     if not rows.truth.count():
         return {"pairs": 0}
     reached = rows[rows.truth.notna() | rows.unsure]
-    weights = None if sample_weights(rows) is None else sample_weights(supposing(rows, 0))
+    weights = None if (sample := HandSample(rows)).unfair else sample.supposing(0).weight
     older = _older_than_either([*map(Layout, runs)])
     newer = reached.key.map(newer_weights(people, people.votes, older)).dropna()
-    found = _kappas(reached, pd.Series(1, reached.index) if weights is None else weights)
+    found = _kappas(Design(reached, 1 if weights is None else weights))
     found |= {"random_sample": sampled and weights is not None, "newer": None}
     found["possibly_tuned"] = bool(reached.key[~reached.unsure].isin(older).any())
     if found["possibly_tuned"]:
         found["newer"] = (
-            _kappas(reached.loc[newer.index], newer) if reached.truth[newer.index].count() else None
+            _kappas(Design(reached.loc[newer.index], newer))
+            if reached.truth[newer.index].count()
+            else None
         )
         found["better"] = found["newer"] and found["newer"]["better"]
     return found
@@ -166,20 +210,24 @@ def _older_than_either(folders: list[Layout]) -> set[str]:
     return older_than(judges[0], events) | older_than(judges[1], events)
 
 
-def _kappas(rows: pd.DataFrame, weights: pd.Series) -> Json:
+def _kappas(design: Design) -> Json:
     """Each judge's kappa, and the gain. The intervals allow for any truth where it is missing."""
-    flags = rows[["fabricated", "fabricated_after"]].astype(int)
+    rows = design.rows
 
     def measure(truth: pd.Series) -> list[Estimate]:
-        truth = truth.dropna()
-        sides, weight = flags.loc[truth.index].T.to_numpy(), weights[truth.index]
-        *judges, people = ([LABELS[int(flag)] for flag in side] for side in (*sides, truth))
-        kappas = (agreement(each, people, RESAMPLES, SEED, weight) for each in judges)
-        gain = kappa_gain(sides[0], sides[1], truth, weight, RESAMPLES, SEED)
+        halves = in_halves(Design(rows.assign(truth=truth), design.weight * truth.notna()))
+        before, after, real = (
+            halves.rows[c] for c in ("fabricated", "fabricated_after", "by_people")
+        )
+        *judges, people = (
+            side.map({True: FABRICATIONS[0], False: FAITHFUL}) for side in (before, after, real)
+        )
+        kappas = (agreement(each, people, halves, RESAMPLES, SEED) for each in judges)
+        gain = kappa_gain(before, after, real, halves, RESAMPLES, SEED)
         return [*(each["binary"]["kappa"] for each in kappas), gain]
 
     # At an extreme, the pairs that have the same two verdicts have the same truth.
-    verdicts = 2 * flags.fabricated + flags.fabricated_after
+    verdicts = 2 * rows.fabricated + rows.fabricated_after
     gaps = verdicts[rows.truth.isna()].unique()
     fills = (dict(zip(gaps, each, strict=True)) for each in product((0, 1), repeat=len(gaps)))
     completed = [measure(rows.truth.fillna(verdicts.map(fill))) for fill in fills if fill]

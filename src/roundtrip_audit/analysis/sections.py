@@ -11,7 +11,9 @@ from roundtrip_audit.config.studies import AnalysisSettings
 from roundtrip_audit.records import CAUSE_FIELDS, CAUSES, FABRICATIONS, TOKENIZER, Condition, Json
 from roundtrip_audit.stats import rates
 from roundtrip_audit.stats.cosine import cosine_gate
-from roundtrip_audit.stats.intervals import share, share_in
+from roundtrip_audit.stats.design import Design
+from roundtrip_audit.stats.intervals import share
+from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.paired import compare_conditions
 from roundtrip_audit.stats.shapes import Causes, Comparison, ConditionResult, Totals, WordLoss
 from roundtrip_audit.stats.table import bin_name, conditions, records
@@ -39,6 +41,7 @@ class Analysis:
             "pairs": len(table),
             "sentences": table.sentence.nunique(),
             "exact": int(table.exact.sum()),
+            "taught": table.key[table.taught].nunique(),
             "exact_but_labelled_fabricated": int((table.exact & table.fabricated).sum()),
             "without_tokens": int(table.tokens.isna().sum()),
             "failed": len(failed),
@@ -88,7 +91,7 @@ class Analysis:
         words: WordLoss | None,
     ) -> ConditionResult:
         rows = self.table[self.table.condition == condition.name]
-        by_length = rates.by_length(rows)
+        design, complete = Judged(rows), Design(rows)
         failed, flagged = int((~rows.judged).sum()), int(rows.fabricated.sum())
         confident = rows[rows.fabricated].sort_values(["cosine", "chrf"], ascending=False)
         found: ConditionResult = {
@@ -99,47 +102,48 @@ class Analysis:
             "pairs": len(rows),
             "repeats": int(rows.original.duplicated().sum()),
             "failed": failed,
-            "exact": share_in(rows, rows.exact),
-            "rate": rates.fabrication_rate(rows),
+            "exact": share(rows.exact, complete),
+            "rate": rates.fabrication_rate(design),
             # Exact pairs never fail, so the failed ones are no random sample of the rest.
             "rate_bounds_with_failed": [flagged / len(rows), (flagged + failed) / len(rows)],
             "mean_cosine": rates.mean(rows.cosine),
             "mean_chrf": rates.mean_chrf(rows),
-            "reweighted": rates.reweighted(by_length, pool),
+            "reweighted": rates.reweighted(design, pool),
             "corrected": None,
             "corrected_findings": None,
-            "by_category": rates.by_category(rows),
-            "entity_or_number": rates.entity_or_number(rows),
-            "by_substituted": rates.by_substituted(rows),
+            "by_category": rates.by_category(design),
+            "entity_or_number": rates.entity_or_number(design),
+            "by_substituted": rates.by_substituted(design),
             "words": words,
-            "by_subcategory": rates.by_subcategory(rows),
-            "by_column": {name: rates.by_value(rows, values) for name, values in by.items()},
-            "by_length": by_length,
-            "length_effect": rates.length_effect(rows),
-            "input_kinds": rates.input_kinds(rows),
-            "losses": rates.losses(rows),
-            "causes": causes(rows),
-            "cosine_gate": cosine_gate(rows, self.settings.cosine_bins),
-            "scores": gates.scores(rows),
-            "recommended": gates.recommendations(rows),
+            "by_subcategory": rates.by_subcategory(design),
+            "by_column": {name: rates.by_value(design, values) for name, values in by.items()},
+            "by_length": rates.by_length(design),
+            "length_effect": rates.length_effect(design),
+            "input_kinds": rates.input_kinds(design),
+            "losses": rates.losses(complete),
+            "causes": causes(design),
+            "cosine_gate": cosine_gate(design, self.settings.cosine_bins),
+            "scores": gates.scores(design),
+            "recommended": gates.recommendations(design),
             "examples": records(confident.head(self.settings.examples), EXAMPLE_COLUMNS),
         }
         return corrected_condition(rows, found, self.seed) if self.checked else found
 
 
-def causes(rows: pd.DataFrame) -> Causes:
+def causes(design: Design) -> Causes:
     """The shares of a condition's losses that are due to the tokenizer, search and decoder."""
+    rows = design.rows
     lost = rows[~rows.exact]
     if reason := _why_no_causes(rows, lost):
         return {"reason": reason, "shares": {}, "fabrications": []}
     fabricated = lost[lost.fabricated]
-    groups = {"non-exact": lost, "fabricated": fabricated}
-    groups |= {category: lost[lost.label == category] for category in FABRICATIONS}
+    groups = {"non-exact": Design(lost), "fabricated": design.part(fabricated.index)}
+    groups |= {name: design.part(lost.index[lost.label == name]) for name in FABRICATIONS}
     unwritable = lost[lost.cause == TOKENIZER]
     return {
         "reason": None,
         "shares": {
-            name: {cause: share(group.cause == cause) for cause in CAUSES}
+            name: {cause: share(group.rows.cause == cause, group) for cause in CAUSES}
             for name, group in groups.items()
         },
         "changed_beyond_tokenizer": int((unwritable.reconstruction != unwritable.reachable).sum()),

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from roundtrip_audit.records import ENTITY
+from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.shapes import WordLoss
 from roundtrip_audit.stats.word_loss import (
     NAMES,
@@ -49,10 +50,9 @@ class WordAnalysis:
     "substitution" for each substitution that some condition lists.
     """
 
-    def __init__(self, table: pd.DataFrame, language: str, resamples: int, seed: int) -> None:
+    def __init__(self, table: pd.DataFrame, language: str, seed: int) -> None:
         stated = {name: sonar_code(name) for name in table.language.dropna().unique() if name}
         self.table = table.assign(language=[stated.get(one) or language for one in table.language])
-        self.resamples, self.seed = resamples, seed
         self._changes = cache(_changes)
         self._lost: dict[str, list[int]] = defaultdict(list)
         self._holding: dict[tuple[str, str], list[int]] = defaultdict(list)
@@ -62,7 +62,7 @@ class WordAnalysis:
         turn = np.random.default_rng(seed).permutation(len(distinct))[sentences]
         most = max(MOST_PAIRS // table.condition.nunique(), FEWEST_SENTENCES)
         self.conditions = {
-            str(name): self._condition(rows.nsmallest(most, "turn").sort_index(), len(rows))
+            str(name): self._condition(rows.nsmallest(most, "turn").sort_index(), Judged(rows))
             for name, rows in self.table.assign(turn=turn).groupby("condition", sort=False)
         }
         results = filter(None, self.conditions.values())
@@ -84,7 +84,7 @@ class WordAnalysis:
     def _each(self, rows: pd.DataFrame) -> Iterator[Changes]:
         return map(self._changes, rows.original, rows.reconstruction, rows.language)
 
-    def _condition(self, rows: pd.DataFrame, pairs: int) -> WordLoss | None:
+    def _condition(self, rows: pd.DataFrame, design: Judged) -> WordLoss | None:
         changes = dict(zip(rows.index.tolist(), self._each(rows), strict=True))
         each_word = [
             (row, *_traits(word), place, len(one.source), word in one.lost)
@@ -94,11 +94,12 @@ class WordAnalysis:
         ]
         if not each_word:
             return None
-        documents = rows.get("document", pd.Series(None, rows.index, dtype=object))
+        documents = rows.document
         # A sentence is known by its text here, since a repeat of one is no new evidence.
         alone = -1 - pd.factorize(rows.original)[0]
         cluster = np.where(documents.notna(), pd.factorize(documents)[0], alone)
-        of_pair = pd.DataFrame({"cluster": cluster, "flagged": rows.fabricated}, rows.index)
+        flagged = design.weight[rows.index] * rows.fabricated
+        of_pair = pd.DataFrame({"document": cluster, "flagged": flagged}, rows.index)
         found = pd.DataFrame(each_word, columns=WORD_COLUMNS).join(of_pair, on="pair")
 
         for group in groups(found):
@@ -109,9 +110,8 @@ class WordAnalysis:
         counts = Counter(each for one in changes.values() for each in one.substitutions)
         return {
             "pairs": len(rows),
-            "sampled_from": pairs if len(rows) < pairs else None,
-            "resampled": "documents" if documents.notna().any() else "sentences",
-            "groups": group_losses(found, self.resamples, self.seed),
+            "sampled_from": len(design.rows) if len(rows) < len(design.rows) else None,
+            "groups": group_losses(found),
             "pattern": strongest_pattern(found),
             "substitutions": [
                 {"old": old, "new": new, "pairs": count}

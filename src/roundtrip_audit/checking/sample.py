@@ -104,8 +104,12 @@ def draw_sample(
     ledger: Path,
     conditions: Mapping[str, set[str]] | None = None,
     judge: Json | None = None,
+    taught: Collection[str] = (),
 ) -> Sample:
-    """Draw or extend the sample. `flagged` and `conditions` hold the non-exact pairs' keys."""
+    """Draw or extend the sample. `flagged` and `conditions` hold the non-exact pairs' keys.
+
+    The judge errs less on the pairs that `taught` it, so those stand for no others.
+    """
     sample, conditions = Sample(), conditions or {}
     for draw in read_kept_ledger(ledger, KIND):
         sample.add(draw)
@@ -113,7 +117,9 @@ def draw_sample(
     new = {}
     for flag, name in CLASSES.items():
         alike = {key for key in unseen if flagged[key] == flag}
-        for part, keys in _split_off_rare(alike, conditions).items():
+        parts = _split_off_rare(alike.difference(taught), conditions)
+        parts |= {", taught": learnt} if (learnt := alike.intersection(taught)) else {}
+        for part, keys in parts.items():
             new[f"{name}{part}, draw {sample.draws + 1}"] = sorted(
                 keys, key=lambda key: digest(seed, key)
             )

@@ -12,10 +12,8 @@ from typing import Any
 from filelock import FileLock
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.upgrades import upgraded
+from roundtrip_audit.files.upgrades import upgraded, version_of
 from roundtrip_audit.records import Json, Pair
-
-FORMAT_VERSION = 1
 
 
 class Damaged(AuditError):
@@ -43,7 +41,7 @@ def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
 
 def write_artifact(path: Path, kind: str, rows: Iterable[Any] | None = None, **fields: Any) -> None:
     """Write a JSON file in which each row, a dataclass or a dict, has a line to grep and diff."""
-    content = {"format": kind, "version": FORMAT_VERSION, **fields}
+    content = {"format": kind, "version": version_of(kind), **fields}
     text = json.dumps(content, allow_nan=False, ensure_ascii=False, indent=1)
     if rows is not None:
         lines = ",\n".join(map(_line, rows))
@@ -70,7 +68,7 @@ def read_pairs_artifact(path: Path) -> list[Pair]:
 
 
 def append_to_ledger(path: Path, kind: str, **fields: Any) -> None:
-    line = _line({"format": kind, "version": FORMAT_VERSION, **fields})
+    line = _line({"format": kind, "version": version_of(kind), **fields})
     with FileLock(path.with_name(f".{path.name}.lock")):  # shards may append at the same moment
         earlier = path.read_text(encoding="utf-8") if path.exists() else ""
         write_text(path, f"{earlier}{line}\n")
@@ -116,9 +114,9 @@ def _parse(text: bytes, kind: str, path: Path) -> Json:
         raise Damaged(f"{path} is damaged: {error}") from None
     if not isinstance(content, dict) or content.get("format") != kind:
         raise AuditError(f"{path} is not a roundtrip-audit '{kind}' file")
-    if content.get("version") != FORMAT_VERSION:
+    if content.get("version") not in range(1, version_of(kind) + 1):
         raise AuditError(
             f"{path} has format version {content.get('version')}, and this release reads "
-            f"{FORMAT_VERSION}; upgrade roundtrip-audit"
+            f"up to {version_of(kind)}; upgrade roundtrip-audit"
         )
     return content

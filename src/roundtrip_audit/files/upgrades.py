@@ -1,6 +1,7 @@
-"""Bringing what an earlier release wrote to today's form, so that readers may index every field.
+"""The numbered migrations that bring what an earlier release wrote to today's form.
 
-Each upgrade changes a parsed artifact in place, and leaves one of today's as it is.
+Three releases wrote version 1, each with more fields than the last. So a first migration fills in
+whatever is lacking.
 """
 
 from collections.abc import Callable, Iterable
@@ -11,10 +12,15 @@ from roundtrip_audit.records import FABRICATIONS, Json, Pair
 PAIR_DEFAULTS = {each.name: each.default for each in fields(Pair) if each.default is not MISSING}
 
 
+def version_of(kind: str) -> int:
+    """The format version in which this release writes a kind of artifact."""
+    return 1 + len(MIGRATIONS.get(kind, ()))
+
+
 def upgraded(content: Json) -> Json:
-    """The artifact, with each field that its writer did not yet know."""
-    for upgrade in UPGRADES.get(content["format"], ()):
-        upgrade(content)
+    """The parsed artifact, changed in place to today's version."""
+    for migrate in MIGRATIONS.get(content["format"], ())[content["version"] - 1 :]:
+        migrate(content)
     return content
 
 
@@ -27,7 +33,8 @@ def _notices(content: Json) -> None:
     _fill([content], notices=[])
 
 
-def _unit(meta: Json) -> None:
+def _meta(meta: Json) -> None:
+    _notices(meta)
     _fill([meta["codec"]], unit="tokens")
 
 
@@ -71,16 +78,11 @@ def _recommendation(content: Json) -> None:
 
 def _results(content: Json) -> None:
     """A section that was not computed is empty. Only a new analysis can supply its figures."""
-    _notices(content["run"])
-    _unit(content["run"])
+    _meta(content["run"])
+    _fill([content["totals"]], taught=0)
     if content["totals"]["without_tokens"] == content["totals"]["pairs"]:
         content["run"]["codec"]["unit"] = "words"
-    unused: Json = {
-        "count": None,
-        "reason": "an earlier version recorded none",
-        "not_allowed_for": [],
-    }
-    _fill([content], documents=unused)
+    _fill([content], documents={"count": None, "reason": "an earlier version recorded none"})
     _fill([content["run"]], strata_judges=[])
     _fill([content], telling_examples=[], file_labels=None)
     _fill([content["hand_labels"]], disputed=[], settled=[], forecast=[])
@@ -103,6 +105,9 @@ def _results(content: Json) -> None:
             causes={"reason": "an earlier version recorded none", "shares": {}, "fabrications": []},
         )
         _fill(filter(None, [condition["corrected_findings"]]), entity_or_number=None)
+        for gate in (condition["corrected_findings"] or {}).get("cosine_thresholds", ()):
+            unknown = dict.fromkeys(["value", "low", "high"]) | {"reason": "it was not computed"}
+            _fill([gate], faithful_flagged=unknown)
         _fill([*condition["examples"], *content["telling_examples"]], substituted=None)
 
 
@@ -111,17 +116,36 @@ def _marks(content: Json) -> None:
     _fill([content], words={"lost": {}, "substitution": {}})
 
 
-UPGRADES: dict[str, list[Callable[[Json], None]]] = {
+def _calibration_keys(content: Json) -> None:
+    _fill([content], notices=[], judges={}, extended=True)
+
+
+def _corpus(content: Json) -> None:
+    _notices(content)
+    _fill(content["rows"], document=None)
+
+
+def _past_verdicts(content: Json) -> None:
+    """Version 1 named a pair KEY:REPEAT, without its condition or its id."""
+    content["rows"] = [
+        {"condition": None, "id": None, "key": name.partition(":")[0], "label": label}
+        for name, label in content.pop("labels").items()
+    ]
+
+
+# The first of a list takes version 1 to version 2, and so on.
+MIGRATIONS: dict[str, list[Callable[[Json], None]]] = {
     "calibration-hand": [_hand_labels],
-    "calibration-keys": [_notices, lambda content: _fill([content], judges={}, extended=True)],
-    "corpus": [_notices],
+    "calibration-keys": [_calibration_keys],
+    "corpus": [_corpus],
     "labels": [lambda content: _fill(content["rows"], subcategory=None)],
     "marks": [_marks],
-    "meta": [_notices, _unit],
+    "meta": [_meta],
     "pairs": [_pairs],
+    "past-verdicts": [_past_verdicts],
     "questions": [_notices],
     "recommendation": [_recommendation],
     "results": [_results],
-    "shard": [_pairs, lambda content: _fill([content], fits=[])],
+    "shard": [_pairs],
     "weights": [lambda content: _fill([content], device_trials={})],
 }

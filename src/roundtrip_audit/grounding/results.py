@@ -9,6 +9,7 @@ from roundtrip_audit.files.own_code import shown_name
 from roundtrip_audit.gates.scores import read_scored
 from roundtrip_audit.grounding.questions import stored_questions
 from roundtrip_audit.records import Json
+from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.stats.outcomes import claim_rate, compare_scaffoldings
 from roundtrip_audit.stats.ranking import summarise_gate
@@ -30,7 +31,7 @@ def write_results(config: Config) -> Json:
             "contexts": questions.context.nunique(),
             "training_rows": len(stored_questions(config, held_out=False)),
         },
-        "scaffoldings": _scaffoldings(pd.DataFrame(answers["rows"]), config),
+        "scaffoldings": _scaffoldings(pd.DataFrame(answers["rows"])),
         "detectors": {name: _detector(name, questions, config) for name in settings.detectors},
         "certificates": {
             name: read_artifact(layout.certificate(name), "certificate")["figures"]
@@ -41,14 +42,14 @@ def write_results(config: Config) -> Json:
     return results
 
 
-def _scaffoldings(rows: pd.DataFrame, config: Config) -> Json:
-    sampling = config.analysis.resamples, config.seed
-    table = compare_scaffoldings(rows, *sampling)
+def _scaffoldings(rows: pd.DataFrame) -> Json:
+    rows = rows.assign(document=rows.source)
+    table = compare_scaffoldings(rows)
     for name, group in rows[rows.judged].groupby("scaffolding"):
         table[name] |= {
-            "covered": share(group.covered),
-            "by_claim_covered": claim_rate(group[group.covered], *sampling),
-            "by_claim_uncovered": claim_rate(group[~group.covered], *sampling),
+            "covered": share(group.covered, Design(group)),
+            "by_claim_covered": claim_rate(group[group.covered]),
+            "by_claim_uncovered": claim_rate(group[~group.covered]),
         }
     return table
 
@@ -58,11 +59,12 @@ def _detector(name: str, questions: pd.DataFrame, config: Config) -> Json:
     labelled = questions[questions.supported.notna()]
     unsupported = ~labelled.supported.astype(bool)
     rows = pd.DataFrame({"original": labelled.context, "fabricated": unsupported})
+    design = Design(rows.assign(document=labelled.context))
     scores, threshold = gate.scores[rows.index].dropna(), entry_of(name).threshold
     right = (scores > threshold) == rows.fabricated[scores.index] if threshold else None
     return {
-        **summarise_gate(rows, gate.scores, config.analysis.resamples, config.seed),
-        "accuracy": None if right is None else share(right, "no labelled rows"),
+        **summarise_gate(gate.scores, design, config.analysis.resamples, config.seed),
+        "accuracy": None if right is None else share(right, design, "no labelled rows"),
         "cost": gate.cost,
         "identity": gate.identity,
     }

@@ -64,7 +64,7 @@ def write_results(config: Config) -> Json:
         for name, one, two in outcomes
     ]
     signals = {"grounding": ["word overlap"], "verification": gate.signals}
-    table = compare_scaffoldings(pd.DataFrame(rows), config.analysis.resamples, config.seed)
+    table = compare_scaffoldings(pd.DataFrame(rows))
     for name, entry in table.items():
         entry["shares_signal_with_judge"] = bool({*signals.get(name, ())} & {*judge["signals"]})
     results = {
@@ -107,6 +107,7 @@ def _row(outcome: Outcome, again: Outcome, verdict: Verdict | None, config: Conf
     return {
         "request": source.sentence,
         "source": source.original,
+        "document": source.document,
         "output": text,
         "label": label,
         "withheld": text is None,

@@ -12,9 +12,11 @@ import pandas as pd
 from roundtrip_audit.predictions.declaration import Prediction, Result, load_predictions
 from roundtrip_audit.predictions.ledger import Ledger
 from roundtrip_audit.records import Json
-from roundtrip_audit.stats.correction import corrected_category, corrected_rate
+from roundtrip_audit.stats.correction import HandSample, corrected_category, corrected_rate
 from roundtrip_audit.stats.cosine import corrected_threshold
-from roundtrip_audit.stats.rates import NO_FABRICATIONS, by_length
+from roundtrip_audit.stats.intervals import share
+from roundtrip_audit.stats.missing import Judged
+from roundtrip_audit.stats.rates import NO_FABRICATIONS, by_length, fabrication_rate
 from roundtrip_audit.stats.shapes import Estimate, Outcome, PredictionResult, Predictions
 from roundtrip_audit.stats.table import OTHER_LENGTHS
 
@@ -81,20 +83,23 @@ def _resolve(prediction: Prediction, measure: Callable[[Result], float | list[fl
 
 def _measure(result: Result, table: pd.DataFrame) -> float | list[float]:
     rows = _condition(result, table)
-    fabricated = rows[rows.fabricated]
+    design, fabricated = Judged(rows), rows[rows.fabricated]
+    if design.unfair and result.name not in ("exact_rate", "mean_cosine"):
+        raise Unresolved("the labelled pairs are no fair sample")
     match result.name:
         case "rate":
-            return _mean(rows.fabricated[rows.judged], "no judged pairs")
+            return _value(fabrication_rate(design))
         case "exact_rate":
             return _mean(rows.exact, "no pairs")
         case "mean_cosine":
             return _mean(rows.cosine.dropna(), "no cosines")
         case "category_share":
-            return _mean(fabricated.label.isin(result.categories), NO_FABRICATIONS)
+            return _value(share(fabricated.label.isin(result.categories), design, NO_FABRICATIONS))
         case "share_above_cosine":
-            return _mean(fabricated.cosine.dropna() > result.cosine, "none was found with a cosine")
+            above = fabricated.cosine.dropna() > result.cosine
+            return _value(share(above, design, "none was found with a cosine"))
         case "rate_by_length":
-            rates = [rate for name, rate in by_length(rows).items() if name != OTHER_LENGTHS]
+            rates = [rate for name, rate in by_length(design).items() if name != OTHER_LENGTHS]
             if len(rates) < 2 or not all(rate["total"] for rate in rates):
                 raise Unresolved("it needs two or more length bins, with pairs in each")
             return list(map(_value, rates))
@@ -102,15 +107,18 @@ def _measure(result: Result, table: pd.DataFrame) -> float | list[float]:
 
 def _measure_corrected(result: Result, table: pd.DataFrame, seed: int) -> float | list[float]:
     rows = _condition(result, table)
+    sample = HandSample(rows)
+    lengths = [name for name in by_length(Judged(rows)) if name != OTHER_LENGTHS]
     match result.name:
         case "rate":
-            return _value(corrected_rate(rows, seed))
+            return _value(corrected_rate(sample, seed))
         case "category_share":
-            return _value(corrected_category(rows, result.categories or (), seed))
+            return _value(corrected_category(sample, result.categories or (), seed))
         case "share_above_cosine" if rows.cosine.notna().any():
-            return _value(corrected_threshold(rows, result.cosine or 0, seed)["missed"])
-        case "rate_by_length" if (names := [n for n in by_length(rows) if n != OTHER_LENGTHS])[1:]:
-            return [_value(corrected_rate(rows[rows.length == name], seed)) for name in names]
+            return _value(corrected_threshold(sample, result.cosine or 0, seed)["missed"])
+        case "rate_by_length" if lengths[1:]:
+            parts = (HandSample(rows[rows.length == name]) for name in lengths)
+            return [_value(corrected_rate(part, seed)) for part in parts]
     return _measure(result, table)  # no label plays a part in it, or it is undefined anyway
 
 

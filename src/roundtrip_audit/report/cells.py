@@ -24,6 +24,7 @@ class Cell:
     pair: Json | None = None  # shown as a diff of its `original` and `reconstruction`
     missing: str | None = None  # why it is undefined
     strong: bool = False
+    weighted: bool = False  # so that its figure is not `count` over `total`
     names_row: bool = False
 
     @property
@@ -41,6 +42,7 @@ class Cell:
             return DASH
         counts = [(self.count, self.counted), (self.total, self.among)]
         counted = " of ".join(number(count, pairs) for count, pairs in counts if count is not None)
+        counted += ", weighted" * (self.weighted and bool(counted))
         parts = self.text and text(self.text), self.interval and quiet(self.interval)
         return " ".join(
             filter(None, [*parts, f"({counted})" if counted and self.text else counted])
@@ -119,7 +121,10 @@ def rate(estimate: Estimate, among: Filters | None = None, **which: object) -> C
     shown = _estimate(estimate, percent, "%")
     if shown.missing or not estimate.get("total"):
         return shown
-    return replace(fraction(estimate, among, **which), text=shown.text, interval=shown.interval)
+    if "bounds" in estimate:
+        return shown
+    counts = replace(fraction(estimate, among, **which), weighted="weighted" in estimate)
+    return replace(counts, text=shown.text, interval=shown.interval)
 
 
 def fraction(estimate: Estimate, among: Filters | None = None, **which: object) -> Cell:
@@ -153,8 +158,9 @@ def fixed(value: float | None, decimals: int) -> Cell:
 def _estimate(estimate: Estimate | None, number: Callable[[float], str], unit: str = "") -> Cell:
     if estimate is None:
         return Cell()
-    if estimate["value"] is None:
+    values = [estimate["value"]] if estimate["value"] is not None else estimate.get("bounds")
+    if not values:
         return Cell(missing=estimate["reason"])
     limits = [number(limit) for limit in (estimate["low"], estimate["high"]) if limit is not None]
     interval = f"[{', '.join(limits)}]" if limits else f"({estimate['reason']})"
-    return Cell(number(estimate["value"]) + unit, interval)
+    return Cell(" to ".join(number(value) + unit for value in values), interval)

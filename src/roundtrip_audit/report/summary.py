@@ -41,7 +41,7 @@ def print_summary(layout: Layout, is_new: bool) -> None:
         _print_changes(console, read_artifact(layout.changes, "changes"), layout)
     warnings = [f"Warning: {notice}" for notice in study.warnings]
     report = f"Report: {layout.html}, or {layout.markdown}"
-    for line in (*study.accuracies, *warnings, report, _next_step(study, layout)):
+    for line in (*study.gaps, *study.accuracies, *warnings, report, _next_step(study, layout)):
         console.print(visible(line), soft_wrap=True)
 
 
@@ -71,7 +71,7 @@ def _grid(table: Table) -> Grid:
 
 def _cell(cell: Cell) -> Text:
     """A cell's value, interval and counts, each on a line, since a terminal is narrow."""
-    counts = Cell(count=cell.count, total=cell.total).show()
+    counts = Cell(count=cell.count, total=cell.total, weighted=cell.weighted).show()
     first = Text(visible(cell.text) or cell.show(), "bold" if cell.strong else "")
     return Text("\n").join(
         [first, *(Text(part, "dim") for part in (cell.interval, counts) if part)]

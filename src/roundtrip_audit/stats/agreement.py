@@ -1,37 +1,35 @@
 """How far two raters agree."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+import pandas as pd
+from numpy.typing import NDArray
 
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, LABELS, UNSURE
-from roundtrip_audit.stats.intervals import bootstrapped, proportion, spanning, undefined
+from roundtrip_audit.stats.design import Design
+from roundtrip_audit.stats.intervals import bootstrapped, share, spanning, undefined
 from roundtrip_audit.stats.shapes import Agreement, Estimate, Estimates
+
+Statistic = Callable[[NDArray[np.float64]], NDArray[np.float64]]  # of (..., *table) arrays
+NUMBERS = {label: number for number, label in enumerate(LABELS)}  # `faithful` is 0
 
 
 def agreement(
-    first: Sequence[str],
-    second: Sequence[str],
-    resamples: int,
-    seed: int,
-    weights: ArrayLike | None = None,
+    first: pd.Series, second: pd.Series, design: Design, resamples: int, seed: int
 ) -> Agreement:
-    """Compare two raters' labels. `weights` apply to every figure but the confusion table."""
-    weight = np.ones(len(first)) if weights is None else np.asarray(weights, dtype=float)
-    levels, level = np.unique(weight, return_inverse=True)
-    tables = np.zeros((len(levels), len(LABELS), len(LABELS)), dtype=int)  # weight, first, second
-    for at, one, two in zip(level, first, second, strict=True):
-        tables[at, LABELS.index(one), LABELS.index(two)] += 1
-    binary = np.add.reduceat(np.add.reduceat(tables, [0, 1], 1), [0, 1], 2)  # `faithful` is first
-    confusion = tables.sum(axis=0)
-    flagged = confusion[1:, 1:]
+    """Compare two raters' labels. Weights apply to the shares agreed on and to the kappas."""
+    design = design.part(first.index)
+    cells = np.array([first.map(NUMBERS), second.map(NUMBERS)], int)
+    confusion = _table(cells, np.ones(len(first)), len(LABELS)).astype(int)
+    both_flag = (first != FAITHFUL) & (second != FAITHFUL)
+    same = share((first == second)[both_flag], Design(design.rows), "no pair is flagged by both")
     return {
         "pairs": len(first),
-        "weighted": len(levels) > 1,
-        "binary": _rate_and_kappa(binary, resamples, seed, levels),
-        "eight_way": _rate_and_kappa(tables, resamples, seed, levels),
-        "same_category": proportion(flagged.trace(), flagged.sum(), "no pair is flagged by both"),
+        "weighted": design.weight.nunique() > 1,
+        "binary": _rate_and_kappa(cells.clip(max=1), 2, design, resamples, seed),
+        "eight_way": _rate_and_kappa(cells, len(LABELS), design, resamples, seed),
+        "same_category": same,
         "confusion": {
             label: dict(zip(LABELS, row, strict=True))
             for label, row in zip(LABELS, confusion.tolist(), strict=True)
@@ -40,28 +38,26 @@ def agreement(
 
 
 def agreement_with_gaps(
-    first: Sequence[str], second: Sequence[str], resamples: int, seed: int, weights: ArrayLike
+    first: pd.Series, second: pd.Series, design: Design, resamples: int, seed: int
 ) -> Agreement:
     """Like `agreement`, but the estimates leave out each `unsure`, and the intervals allow for it.
 
     They span three completions: the raters agree on all of those pairs, they differ on whether each
     is faithful, or they differ on its kind.
     """
-    pairs, weight = np.array([first, second], object), np.asarray(weights, float)
-    gaps = pairs == UNSURE
-    sure = ~gaps.any(axis=0)
-    one, two = pairs[:, sure].tolist()
-    found = agreement(one, two, resamples, seed, weight[sure])
+    sure = (first != UNSURE) & (second != UNSURE)
+    found = agreement(first[sure], second[sure], design, resamples, seed)
     if sure.all():
         return found
-    usual, rival = sorted(FABRICATIONS, key=lambda name: -(one + two).count(name))[:2]
-    known = np.where(gaps.all(axis=0), usual, np.where(gaps[0], pairs[1], pairs[0]))
+    given = [*first[sure], *second[sure]]
+    usual, rival = sorted(FABRICATIONS, key=lambda name: -given.count(name))[:2]
+    known = first.mask(first == UNSURE, second).replace(UNSURE, usual)
     opposite = np.where(known == FAITHFUL, usual, FAITHFUL)
     completed = []
     for guess in (known, opposite, np.where(known == usual, rival, usual)):
-        one = np.where(gaps[0], guess, pairs[0]).tolist()
-        two = np.where(gaps[1], np.where(gaps[0], known, guess), pairs[1]).tolist()
-        completed.append(agreement(one, two, resamples, seed, weight))
+        one = first.mask(first == UNSURE, guess)
+        two = second.mask(second == UNSURE, known.where(first == UNSURE, guess))
+        completed.append(agreement(one, two, design, resamples, seed))
     for part in ("binary", "eight_way"):
         for name, each in found[part].items():
             found[part][name] = spanning(each, *(other[part][name] for other in completed))
@@ -70,54 +66,75 @@ def agreement_with_gaps(
 
 
 def kappa_gain(
-    before: ArrayLike,
-    after: ArrayLike,
-    truth: ArrayLike,
-    weights: ArrayLike,
-    resamples: int,
-    seed: int,
+    before: pd.Series, after: pd.Series, truth: pd.Series, design: Design, resamples: int, seed: int
 ) -> Estimate:
     """How much higher the second rater's binary kappa with the truth is than the first's."""
-    weight, cells = np.asarray(weights, float), np.array([before, after, truth], int)
 
     def gain(tables: NDArray[np.float64]) -> NDArray[np.float64]:  # (..., before, after, truth)
         return _kappa(tables.sum(axis=-3)) - _kappa(tables.sum(axis=-2))
 
-    rng = np.random.default_rng(seed)
-    each = np.eye(8)[np.ravel_multi_index(tuple(cells), (2, 2, 2))]
-    drawn = (rng.exponential(weight, (resamples, len(weight))) @ each).reshape(-1, 2, 2, 2)
-    limits, unseen = np.stack([drawn, drawn], axis=1), rng.exponential(weight.max(), resamples)
-    limits[:, 0, 0, 1, 0] += unseen  # a false alarm by the second alone
-    limits[:, 1, 1, 0, 0] += unseen
-    value = float(gain((weight @ each).reshape(2, 2, 2)))
-    if np.isnan(value):
+    cells, design = np.array([before, after, truth], int), design.part(truth.index)
+    if np.isnan(gain(_table(cells, design.weight.to_numpy(), 2))):
         return undefined("a kappa is undefined")
-    return bootstrapped(value, gain(limits))
+    # The unseen pair is a false alarm by one of the two raters alone.
+    return _bootstrap(gain, cells, 2, [(0, 1, 0), (1, 0, 0)], design, resamples, seed)
 
 
 def _rate_and_kappa(
-    counts: NDArray[np.int_], resamples: int, seed: int, weights: NDArray[np.float64]
+    cells: NDArray[np.int_], labels: int, design: Design, resamples: int, seed: int
 ) -> Estimates:
-    """The share agreed on and kappa, from a confusion table for each of `weights`."""
-    plain, weighted = counts.sum(axis=0), np.tensordot(weights, counts, 1)
-    rate = proportion(plain.trace(), plain.sum())
-    if not plain.any():
+    """The share agreed on and kappa, from the (2, pairs) numbers of the two raters' labels."""
+    rate = share(pd.Series(cells[0] == cells[1], design.rows.index), design)
+    if not cells.size:
         return {"agreement": rate, "kappa": undefined("no pair has both labels")}
-
-    # A Bayesian bootstrap, with one unseen pair of the greatest weight. The raters differ on it for
-    # the lower limit, and for the upper they agree that it is fabricated.
-    rng = np.random.default_rng(seed)
-    drawn = np.tensordot(rng.gamma(counts, size=(resamples, *counts.shape)), weights, (1, 0))
-    limits, commonest = np.stack([drawn, drawn], axis=1), 1 + weighted.diagonal()[1:].argmax()
-    unseen = rng.exponential(weights.max(), resamples)
-    limits[:, 0, 0, commonest] += unseen
-    limits[:, 1, commonest, commonest] += unseen
-    if len(weights) > 1:
-        rate = bootstrapped(float(_observed(weighted)), _observed(limits))
-    if plain.diagonal().max() == plain.sum():
+    # The raters differ on the unseen pair for the lower limit, and for the upper they agree that it
+    # is fabricated.
+    commonest = 1 + int(_table(cells, design.weight.to_numpy(), labels).diagonal()[1:].argmax())
+    sampling = cells, labels, [(0, commonest), (commonest, commonest)], design, resamples, seed
+    if design.weight.nunique() > 1:
+        rate = _bootstrap(_observed, *sampling)
+    if (cells == cells[0, 0]).all():
         kappa = undefined("both raters gave one and the same label throughout")
         return {"agreement": rate, "kappa": kappa}
-    return {"agreement": rate, "kappa": bootstrapped(float(_kappa(weighted)), _kappa(limits))}
+    return {"agreement": rate, "kappa": _bootstrap(_kappa, *sampling)}
+
+
+def _bootstrap(
+    statistic: Statistic,
+    cells: NDArray[np.int_],
+    labels: int,
+    unseen_cells: list[tuple[int, ...]],
+    design: Design,
+    resamples: int,
+    seed: int,
+) -> Estimate:
+    """A statistic of the raters' weighted table, with a Bayesian bootstrap.
+
+    Each limit has one unseen pair of the greatest weight, in its own cell of `unseen_cells`.
+    """
+    weight = design.weight.to_numpy()
+    table = _table(cells, weight, labels)
+    value, step = float(statistic(table)), 1e-6 * weight.sum()
+    nudged = table + step * np.eye(table.size).reshape(-1, *table.shape)
+    slopes = (statistic(nudged).reshape(table.shape) - value) / step
+    worth = design.clustering(design.weight * slopes[tuple(cells)]).worth()
+
+    rng, levels = np.random.default_rng(seed), np.unique(weight)
+    counts = np.array([_table(cells, 1.0 * (weight == level), labels) for level in levels])
+    drawn = np.tensordot(rng.gamma(counts * worth, size=(resamples, *counts.shape)), levels, (1, 0))
+    limits, unseen = np.stack([drawn, drawn], axis=1), rng.exponential(levels.max(), resamples)
+    for end, cell in enumerate(unseen_cells):
+        limits[:, end, *cell] += unseen
+    return bootstrapped(value, statistic(limits))
+
+
+def _table(
+    cells: NDArray[np.int_], weight: NDArray[np.float64], labels: int
+) -> NDArray[np.float64]:
+    """The weight in each cell of a table that has an axis for each rater."""
+    table = np.zeros((labels,) * len(cells))
+    np.add.at(table, tuple(cells), weight)
+    return table
 
 
 def _observed(tables: NDArray[np.number]) -> NDArray[np.float64]:

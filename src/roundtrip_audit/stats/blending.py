@@ -5,14 +5,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
+from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.shapes import Blend
 
 FOLDS = 5
 SHRINKAGE = 0.1  # scikit-learn's C, on standardised features; a study has few fabrications
 
 
-def can_fit(rows: pd.DataFrame) -> bool:
-    return all(rows.original[rows.fabricated == side].nunique() >= FOLDS for side in (True, False))
+def can_fit(design: Design) -> bool:
+    groups, fabricated = design.groups(), design.rows.fabricated
+    return all(groups[fabricated == side].nunique() >= FOLDS for side in (True, False))
 
 
 def fit_logistic(
@@ -43,9 +45,9 @@ def apply_blend(blend: Blend, features: pd.DataFrame) -> pd.Series:
     return pd.Series(expit(used @ list(slopes.values()) + blend["intercept"]), features.index)
 
 
-def cross_validated(features: pd.DataFrame, rows: pd.DataFrame, seed: int) -> pd.Series:
-    """Each row's score from a blend that saw no row of its sentence."""
-    fold = dealt(rows, FOLDS, seed)
+def cross_validated(features: pd.DataFrame, design: Design, seed: int) -> pd.Series:
+    """Each row's score from a blend that saw no row of its sentence or its document."""
+    rows, fold = design.rows, dealt(design, FOLDS, seed)
     parts = [
         apply_blend(fit_blend(features[fold != k], rows.fabricated[fold != k]), features[fold == k])
         for k in range(FOLDS)
@@ -53,9 +55,10 @@ def cross_validated(features: pd.DataFrame, rows: pd.DataFrame, seed: int) -> pd
     return pd.concat(parts).loc[rows.index]
 
 
-def dealt(rows: pd.DataFrame, hands: int, seed: int) -> pd.Series:
-    """Each row's hand, when sentences are dealt out in turn, those with a fabrication first."""
-    sentences = rows.groupby("original").fabricated.any()
-    shuffled = sentences.iloc[np.random.default_rng(seed).permutation(len(sentences))]
+def dealt(design: Design, hands: int, seed: int) -> pd.Series:
+    """Each row's hand, when documents or sentences are dealt out, the fabricating ones first."""
+    groups = design.groups()
+    fabricating = design.rows.fabricated.groupby(groups).any()
+    shuffled = fabricating.iloc[np.random.default_rng(seed).permutation(len(fabricating))]
     order = shuffled.sort_values(ascending=False, kind="stable").index
-    return rows.original.map(pd.Series(np.arange(len(order)) % hands, order))
+    return groups.map(pd.Series(np.arange(len(order)) % hands, order))

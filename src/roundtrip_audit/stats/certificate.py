@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import entr
 
 from roundtrip_audit.records import Json
+from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.intervals import bootstrapped, resampled, share, undefined
 from roundtrip_audit.stats.shapes import Estimate
 
@@ -20,17 +21,17 @@ def eif(completeness_error: float, soundness_error: float) -> float:
 
 def certificate(rows: pd.DataFrame, resamples: int, seed: int) -> Json:
     """A model's figures, from a row for each item that says where it is right or abstains."""
-    right = rows[rows.right_whole]
+    right, design = rows[rows.right_whole], Design(rows.assign(document=rows.context))
     errors = {
-        "completeness_error": share(~right.right_merlin, NONE_RIGHT),
-        "soundness_error": share(~right.abstains_morgana, NONE_RIGHT),
+        "completeness_error": share(~right.right_merlin, design, NONE_RIGHT),
+        "soundness_error": share(~right.abstains_morgana, design, NONE_RIGHT),
     }
     upper = (error["high"] or 0 for error in errors.values())
     return {
-        "accuracy": share(rows.right_whole),
-        "completeness": share(rows.right_merlin),
-        "soundness": share(rows.abstains_morgana),
-        "lenient_soundness": share(rows.abstains_morgana | rows.right_morgana),
+        "accuracy": share(rows.right_whole, design),
+        "completeness": share(rows.right_merlin, design),
+        "soundness": share(rows.abstains_morgana, design),
+        "lenient_soundness": share(rows.abstains_morgana | rows.right_morgana, design),
         **errors,
         "eif": undefined(NONE_RIGHT) if right.empty else _eif_with_interval(right, resamples, seed),
         "eif_at_upper_errors": None if right.empty else eif(*upper),

@@ -20,7 +20,8 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 from roundtrip_audit.records import FABRICATIONS, FEWEST_LABELS
-from roundtrip_audit.stats.intervals import ALPHA, around, difference, spanning, undefined
+from roundtrip_audit.stats.design import ALPHA, Design
+from roundtrip_audit.stats.intervals import around, difference, spanning, undefined
 from roundtrip_audit.stats.shapes import Estimate, Estimates
 
 DRAWS = 10_000
@@ -28,9 +29,44 @@ ENOUGH_FOR_BETA = 40  # labels; with fewer, its limits cover too seldom
 FEWEST_FOUND = 5
 
 
+class HandSample(Design):
+    """The design of people's labels. Each stands for its stratum, and an exact copy for itself."""
+
+    def __init__(self, rows: pd.DataFrame) -> None:
+        known = rows.truth.notna()
+        inclusion = known.groupby(rows.stratum).transform("mean")
+        super().__init__(rows, (1 / inclusion).where(known, 0).mask(rows.exact, 1))
+        self.unfair = _unlabelled_stratum(rows)
+
+    def supposing(self, truth: float) -> "HandSample":
+        """The sample as if people had given this truth to each unsure pair."""
+        return HandSample(_supposing(self.rows, truth))
+
+    def worth(self, alpha: float = ALPHA) -> float:
+        """What the documents leave of each pair's worth, for the corrected rate."""
+        rows = self.rows
+        expected = rows.groupby("stratum").truth.transform("mean").fillna(rows.stratum_rate)
+        influence = expected + self.weight * (rows.truth - expected).fillna(0)
+        return self.clustering(influence.mask(rows.exact, 0)).worth(alpha)
+
+
+def in_halves(design: Design) -> Design:
+    """The labelled rows, each a fabrication `by_people` or not. A split one is half of each.
+
+    The new rows are numbered afresh, and `row` has each one's place in the old table.
+    """
+    rows = design.labelled.assign(row=design.labelled.index, weight=design.weight)
+    sides = (
+        rows.assign(by_people=side, weight=rows.weight * abs(1 - side - rows.truth))
+        for side in (False, True)
+    )
+    both = pd.concat(sides).query("weight > 0").sort_index(kind="stable").reset_index(drop=True)
+    return Design(both, both.weight)
+
+
 @dataclass(frozen=True)
 class Stratum:
-    size: int  # pairs
+    size: float  # pairs
     distinct: int
     labels: float  # Kish's effective number, since a repeated pair counts for more
     rate: float  # among the labelled. With none here it is `stratum_rate`, which no limit uses
@@ -44,6 +80,10 @@ class Stratum:
         labels = repeats.sum() ** 2 / (repeats**2).sum()
         return cls(len(rows), rows.key.nunique(), labels, labelled.truth.mean())
 
+    def scaled(self, worth: float) -> "Stratum":
+        """The stratum of independent pairs that would say as much, if each of these is worth so."""
+        return replace(self, size=self.size * worth, labels=self.labels * worth)
+
     def limits(self, rng: np.random.Generator) -> NDArray[np.float64]:
         """(2, DRAWS): draws of the lower and of the upper Clopper-Pearson limit of the rate."""
         yes = self.labels * self.rate
@@ -51,16 +91,15 @@ class Stratum:
         return np.stack([positive, positive + extra]) / (positive + negative + extra)
 
 
-def strata_of(rows: pd.DataFrame) -> list[Stratum]:
-    return [Stratum.of(group) for _, group in rows[~rows.exact].groupby("stratum")]
+def strata_of(rows: pd.DataFrame, worth: float = 1) -> list[Stratum]:
+    return [Stratum.of(group).scaled(worth) for _, group in rows[~rows.exact].groupby("stratum")]
 
 
-def supposing(rows: pd.DataFrame, truth: float) -> pd.DataFrame:
-    """The table as if people had given this truth to each unsure pair."""
+def _supposing(rows: pd.DataFrame, truth: float) -> pd.DataFrame:
     return rows.assign(truth=rows.truth.mask(rows.unsure, truth), unsure=False)
 
 
-def unlabelled_stratum(rows: pd.DataFrame) -> str | None:
+def _unlabelled_stratum(rows: pd.DataFrame) -> str | None:
     """Why these pairs can't be corrected, if a stratum among them has no label."""
     for name, group in rows[~rows.exact].groupby("stratum"):
         if group.truth.isna().all():
@@ -71,54 +110,60 @@ def unlabelled_stratum(rows: pd.DataFrame) -> str | None:
     return None
 
 
-def corrected_rate(rows: pd.DataFrame, seed: int, alpha: float = ALPHA) -> Estimate:
+def corrected_rate(sample: HandSample, seed: int, alpha: float = ALPHA) -> Estimate:
     """The rate by hand labels, among any pairs that were chosen without looking at those."""
+    rows = sample.rows
     strata, labelled = strata_of(rows), rows.key[rows.truth.notna()].nunique()
     if rows.empty or any(np.isnan(stratum.rate) for stratum in strata):
-        reason = unlabelled_stratum(rows[rows.stratum_rate.isna()])
+        reason = _unlabelled_stratum(rows[rows.stratum_rate.isna()])
         return undefined(reason or "no pairs", labelled=labelled)
     if labelled < min(FEWEST_LABELS, rows.key[~rows.exact & ~rows.unsure].nunique()):
         reason = f"{labelled} of these pairs have one, and {FEWEST_LABELS} would do"
         return undefined(f"too few hand labels: {reason}", labelled=labelled)
     value = sum(stratum.size * stratum.rate for stratum in strata) / len(rows)
-    low, high = rate_interval(strata, exact := int(rows.exact.sum()), seed, alpha)
+
+    def limits(sample: HandSample) -> tuple[float, float]:
+        worth = sample.worth(alpha)
+        return rate_interval(strata_of(sample.rows, worth), rows.exact.sum() * worth, seed, alpha)
+
+    low, high = limits(sample)
     if rows.unsure.any():
-        low = rate_interval(strata_of(supposing(rows, 0)), exact, seed, alpha)[0]
-        high = rate_interval(strata_of(supposing(rows, 1)), exact, seed, alpha)[1]
+        low, high = limits(sample.supposing(0))[0], limits(sample.supposing(1))[1]
     return around(value, low, high, labelled=labelled)
 
 
 def corrected_difference(
-    first: pd.DataFrame, second: pd.DataFrame, seed: int, alpha: float = ALPHA
+    first: HandSample, second: HandSample, seed: int, alpha: float = ALPHA
 ) -> Estimate:
     """The second rate less the first, over the sentences that both conditions have.
 
     A pair that both share cancels whatever its label, so it is treated like an exact one.
     """
-    one, two = first.set_index("sentence").align(second.set_index("sentence"), "inner", axis=0)
+    one, two = (sample.rows.set_index("sentence") for sample in (first, second))
+    one, two = one.align(two, "inner", axis=0)
     differs = one.key != two.key
-    one, two = (
-        rows.assign(exact=rows.exact | ~differs, truth=rows.truth.where(differs))
+    first, second = (
+        HandSample(rows.assign(exact=rows.exact | ~differs, truth=rows.truth.where(differs)))
         for rows in (one, two)
     )
-    return rate_difference(one, two, seed, alpha)
+    return rate_difference(first, second, seed, alpha)
 
 
 def rate_difference(
-    first: pd.DataFrame, second: pd.DataFrame, seed: int, alpha: float = ALPHA
+    first: HandSample, second: HandSample, seed: int, alpha: float = ALPHA
 ) -> Estimate:
     """The corrected rate of the second set of pairs, less that of the first."""
     found = difference(corrected_rate(first, seed, alpha), corrected_rate(second, seed, alpha))
-    if found["value"] is None or not (first.unsure.any() or second.unsure.any()):
+    if found["value"] is None or not (first.rows.unsure.any() or second.rows.unsure.any()):
         return found
     lowest, highest = (
-        rate_difference(supposing(first, 1 - x), supposing(second, x), seed, alpha) for x in (0, 1)
+        rate_difference(first.supposing(1 - x), second.supposing(x), seed, alpha) for x in (0, 1)
     )
     return spanning(found, lowest, highest)
 
 
 def rate_interval(
-    strata: list[Stratum], exact: int, seed: int, alpha: float = ALPHA
+    strata: list[Stratum], exact: float, seed: int, alpha: float = ALPHA
 ) -> tuple[float, float]:
     if sum(stratum.labels for stratum in strata) >= ENOUGH_FOR_BETA:
         lower = _beta_limit(strata, exact, 0.25, alpha / 2)
@@ -135,7 +180,7 @@ def rate_interval(
     return float(np.quantile(limits[0], alpha / 2)), float(np.quantile(limits[1], 1 - alpha / 2))
 
 
-def _beta_limit(strata: list[Stratum], exact: int, leaning: float, level: float) -> float:
+def _beta_limit(strata: list[Stratum], exact: float, leaning: float, level: float) -> float:
     """A quantile of the Beta distribution that has the rate's posterior mean and variance.
 
     The prior is one label in all, dealt among the strata by size, and fabricated by `leaning`.
@@ -151,75 +196,81 @@ def _beta_limit(strata: list[Stratum], exact: int, leaning: float, level: float)
     return float(limit if rate.any() or level > 0.5 else 0)
 
 
-def expected_width(strata: list[Stratum], exact: int, seed: int) -> float:
+def expected_width(strata: list[Stratum], exact: float, seed: int) -> float:
     low, high = rate_interval(strata, exact, seed)
     return high - low
 
 
-def labels_to_halve(rows: pd.DataFrame, seed: int) -> int | None:
+def labels_to_halve(sample: HandSample, seed: int) -> int | None:
     """More labels needed if the shares found so far hold. None if only more sentences will do."""
-    grown = strata = strata_of(rows)
-    exact = int(rows.exact.sum())
-    target = expected_width(strata, exact, seed) / 2
+    grown = strata = strata_of(sample.rows)
+    exact, worth = int(sample.rows.exact.sum()), sample.worth()
+    now = expected_width([stratum.scaled(worth) for stratum in strata], exact * worth, seed)
+    # More labels take nothing from the part of the variance that lies between documents.
+    if (room := 1 / 4 - 1 + (expected_width(strata, exact, seed) / now) ** 2) <= 0:
+        return None
     while any(stratum.labels < stratum.distinct for stratum in grown):
         grown = [replace(s, labels=min(max(s.labels * 1.1, 1), s.distinct)) for s in grown]
-        if expected_width(grown, exact, seed) <= target:
+        if expected_width(grown, exact, seed) <= now * room**0.5:
             return round(sum(s.labels for s in grown) - sum(s.labels for s in strata))
     return None
 
 
-def judge_accuracy(rows: pd.DataFrame, seed: int) -> Estimates:
+def judge_accuracy(sample: HandSample, seed: int) -> Estimates:
     """Precision and recall of today's `fabricated` column, whichever judge the sample came from."""
-    rows = rows[rows.judged & ~rows.exact].drop_duplicates("key")
-    if reason := "no judged pairs" if rows.empty else unlabelled_stratum(rows):
+    rows = sample.rows[sample.rows.judged & ~sample.rows.exact].drop_duplicates("key")
+    sample = HandSample(rows.assign(stratum_rate=rows.groupby("stratum").truth.transform("mean")))
+    if reason := "no judged pairs" if rows.empty else sample.unfair:
         return dict.fromkeys(("precision", "recall"), undefined(reason))
-    rows = rows.assign(stratum_rate=rows.groupby("stratum").truth.transform("mean"))
-    rng = np.random.default_rng(seed)
+    cells = list(sample.rows.groupby(["stratum", "fabricated"]))
     found = dict.fromkeys((False, True), 0.0)
-    limits = {flagged: np.zeros((2, DRAWS)) for flagged in (False, True)}
-    for (_, flagged), group in rows.groupby(["stratum", "fabricated"]):
-        cell = Stratum.of(group)
-        found[flagged] += cell.size * cell.rate
-        draws = Stratum.of(supposing(group, 0)).limits(rng)
-        if group.unsure.any():
-            draws[1] = Stratum.of(supposing(group, 1)).limits(rng)[1]
-        limits[flagged] += cell.size * draws
+    for (_, flagged), group in cells:
+        found[flagged] += len(group) * Stratum.of(group).rate
 
-    def ratio(value: float, whole: float, draws: NDArray[np.float64], reason: str) -> Estimate:
-        if not whole:
-            return undefined(reason)
+    def limits(influence: pd.Series) -> NDArray[np.float64]:
+        """(unflagged or flagged, lower or upper, DRAWS): the fabrications among those pairs."""
+        rng, drawn = np.random.default_rng(seed), np.zeros((2, 2, DRAWS))
+        worth = sample.clustering((sample.weight * influence).dropna()).worth()
+        for (_, flagged), group in cells:
+            draws = Stratum.of(_supposing(group, 0)).scaled(worth).limits(rng)
+            if group.unsure.any():
+                draws[1] = Stratum.of(_supposing(group, 1)).scaled(worth).limits(rng)[1]
+            drawn[int(flagged)] += len(group) * draws
+        return drawn
+
+    def ratio(whole: float, draws: NDArray[np.float64]) -> Estimate:
         low, high = np.quantile(draws[0], ALPHA / 2), np.quantile(draws[1], 1 - ALPHA / 2)
-        return around(value / whole, low, high)
+        return around(found[True] / whole, low, high)
 
-    flags, passed = int(rows.fabricated.sum()), rows.truth[~rows.fabricated]
-    # Recall is lowest when the flagged are at their lower limit and the missed at their upper.
-    recalls = limits[True] / np.maximum(limits[True] + limits[False][::-1], 1e-12)
-    recall = ratio(found[True], sum(found.values()), recalls, "people found no fabrication")
+    precision, recall = undefined("nothing is flagged"), undefined("people found no fabrication")
+    if flags := int(rows.fabricated.sum()):
+        influence = rows.truth[rows.fabricated] - found[True] / flags
+        precision = ratio(flags, limits(influence)[1] / flags)
+    if real := sum(found.values()):
+        missed, caught = limits(
+            (rows.truth * (rows.fabricated - found[True] / real))[rows.truth > 0]
+        )
+        # Recall is lowest when the flagged are at their lower limit and the missed at their upper.
+        recall = ratio(real, caught / np.maximum(caught + missed[::-1], 1e-12))
+    passed = rows.truth[~rows.fabricated]
     if found[True] and not passed.sum() and passed.isna().any():
         reason = (
             f"no miss was sampled, in {passed.count()} of the {len(passed)} unflagged pairs; "
             f"recall could be as low as {recall['low']:.0%}"
         )
         recall |= {"value": None, "reason": reason}
-    precision = ratio(found[True], flags, limits[True] / max(flags, 1), "nothing is flagged")
     return {"precision": precision, "recall": recall}
 
 
-def sample_weights(rows: pd.DataFrame) -> pd.Series | None:
-    """For each labelled row, how many rows it stands for. None if a stratum has no label."""
-    rows = rows[~rows.exact]
-    inclusion = rows.truth.notna().groupby(rows.stratum).transform("mean")
-    return 1 / inclusion[rows.truth.notna()] if inclusion.all() else None
-
-
-def unsure_share(rows: pd.DataFrame) -> float:
-    """The share of these non-exact pairs that people would be unsure of."""
+def unsure_share(sample: HandSample) -> float:
+    """The share of the pairs that people would be unsure of."""
+    rows = sample.rows
     reached = rows[rows.unsure | rows.truth.notna()]
-    return float(rows.stratum.map(reached.groupby("stratum").unsure.mean()).mean())
+    return float(rows.stratum.map(reached.groupby("stratum").unsure.mean()).fillna(0).mean())
 
 
 def corrected_share(
-    rows: pd.DataFrame,
+    sample: HandSample,
     part: pd.Series,
     whole: pd.Series,
     seed: int,
@@ -230,32 +281,37 @@ def corrected_share(
 
     `within` marks the rows that would be in the part, where that does not depend on their label.
     """
-    found = _share(rows, part, whole, seed, of)
-    if found["value"] is None or not (unsure := rows.unsure).any():
+    found = _share(sample, part, whole, seed, of)
+    if found["value"] is None or not (unsure := sample.rows.unsure).any():
         return found
     inside, outside = (1, 1) if within is None else (1.0 * within, 1.0 - within)
-    rows = supposing(rows, 0)
-    lowest = _share(rows, part.mask(unsure, 0), whole.mask(unsure, outside), seed, of)
-    highest = _share(rows, part.mask(unsure, inside), whole.mask(unsure, inside), seed, of)
+    sample = sample.supposing(0)
+    lowest = _share(sample, part.mask(unsure, 0), whole.mask(unsure, outside), seed, of)
+    highest = _share(sample, part.mask(unsure, inside), whole.mask(unsure, inside), seed, of)
     return spanning(found, lowest, highest)
 
 
-def _share(rows: pd.DataFrame, part: pd.Series, whole: pd.Series, seed: int, of: str) -> Estimate:
-    if (weights := sample_weights(rows)) is None:
-        return undefined(str(unlabelled_stratum(rows)))
+def _share(sample: HandSample, part: pd.Series, whole: pd.Series, seed: int, of: str) -> Estimate:
+    if sample.unfair:
+        return undefined(sample.unfair)
+    rows, weights = sample.rows, sample.weight[sample.labelled.index]
     counts = pd.DataFrame({"part": part, "rest": whole - part}).loc[weights.index].astype(float)
     # The rows of one pair are one observation.
     by_key = counts.assign(weight=weights).groupby(rows.key)
     by_pair = by_key.agg({"part": "mean", "rest": "mean", "weight": "sum"})
-    found, pairs = float(by_pair.part.sum() + by_pair.rest.sum()), rows.key[~rows.exact].nunique()
+    found, pairs = float(by_pair.part.sum() + by_pair.rest.sum()), rows.key.nunique()
     if len(by_pair) < pairs and found < FEWEST_FOUND:
         return undefined(_too_few(found, len(by_pair), pairs, of))
     if not found:
         return undefined(f"people found no {of}")
+    sides = by_pair.part, by_pair.part + by_pair.rest
+    mean_part, mean_whole = (np.average(side, weights=by_pair.weight) for side in sides)
+    influence = weights * (part - whole * mean_part / mean_whole)
+    worth = sample.clustering(influence[whole > 0].dropna()).worth()
 
     # Each side is a weighted sum of Poisson counts. Its upper limit has one more at the greatest
     # weight (Fay and Feuer, 1997), since what the sample lacks may be just what the judge misses.
-    rng, sums = np.random.default_rng(seed), by_pair.groupby("weight").sum()
+    rng, sums = np.random.default_rng(seed), by_pair.groupby("weight").sum() * worth
     inside, outside = (
         rng.gamma(sums[side], size=(DRAWS, len(sums))) @ sums.index.to_numpy() for side in sums
     )
@@ -263,15 +319,14 @@ def _share(rows: pd.DataFrame, part: pd.Series, whole: pd.Series, seed: int, of:
     total = inside + outside + unseen
     low = np.quantile(inside / total, ALPHA / 2)
     high = np.quantile(1 - outside / total, 1 - ALPHA / 2)
-    sides = by_pair.part, by_pair.part + by_pair.rest
-    mean_part, mean_whole = (np.average(side, weights=by_pair.weight) for side in sides)
     return around(mean_part / mean_whole, low, high, found=found)
 
 
-def corrected_category(rows: pd.DataFrame, categories: Sequence[str], seed: int) -> Estimate:
+def corrected_category(sample: HandSample, categories: Sequence[str], seed: int) -> Estimate:
     """These categories' share of the fabrications, from each category's part of the truth."""
+    rows = sample.rows[~sample.rows.exact]
     part, whole = (rows[list(names)].sum(axis="columns") for names in (categories, FABRICATIONS))
-    return corrected_share(rows, part, whole, seed)
+    return corrected_share(HandSample(rows), part, whole, seed)
 
 
 def could_be_commonest(shares: Estimates) -> list[str]:

@@ -7,46 +7,50 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
-from roundtrip_audit.stats.correction import corrected_share
-from roundtrip_audit.stats.intervals import share_in
-from roundtrip_audit.stats.rates import NO_FABRICATIONS
+from roundtrip_audit.stats.correction import HandSample, corrected_share
+from roundtrip_audit.stats.intervals import share
+from roundtrip_audit.stats.missing import Judged
+from roundtrip_audit.stats.rates import NO_FABRICATIONS, fabrication_rate
 from roundtrip_audit.stats.shapes import CosineBin, CosineGate, CosineThreshold, Estimate
 
 FEWEST_TO_RATE = 10  # of each kind of pair
 
 
-def cosine_gate(rows: pd.DataFrame, edges: Sequence[float]) -> CosineGate:
+def cosine_gate(design: Judged, edges: Sequence[float]) -> CosineGate:
     """Rate a gate at each of `edges`. It passes a pair whose cosine is above the threshold."""
+    rows = design.rows
     scored = rows[rows.judged & rows.cosine.notna()]
     if scored.empty:
         reason = "the pairs have no cosines" if rows.cosine.isna().all() else "no judged pairs"
         return {"reason": reason, "bins": [], "thresholds": [], "best": None, "without_cosine": 0}
     cosine, fabricated = scored.cosine, scored.fabricated
-    reworded = cosine[~fabricated & ~scored.exact]  # any threshold passes an exact copy
+    faithful, reworded = cosine[~fabricated], cosine[~fabricated & ~scored.exact]
     bins: list[CosineBin] = [
         {
             "above": low if low > -np.inf else None,
             "up_to": high if high < np.inf else None,
-            "rate": share_in(rows, fabricated[(cosine > low) & (cosine <= high)]),
+            "rate": fabrication_rate(
+                design.within(rows.index[rows.cosine.between(low, high, "right")])
+            ),
         }
         for low, high in pairwise([-np.inf, *edges, np.inf])
     ]
     thresholds: list[CosineThreshold] = [
         {
             "threshold": edge,
-            "caught": share_in(rows, cosine[fabricated] <= edge, NO_FABRICATIONS),
-            "missed": share_in(rows, cosine[fabricated] > edge, NO_FABRICATIONS),
-            "flagged": share_in(rows, cosine <= edge),
-            "faithful_flagged": share_in(rows, cosine[~fabricated] <= edge, "no faithful pairs"),
-            "reworded_flagged": share_in(rows, reworded <= edge, "no faithful non-exact pairs"),
+            "caught": share(cosine[fabricated] <= edge, design, NO_FABRICATIONS),
+            "missed": share(cosine[fabricated] > edge, design, NO_FABRICATIONS),
+            "flagged": share(cosine <= edge, design),
+            "faithful_flagged": share(faithful <= edge, design, "no faithful pairs"),
+            "reworded_flagged": share(reworded <= edge, design, "no faithful non-exact pairs"),
             "verdict": None,
         }
         for edge in edges
     ]
     margins = []
     for row in thresholds:
-        caught, wrongly = row["caught"], row["reworded_flagged"]
-        row["verdict"] = _verdict(caught, wrongly, min(caught["total"], wrongly["total"]))
+        caught, wrongly = row["caught"], row["faithful_flagged"]
+        row["verdict"] = _verdict(row, min(caught["total"], wrongly["total"]))
         if caught["value"] is not None and wrongly["value"] is not None:
             margins.append((caught["value"] - wrongly["value"], row))  # Youden's J
     return {
@@ -57,29 +61,35 @@ def cosine_gate(rows: pd.DataFrame, edges: Sequence[float]) -> CosineGate:
     }
 
 
-def corrected_threshold(rows: pd.DataFrame, threshold: float, seed: int) -> CosineThreshold:
-    """Rate a threshold on what people call fabricated. The table is that of correction.py."""
-    rows = rows[rows.cosine.notna()]
+def corrected_threshold(sample: HandSample, threshold: float, seed: int) -> CosineThreshold:
+    """Rate a threshold on what people call fabricated."""
+    rows = sample.rows[sample.rows.cosine.notna()]
     held_back = rows.cosine <= threshold
 
-    def among(whole: pd.Series, within: pd.Series, of: str = "fabrications") -> Estimate:
-        return corrected_share(rows, whole * within, whole, seed, of, within)
+    def among(rows: pd.DataFrame, truth: int, within: pd.Series, of: str) -> Estimate:
+        whole, within = 1 - abs(rows.truth.mask(rows.exact, 0) - truth), within[rows.index]
+        return corrected_share(HandSample(rows), whole * within, whole, seed, of, within)
 
-    caught = among(rows.truth, held_back)
-    reworded = among(1 - rows.truth, held_back, "faithful non-exact pairs")
-    fewest = min(caught.get("found", 0), reworded.get("found", 0))
-    return {
+    changed = rows[~rows.exact]
+    found: CosineThreshold = {
         "threshold": threshold,
-        "caught": caught,
-        "missed": among(rows.truth, ~held_back),
-        "reworded_flagged": reworded,
-        "verdict": _verdict(caught, reworded, fewest),
+        "caught": among(changed, 1, held_back, "fabrications"),
+        "missed": among(changed, 1, ~held_back, "fabrications"),
+        "faithful_flagged": among(rows, 0, held_back, "faithful pairs"),
+        "reworded_flagged": among(changed, 0, held_back, "faithful non-exact pairs"),
+        "verdict": None,
     }
+    fewest = min(found["caught"].get("found", 0), found["faithful_flagged"].get("found", 0))
+    return found | {"verdict": _verdict(found, fewest)}
 
 
-def _verdict(caught: Estimate, reworded_flagged: Estimate, fewest: float) -> str | None:
+def _verdict(gate: CosineThreshold, fewest: float) -> str | None:
     """A few words on the gate that hold all through both intervals, if there are enough pairs."""
-    low, high, wrongly = caught["low"], caught["high"], reworded_flagged["high"]
+    low, high, wrongly = (
+        gate["caught"]["low"],
+        gate["caught"]["high"],
+        gate["faithful_flagged"]["high"],
+    )
     if fewest < FEWEST_TO_RATE or low is None or high is None or wrongly is None:
         return None
     if low >= 0.7 and low - wrongly >= 0.4:

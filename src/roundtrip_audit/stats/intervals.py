@@ -9,10 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
-from roundtrip_audit.stats.documents import design_of
+from roundtrip_audit.stats.design import ALPHA, Design
 from roundtrip_audit.stats.shapes import Basis, Estimate
-
-ALPHA = 0.05
 
 
 def estimate(value: float, low: float, high: float, **basis: Unpack[Basis]) -> Estimate:
@@ -34,37 +32,34 @@ def numbers(*estimates: Estimate) -> NDArray[np.float64]:
     return np.array([value, value - low, high - value])
 
 
-def proportion(count: int, total: int, if_empty: str = "no pairs", worth: float = 1) -> Estimate:
-    """The share that `count` is of `total`, with Wilson's score interval.
-
-    Each of the total is `worth` this many independent observations.
-    """
-    count, total = int(count), int(total)
-    if not total:
-        return undefined(if_empty, count=0, total=0)
-    z, size = -ndtri(ALPHA / 2), total * worth
-    value, shrinkage = count / total, 1 + z**2 / size
+def wilson(value: float, size: float) -> Estimate:
+    """A share of this many independent observations, with Wilson's score interval."""
+    z = -ndtri(ALPHA / 2)
+    shrinkage = 1 + z**2 / size
     centre = (value + z**2 / (2 * size)) / shrinkage
     reach = z * sqrt(value * (1 - value) / size + z**2 / (4 * size**2)) / shrinkage
-    low, high = (0 if count == 0 else centre - reach), (1 if count == total else centre + reach)
-    return estimate(value, low, high, count=count, total=total)
+    return estimate(value, centre - reach if value else 0, centre + reach if value < 1 else 1)
 
 
-def share(
-    flags: ArrayLike, if_empty: str = "no pairs", documents: ArrayLike | None = None
-) -> Estimate:
-    """The share of the flags that are true. Given each one's document, it allows for those."""
-    values = np.asarray(flags, dtype=bool)
-    design = design_of(values, documents)
-    found = proportion(
-        int(values.sum()), values.size, if_empty, design.worth(ALPHA) if design else 1
-    )
-    return found | {"documents": design.documents} if design else found
+def proportion(count: int, total: int, if_empty: str = "no pairs") -> Estimate:
+    """The share that `count` is of `total` independent observations."""
+    found = wilson(count / total, total) if total else undefined(if_empty)
+    return found | {"count": int(count), "total": int(total)}
 
 
-def share_in(rows: pd.DataFrame, flags: pd.Series, if_empty: str = "no pairs") -> Estimate:
-    """The share of flags on some of these rows, allowing for any `document` column."""
-    return share(flags, if_empty, rows.document.loc[flags.index] if "document" in rows else None)
+def share(flags: pd.Series, design: Design, if_empty: str = "no pairs") -> Estimate:
+    """The share of true flags, on those of a design's rows that the flags are given for."""
+    weight = design.weight[flags.index]
+    flags, weight = flags[weight > 0].astype(bool), weight[weight > 0]
+    if flags.empty:
+        return proportion(0, 0, if_empty)
+    value = float(np.average(flags, weights=weight))
+    effect = design.effect(flags - value)
+    found = wilson(value, weight.sum() * effect.worth())
+    found |= {"count": int(flags.sum()), "total": len(flags)}
+    if not np.isclose(value, flags.mean()):
+        found["weighted"] = True
+    return found | {"documents": effect.documents} if effect.documents else found
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:
@@ -89,11 +84,16 @@ def excludes(found: Estimate, value: float) -> bool:
     return low is not None and high is not None and not low <= value <= high
 
 
-def resampled(clusters: int, resamples: int, seed: int) -> Iterator[NDArray[np.int_]]:
-    """For each bootstrap resample, how many times each cluster of rows is drawn."""
-    rng = np.random.default_rng(seed)
+def resampled(
+    clusters: int, resamples: int, seed: int, worth: float = 1
+) -> Iterator[NDArray[np.int_]]:
+    """For each bootstrap resample, how many times each cluster of rows is drawn.
+
+    A cluster that is `worth` less than an independent one makes the resamples smaller.
+    """
+    rng, size = np.random.default_rng(seed), max(round(clusters * worth), 2)
     for _ in range(resamples):
-        yield np.bincount(rng.integers(clusters, size=clusters), minlength=clusters)
+        yield np.bincount(rng.integers(clusters, size=size), minlength=clusters)
 
 
 def bootstrapped(value: float, replicates: ArrayLike, **basis: Unpack[Basis]) -> Estimate:

@@ -5,36 +5,35 @@ from math import prod, sqrt
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import betaincc
 
 from roundtrip_audit.records import Condition
 from roundtrip_audit.stats import intervals
-from roundtrip_audit.stats.documents import design_of
-from roundtrip_audit.stats.intervals import (
-    ALPHA,
-    estimate,
-    excludes,
-    numbers,
-    proportion,
-    share_in,
-    undefined,
-)
+from roundtrip_audit.stats.design import Design
+from roundtrip_audit.stats.intervals import estimate, excludes, numbers, share, undefined, wilson
+from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.shapes import Comparison, PairedDifference
 from roundtrip_audit.stats.table import conditions
 
 LARGE_GAP = 0.1  # in the share of exact copies, on which a judge raises no false alarm
 
 
-def paired_difference(
-    first: ArrayLike, second: ArrayLike, documents: ArrayLike | None = None
-) -> PairedDifference:
-    """The second rate less the first, with an exact McNemar test.
+def paired_design(first: pd.DataFrame, second: pd.DataFrame) -> Design:
+    """The design of two tables with the same index, whose rows need a label in both."""
+    both = second.assign(
+        judged=first.judged & second.judged,
+        exact=first.exact & second.exact,
+        document=second.document.where(second.document.notna(), first.document),
+    )
+    design = Judged(both, 2 * first.exact + second.exact)
+    design.unfair = Judged(first).unfair or Judged(second).unfair or design.unfair
+    return design
 
-    Given each row's document, the interval and the test allow for those.
-    """
-    one, two = np.asarray(first, dtype=bool), np.asarray(second, dtype=bool)
-    both, neither = int((one & two).sum()), int((~one & ~two).sum())
+
+def paired_difference(first: pd.Series, second: pd.Series, design: Design) -> PairedDifference:
+    """The second rate less the first, with McNemar's test, which is exact for a simple sample."""
+    weight = design.weight[design.weight > 0]
+    one, two = first[weight.index].astype(bool), second[weight.index].astype(bool)
     only_first, only_second = int((one & ~two).sum()), int((~one & two).sum())
     found: PairedDifference = {
         "sentences": len(one),
@@ -43,31 +42,38 @@ def paired_difference(
         "difference": undefined("no sentence is judged in both"),
         "p": None,
     }
-    if not len(one):
+    if one.empty:
         return found
+    if design.unfair:
+        return found | {"difference": undefined("the labelled pairs are no fair sample")}
 
-    design = design_of(two.astype(int) - one, documents)
-    worth = design.worth(ALPHA) if design else 1
+    change, total = two.astype(int) - one, weight.sum()
+    effect = design.effect(change - np.average(change, weights=weight))
+    both, lost, gained, neither = (weight @ (x & y) for x in (one, ~one) for y in (two, ~two))
 
     # Newcombe (1998), "Improved confidence intervals for the difference between binomial
     # proportions based on paired data", method 10.
-    margins = prod(int(side.sum()) for side in (one, ~one, two, ~two))
-    cross = both * neither - only_first * only_second
-    phi = (max(cross - len(one) / 2, 0) if cross > 0 else cross) / sqrt(margins) if margins else 0
+    margins = prod(weight @ side for side in (one, ~one, two, ~two))
+    cross = both * neither - lost * gained
+    phi = (max(cross - total / 2, 0) if cross > 0 else cross) / sqrt(margins) if margins else 0
 
     def reach(x: float, y: float) -> float:
         return sqrt(max(x * x - 2 * phi * x * y + y * y, 0))
 
-    rates, below, above = numbers(*(proportion(s.sum(), len(s), worth=worth) for s in (one, two)))
+    size = total * effect.worth()
+    rates, below, above = numbers(
+        *(wilson(np.average(s, weights=weight), size) for s in (one, two))
+    )
     value = rates[1] - rates[0]
     low, high = value - reach(below[1], above[0]), value + reach(above[1], below[0])
     fewer, more = sorted([only_first, only_second])
     p = min(2 * betaincc(fewer + 1, more, 0.5), 1) if more else 1  # both binomial tails
     difference = estimate(value, low, high)
-    if design:
-        difference |= {"documents": design.documents, "freedom": float(design.freedom)}
-        # With few changes the t test is too bold, and documents never add to the evidence.
-        p = max(p, design.p_value((more - fewer) / sqrt(max(more + fewer, 1))))
+    if effect.documents:
+        difference |= {"documents": effect.documents, "freedom": effect.freedom}
+    if effect.documents or design.missing:
+        # With few changes the t test is too bold, and no design adds to the evidence.
+        p = max(p, effect.p_value((gained - lost) / sqrt(max(gained + lost, 1))))
     return found | {"difference": difference, "p": float(p)}
 
 
@@ -83,17 +89,14 @@ def compare_conditions(table: pd.DataFrame) -> list[Comparison]:
 
 def _compare(table: pd.DataFrame, first: str, second: str) -> Comparison:
     sides = [table[table.condition == name] for name in (first, second)]
-    one, two = (rows[rows.judged].set_index("sentence") for rows in sides)
+    one, two = (rows.set_index("sentence") for rows in sides)
     one, two = one.align(two, join="inner", axis="index")
-    documents = (
-        one.document.where(one.document.notna(), two.document) if "document" in one else None
-    )
-    gap = intervals.difference(*(share_in(rows, rows.exact) for rows in sides))
+    gap = intervals.difference(*(share(rows.exact, Design(rows)) for rows in sides))
     return {
         "first": first,
         "second": second,
         "p_holm": None,
-        **paired_difference(one.fabricated, two.fabricated, documents),
+        **paired_difference(one.fabricated, two.fabricated, paired_design(one, two)),
         "exact_difference": gap,
         "exact_shares_differ": abs(gap["value"] or 0) >= LARGE_GAP and excludes(gap, 0),
     }

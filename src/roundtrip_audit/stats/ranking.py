@@ -1,6 +1,7 @@
 """How well a score puts fabrications above faithful outputs.
 
-Each function takes the rows to count, with `fabricated`, and each row's `suspicion`.
+Each function takes the `suspicion` of the rows to count, and a design whose rows say which are
+`fabricated`.
 """
 
 import numpy as np
@@ -8,57 +9,58 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from roundtrip_audit.records import FABRICATIONS, HIGH_COSINE
+from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.intervals import bootstrapped, resampled, share, undefined
 from roundtrip_audit.stats.rates import NO_FABRICATIONS
 from roundtrip_audit.stats.shapes import Estimate, GateSummary, OperatingPoint, Ranking
 
 FALSE_ALARMS = 0.1  # gates are compared where each flags this share of the faithful
 COVERAGES = np.linspace(0.02, 1, 50)
-NO_FAITHFUL = "no faithful non-exact pairs"
+NO_FAITHFUL = "no faithful pairs to compare with"
 
 
-def summarise_gate(rows: pd.DataFrame, scores: pd.Series, resamples: int, seed: int) -> GateSummary:
-    """How well a gate does on the rows that it could score."""
-    known = scores[rows.index].dropna()
-    scored = rows.loc[known.index]
+def summarise_gate(scores: pd.Series, design: Design, resamples: int, seed: int) -> GateSummary:
+    """How well a gate does on the labelled rows that it could score."""
+    known = scores[design.labelled.index].dropna()
     return {
-        **ranking(scored, known, resamples, seed),
-        "unscored": len(rows) - len(scored),
-        "operating_point": operating_point(scored, known),
-        "risk": risk_coverage(scored, known),
+        **ranking(known, design, resamples, seed),
+        "unscored": len(design.labelled) - len(known),
+        "operating_point": operating_point(known, design),
+        "risk": risk_coverage(known, design),
     }
 
 
 def ranking(
-    rows: pd.DataFrame,
-    suspicion: pd.Series,
-    resamples: int,
-    seed: int,
-    weights: pd.Series | None = None,
-    unsure: float = 0,
+    suspicion: pd.Series, design: Design, resamples: int, seed: int, unsure: float = 0
 ) -> Ranking:
     """AUROC and average precision, resampling the rows of each `original` together.
 
     `unsure` is the share of the sample that has no label, and so may be of either class.
     """
+    rows, weight = design.rows.loc[suspicion.index], design.weight[suspicion.index].to_numpy()
     truth = rows.fabricated.to_numpy(bool)
-    lacking = "no non-exact pairs with this score" if rows.empty else NO_FAITHFUL
+    lacking = "no pairs with this score" if rows.empty else NO_FAITHFUL
     missing, count = undefined(lacking if truth.all() else NO_FABRICATIONS), int(truth.sum())
     found = Ranking(pairs=len(rows), fabrications=count, auroc=missing, average_precision=missing)
     if truth.all() or not truth.any():
         return found
     _, level = np.unique(-suspicion.to_numpy(), return_inverse=True)
     cells, size = 2 * level + truth, 2 * (level.max() + 1)
-    weight = np.ones(len(rows)) if weights is None else weights.to_numpy()
-    sentence, sentences = pd.factorize(rows.original)
-    draws = resampled(len(sentences), resamples, seed)
+    counts = np.bincount(cells, weight, size)
+    (auroc, precision), totals = _areas(counts), counts.reshape(-1, 2).sum(axis=0)
 
-    auroc, precision = _areas(np.bincount(cells, weight, size))
+    # A row's part in the AUROC goes by its rank among the other class (DeLong et al., 1988).
+    shares = counts.reshape(-1, 2) / totals  # (level, faithful or fabricated)
+    above = shares.cumsum(axis=0) - shares / 2
+    placement = np.where(truth, 1 - above[level, 0], above[level, 1])
+    influence = pd.Series(weight * (placement - auroc) / totals[1 * truth], rows.index)
+    worth = design.clustering(influence).worth()
+    sentence, sentences = pd.factorize(rows.original)
+    draws = resampled(len(sentences), resamples, seed, worth)
     replicates = np.array([_areas(np.bincount(cells, d[sentence] * weight, size)) for d in draws])
     # Resampling can't show a kind of row that the sample lacks. So each class gains one unseen row
     # of the greatest weight, which is ranked worst for the lower limit and best for the upper.
-    totals = [weight[truth].sum(), weight[~truth].sum()]
-    unseen = np.random.default_rng(seed).exponential(weight.max(), (resamples, 2))
+    unseen = np.random.default_rng(seed).exponential(weight.max() / worth, (resamples, 2))
     unseen += weight.sum() * unsure / (1 - unsure)
     seen = (totals / (totals + unseen)).prod(axis=1)
 
@@ -71,34 +73,36 @@ def ranking(
     }
 
 
-def operating_point(rows: pd.DataFrame, suspicion: pd.Series) -> OperatingPoint | None:
+def operating_point(suspicion: pd.Series, design: Design) -> OperatingPoint | None:
     """What is caught above the lowest threshold that flags at most FALSE_ALARMS of the faithful."""
-    faithful = np.sort(suspicion[~rows.fabricated].to_numpy())[::-1]
-    if not len(faithful) or not rows.fabricated.any():
+    rows = design.rows.loc[suspicion.index]
+    faithful = suspicion[~rows.fabricated].sort_values(ascending=False)
+    if faithful.empty or not rows.fabricated.any():
         return None
-    threshold = float(faithful[int(FALSE_ALARMS * len(faithful))])
+    held = design.weight[faithful.index].cumsum()
+    threshold = float(faithful[held > FALSE_ALARMS * held.iloc[-1]].iloc[0])
     flagged = suspicion > threshold
     point: OperatingPoint = {
         "threshold": threshold,
-        "caught": share(flagged[rows.fabricated]),
-        "faithful_flagged": share(flagged[~rows.fabricated]),
+        "caught": share(flagged[rows.fabricated], design),
+        "faithful_flagged": share(flagged[~rows.fabricated], design),
     }
     if "label" not in rows:
         return point
     looks_close = rows.fabricated & (rows.cosine > HIGH_COSINE)
-    return point | {
-        "caught_above_cosine": share(flagged[looks_close], "none"),
-        "by_category": {name: share(flagged[rows.label == name], "none") for name in FABRICATIONS},
-    }
+    kinds = {name: share(flagged[rows.label == name], design, "none") for name in FABRICATIONS}
+    close = share(flagged[looks_close], design, "none")
+    return point | {"caught_above_cosine": close, "by_category": kinds}
 
 
-def risk_coverage(rows: pd.DataFrame, suspicion: pd.Series) -> list[float]:
+def risk_coverage(suspicion: pd.Series, design: Design) -> list[float]:
     """The share fabricated among the least suspect, at each of COVERAGES. Ties are averaged."""
-    if rows.empty:
+    if suspicion.empty:
         return []
-    levels = rows.fabricated.groupby(suspicion).agg(["size", "sum"]).cumsum()
-    kept = COVERAGES * len(rows)
-    return (np.interp(kept, [0, *levels["size"]], [0, *levels["sum"]]) / kept).round(6).tolist()
+    weights = pd.DataFrame({"all": design.weight, "wrong": design.weight * design.rows.fabricated})
+    levels = weights.groupby(suspicion).sum().cumsum()
+    kept = COVERAGES * levels["all"].iloc[-1]
+    return (np.interp(kept, [0, *levels["all"]], [0, *levels["wrong"]]) / kept).round(6).tolist()
 
 
 def _areas(counts: NDArray[np.number]) -> tuple[float, float]:

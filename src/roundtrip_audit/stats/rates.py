@@ -1,4 +1,4 @@
-"""Fabrication rates within one condition. Pairs without a label are counted apart."""
+"""Fabrication rates within one condition."""
 
 from collections.abc import Mapping
 
@@ -7,24 +7,33 @@ import pandas as pd
 import scipy
 
 from roundtrip_audit.records import ENTITY_OR_NUMBER, FABRICATIONS
-from roundtrip_audit.stats.documents import design_of
-from roundtrip_audit.stats.intervals import (
-    ALPHA,
-    estimate,
-    numbers,
-    proportion,
-    share,
-    share_in,
-    undefined,
-)
+from roundtrip_audit.stats.design import ALPHA, Design
+from roundtrip_audit.stats.intervals import estimate, share, spanning, undefined
+from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.shapes import Estimate, Estimates, LengthEffect, Significance
 from roundtrip_audit.stats.table import OTHER_LENGTHS
 
 NO_FABRICATIONS = "none was found"
 
 
-def fabrication_rate(rows: pd.DataFrame) -> Estimate:
-    return share_in(rows, rows.fabricated[rows.judged], "no judged pairs")
+def fabrication_rate(design: Judged) -> Estimate:
+    return rate(design.rows.fabricated, design)
+
+
+def rate(flags: pd.Series, design: Judged) -> Estimate:
+    """The share of all the pairs that have a flag, or its `bounds` if the labels can't tell."""
+    rows = design.rows
+    found = share(flags, design, "no pair has a label")
+    if design.unfair:
+        ends = [share(flags.where(rows.judged, end), Design(rows)) for end in (False, True)]
+        reason = f"the labelled pairs are no fair sample: {design.unfair}"
+        found = undefined(reason, count=found["count"], total=found["total"])
+        bounds = [end["value"] or 0 for end in ends]
+        return found | {"bounds": bounds, "low": ends[0]["low"], "high": ends[1]["high"]}
+    if not design.unknown:
+        return found
+    low, high, unknown = found["low"] or 0, found["high"] or 0, design.unknown
+    return spanning(found, estimate(0, low * (1 - unknown), min(high + unknown, 1)))
 
 
 def mean(values: pd.Series) -> float | None:
@@ -41,75 +50,80 @@ def mean_chrf(rows: pd.DataFrame) -> dict[str, float | None]:
     }
 
 
-def by_category(rows: pd.DataFrame) -> Estimates:
-    labels = rows.label[rows.fabricated]
-    return {
-        category: share_in(rows, labels == category, NO_FABRICATIONS) for category in FABRICATIONS
-    }
+def by_category(design: Design) -> Estimates:
+    labels = design.rows.label[design.rows.fabricated]
+    return {name: share(labels == name, design, NO_FABRICATIONS) for name in FABRICATIONS}
 
 
-def entity_or_number(rows: pd.DataFrame) -> Estimate:
-    return share_in(rows, rows.label[rows.fabricated].isin(ENTITY_OR_NUMBER), NO_FABRICATIONS)
+def entity_or_number(design: Design) -> Estimate:
+    labels = design.rows.label[design.rows.fabricated]
+    return share(labels.isin(ENTITY_OR_NUMBER), design, NO_FABRICATIONS)
 
 
-def by_substituted(rows: pd.DataFrame) -> Estimates:
+def by_substituted(design: Design) -> Estimates:
     """The share of all flagged pairs that has each value found in `substituted`."""
-    found = rows.substituted[rows.fabricated]
-    return {what: share_in(rows, found == what) for what in sorted(found.dropna().unique())}
+    found = design.rows.substituted[design.rows.fabricated]
+    return {what: share(found == what, design) for what in sorted(found.dropna().unique())}
 
 
-def by_subcategory(rows: pd.DataFrame) -> dict[str, Estimates]:
+def by_subcategory(design: Design) -> dict[str, Estimates]:
     """By category, the share of all flagged pairs that has each sub-category found under it."""
-    flagged = rows[rows.fabricated]
+    flagged = design.rows[design.rows.fabricated]
     return {
         label: {
-            name: share_in(rows, (flagged.label == label) & (flagged.subcategory == name))
+            name: share((flagged.label == label) & (flagged.subcategory == name), design)
             for name in sorted(flagged.subcategory[flagged.label == label].dropna().unique())
         }
         for label in FABRICATIONS
     }
 
 
-def by_length(rows: pd.DataFrame) -> Estimates:
-    if rows.extent.isna().all():  # though another condition has token counts
+def by_length(design: Judged) -> Estimates:
+    if design.rows.extent.isna().all():  # though another condition has token counts
         return {}
     return {
-        str(name): fabrication_rate(group)
-        for name, group in rows.groupby("length", observed=False)
+        str(name): fabrication_rate(design.within(group.index))
+        for name, group in design.rows.groupby("length", observed=False)
         if name != OTHER_LENGTHS or len(group)
     }
 
 
-def by_value(rows: pd.DataFrame, values: pd.Series) -> Estimates:
-    """The rate for each of the `values` that these rows have."""
-    return {str(value): fabrication_rate(group) for value, group in rows.groupby(values)}
+def by_value(design: Judged, values: pd.Series) -> Estimates:
+    """The rate for each of the `values` that the rows have."""
+    groups = design.rows.groupby(values).groups
+    return {str(value): fabrication_rate(design.within(rows)) for value, rows in groups.items()}
 
 
-def reweighted(rates: Estimates, pool: Mapping[str, int] | None) -> Estimate:
+def reweighted(design: Design, pool: Mapping[str, int] | None) -> Estimate:
     """The rate among all candidates in the bins, of which the study takes equal numbers."""
     if not pool:
         return undefined("the pool that the sentences came from is unknown")
-    if any(rates[name]["value"] is None for name in pool):
-        return undefined("a length bin has no judged pairs")
-    # Independent proportions are combined by MOVER (Zou, Huang and Zhang, 2009).
-    shares = np.array(list(pool.values())) / sum(pool.values())
-    values, *reaches = numbers(*(rates[name] for name in pool))
-    centre, (below, above) = shares @ values, (np.linalg.norm(shares * each) for each in reaches)
-    return estimate(centre, max(centre - below, 0), min(centre + above, 1))
+    rows = design.rows
+    lengths = rows.length.astype(object)
+    if design.unfair or pool.keys() - {*lengths[design.weight > 0]}:
+        return undefined("a length bin has no rate")
+    scale = lengths.map(pool).fillna(0) / design.weight.groupby(lengths).transform("sum")
+    weight = (design.weight * scale).fillna(0)
+    found = share(rows.fabricated, Design(rows, weight / weight[weight > 0].min()))
+    return {"value": found["value"], "low": found["low"], "high": found["high"]}
 
 
-def length_effect(rows: pd.DataFrame) -> LengthEffect:
-    rows = rows[rows.judged & (rows.extent > 0)]
-    binned = rows[rows.length != OTHER_LENGTHS]
+def length_effect(design: Design) -> LengthEffect:
+    rows = design.labelled[design.labelled.extent > 0]
+    binned = design.part(rows.index[rows.length != OTHER_LENGTHS])
+    if reason := design.unfair and "the labelled pairs are no fair sample":
+        untested = Significance(p=None, reason=reason)
+        return {"trend": untested, "per_100_tokens": undefined(reason), "constant_risk": untested}
     return {
         "trend": _trend(binned),
-        "per_100_tokens": _per_100_tokens(rows),
+        "per_100_tokens": _per_100_tokens(design.part(rows.index)),
         "constant_risk": _constant_risk(binned),
     }
 
 
-def input_kinds(rows: pd.DataFrame) -> Estimates:
-    return {name: fabrication_rate(rows[chosen]) for name, chosen in kinds_of_input(rows).items()}
+def input_kinds(design: Judged) -> Estimates:
+    kinds = kinds_of_input(design.rows).items()
+    return {name: fabrication_rate(design.within(rows.index[rows])) for name, rows in kinds}
 
 
 def kinds_of_input(rows: pd.DataFrame) -> dict[str, pd.Series]:
@@ -128,27 +142,28 @@ def kinds_of_input(rows: pd.DataFrame) -> dict[str, pd.Series]:
     return kinds
 
 
-def losses(rows: pd.DataFrame) -> Estimates | None:
+def losses(design: Design) -> Estimates | None:
+    rows = design.rows
     if rows.unknown_tokens.isna().all():
         return None
-    return {
-        "unknown_tokens": share(rows.unknown_tokens > 0),
-        "input_cut": proportion(rows.input_cut.sum(), len(rows)),
-        "output_cut": proportion(rows.output_cut.sum(), len(rows)),
+    found = {
+        name: rows[name].fillna(0) > 0 for name in ("unknown_tokens", "input_cut", "output_cut")
     }
+    return {name: share(flags, design) for name, flags in found.items()}
 
 
-def _counts(rows: pd.DataFrame) -> tuple[pd.DataFrame, str | None]:
+def _counts(design: Design) -> tuple[pd.DataFrame, str | None]:
     """The faithful and fabricated counts of each bin, and the reason if they allow no test."""
-    counts = pd.crosstab(rows.length.cat.codes, rows.fabricated)
+    by = [design.rows.length.cat.codes, design.rows.fabricated]
+    counts = design.weight.groupby(by).sum().unstack(fill_value=0)
     if len(counts) < 2:
         return counts, "fewer than two length bins have pairs"
     return counts, "every pair has the same outcome" if counts.shape[1] < 2 else None
 
 
-def _trend(rows: pd.DataFrame) -> Significance:
+def _trend(design: Design) -> Significance:
     """The two-sided Cochran-Armitage test of a trend, scoring each bin by its rank."""
-    counts, obstacle = _counts(rows)
+    rows, (counts, obstacle) = design.rows, _counts(design)
     if obstacle:
         return {"p": None, "reason": obstacle}
     ranks, cells = counts.index.to_numpy(float), counts.to_numpy(float)
@@ -157,38 +172,42 @@ def _trend(rows: pd.DataFrame) -> Significance:
     variance = (ranks**2 @ sizes - rank_sum**2 / pairs) * (found - found**2 / pairs) / (pairs - 1)
     z = (ranks @ flagged - rank_sum * found / pairs) / np.sqrt(variance)
     parts = (rows.length.cat.codes - rank_sum / pairs) * (rows.fabricated - found / pairs)  # of z
-    design = design_of(parts, rows.get("document"))
-    p = design.p_value(z) if design else float(2 * scipy.special.ndtr(-abs(z)))
-    return {"p": p, "direction": "rises" if z > 0 else "falls"}
+    return {"p": design.effect(parts).p_value(z), "direction": "rises" if z > 0 else "falls"}
 
 
-def _per_100_tokens(rows: pd.DataFrame) -> Estimate:
+def _per_100_tokens(design: Design) -> Estimate:
     """Fabrications for each 100 tokens or words, with Garwood's exact Poisson interval."""
-    count, tokens = int(rows.fabricated.sum()), int(rows.extent.sum())
-    if not tokens:
+    rows = design.rows
+    count, hundreds = design.weight @ rows.fabricated, design.weight @ rows.extent / 100
+    if not hundreds:
         return undefined("no token counts")
-    low = scipy.special.gammaincinv(count, ALPHA / 2) / (tokens / 100)
-    high = scipy.special.gammainccinv(count + 1, ALPHA / 2) / (tokens / 100)
-    return estimate(100 * count / tokens, low if count else 0, high, count=count, total=tokens)
+    worth = design.effect(rows.fabricated - count / hundreds * rows.extent / 100).worth()
+    low = scipy.special.gammaincinv(count * worth, ALPHA / 2) / (hundreds * worth)
+    high = scipy.special.gammainccinv(count * worth + 1, ALPHA / 2) / (hundreds * worth)
+    found = estimate(count / hundreds, low if count else 0, high)
+    return found | {"count": int(rows.fabricated.sum()), "total": int(rows.extent.sum())}
 
 
-def _constant_risk(rows: pd.DataFrame) -> Significance:
+def _constant_risk(design: Design) -> Significance:
     """Pearson's test of the bins against P(fabricated) = 1 - (1 - risk) ** tokens."""
-    counts, obstacle = _counts(rows)
+    rows, (counts, obstacle) = design.rows, _counts(design)
     if obstacle:
         return {"p": None, "reason": obstacle}
-    tokens, fabricated = rows.extent.to_numpy(), rows.fabricated.to_numpy()
+    tokens, weight = rows.extent.to_numpy(float), design.weight.to_numpy()
 
     def chances(log_hazard: float) -> np.ndarray:
         return -np.expm1(-np.exp(log_hazard) * tokens)
 
-    low, high = -40.0, 5.0
+    low, high, found = -40.0, 5.0, weight @ rows.fabricated
     for _ in range(60):  # halvings, which exhaust a float's digits
         fitted = (low + high) / 2
-        low, high = (fitted, high) if chances(fitted).sum() < fabricated.sum() else (low, fitted)
-    expected = pd.Series(chances(fitted)).groupby(rows.length.cat.codes.to_numpy()).sum().to_numpy()
+        low, high = (fitted, high) if weight @ chances(fitted) < found else (low, fitted)
+    expected = (design.weight * chances(fitted)).groupby(rows.length.cat.codes).sum().to_numpy()
     cells = np.column_stack([counts.sum(axis=1).to_numpy() - expected, expected])
     if cells.min() < 1:
         return {"p": None, "reason": "too few pairs"}
-    statistic = ((counts.to_numpy() - cells) ** 2 / cells).sum()
+    # Rao and Scott's (1981) correction: the statistic is divided by the bins' mean design effect.
+    residuals = (rows.fabricated - chances(fitted)).groupby(rows.length.cat.codes)
+    effect = np.mean([1 / design.effect(part).worth() for _, part in residuals])
+    statistic = ((counts.to_numpy() - cells) ** 2 / cells).sum() / effect
     return {"p": float(scipy.special.chdtrc(len(counts) - 1, statistic))}

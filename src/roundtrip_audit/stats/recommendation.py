@@ -3,7 +3,8 @@
 The threshold misses at most a stated share of fabrications. This is split conformal prediction in
 its training-conditional form (Vovk, "Conditional validity of inductive conformal predictors",
 2012). The share of new fabrications that score below the k-th lowest of n is Beta(k, n + 1 - k),
-so it exceeds a with probability BinomialCDF(k - 1; n, a).
+so it exceeds a with probability BinomialCDF(k - 1; n, a). With weights or documents, k and n are
+effective numbers, and the promise is approximate.
 """
 
 from collections.abc import Mapping
@@ -12,12 +13,12 @@ from math import ceil, log
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import betaincc
 
 from roundtrip_audit.config.gates import BLEND
 from roundtrip_audit.config.studies import AnalysisSettings
 from roundtrip_audit.stats.blending import apply_blend, can_fit, cross_validated, dealt, fit_blend
+from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.stats.shapes import Recommendation
 
@@ -30,7 +31,7 @@ def deciding(scores: pd.Series, passes: pd.Series) -> pd.Series:
 
 
 def recommend(
-    rows: pd.DataFrame,
+    design: Design,
     scores: Mapping[str, pd.Series],
     features: pd.DataFrame | None,
     sees_source: bool,
@@ -38,6 +39,9 @@ def recommend(
     seed: int,
 ) -> Recommendation:
     """Choose a gate for a condition's judged pairs. With `features`, a blend competes too."""
+    if design.unfair:
+        return _none("the labelled pairs are no fair sample")
+    rows = design.labelled
     least = fewest_fabrications(settings.miss_share, settings.confidence)
     needed = next(total for total in count(HANDS) if total - total // HANDS >= least)
     found = rows.original[rows.fabricated].nunique()
@@ -48,20 +52,20 @@ def recommend(
         return _none(
             f"too few to promise anything: {found} sentences to catch, and it takes {needed}"
         )
-    chooses = dealt(rows, HANDS, seed) == HANDS - 1
-    if rows.fabricated[chooses].all():
-        return _none("there are too few faithful pairs to choose a gate by")
+    chooses = dealt(design.part(rows.index), HANDS, seed) == HANDS - 1
+    if rows.fabricated[chooses].nunique() < 2:
+        return _none("there are too few faithful pairs, or too few documents, to choose a gate by")
 
     passes = rows.exact & sees_source
     options = {name: deciding(column[rows.index], passes) for name, column in scores.items()}
     blend = None
     if features is not None:
         features = features.loc[rows.index]
-        fitting = chooses & ~rows.exact & features.notna().all(axis="columns")
-        if can_fit(rows[fitting]):
+        fitting = chooses & ~passes & features.notna().all(axis="columns")
+        if can_fit(taught := design.part(rows.index[fitting])):
             blend = fit_blend(features[fitting], rows.fabricated[fitting])
             blended = apply_blend(blend, features)
-            blended[fitting] = cross_validated(features[fitting], rows[fitting], seed)
+            blended[fitting] = cross_validated(features[fitting], taught, seed)
             options[BLEND] = deciding(blended, passes)
 
     def merit(name: str) -> float:
@@ -73,8 +77,10 @@ def recommend(
     # One fabrication for each sentence, so that they are independent draws.
     fabrications = held_out[held_out.fabricated].sample(frac=1, random_state=seed % 2**32)
     calibration = suspicion[fabrications.drop_duplicates("original").index]
-    threshold = conformal_threshold(calibration, settings.miss_share, settings.confidence)
-    if threshold is None or not np.isfinite(threshold):
+    threshold = conformal_threshold(calibration, design, settings.miss_share, settings.confidence)
+    if threshold is None:
+        return _none("too few to promise anything, once documents and missing labels are counted")
+    if not np.isfinite(threshold):
         return _none(f"{gate} can't score enough of the pairs to catch")
     flagged = suspicion >= threshold
     return {
@@ -83,8 +89,8 @@ def recommend(
         "blend": blend if gate == BLEND else None,
         "among": list(options),
         "calibrated_on": len(calibration),
-        "flagged": share(flagged),
-        "faithful_flagged": share(flagged[~held_out.fabricated], "no faithful pairs"),
+        "flagged": share(flagged, design),
+        "faithful_flagged": share(flagged[~held_out.fabricated], design, "no faithful pairs"),
     }
 
 
@@ -96,10 +102,15 @@ def fewest_fabrications(miss_share: float, confidence: float) -> int:
     return ceil(log(1 - confidence) / log(1 - miss_share))
 
 
-def conformal_threshold(scores: ArrayLike, miss_share: float, confidence: float) -> float | None:
+def conformal_threshold(
+    scores: pd.Series, design: Design, miss_share: float, confidence: float
+) -> float | None:
     """The lowest score to flag, from the scores of fabrications that had no other use."""
-    ordered = np.sort(scores)
-    k = np.arange(1, len(ordered) + 1)
-    risks = betaincc(k, len(ordered) + 1 - k, miss_share)
+    ordered = scores.sort_values()
+    ranks = ordered.rank()
+    # Ranks show how alike a document's scores are more steadily than its few misses would.
+    weight = design.weight[ordered.index] * design.effect(ranks - ranks.mean()).worth()
+    below = (weight.cumsum() - weight).to_numpy()
+    risks = betaincc(below + 1, weight.sum() - below, miss_share)
     allowed = int((risks <= 1 - confidence).sum())
-    return float(ordered[allowed - 1]) if allowed else None
+    return float(ordered.iloc[allowed - 1]) if allowed else None

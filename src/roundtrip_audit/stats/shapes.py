@@ -14,6 +14,8 @@ class Basis(TypedDict, total=False):
 
     count: int
     total: int
+    weighted: bool  # for missing labels, so that the value is not the count over the total
+    bounds: list[float]  # in place of a value: a rate if no missing label is a flag, and if all are
     documents: int  # how many the interval allows for; absent if it takes pairs as independent
     freedom: float  # the degrees of freedom that those documents leave a difference
     found: float  # in the hand labels, of the pairs that it is a share of
@@ -71,8 +73,8 @@ class CosineThreshold(TypedDict):
     threshold: float
     caught: Estimate
     missed: Estimate
-    flagged: NotRequired[Estimate]  # this and the next are not corrected by hand labels
-    faithful_flagged: NotRequired[Estimate]
+    flagged: NotRequired[Estimate]  # it needs no label, and so is not corrected
+    faithful_flagged: Estimate  # exact copies included, since the gate can't know them
     reworded_flagged: Estimate
     verdict: str | None
 
@@ -182,7 +184,6 @@ class Substitution(TypedDict):
 class WordLoss(TypedDict):
     pairs: int  # that were read
     sampled_from: int | None  # the condition's pairs, if only a sample of them was read
-    resampled: str  # "sentences" or "documents"
     groups: dict[str, GroupLoss]
     pattern: Pattern | None
     substitutions: list[Substitution]
@@ -305,6 +306,7 @@ class Totals(TypedDict):
     pairs: int
     sentences: int
     exact: int
+    taught: int  # distinct pairs from which the judge was refitted, and on which it is not scored
     exact_but_labelled_fabricated: int
     without_tokens: int
     failed: int
@@ -315,7 +317,6 @@ class Totals(TypedDict):
 class Documents(TypedDict):
     count: int | None  # None if every figure takes the sentences as independent
     reason: str | None  # for that
-    not_allowed_for: list[str]  # with a count, the kinds of figure that still do so, in words
 
 
 class Results(TypedDict):

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from roundtrip_audit.stats.intervals import ALPHA, estimate, undefined
+from roundtrip_audit.stats.design import ALPHA
+from roundtrip_audit.stats.intervals import estimate, undefined
 from roundtrip_audit.stats.shapes import Estimate, Pattern
 from roundtrip_audit.stats.word_loss import NAMES, NEGATIONS, NUMBERS, OTHER
 
@@ -92,7 +93,7 @@ class Contrast:
         gone, size, others_gone, others_size = counts = counts[:, has_both]
         self.lost, self.total, self.others_lost, self.others_total = map(int, counts.sum(1))
         both, losses = size + others_size, gone + others_gone
-        cluster = pd.factorize(words.cluster.to_numpy()[first][has_both])[0]
+        cluster = pd.factorize(words.document.to_numpy()[first][has_both])[0]
         # The ratio's numerator and denominator, by cluster.
         self.above = np.bincount(cluster, gone * others_size / both)
         self.below = np.bincount(cluster, others_gone * size / both)

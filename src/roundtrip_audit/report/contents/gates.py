@@ -33,11 +33,14 @@ def cosine_thresholds(study: Study) -> Table:
         here = with_cosine(name, result)
         for at, found in enumerate(result["cosine_gate"]["thresholds"]):
             held = {"up_to": found["threshold"]}
-            others = here | {"label": "faithful", "exact": "no"}
+            others = here | {"label": "faithful"}
             row = study.named(name) | {
                 "Threshold": heading(f"{found['threshold']:g}"),
                 "Caught": rate(found["caught"], here | {"label": "fabricated"}, **held),
-                "Other non-exact pairs held back": rate(found["reworded_flagged"], others, **held),
+                "Other pairs held back": rate(found["faithful_flagged"], others, **held),
+                "Other non-exact pairs held back": rate(
+                    found["reworded_flagged"], others | {"exact": "no"}, **held
+                ),
                 "All pairs held back": rate(found["flagged"], here | {"label": "judged"}, **held),
                 "Verdict": _verdict(found),
             }

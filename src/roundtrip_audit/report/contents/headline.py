@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from roundtrip_audit.records import ENTITY, Json
-from roundtrip_audit.report.cells import Cell, Row, Table, fixed, points, rate, share
+from roundtrip_audit.report.cells import Cell, Row, Table, count, fixed, points, rate, share
 from roundtrip_audit.report.contents.gates import with_cosine
 from roundtrip_audit.report.contents.rates import length_cells
 from roundtrip_audit.report.contents.study import Study
@@ -25,6 +25,7 @@ def _findings(study: Study, name: str, narrow: bool) -> Row:
         row["Fabrication rate, corrected"] = replace(share(result["corrected"]), strong=True)
     flagged = rate(result["rate"], here | {"label": "judged"}, label="fabricated")
     row[study.flagged_title] = replace(flagged, strong=not study.corrected)
+    row["Without a label"] = count(result["failed"], **here, label="failed")
     suffix = ", corrected" if study.corrected else ""
     if result["system"]:
         found = [c for c in study.results["comparisons"] if c["second"] == name]
@@ -33,7 +34,7 @@ def _findings(study: Study, name: str, narrow: bool) -> Row:
             row[f"Difference from the first system{suffix}"] = next(gaps, Cell())
     row |= {} if narrow else length_cells(study, name, study.corrected)
     row["Exact copies"] = rate(result["exact"], here, exact="yes")
-    if name in study.with_errors:
+    if name in study.with_errors and not study.is_bounded(name):
         corrected = result["corrected_findings"] if study.corrected else None
         if (both := (corrected or result)["entity_or_number"]) and not narrow:
             among = None if corrected else here | {"label": "fabricated"}

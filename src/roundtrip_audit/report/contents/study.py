@@ -57,6 +57,41 @@ class Study:
         return [one | {"scope": "" if plain else f" in {names(one['languages'])}"} for one in used]
 
     @property
+    def gaps(self) -> list[str]:
+        """Sentences on the pairs without a label, and on those that taught the judge."""
+        totals, said = self.results["totals"], []
+        if missing := totals["failed"]:
+            said.append(f"A label is missing for {missing:,} of the {totals['pairs']:,} pairs.")
+        for name, result in self.conditions.items():
+            if "bounds" in (rate := result["rate"]):
+                where = f"Under {name}, " * (len(self.conditions) > 1)
+                reason = rate["reason"] if where else rate["reason"].replace("the", "The", 1)
+                said.append(f"{where}{reason}.")
+        if len(said) > 1:
+            said.append(
+                "So a rate's two bounds count the missing labels first as faithful and then as "
+                "fabricated, and its breakdowns describe the labelled pairs only."
+            )
+        elif missing:
+            said.append(
+                "The labelled non-exact pairs of each length are weighted to stand for them."
+            )
+        if taught := totals["taught"]:
+            said.append(
+                f"The judge was refitted on {taught:,} of the pairs, and is not scored on those."
+            )
+        if self.results["judge"].get("taught_on_unknown"):
+            said.append(
+                "The judge's coefficients don't record which pairs taught it. If any of these did, "
+                "its agreement with them is overstated."
+            )
+        return said
+
+    def is_bounded(self, name: str) -> bool:
+        """Whether a condition's first screen has only bounds, since too many labels are missing."""
+        return not self.corrected and "bounds" in self.conditions[name]["rate"]
+
+    @property
     def accuracies(self) -> list[str]:
         return list(map(accuracy, self.models(self.results["judge"])))
 
@@ -139,7 +174,7 @@ class Study:
         found = {
             name: f"{name} {self.unit}" if name[0].isdigit() else "Other lengths"
             for name in dict.fromkeys(name for rates in each for name in rates)
-            if any(name in rates and rates[name]["total"] for rates in each)
+            if any(name in rates and rates[name]["high"] is not None for rates in each)
         }
         return found if len(found) > 1 else {}
 

@@ -20,8 +20,8 @@ def verdict(study: Study) -> list[str]:
     found = {
         n: c["corrected"] if study.corrected else c["rate"] for n, c in study.conditions.items()
     }
-    rates = {name: rate for name, rate in found.items() if rate and rate["value"] is not None}
-    ranked = sorted(rates or found, key=lambda name: -(rates[name]["value"] or 0) if rates else 0)
+    rates = {name: rate for name, rate in found.items() if rate and _figures(rate)}
+    ranked = sorted(rates or found, key=lambda name: -_figures(rates[name])[-1] if rates else 0)
     name, several = ranked[0], len(study.conditions) > 1
     lost = "; ".join(filter(None, [_kind(study, name), _words(study.conditions[name])]))
     lost = f"under {name}, {lost}" if several and lost else lost
@@ -34,11 +34,16 @@ def verdict(study: Study) -> list[str]:
     return [f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences if sentence]
 
 
+def _figures(found: Estimate) -> list[float]:
+    return found.get("bounds", []) if found["value"] is None else [found["value"]]
+
+
 def _share(found: Estimate, interval: str = "") -> str:
-    value, low, high = found["value"] or 0, found["low"], found["high"]
+    figures, low, high = _figures(found), found["low"], found["high"]
+    said = "between " * (len(figures) > 1) + " and ".join(f"{percent(x)}%" for x in figures)
     if low is None or high is None:
-        return f"{percent(value)}%"
-    return f"{percent(value)}% ({interval}{percent(low)} to {percent(high)})"
+        return said
+    return f"{said} ({interval}{percent(low)} to {percent(high)})"
 
 
 def _how_often(study: Study, ranked: dict[str, Estimate]) -> str:
@@ -57,7 +62,7 @@ def _how_often(study: Study, ranked: dict[str, Estimate]) -> str:
     if not others:
         return said
     last, lowest = others[-1]
-    if lowest["value"] == highest["value"]:
+    if _figures(lowest) == _figures(highest):
         return (
             f"{said}, and in the same share under {f'{len(others)} others' if others[1:] else last}"
         )
@@ -66,7 +71,7 @@ def _how_often(study: Study, ranked: dict[str, Estimate]) -> str:
 
 
 def _kind(study: Study, name: str) -> str:
-    if name not in study.with_errors:
+    if name not in study.with_errors or study.is_bounded(name):
         return ""
     kind = commonest(study.conditions[name], study.corrected).text
     if name in study.with_enough and kind and kind != UNKNOWN:
@@ -91,6 +96,8 @@ def _words(result: ConditionResult) -> str:
 def _cosine(study: Study, name: str, there: str) -> str:
     result = study.conditions[name]
     gate, corrected = result["cosine_gate"], study.corrected and result["corrected_findings"]
+    if study.is_bounded(name):
+        return ""
     if name not in study.with_errors:
         return f"With no {study.flags}, this run can't say what a cosine gate would catch"
     if not gate["thresholds"]:
@@ -105,15 +112,17 @@ def _cosine(study: Study, name: str, there: str) -> str:
     errors += " that have a cosine" * bool(gate["without_cosine"])
     said = f"A cosine gate at {usual['threshold']:g} would miss "
     said += f"{_share(usual['missed'])} of the {errors}"
-    if (others := usual["reworded_flagged"])["value"] is None:
+    if (others := usual["faithful_flagged"])["value"] is None:
         return said
-    return f"{said}, and hold back {_share(others)} of the other non-exact pairs"
+    return f"{said}, and hold back {_share(others)} of the other pairs"
 
 
 def _next(study: Study, name: str) -> str:
     remedy, sample = _remedy(study, name), study.results["hand_labels"]["sample"]
     if study.corrected or not sample:
         return remedy
+    if study.is_bounded(name):
+        return "label the random sample that was drawn for this run, which gives a single rate"
     unchecked = "labels" if study.given else "judge"
     return f"check the {unchecked} by labelling the sample by hand, and then {remedy}"
 

@@ -68,7 +68,7 @@ def risk_curves(conditions: Mapping[str, Mapping[str, GateSummary]], wrong: str)
         return None
     figure, grid = frames.panels(
         [names[name] for name in curves],
-        "Non-exact pairs let through, least suspect first",
+        "Pairs let through, least suspect first",
         f"{wrong},\nof those let through",
         frames.not_shown(
             [label for name, label in names.items() if name not in curves],

@@ -28,7 +28,7 @@ def headline(study: Study, table: pd.DataFrame) -> Figure | None:
     conditions = list(study.conditions.values())
     if len(conditions) == 1:
         return _lone_condition(study, conditions[0])
-    if all(result["rate"]["value"] is None for result in conditions):
+    if all(result["rate"]["high"] is None for result in conditions):
         return None
     names = frames.condition_labels(study.conditions).values()
     corrected = [result["corrected"] for result in conditions]
@@ -168,7 +168,10 @@ def _rates_and_corrected(axes: Axes, study: Study, rates: Rates, corrected: Rate
         label = "Corrected by hand labels"
         _intervals(axes, corrected, 0.18, fmt="D", color="black", mfc="white", label=label)
     for row, rate in enumerate(rates):
-        if not _defined(rate):
+        if rate and "bounds" in rate:
+            label = "Bounds that the missing labels allow"
+            axes.plot(rate["bounds"], [row - 0.18 * both] * 2, color=CAUGHT, lw=6, label=label)
+        elif not _defined(rate):
             _remark(axes, row, "no pair has a label")
     _rate_axis(axes, "Share of the pairs" if both else flagged)
 
@@ -176,7 +179,7 @@ def _rates_and_corrected(axes: Axes, study: Study, rates: Rates, corrected: Rate
 def _usual_gate(condition: ConditionResult, place: int) -> CosineThreshold | None:
     thresholds = condition["cosine_gate"]["thresholds"]
     gate = thresholds[place] if thresholds else None
-    return gate if gate and _defined(gate["missed"]) else None
+    return gate if gate and _defined(gate["missed"]) and _defined(condition["rate"]) else None
 
 
 def _caught_and_missed(axes: Axes, study: Study, gates: Sequence[CosineThreshold | None]) -> None:
@@ -190,7 +193,7 @@ def _caught_and_missed(axes: Axes, study: Study, gates: Sequence[CosineThreshold
             said = "{count:,} of {total:,} missed".format(**gate["missed"])
             axes.text(1.03, row, said, color=GREY, size=8, va="center")
         else:
-            _remark(axes, row, "no cosines" if result["rate"]["count"] else "none to catch")
+            _remark(axes, row, "can't be rated" if result["rate"]["count"] else "none to catch")
     axes.set(xlabel=f"Of the {study.flags}", xlim=(0, 1))
     axes.tick_params(axis="y", length=0)
     frames.in_percent(axes.xaxis)

@@ -1,0 +1,114 @@
+"""What makes a sample other than simple: each pair's document, its weight, and missing labels.
+
+Every estimate takes a `Design`, and none looks for documents or missing labels by itself.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf, sqrt
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import stdtr, stdtrit
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class DesignEffect:
+    """How much less the rows say of one mean than as many independent, unweighted rows would."""
+
+    ratio: float = 1  # the mean's variance over that of such rows; at least 1
+    documents: int | None = None  # None if the rows are taken as independent
+    freedom: float = inf  # the degrees of freedom that the documents leave that variance
+    rows: float = inf
+
+    def worth(self, alpha: float = ALPHA) -> float:
+        """What one row is worth, in independent rows, for an interval that misses `alpha`.
+
+        Korn and Graubard (1998), "Confidence intervals for proportions with small expected number
+        of positive counts estimated from survey data".
+        """
+        quantiles = stdtrit([self.rows - 1, self.freedom], alpha / 2)
+        return float((quantiles[0] / quantiles[1]) ** 2 / self.ratio)
+
+    def p_value(self, z: float) -> float:
+        """The two-sided p of a statistic that would be standard normal for a simple sample."""
+        return float(2 * stdtr(self.freedom, -abs(z) / sqrt(self.ratio)))
+
+
+class Design:
+    """A table with a row for each pair, and how each row counts in an estimate.
+
+    A row whose `document` is empty is a document by itself. Its weight is the number of pairs that
+    it stands for, which is 0 if its label is missing.
+    """
+
+    unfair: str | None = None  # why the labelled rows can't stand for the others, if they can't
+
+    def __init__(self, rows: pd.DataFrame, weight: ArrayLike = 1.0) -> None:
+        self.rows, self.document = rows, rows["document"]
+        self.weight = pd.Series(weight, rows.index, dtype=float)
+
+    @cached_property
+    def labelled(self) -> pd.DataFrame:
+        return self.rows[self.weight > 0]
+
+    @property
+    def missing(self) -> int:
+        return int((self.weight == 0).sum())
+
+    def part(self, index: pd.Index) -> "Design":
+        """Some of the rows, with the weights that they have in the whole."""
+        return Design(self.rows.loc[index], self.weight[index])
+
+    def effect(self, residuals: pd.Series) -> DesignEffect:
+        """The effect of weights and documents on a mean, from each row's distance to that mean."""
+        weight, values = self.weight[residuals.index].to_numpy(), residuals.to_numpy(float)
+        clustered = self.clustering(weight * residuals.astype(float))
+        if (weight == 1).all():
+            return clustered
+        # With few events, the heavy rows may hold none by luck. An exact copy never holds one.
+        exact = self.rows.get("exact")
+        varying = weight if exact is None else weight[~exact[residuals.index].to_numpy(bool)]
+        unequal = max(_mean_weight(weight, weight * values**2), _mean_weight(varying, varying))
+        return DesignEffect(**vars(clustered) | {"ratio": clustered.ratio * unequal})
+
+    def clustering(self, influence: pd.Series) -> DesignEffect:
+        """The effect of documents alone on an estimate, from each row's part in its error."""
+        codes = self._codes[influence.index].to_numpy()
+        if not (codes >= 0).any() or self._codes.nunique() == 1 or len(codes) == 1:
+            return DesignEffect()
+        codes = pd.factorize(codes)[0]
+        sizes, rows = np.bincount(codes), len(codes)
+        if len(sizes) == 1:  # the other documents could be quite different
+            return DesignEffect(1, 1, 1, rows)
+        parts = influence.to_numpy(float) - influence.mean()
+        # Bell and McCaffrey's (2002) variance holds up when a few documents have most of the rows.
+        together = (np.bincount(codes, parts) ** 2 / (1 - sizes / rows)).sum()
+        apart = parts @ parts * rows / (rows - 1)
+        ratio = max(together / apart, 1) if apart > 1e-20 else 1
+        # Satterthwaite's degrees of freedom, from each document's part in the variance.
+        others = sizes @ (sizes - 1) / rows  # in a row's document, on average
+        correlation = min((ratio - 1) / others, 1) if others else 0
+        shares = sizes * (1 + (sizes - 1) * correlation)
+        freedom = max(shares.sum() ** 2 / (shares @ shares) - 1, 1)
+        return DesignEffect(float(ratio), len(sizes), float(freedom), rows)
+
+    def groups(self) -> pd.Series:
+        """For each row, the unit that a split into folds keeps whole: its document or sentence."""
+        if not self.clustering(self.weight).documents:
+            return self.rows.original
+        by_sentence = self.document.groupby(self.rows.original).transform("first")
+        return by_sentence.astype(object).fillna(self.rows.original)
+
+    @cached_property
+    def _codes(self) -> pd.Series:
+        """A number for each document. That of a row which is a document by itself is negative."""
+        codes = pd.factorize(self.document)[0]
+        return pd.Series(np.where(codes < 0, -1 - np.arange(len(codes)), codes), self.rows.index)
+
+
+def _mean_weight(weight: NDArray[np.float64], importance: NDArray[np.float64]) -> float:
+    return float(np.average(weight, weights=importance)) if importance.any() else 1

@@ -1,0 +1,73 @@
+"""The design of a judge's labels, in which the labelled pairs stand for those without a label."""
+
+from math import sqrt
+
+import pandas as pd
+
+from roundtrip_audit.stats.design import Design
+
+# What is known of a pair with or without a label, and the least difference in it that matters.
+TRAITS = {"chrf": ("chrF", 3), "cosine": ("cosine", 0.005), "extent": ("length", 3)}
+PLAIN_P, PLAIN_Z = 0.001, 3.3
+NEGLIGIBLE = 0.01  # of the pairs; so few only widen a rate's interval, whatever they are like
+
+
+class Judged(Design):
+    """Pairs of one condition, which are `judged` or not.
+
+    An exact copy needs no judge, so only the other pairs are weighted, each `length` by itself.
+    `kind` takes the place of `exact` for a table in which a row has two outputs.
+    """
+
+    def __init__(self, rows: pd.DataFrame, kind: pd.Series | None = None) -> None:
+        super().__init__(rows, rows.judged)
+        self.unknown = 0.0  # the share of the pairs that no labelled pair can stand for
+        if rows.judged.all():
+            return
+        kind = rows.exact if kind is None else kind
+        cell = rows.groupby([kind, rows.get("length", kind)], dropna=False).ngroup()
+        labelled, of_kind = (rows.judged.groupby(by).transform("mean") for by in (cell, kind))
+        # A small length bin may have no label by chance, and then the others stand for it.
+        luck = (1 - of_kind) ** cell.map(cell.value_counts())
+        unknown = (labelled == 0) & ((luck < PLAIN_P) | (of_kind == 0))
+        reason = f"{unknown.sum():,} non-exact pairs are of lengths at which none has a label"
+        if not rows.judged[~rows.exact].any():
+            reason = "only exact copies have a label"
+        elif unknown.mean() <= NEGLIGIBLE and (differences := _differences(rows, cell)):
+            unknown, reason = ~rows.judged, differences
+        self.unknown = float(unknown.mean())
+        if self.unknown > NEGLIGIBLE:
+            self.unfair = reason
+            return
+        weight = (1 / labelled).where(rows.judged, 0)
+        scale = weight.groupby(kind).transform("mean")
+        self.weight = (weight / scale).fillna(0)
+
+    def within(self, index: pd.Index) -> "Judged":
+        """The design of a group of the pairs, in which only the group's own labels count."""
+        group = Judged(self.rows.loc[index])
+        # A small group can't show what the whole condition has shown.
+        if self.unfair and not group.unfair and group.missing > NEGLIGIBLE * len(index):
+            group.unfair, group.weight = self.unfair, self.weight[index]
+        return group
+
+
+def _differences(rows: pd.DataFrame, cell: pd.Series) -> str | None:
+    """How the pairs without a label plainly differ from the labelled ones of their cells.
+
+    This is a stratified permutation test of each trait's mean, by its normal approximation.
+    """
+    for column, (name, least_gap) in TRAITS.items():
+        if column not in rows:
+            continue
+        known = rows[rows[column].notna()]
+        missing, groups = 1.0 - known.judged, cell[known.index]
+        trait = known[column] - known[column].groupby(groups).transform("mean")
+        share, size = (missing.groupby(groups).transform(how) for how in ("mean", "size"))
+        balance = share * (1 - share) * size / (size - 1).clip(lower=1)
+        if (variance := (balance * trait**2).sum()) < 1e-12:
+            continue
+        excess = (missing * trait).sum()
+        if abs(excess) > max(PLAIN_Z * sqrt(variance), least_gap * balance.sum()):
+            return f"the pairs without a label are {'higher' if excess > 0 else 'lower'} in {name}"
+    return None
