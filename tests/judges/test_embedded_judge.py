@@ -201,6 +201,7 @@ def test_files_fitted_by_release_5fa946b(file, model):
     verdicts, description = judge(pairs, model=model, coefficients=str(path))
     assert [v.label for v in verdicts] == [label for label, _ in CASES[:7]]
     assert description["model"] == (model or " and ".join(EARLIER_MODELS))
+    assert description["taught_on_unknown"] and "taught_on" not in description
 
 
 def test_a_model_without_coefficients_of_its_own():
@@ -248,7 +249,12 @@ def test_refitting_learns_the_users_labels(tmp_path):
     assert "macro_f1" not in figures["more.jsonl"]
     new = [Texts("Ivan found 4 boats.", "Ivan found 7 boats.")]
     assert judge(new, model=SMALL)[0][0].label == "number"
-    verdicts, description = judge(new, model=SMALL, coefficients="mine.json")
+    taught = [Texts(rows[0]["original"], rows[0]["reconstruction"])]
+    taught.append(Texts("Ola sold it.", "Ola ate it."))
+    verdicts, description = judge(new + taught, model=SMALL, coefficients="mine.json")
+    assert description["taught_on"] == sorted(pair.key for pair in taught)
+    assert "taught_on_unknown" not in description
+    assert json.loads(Path("mine.json").read_text())["version"] == 2
     assert (verdicts[0].label, description["validation"]["pairs"]) == ("faithful", 50)
     with pytest.raises(AuditError, match=f"was fitted for {SMALL}"):
         judge(new, model=None, coefficients="mine.json")

@@ -34,6 +34,7 @@ class Blend:
     validation: Json | None = None  # figures on pairs that it was not fitted on, for the report
     decisive: list[Kind] = field(default_factory=list)  # kinds of word whose exchange is flagged
     clear: float = 0.0  # under this score after one direction, the other is not read
+    taught_on: list[str] | None = None  # content keys, which a file of version 1 lacks
 
     def probability(self, signals: Mapping[str, float]) -> float:
         log_odds = self.intercept + sum(w * signals[name] for name, w in self.weights.items())

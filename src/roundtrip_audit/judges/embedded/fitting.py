@@ -85,7 +85,9 @@ def fit_files(files: Sequence[str], to: Path, config: Config, description: str |
     validation = {"data": description or target, **figures[target]}
     if whole := figures.get(f"{target}: {WHOLE_INPUT}"):
         validation["whole_inputs"] = whole
-    write_artifact(to, KIND, **vars(replace(fit(examples, models), validation=validation)))
+    taught_on = sorted({pair.key for pair in pairs})
+    blend = replace(fit(examples, models), validation=validation, taught_on=taught_on)
+    write_artifact(to, KIND, **vars(blend))
     return figures
 
 

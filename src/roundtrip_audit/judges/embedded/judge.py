@@ -14,7 +14,7 @@ from roundtrip_audit.judges.protocol import Verdicts
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.models.cache import VerdictCache
 from roundtrip_audit.models.hub import revision
-from roundtrip_audit.records import Json, Texts
+from roundtrip_audit.records import Json, Pair, Texts
 
 if TYPE_CHECKING:
     from roundtrip_audit.judges.embedded.reader import Reader
@@ -69,6 +69,12 @@ class EmbeddedJudge:
             | {"precision": self.settings.precision, "threshold": self.blend.threshold},
             "validation": self.blend.validation,
         }
+
+    def describe_teaching(self, pairs: Sequence[Pair]) -> Json:
+        """The pairs among these that a refitted judge learnt from, and must not be scored on."""
+        if self.blend.taught_on is None:
+            return {"taught_on_unknown": True} if self.settings.coefficients else {}
+        return {"taught_on": sorted({pair.key for pair in pairs} & {*self.blend.taught_on})}
 
     def probe(self) -> str:
         return ", ".join(f"{name} at {commit[:7]}" for name, commit in self.revisions.items())
