@@ -75,6 +75,7 @@ def english(reference, *files):
         subsets[example.file].append(row)
         if row[0].unit == fitting.WHOLE_INPUT:
             subsets[f"{example.file}: whole inputs"].append(row)
+            subsets["whole inputs"].append(row)
         if "before" in example.row and row[1].label != FAITHFUL and example.guilty:
             subsets["planted edits"].append(
                 any(w.text in str(row[1].words) for w in example.guilty)
@@ -85,7 +86,7 @@ def english(reference, *files):
         "data": "published SONAR output, model-labelled",
         "method": "Measured",
         **figures[sonar[0].file],
-        "whole_inputs": figures[f"{sonar[0].file}: whole inputs"],
+        "whole_inputs": figures["whole inputs"],  # of every file, since each has few errors
     }
     write_artifact(SHIPPED / "default.json", KIND, **vars(replace(blend, validation=validation)))
     return figures
@@ -108,7 +109,8 @@ def multilingual(reference, *files):
                 if example.label == "negation":
                     negations.append(verdict.label == "negation")
     validation = {
-        "data": "near-copies in seven languages, labelled by people or made from templates",
+        "data": "near-copies in seven languages, labelled by people or made from templates, "
+        "and none SONAR's output",
         "method": "Measured",
         **fitting.measure([row for some in rows.values() for row in some]),
         "languages": {language: fitting.measure(some) for language, some in rows.items()},
