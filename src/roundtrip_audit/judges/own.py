@@ -1,12 +1,22 @@
 """A user's own judge."""
 
+import inspect
+import marshal
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from roundtrip_audit.config.judges import JudgeSettings
-from roundtrip_audit.files.own_code import files_used, find_part, fingerprint, location, shown_name
+from roundtrip_audit.files.own_code import (
+    files_used,
+    find_part,
+    fingerprint,
+    is_live,
+    location,
+    shown_name,
+)
 from roundtrip_audit.files.released_code import released_fingerprint
 from roundtrip_audit.files.usage import changed, record
 from roundtrip_audit.judges import VERSIONS
@@ -61,6 +71,23 @@ class OwnJudge:
         if score is not None and not 0 <= (score := self.function.number(score, pair)) <= 1:
             raise self.function.wrong(score, pair, "a judge's score is a probability, from 0 to 1")
         return Verdict(label, score, reason, subcategory=subcategory)
+
+
+def code_version(name: str, watched: Mapping[str, str]) -> str:
+    """A digest of a judge's file, or of a Python object's bytecode, and of the watched files."""
+    code = fingerprint(name)
+    if is_live(name):  # whose fingerprint is new in every call
+        part = inspect.unwrap(find_part(name, "judge"))
+        body = getattr(part, "__code__", None) or getattr(part.__call__, "__code__", None)
+        # Later versions of marshal's format depend on reference counts.
+        code = digest(marshal.dumps(body and _unplaced(body), 2).hex())
+    return digest(code, sorted(watched.values())) if watched else code
+
+
+def _unplaced(code: CodeType) -> CodeType:
+    """Bytecode without its file and lines, which differ each time that a notebook's cell is run."""
+    inner = tuple(_unplaced(c) if isinstance(c, CodeType) else c for c in code.co_consts)
+    return code.replace(co_filename="", co_firstlineno=1, co_linetable=b"", co_consts=inner)
 
 
 class OwnJudgeCache(VerdictCache):
