@@ -19,7 +19,6 @@ from roundtrip_audit.pipeline.lock import locked
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.pipeline.preflight import check_ahead
 from roundtrip_audit.pipeline.stages import STAGES
-from roundtrip_audit.pipeline.stages.agreement import record_shown_judge
 from roundtrip_audit.pipeline.stages.report import begin_history
 from roundtrip_audit.pipeline.stamps import Stamp, read_stamps, write_stamp
 from roundtrip_audit.pipeline.takeover import open_plan, take_over
@@ -76,7 +75,6 @@ def begin(plan: Plan, due: Sequence[str], on_this_machine: bool) -> None:
     jobs = [plan.jobs[name] for name in due]
     outputs.refuse_what_is_in_the_way(plan, jobs)
     check_ahead(plan, due, on_this_machine)
-    record_shown_judge(plan.config)
     begin_history(plan.config)
     write_record(plan, plan.layout.settings, plan.config.model_dump_json(indent=1) + "\n")
 

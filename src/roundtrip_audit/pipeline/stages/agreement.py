@@ -1,6 +1,6 @@
 """The stages that gather what the judge is checked against."""
 
-import json
+import csv
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,7 +15,7 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact, read_pairs_artifact, write_artifact
 from roundtrip_audit.files.hashing import files_fingerprint
 from roundtrip_audit.files.locate import locate
-from roundtrip_audit.files.notices import kept_notices
+from roundtrip_audit.files.notices import kept_notices, quiet
 from roundtrip_audit.files.upgrades import notes_by_pair
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.job import Job
@@ -108,30 +108,41 @@ def hand_labels(config: Config) -> Iterator[Job]:
     )
 
 
-def record_shown_judge(config: Config) -> None:
-    """Before a run replaces the verdicts, record their judge if no `hand_labels` job has.
+def record_new_judge(config: Config) -> None:
+    """Put the judge that has just run in the ledger, after any hand labels that it may be tuned on.
 
-    A run that was to read labels and stopped early is passed over: its judge may be tuned on them.
+    If those can't be read, the `hand_labels` stage says why, and records both once they can.
     """
-    layout = config.layout
-    try:
-        labels = read_artifact(layout.labels, "labels")
-        if layout.label_ledger.exists() and json.loads(layout.settings.read_bytes())["hand_labels"]:
-            return
-    except (AuditError, OSError, ValueError):
-        return
-    ledger = LabelLedger(layout.label_ledger)
-    ledger.record_judge(judge_event(labels))
-    if shown := labels["judge"].get("rubric_digest"):
-        known = {}
-        for name in (config.judge.rubric, labels["judge"]["rubric"]):
+    ledger = _open_ledger(config)
+    with suppress(AuditError), quiet():
+        _record_labels(config, ledger)
+
+
+def _open_ledger(config: Config) -> LabelLedger:
+    """The label ledger. In a study that a release without one finished, its judge comes first."""
+    layout, ledger = config.layout, LabelLedger(config.layout.label_ledger)
+    if ledger.path.exists() or not (table := layout.tables / "pairs.csv").exists():
+        return ledger
+    with suppress(AuditError, KeyError, ValueError, csv.Error):
+        judge = read_artifact(layout.results, "results")["judge"]
+        with table.open(encoding="utf-8-sig", newline="") as file:
+            ledger.record_judge(judge_event({"judge": judge, "rows": csv.DictReader(file)}))
+        shown, known = judge["rubric_digest"], {}
+        for name in (config.judge.rubric, judge["rubric"]):
             with suppress(AuditError):
                 rubric = load_rubric(name)
                 known[rubric.digest] = rubric.definitions
         ledger.record_rubric(shown, known.get(shown))
+    return ledger
 
 
 def _gather_labels(config: Config) -> None:
+    found = _record_labels(config, _open_ledger(config))
+    write_artifact(config.layout.calibration_hand, "calibration-hand", **found)
+
+
+def _record_labels(config: Config, ledger: LabelLedger) -> Json:
+    """Record people's labels and then the judge, and give the fields of calibration_hand.json."""
     from roundtrip_audit.checking.hand_labels import ADJUDICATION, read_hand_labels, read_rulings
 
     layout, rubric = config.layout, load_rubric(config.judge.rubric)
@@ -145,8 +156,6 @@ def _gather_labels(config: Config) -> None:
     for row in (*rows, *ruled):
         answers.setdefault(row["person"], {})[row["key"]] = {"definitions": None} | row
 
-    # The labels go in first, since whoever gave them can't have seen this run's verdicts.
-    ledger = LabelLedger(layout.label_ledger)
     ledger.record_answers(answers, rubric.definitions)
     judge = NO_JUDGE  # the stage can be run by itself, before any judging
     if layout.labels.exists():
@@ -155,18 +164,16 @@ def _gather_labels(config: Config) -> None:
     notices = list(ledger.warnings(answers, rubric.definitions, pairs, config.dropped_labellers))
     for notice in notices:
         log.warning("%s", notice)
-    write_artifact(
-        layout.calibration_hand,
-        "calibration-hand",
-        [row for row in rows if row["label"] != UNSURE],
-        people=people,
-        rulings=rulings,
-        notes=notes_by_pair([*rows, *remarks]),
-        notices=[*about_files, *notices],
-        older_than_judge=sorted(older_than(judge, ledger.events)),
-        is_first_judge=ledger.is_first(judge),
-        before_first_judge=ledger.began_with_labels(),
-    )
+    return {
+        "rows": [row for row in rows if row["label"] != UNSURE],
+        "people": people,
+        "rulings": rulings,
+        "notes": notes_by_pair([*rows, *remarks]),
+        "notices": [*about_files, *notices],
+        "older_than_judge": sorted(older_than(judge, ledger.events)),
+        "is_first_judge": ledger.is_first(judge),
+        "before_first_judge": ledger.began_with_labels(),
+    }
 
 
 def _label_files(config: Config) -> tuple[list[str], list[str]]:
