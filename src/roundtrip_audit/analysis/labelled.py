@@ -1,6 +1,7 @@
 """A run's pairs and labels, read as one table."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 import regex
@@ -9,7 +10,7 @@ from roundtrip_audit.analysis.causes import with_revised_causes
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact
-from roundtrip_audit.records import FABRICATIONS, Json
+from roundtrip_audit.records import FABRICATIONS, Json, digest
 from roundtrip_audit.stats.table import with_length_bins
 from roundtrip_audit.text.diff import UNSPACED
 
@@ -32,3 +33,36 @@ def read_labelled(layout: Layout, bins: Sequence[Sequence[int]]) -> tuple[pd.Dat
     extent = table.tokens if table.tokens.count() else table.original.map(WORD.findall).map(len)
     table = with_revised_causes(table).assign(extent=extent)
     return with_length_bins(table, bins), labels["judge"]
+
+
+def read_finished(layout: Layout) -> tuple[pd.DataFrame, Any]:
+    """The table of `read_labelled`, and the results that were computed from it."""
+    results = read_artifact(layout.results, "results")
+    table, judge = read_labelled(layout, results["run"]["length_bins"])
+    if not are_current(results, layout, table, judge):
+        raise AuditError(
+            f"{layout.results} was computed from other pairs or labels than the folder now holds; "
+            "run the study to its end"
+        )
+    return table, results
+
+
+def labelled_digest(layout: Layout) -> str:
+    """A digest of the pairs and the labels. It reads them as text, since git may turn line ends."""
+    return digest([digest(file.read_text("utf-8")) for file in (layout.pairs, layout.labels)])
+
+
+def are_current(results: Json, layout: Layout, table: pd.DataFrame, judge: Json) -> bool:
+    """Whether the results were computed from this folder's pairs and labels, as they are now."""
+    if results["computed_from"]:
+        return bool(results["computed_from"] == labelled_digest(layout))
+    # An earlier release recorded no digest, so its judge and counts have to do.
+    stored = {
+        name: [c["pairs"], c["failed"], *(c["by_category"][f]["count"] for f in FABRICATIONS)]
+        for name, c in results["conditions"].items()
+    }
+    counted = {
+        name: [len(labels), labels.isna().sum(), *((labels == f).sum() for f in FABRICATIONS)]
+        for name, labels in table.groupby("condition").label
+    }
+    return (results["judge"], stored) == (judge, counted)
