@@ -26,7 +26,7 @@ from roundtrip_audit.text.identification import language_name
 SPECIAL = re.compile(
     r"[\\`*\[\]|~&$#]|[<>](?! )|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\."
 )
-CONTENTS = "<contents>"  # which no escaped text can hold
+CONTENTS = re.compile(r"(?<!\\)<contents>")  # in a user's text, a backslash comes before it
 Number = Callable[[int, Filters | None], str]
 TAGS = {"removed": "del", "added": "ins"}  # ~~ and ** fail beside punctuation and within Chinese
 
@@ -132,7 +132,7 @@ def results_text(results: Results, images: Mapping[str, str], number: Number = u
         ),
     )
     links = (f"[{title}](#{anchor(title)})" for title in re.findall(r"(?m)^## (.*)", rendered))
-    return rendered.replace(CONTENTS, " \u00b7 ".join(links))
+    return CONTENTS.sub(lambda _: " \u00b7 ".join(links), rendered, count=1)
 
 
 def results_markdown(results: Results, figures: Mapping[str, Path]) -> str:
