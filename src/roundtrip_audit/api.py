@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from roundtrip_audit.analysis.labelled import read_labelled
+from roundtrip_audit.analysis.labelled import read_finished
 from roundtrip_audit.config.gates import ANSWERS, settings_used_by
 from roundtrip_audit.config.judges import LLM_BACKENDS, JudgeSettings
 from roundtrip_audit.config.loading import load_config
@@ -89,8 +89,7 @@ def audit(
 def load(out: str | Path = "out") -> Audit:
     """A finished run."""
     layout = Layout(Path(out).expanduser())
-    results = read_artifact(layout.results, "results")
-    table, _ = read_labelled(layout, results["run"]["length_bins"])
+    table, results = read_finished(layout)
     if layout.marks.exists():
         table = with_substituted(table, read_artifact(layout.marks, "marks")["substituted"])
     return Audit(pair_table(table), flat_tables(results), results)

@@ -177,6 +177,7 @@ def test_a_mixed_file_loads_each_model_once_and_reports_each(tmp_path, monkeypat
 
 def test_the_report_quotes_the_figures_of_the_language(audit_rows, tmp_path):
     fitted = read_artifact(blend.SHIPPED / "minilm.json", blend.KIND)
+    del fitted["validation"]["whole_inputs"]
     german = fitted["validation"] | {"kappa": 0.123}
     fitted["validation"] |= {
         "method": "Held out",

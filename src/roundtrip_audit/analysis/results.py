@@ -4,7 +4,7 @@ import pandas as pd
 
 from roundtrip_audit.analysis.gate_comparison import GateComparison
 from roundtrip_audit.analysis.groups import chosen_columns, documents, length_bins
-from roundtrip_audit.analysis.labelled import read_labelled
+from roundtrip_audit.analysis.labelled import labelled_digest, read_labelled
 from roundtrip_audit.analysis.people import People
 from roundtrip_audit.analysis.raters import Raters
 from roundtrip_audit.analysis.sections import Analysis
@@ -57,6 +57,7 @@ def write_results(config: Config) -> None:
     meta["notices"] += people.sample["notices"] + people.hand["notices"]
     meta["strata_judges"] = people.strata_judges(table, judge)
     results: Results = {
+        "computed_from": labelled_digest(layout),
         "run": meta | {"seed": config.seed, "length_bins": bins},
         "analysis": config.analysis.model_dump(),
         "judge": judge,

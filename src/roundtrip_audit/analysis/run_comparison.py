@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from roundtrip_audit.analysis.labelled import read_labelled
+from roundtrip_audit.analysis.labelled import are_current, read_labelled
 from roundtrip_audit.analysis.matching import matched
 from roundtrip_audit.analysis.people import People
 from roundtrip_audit.analysis.raters import newer_weights
@@ -47,7 +47,7 @@ def compare_runs(before: Path | Run, after: Path | Run, allowed_rise: float | No
     if one_folder and allowed_rise is not None:
         raise AuditError(f"Both runs are {first.folder}, so the check could never fail")
     old, new = _table(first), _table(second)
-    corrected = _corrected_rates(first, old), _corrected_rates(second, new)
+    corrected = _corrected_rates(first), _corrected_rates(second)
     if len({*old.condition}) == len({*new.condition}) == 1 and {*old.condition} != {*new.condition}:
         old["condition"] = new["condition"] = f"{old.own[0]}, then {new.own[0]}"
     places = matched(old, new, SAME_SENTENCE)
@@ -127,8 +127,9 @@ def _extremes(one: pd.DataFrame, two: pd.DataFrame, dropped: pd.DataFrame) -> Js
 def _read(folder: Path) -> Run:
     layout = Layout(folder)
     results = read_artifact(layout.results, "results") if layout.results.exists() else None
-    bins = results["run"]["length_bins"] if results else []
-    return Run(*read_labelled(layout, bins), results, folder)
+    table, judge = read_labelled(layout, results["run"]["length_bins"] if results else [])
+    current = results and are_current(results, layout, table, judge)
+    return Run(table, judge, results if current else None, folder)
 
 
 def _table(run: Run) -> pd.DataFrame:
@@ -142,14 +143,11 @@ def _table(run: Run) -> pd.DataFrame:
     )
 
 
-def _corrected_rates(run: Run, table: pd.DataFrame) -> dict[str, Estimate]:
-    """Those that are defined, unless the results have other counts than the labels have now."""
+def _corrected_rates(run: Run) -> dict[str, Estimate]:
     return {
         name: found["corrected"]
         for name, found in (run.results["conditions"] if run.results else {}).items()
         if found["corrected"] and found["corrected"]["value"] is not None
-        if (found["rate"]["count"], found["rate"]["total"])
-        == tuple(table[table.condition == name][["fabricated", "judged"]].sum())
     }
 
 
@@ -157,8 +155,10 @@ def _identity(judge: Json) -> object:
     """What two runs must share for their flags to be comparable. A server may move."""
     if judge["backend"] == "given":
         return None
-    settings = {} if judge["backend"] == "own" else judge.get("settings", {})
-    return judge_event({"judge": judge, "rows": []}), settings | {"base_url": None}
+    settings = judge.get("settings", {})
+    if judge["backend"] == "own":  # of which an earlier release recorded only the file
+        settings = {"code": judge.get("code", settings.get("code"))}
+    return judge_event({"judge": judge, "rows": []})["judge"], settings | {"base_url": None}
 
 
 def _against_people(runs: dict[Path, pd.DataFrame]) -> Json | None:

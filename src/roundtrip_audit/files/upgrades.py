@@ -84,7 +84,7 @@ def _results(content: Json) -> None:
         content["run"]["codec"]["unit"] = "words"
     _fill([content], documents={"count": None, "reason": "an earlier version recorded none"})
     _fill([content["run"]], strata_judges=[])
-    _fill([content], telling_examples=[], file_labels=None)
+    _fill([content], telling_examples=[], file_labels=None, computed_from=None)
     _fill([content["hand_labels"]], disputed=[], settled=[], forecast=[])
     _fill([content["hand_labels"]], older_than_judge=0, before_first_judge=False, unreached=0)
     _fill([content["hand_labels"]], undecided=0, clean_figure_needs=None, newer_misses=None)

@@ -322,6 +322,7 @@ class Documents(TypedDict):
 class Results(TypedDict):
     """results.json. Its `Json` fields are what other stages say of themselves."""
 
+    computed_from: str | None  # a digest of the pairs and the labels
     run: Json
     analysis: Json
     judge: Json

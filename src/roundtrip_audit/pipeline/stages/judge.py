@@ -39,6 +39,7 @@ from roundtrip_audit.models.keeping import kept
 from roundtrip_audit.pipeline.downloads import download_model
 from roundtrip_audit.pipeline.job import Due, Job, scattered
 from roundtrip_audit.pipeline.shards import share_of
+from roundtrip_audit.pipeline.stages.agreement import record_new_judge
 from roundtrip_audit.pipeline.stages.pairs import read_given_pairs
 from roundtrip_audit.pipeline.stamps import Stamp, read_stamps
 from roundtrip_audit.predictions.declaration import load_predictions
@@ -237,6 +238,7 @@ def _label_every_pair(config: Config) -> None:
     _write_labels(
         config, config.judge, read_pairs_artifact(layout.pairs), layout.labels, warns=True
     )
+    record_new_judge(config)
     study = read_stamps(layout).get("roundtrip", Stamp()).recipe
     if study and config.judge.backend != "given":
         with closing(VerdictCache(config.cache_path, {})) as cache:

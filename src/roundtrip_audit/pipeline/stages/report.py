@@ -69,7 +69,7 @@ def _write_results(config: Config) -> None:
 
 def _write_report(config: Config) -> None:
     from roundtrip_audit.analysis.history import record_run
-    from roundtrip_audit.analysis.labelled import read_labelled
+    from roundtrip_audit.analysis.labelled import read_finished
     from roundtrip_audit.report.figures import write_figures
     from roundtrip_audit.report.markdown import changes_markdown, results_markdown
     from roundtrip_audit.report.page import results_page
@@ -78,8 +78,7 @@ def _write_report(config: Config) -> None:
     from roundtrip_audit.stats.table import with_substituted
 
     layout = config.layout
-    results = read_artifact(layout.results, "results")
-    table, _ = read_labelled(layout, results["run"]["length_bins"])
+    table, results = read_finished(layout)
     marks = read_artifact(layout.marks, "marks")
     if changes := record_run(layout, results, table, _judge_parts(config, results["judge"])):
         write_artifact(layout.changes, "changes", **changes)
@@ -97,12 +96,11 @@ def begin_history(config: Config) -> None:
     """Before a run replaces a report that an earlier release made, put that one in the history."""
     if config.layout.results.exists() and not config.layout.history.exists():
         from roundtrip_audit.analysis.history import record_run
-        from roundtrip_audit.analysis.labelled import read_labelled
+        from roundtrip_audit.analysis.labelled import read_finished
 
         with suppress(AuditError):
-            table, judge = read_labelled(config.layout, [])
-            results = read_artifact(config.layout.results, "results")
-            record_run(config.layout, results, table, _judge_parts(config, judge))
+            table, results = read_finished(config.layout)
+            record_run(config.layout, results, table, _judge_parts(config, results["judge"]))
 
 
 def _judge_parts(config: Config, judge: Json) -> dict[str, str]:
