@@ -133,3 +133,31 @@ def test_each_layout_under_the_columns_setting(record):
 def test_a_flat_export_with_two_fields_of_labels_stops():
     with pytest.raises(AuditError, match="'label' and 'verdict' each hold labels"):
         read(li_json=json.dumps([FLAT | {"label": "added", "verdict": "number"}]))
+
+
+def people_in(files):
+    for name, rows in files.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(f"key,label\n{rows}")
+    return [(one["person"], one["labels"]) for one in read_hand_labels(list(files), PAIRS)[1]]
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        *("ann (1).csv", "ann(2).csv", "ann - Copy.csv", "ann - Copy (2).csv", "ann copy 2.csv"),
+        *("Copy of ann.csv", "ann (another copy).csv", "ann - Kopie.csv", "ann-2.csv", "ann.txt"),
+        *("ann (Ann's conflicted copy 2024-03-01).csv", "ann_v2.csv", "ann (1) (1).csv"),
+    ],
+)
+def test_a_files_copy_is_the_same_person(copy):
+    assert people_in({"ann.csv": "a,number", copy: "a,number\nb,faithful"}) == [("ann", 2)]
+    with pytest.raises(AuditError, match="list only a person's newest file"):
+        people_in({"ann.csv": "a,number", copy: "a,faithful"})
+
+
+@pytest.mark.parametrize(
+    "names", [("rater-1.csv", "rater-2.csv"), ("ann.csv", "anna.csv"), ("x/l.csv", "y/l (1).csv")]
+)
+def test_other_files_are_other_people(names):
+    assert len(people_in(dict(zip(names, ["a,number", "a,faithful"], strict=True)))) == 2

@@ -265,3 +265,18 @@ def test_the_command_cuts_off_what_is_left_of_a_log(start, caplog):
 def test_originals_that_have_lost_words(original, output, warned, caplog):
     read_pairs(save("p.csv", [{"original": original, "reconstruction": output}]))
     assert ["Use the raw references" in message for message in caplog.messages] == [True] * warned
+
+
+def test_a_pending_argilla_record_counts_only_where_a_response_says_submitted(caplog):
+    responses = {"verdict": [{"value": "number", "user_id": "li"}]}
+    nested = [
+        {"fields": texts._asdict(), "responses": responses, "status": status}
+        for texts, status in [(GATES, "completed"), (RAIN, "pending")]
+    ]
+    assert labels(save("x.jsonl", nested)) == [("li", "a", "number")]
+    assert "(1 marked pending)" in caplog.text
+    flat = [
+        argilla(GATES, ["number", "added"], ["submitted", "draft"]) | {"status": "pending"},
+        argilla(RAIN, ["number", "added"], None) | {"status": "pending"},
+    ]
+    assert labels(save("x.csv", flat)) == [("li", "a", "number")]

@@ -1,7 +1,9 @@
 """The rows of a label file: a table, or a labelling tool's export."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from roundtrip_audit.errors import AuditError
@@ -26,6 +28,14 @@ COLUMNS = Columns(
     prefix=HAND,
 )
 BESIDE_A_LABEL = replace(COLUMNS, required={})
+_COPY = "copy|kopie|copie|copia|cópia|kopia|kopi|копия|副本|コピー|복사본"
+# What browsers, file managers and shared drives add to the name of a file's copy.
+COPY_MARK = re.compile(
+    rf"(?i)^(?:{_COPY})(?: \(\d+\))? (?:of|von|de|van|di) | ?\(\d+\)"
+    rf"| ?\([^()]*\b(?:{_COPY})\b[^()]*\)|[ _\u2013\u2014-]+(?:{_COPY})(?:[ _-]?\d+)?\b"
+)
+# Only beside the bare name is this a version, since "rater-1" and "rater-2" are two people.
+VERSION_MARK = re.compile(r"(?i)(?:[ ._-]+(?:v?\d+|final|new|old|backup))+$")
 
 
 def label_rows(
@@ -53,11 +63,32 @@ def label_rows(
 def owner_of(
     file: Path, files: Sequence[Path], parents: Parents, setting: Mapping[str, str]
 ) -> str:
-    """Whose a file's unnamed labels are: its stem, or its path if a namesake has some too."""
-    namesakes = (other for other in files if other != file and other.stem == file.stem)
-    rows = (row for other in namesakes for row in label_rows(other, parents, setting))
+    """Whose a file's unnamed labels are. Its copies in the same folder are the same person's.
+
+    That is its name, or its path if a namesake in another folder has such labels too.
+    """
+    name = _person(file, files)
+    namesakes = [other for other in files if _person(other, files).casefold() == name.casefold()]
+    copies = sorted(one for one in namesakes if one.parent.resolve() == file.parent.resolve())
+    others = (other for other in namesakes if other not in copies)
+    rows = (row for other in others for row in label_rows(other, parents, setting))
     names = (row["annotator"].strip() for row in rows if row["label"])
-    return str(file) if any(not name or name.isdigit() for name in names) else file.stem
+    if any(not name or name.isdigit() for name in names):
+        return str(copies[0])
+    return _person(copies[0], files) if namesakes[1:] else file.stem
+
+
+def _person(file: Path, files: Sequence[Path]) -> str:
+    name = _without_copy_marks(file)
+    if (bare := VERSION_MARK.sub("", name)) == name:
+        return name
+    beside = (_without_copy_marks(other) for other in files if other.parent == file.parent)
+    return bare if bare.casefold() in map(str.casefold, beside) else name
+
+
+@cache
+def _without_copy_marks(file: Path) -> str:
+    return COPY_MARK.sub("", Path(file.name.removesuffix(".gz")).stem) or file.stem
 
 
 def _cells(record: Json, columns: Columns, where: str) -> Json:

@@ -26,7 +26,7 @@ FAIRSEQ_FIELDS = re.compile(
 )
 PAIR_NAMES = ("key", "original", "reconstruction")
 PRODIGY_ANSWERS = ("accept", "reject", "ignore")
-SUBMITTED = ("submitted", None)  # Argilla's nested export gives a response no status
+UNFINISHED = ("pending", "draft", "discarded")  # as the status of a record in Argilla
 
 log = logging.getLogger(__name__)
 
@@ -249,10 +249,12 @@ def _submitted(record: Json, where: str, left_out: Counter[str]) -> dict[str, Js
         question = name.removesuffix(".responses")
         responses += [(question, *one) for one in zip(values, users, states, strict=True)]
     people: dict[str, Json] = {}
-    withheld = {str(user): state for *_, user, state in responses if state not in SUBMITTED}
-    left_out.update(map(str, withheld.values()))
+    # The nested export gives a response no status, so the record's has to stand for it.
+    usual = record["status"] if record.get("status") in UNFINISHED else "submitted"
+    states_by_user = ((str(user), str(state or usual)) for *_, user, state in responses)
+    left_out.update({user: one for user, one in states_by_user if one != "submitted"}.values())
     for question, value, user, state in responses:
-        if state in SUBMITTED:
+        if (state or usual) == "submitted":
             people.setdefault(str(user or ""), {}).setdefault(question, []).append(value)
     return people
 
