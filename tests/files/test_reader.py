@@ -239,3 +239,16 @@ def test_a_file_that_is_not_wholly_utf_8_gets_a_warning(caplog):
     Path("p.csv").write_bytes(Path("p.csv").read_bytes() + b"caf\xe9,x")
     read("p.csv")
     assert "p.csv is not UTF-8; reading it as Windows-1252" in caplog.text
+
+
+@pytest.mark.parametrize("junk", ["错误" * 40, "ÃÂ" * 99, "é§¤" * 70, "\x1b[0m#$" * 50, "ก็" * 300])
+@pytest.mark.parametrize("padding", ["", " "])  # only an even length could be UTF-16
+def test_valid_utf_8_is_read_as_such_whatever_a_decoder_wrote(junk, padding):
+    Path("p.csv").write_text(f"{TOP}Zoë didn’t go.,{junk}{padding}", "utf-8")
+    assert read_pairs("p.csv")[0].texts == ("Zoë didn’t go.", junk)
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
+def test_any_valid_utf_8_is_read_as_such(text):
+    Path("p.txt").write_bytes(text.encode())
+    assert text_files.read_text(Path("p.txt")) == text

@@ -9,7 +9,7 @@ import json
 import logging
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, ValuesView
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -28,7 +28,13 @@ from roundtrip_audit.files.rows import (
     Row,
     valid_text,
 )
-from roundtrip_audit.files.text import MAX_LINE_CHARACTERS, check_line_lengths, read_text
+from roundtrip_audit.files.spreadsheet import name_of_total
+from roundtrip_audit.files.text import (
+    MAX_LINE_CHARACTERS,
+    check_characters,
+    check_line_lengths,
+    read_text,
+)
 
 DELIMITERS = ",\t;|"
 COLUMNAR_SUFFIXES = {".parquet", *ARROW_SUFFIXES}
@@ -115,8 +121,8 @@ def _from_grid(rows: NumberedRows, columns: Columns, path: Path) -> Iterator[Row
         log.info("%s: passing over %d rows above the header", path, start)
     width = max(index for index, heading in enumerate(headings) if str(heading).strip()) + 1
     needed = max(positions[name] for name in columns.required) + 1
-    for number, cells in chain(top[start + 1 :], filled):
-        where = f"{path}, row {number}"
+    body = ((f"{path}, row {number}", cells) for number, cells in chain(top[start + 1 :], filled))
+    for where, cells in _without_totals(body) if width > 1 else body:
         if cells == headings:
             log.info("%s: passing over a repeat of the header", where)
         elif len(cells) < needed or any(str(cell).strip() for cell in cells[width:]):
@@ -132,8 +138,7 @@ def _from_records(
     records: Iterable[tuple[str, Any]], columns: Columns, path: Path
 ) -> Iterator[Row]:
     layouts: dict[tuple[str, ...], tuple[Positions, Positions]] = {}
-    for place, record in records:
-        where = f"{path}, {place}"
+    for where, record in _without_totals((f"{path}, {at}", record) for at, record in records):
         if isinstance(record, str) and len(columns.required) == 1:
             record = dict.fromkeys(columns.required, record)
         if not isinstance(record, dict):
@@ -143,6 +148,25 @@ def _from_records(
             positions = columns.positions(keys, where)
             layouts[keys] = positions, columns.others(keys, positions)
         yield _row(where, list(record.values()), *layouts[keys], columns)
+
+
+def _without_totals(rows: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """Pass over the rows of totals at the foot of a table."""
+    held: list[tuple[str, Any]] = []
+    names: list[str] = []
+    for where, row in rows:
+        cells = row.values() if isinstance(row, dict) and len(row) > 1 else row
+        held.append((where, row))
+        if isinstance(cells, list | ValuesView) and (name := name_of_total(map(_text, cells))):
+            names.append(name)
+        else:
+            yield from held
+            held, names = [], []
+    if len(set(names)) < len(names):  # then the word is a value, such as the condition "mean"
+        yield from held
+    else:
+        for (where, _), name in zip(held, names, strict=True):
+            log.warning("%s: passing over the row %r, which sums up the table", where, name)
 
 
 def _row(
@@ -160,8 +184,7 @@ def _row(
             raise row.error(f"{name} is a {type(value).__name__}, not a single text or number")
         if len(text := _text(value)) > MAX_LINE_CHARACTERS:
             raise row.error(f"{name} is over the limit of {MAX_LINE_CHARACTERS:,} characters")
-        if not text.isascii() and re.search("[\ud800-\udfff]", text):
-            raise row.error(f"{name} holds half of a Unicode surrogate pair")
+        check_characters(text, f"{where}: {name}")
         row.cells[name] = text
     return row
 
