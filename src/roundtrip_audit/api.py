@@ -1,9 +1,10 @@
 """The audit from Python."""
 
 import json
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,10 +21,11 @@ from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact, write_text
 from roundtrip_audit.files.hashing import files_fingerprint, model_fingerprint
-from roundtrip_audit.files.notices import quiet
+from roundtrip_audit.files.notices import kept_notices, quiet
 from roundtrip_audit.files.own_code import current_code, is_own, with_names
-from roundtrip_audit.files.pairs import read_pairs, read_unlabelled_pairs
+from roundtrip_audit.files.pairs import read_own_columns, read_pairs, read_unlabelled_pairs
 from roundtrip_audit.files.passages import join_passages
+from roundtrip_audit.files.text import check_characters
 from roundtrip_audit.files.usage import watched
 from roundtrip_audit.gates import open_gate
 from roundtrip_audit.gates.applying import check_file
@@ -47,7 +49,7 @@ Rows: TypeAlias = pd.DataFrame | str | Path | Iterable[tuple[str, str]]
 
 @dataclass(frozen=True)
 class Audit:
-    pairs: pd.DataFrame  # one row a pair, with its label and the file's own columns
+    pairs: pd.DataFrame  # one row a pair, with its label; from `audit`, with all the file's columns
     tables: dict[str, pd.DataFrame]  # as in the output folder's tables/
     results: dict[str, Any]  # results.json
 
@@ -83,7 +85,13 @@ def audit(
         config = load_config(overrides=settings | {key: str(files[key]) for key in tables})
         _refuse_unused_codec(config, settings)
         with finished_study(config, {files[key]: _lines(table) for key, table in tables.items()}):
-            return load(config.out)
+            found = load(config.out)
+            if isinstance(config.pairs, str):  # the folder holds only the columns that are in use
+                own = read_own_columns(config.pairs, config.columns)
+                found = replace(found, pairs=pair_table(found.pairs.assign(own_columns=own)))
+    for finding in found.results["run"].get("spoilt", ()):
+        warnings.warn(finding, stacklevel=2)
+    return found
 
 
 def load(out: str | Path = "out") -> Audit:
@@ -106,7 +114,7 @@ def check(
     with with_names(settings | {"gate": gate}) as settings, _as_file(rows) as (file, index):
         name = str(settings.pop("gate"))
         config = load_config([], settings, settings_used_by(name), beside_an_application=True)
-        return pd.DataFrame(check_file(file, name, config, condition), index)
+        return _indexed(check_file(file, name, config, condition), index)
 
 
 def judge(pairs: Rows, **settings: Any) -> pd.DataFrame:
@@ -128,7 +136,7 @@ def judge(pairs: Rows, **settings: Any) -> pd.DataFrame:
             rows, config.judge, IN_MEMORY, config.device, opener, config.watch, config.language
         )
     labelled = zip(rows, verdicts, strict=True)
-    return pd.DataFrame([{"id": pair.id, **vars(verdict)} for pair, verdict in labelled], index)
+    return _indexed([{"id": pair.id, **vars(verdict)} for pair, verdict in labelled], index)
 
 
 def guard(
@@ -144,6 +152,9 @@ def guard(
     """The answer if the gate finds it supported or it declines, and otherwise `fallback`."""
     if not question.strip():
         raise AuditError("The question is empty")
+    context = context if isinstance(context, str) else join_passages(context)
+    for part, text in {"question": question, "context": context, "answer": answer}.items():
+        check_characters(text, f"The {part}")
     with with_names(settings | {"gate": gate}) as settings:
         name = settings.pop("gate")
         config = load_config([], settings, settings_used_by(name), beside_an_application=True)
@@ -154,7 +165,6 @@ def guard(
             version = current_code(name)
         opener = _answer_gate.__wrapped__ if callable(gate) else _answer_gate
         opened = opener(name, config.model_dump_json(), version)
-    context = context if isinstance(context, str) else join_passages(context)
     if not answer.strip() or not (context.strip() or declines(answer, question)):
         return fallback
     (result,) = opened.score([Case(context, answer, question)])
@@ -189,31 +199,47 @@ def _column_of(texts: Iterable[str]) -> pd.DataFrame:
             raise AuditError(f"Item {number} of `texts` is {text!r:.40}, which is not a text")
     if not rows:
         raise AuditError("`texts` is empty")
-    return pd.DataFrame({"text": rows})
+    return pd.DataFrame({"text": rows}, dtype=object)
 
 
 def _table_of(pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
     rows = list(pairs)
     if not rows or not all(isinstance(row, tuple | list) and len(row) == 2 for row in rows):
         raise AuditError("Give a DataFrame, a path, or a list of (original, reconstruction) tuples")
-    return pd.DataFrame(rows, columns=Texts._fields)
+    return pd.DataFrame(rows, columns=Texts._fields, dtype=object)
 
 
 @contextmanager
 def _as_file(rows: pd.DataFrame | str | Path) -> Iterator[tuple[str, pd.Index | None]]:
-    """With the DataFrame's index. One reader then checks every kind of table."""
-    if not isinstance(rows, pd.DataFrame):
-        yield str(rows), None
-        return
-    with TemporaryDirectory() as scratch:
-        write_text(file := Path(scratch, "rows.jsonl"), _lines(rows))
-        yield str(file), rows.index
+    """A file of the rows, and a DataFrame's index. Notices about it become Python's warnings."""
+    with kept_notices() as notices:
+        if isinstance(rows, pd.DataFrame):  # so that one reader checks every kind of table
+            with TemporaryDirectory() as scratch:
+                write_text(file := Path(scratch, "rows.jsonl"), _lines(rows))
+                yield str(file), rows.index
+        else:
+            yield str(rows), None
+    for notice in notices:
+        warnings.warn(notice, stacklevel=4)  # past this, contextlib and the public function
+
+
+def _indexed(rows: list[dict[str, Any]], index: pd.Index | None) -> pd.DataFrame:
+    """The results under a DataFrame's index, less any rows of totals at its foot."""
+    return pd.DataFrame(rows, None if index is None else index[: len(rows)])
 
 
 def _lines(rows: pd.DataFrame) -> str:
-    return rows.to_json(
-        orient="records", lines=True, double_precision=15, date_format="iso", default_handler=str
-    )
+    try:
+        return rows.to_json(
+            orient="records",
+            lines=True,
+            double_precision=15,
+            date_format="iso",
+            default_handler=str,
+        )
+    except UnicodeEncodeError:  # json can write half a surrogate pair, for the reader to name
+        records = rows.astype(object).where(rows.notna(), None).to_dict("records")
+        return "".join(json.dumps(record, default=str) + "\n" for record in records)
 
 
 def _refuse_unused_codec(config: Config, passed: Mapping[str, Any]) -> None:

@@ -35,7 +35,12 @@ def test_columns_are_kept_apart_from_ours_and_give_rates():
     }
     labels = ["number", "faithful", "added", "faithful"]
     table = pairs(4, label=labels, lang=["en", "en", "en", "de"], **theirs)
-    result = audit(table, by=["domain", "lang", "score"], columns={"language": "lang"}, **QUICK)
+    result = audit(
+        table,
+        by=["domain", "lang", "score", "your_score", "=sum"],
+        columns={"language": "lang"},
+        **QUICK,
+    )
 
     kept = result.pairs
     assert kept.score.isna().all() and list(kept.your_your_score) == theirs["score"]
@@ -49,7 +54,7 @@ def test_columns_are_kept_apart_from_ours_and_give_rates():
     }
     assert groups.loc["lang"].T.to_dict("list") == {"de": [0, 1], "en": [2, 3]}
     assert json.loads(Path("out/marks.json").read_text())["by_column"]["domain"]["law"] == [0, 1]
-    assert pd.read_csv("out/tables/by_column.csv").total.sum() == 12
+    assert pd.read_csv("out/tables/by_column.csv").total.sum() == 20
     written = pd.read_csv("out/tables/pairs.csv", dtype=str)
     assert written.your_your_score[1] == "'=1+1" and {"'=sum", "words"} < set(written)
     again = read_pairs("out/tables/pairs.csv")[1].own_columns
@@ -83,6 +88,25 @@ def test_an_edit_to_such_a_column_judges_no_pair_again(chat):
     asked = len(chat.requests)
     result = audit(pairs(2, domain="news"), **settings)
     assert list(result.tables["by_column"].group) == ["news"] and len(chat.requests) == asked > 0
+
+
+def test_what_is_shared_holds_only_the_columns_in_use(chat):
+    def files_with(text):
+        files = (file for file in Path("out").rglob("*") if file.is_file())
+        return {file.name for file in files if text.encode() in file.read_bytes()}
+
+    pairs(2, patient_email="ada@example.org", ward="oncology").to_csv("p.csv", index=False)
+    settings = QUICK | {"judge": chat.settings()}
+    assert list(audit("p.csv", **settings).pairs.patient_email) == ["ada@example.org"] * 2
+    assert files_with("oncology") == set()
+    judged = Path("out/labels_v1.json").stat().st_mtime_ns, len(chat.requests)
+
+    assert list(audit("p.csv", by="Ward", **settings).tables["by_column"].group) == ["oncology"]
+    assert {"report.html", "pairs.csv", "pairs.json"} <= files_with("oncology")
+    assert files_with("ada@example.org") == files_with("patient_email") == set()
+    assert (Path("out/labels_v1.json").stat().st_mtime_ns, len(chat.requests)) == judged
+    audit("p.csv", **settings)
+    assert files_with("oncology") == set()
 
 
 def test_a_wrong_column_stops_the_run_before_any_judging(chat):

@@ -1,15 +1,20 @@
 import json
+import logging
+import random
+import warnings
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from roundtrip_audit import AuditError, check
+from roundtrip_audit import AuditError, audit, check, guard, judge
 from roundtrip_audit.config.columns import PAIR_NAMES
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.files.pairs import PAIR_COLUMNS, read_pairs
+from roundtrip_audit.files.pairs import PAIR_COLUMNS, read_aligned_pairs, read_pairs
 from roundtrip_audit.judges.embedded import fitting
 from roundtrip_audit.pipeline.runner import run_stage
+from roundtrip_audit.report.summary import print_summary
 from support.project import Project
 
 TEXTS = [
@@ -109,12 +114,154 @@ def test_mishaps_are_pointed_out_and_left_alone(outputs, warning, caplog):
     assert [warning in message for message in caplog.messages] == ([True] if warning else [])
 
 
-def test_a_warning_reaches_the_report(audit_rows):
-    rows = [{"original": text, "output": f"{text}<pad>", "label": "faithful"} for text in TEXTS]
-    project = audit_rows(rows)
-    (notice,) = project.read("meta.json")["notices"]
-    assert notice.startswith("8 of 8 reconstructions hold")
-    assert "**Warning:** 8 of 8 reconstructions hold" in project.report
+GIVEN = {"judge": {"backend": "given"}, "second_judge": None}
+ESCAPED = [text.replace("'", "&#39;") for text in TEXTS]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "cause"),
+    [
+        *(([*TEXTS[:n], *TEXTS[n + 1 :], ""], f"from data row {n + 1} ") for n in range(7)),
+        ([*TEXTS[:2], "Loading the model", *TEXTS[2:7]], "from data row 4 "),
+        ([*TEXTS[1:5], "", *TEXTS[5:]], "from data row 1 "),
+        ([f"<pad> {text}</s>" for text in TEXTS], "skip_special_tokens"),
+        ([f"-0.2104\t{text}" for text in TEXTS], "cut -f2-"),
+        (ESCAPED, "&#39; in data row 3 .*html.unescape"),
+    ],
+)
+def test_a_study_of_spoilt_input_stops_before_judging(outputs, cause, chat):
+    with pytest.raises(AuditError, match=f"{cause}.*`score_spoilt_input: true`"):
+        audit(list(zip(TEXTS, outputs, strict=True)), judge=chat.settings(), second_judge=None)
+    assert chat.requests == []
+
+
+def test_a_lost_line_shows_among_repeats_of_each_original():
+    originals = [text for text in TEXTS for _ in range(4)]
+    with pytest.raises(AuditError, match="misaligned"):
+        imported(pairs=table(original=originals, output=[*originals[1:], ""]))
+
+
+def test_a_bad_codec_is_not_taken_for_spoilt_input():
+    draw = random.Random(0)
+    slots = ["red old big wet", "dog cat cow hen", "saw bit fed led", "Ann Bob Cy Di"]
+    texts = [" ".join(draw.choice(slot.split()) for slot in slots) for _ in range(1000)]
+    quoted = [f'"{text}"' for text in texts[:200]]
+    counted = [f"Ada sold {number} maps." for number in range(41)]
+    for originals, outputs in [
+        (texts[:500], texts[500:]),
+        (TEXTS, [""] * 8),
+        (TEXTS, TEXTS[::-1]),
+        (TEXTS, [f"{text} R&D; salt & pepper" for text in TEXTS]),
+        (ESCAPED, ESCAPED),
+        (quoted, [quoted[0].replace('"', "&quot;"), f"<go> {quoted[1]}", *quoted[2:]]),
+        (counted[:40], [counted[n + n % 2] for n in range(40)]),
+        (counted[:40], [*counted[1:21], *counted[20:40]]),
+    ]:
+        assert len(imported(pairs=table(original=originals, output=outputs))) == len(originals)
+
+
+def test_input_that_is_scored_as_it_is_keeps_its_notice(capsys, caplog):
+    caplog.set_level(logging.ERROR)  # as a program may have done
+    file = table(original=TEXTS, output=[f"{text}<pad>" for text in TEXTS], label="faithful")
+    with pytest.warns(UserWarning, match=(notice := "8 of 8 reconstructions hold")):
+        result = audit(file, score_spoilt_input=True, **GIVEN)
+    assert not result.pairs.exact.any()
+    assert f"**Warning:** {notice}" in Path("out/results.md").read_text()
+    assert notice in Path("out/methods.tex").read_text()
+    print_summary(load_config().layout, is_new=False)
+    assert notice in capsys.readouterr().err
+    with pytest.raises(AuditError, match=notice):
+        audit(file, **GIVEN)
+
+
+def test_a_study_of_spoilt_answers_stops():
+    file = table(question=["Who?"], context=["Ada did."], answer=["Ada</s>"])
+    settings = {"grounding": {"file": file}}
+    with pytest.raises(AuditError, match="1 of 1 answers hold"):
+        run_stage("questions", load_config([], settings))
+    run_stage("questions", config := load_config([], settings | {"score_spoilt_input": True}))
+    assert "1 of 1 answers hold" in config.layout.grounding.questions.read_text()
+
+
+@pytest.mark.parametrize("call", [partial(judge, judge="given"), partial(check, gate="chrf")])
+def test_python_warns_of_spoilt_input(call):
+    rows = pd.DataFrame({"original": TEXTS, "output": ESCAPED, "label": "faithful"})
+    with pytest.warns(UserWarning, match="HTML escapes") as caught:
+        assert len(call(rows)) == 8
+    assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        call(rows.assign(output=TEXTS))
+
+
+class Copy:
+    def encode(self, texts):
+        return [[float(ord(letter)) for letter in text] for text in texts]
+
+    def decode(self, vectors):
+        return ["".join(chr(int(code)) for code in vector) for vector in vectors]
+
+
+def test_half_a_surrogate_pair_is_named_in_python():
+    half = "It rains \ud83d"
+    rows = pd.DataFrame({"original": ["a"], "output": [half], "label": ["added"]}, dtype=object)
+    for call in [
+        lambda: audit(rows, **GIVEN),
+        lambda: audit([("a", half)], **GIVEN),
+        lambda: audit(texts=[half], codec=Copy, judge=lambda originals, _: [], second_judge=None),
+        lambda: judge(rows, judge="given"),
+        lambda: judge([(half, "a")], judge="given"),
+        lambda: check(rows, "chrf"),
+        lambda: guard("Who?", [half], "Ada"),
+    ]:
+        with pytest.raises(AuditError, match="holds half of a Unicode surrogate pair"):
+            call()
+    aside = rows.rename(columns={"output": "note"}).assign(output="a", cosine=pd.NA)
+    assert list(check(aside, "chrf").score) == [0]
+
+
+@pytest.mark.parametrize("name", ["p.csv", "p.xlsx", "p.parquet"])
+@pytest.mark.parametrize(
+    "foot",
+    [
+        [["", "Total", "", ""]],
+        [["", "TOTAL:", "8", "0.93"]],
+        [["Grand Total", "8", "8", ""]],
+        [["8", "Total (n=8)", "=COUNTA(C2:C9)", "93%"]],
+        [["", "Summe", "8 rows", "7,4"], ["", "Average", "", "0.9"]],
+    ],
+)
+def test_rows_of_totals_are_not_pairs(name, foot, caplog):
+    rows = [[str(number), text, text, "1"] for number, text in enumerate(TEXTS)]
+    sheet = pd.DataFrame([*rows, *foot], columns=["id", "original", "output", "cosine"])
+    getattr(sheet, "to_" + name[2:].replace("xlsx", "excel"))(name, index=False)
+    assert [pair.original for pair in read_pairs(name)] == TEXTS
+    assert caplog.text.count("sums up the table") == len(foot)
+    assert list(check(sheet, "chrf").index) == list(range(8))
+
+
+@pytest.mark.parametrize(
+    "last", [("Total", "Total"), ("Total", "Sum"), ("Total rubbish.", ""), ("1999", "1999")]
+)
+def test_a_last_pair_that_is_no_total(last):
+    file = table(original=["Total", "It rains.", last[0]], output=["", "It rains.", last[1]])
+    assert [pair.texts for pair in read_pairs(file)][::2] == [("Total", ""), last]
+    assert len(read_pairs(table(original=["1", "2"], output=["1", "3"], strategy="mean"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        (b"One\rtwo\nThree\n", "One\rtwo"),
+        (b"One\rtwo\r\nThree\r\n", "One\rtwo"),
+        (b"One\rThree", "One"),
+        (b"One\rThree\r", "One"),
+        (b"One\r\r\nThree\r\r\n", "One"),
+    ],
+)
+def test_a_carriage_return_ends_a_line_only_where_all_end_so(content, first, caplog):
+    Path("a.txt").write_bytes(content)
+    assert [pair.original for pair in read_aligned_pairs("a.txt", "a.txt")] == [first, "Three"]
+    assert ("a.txt, line 1: a carriage return" in caplog.text) == ("\r" in first)
 
 
 def test_an_earlier_record_of_settings_is_out_of_reach_of_config_yaml(tmp_path):

@@ -109,7 +109,8 @@ def test_a_refusal_is_neither_a_reference_nor_a_fabrication():
 
 def test_the_questions_stage_takes_columns_and_keeps_warnings():
     file = table(context=CONTEXT, answer="Oslo", response="Lima<|im_end|>")
-    config = load_config([], {"grounding": {"file": file}, "columns": {"answer": "response"}})
+    settings = {"grounding": {"file": file}, "columns": {"answer": "response"}}
+    config = load_config([], settings | {"score_spoilt_input": True})
     run_stage("questions", config)
     stored = json.loads(config.layout.grounding.questions.read_text())
     assert stored["rows"][0]["answer"] == "Lima<|im_end|>"
@@ -120,7 +121,8 @@ def test_the_questions_stage_takes_columns_and_keeps_warnings():
 def test_a_warning_reaches_the_grounding_report():
     file = table(context=CONTEXT, answer="Oslo</s>", supported="yes")
     own = {"file": file, "gates": ["words"], "merlin_arthur": None}
-    config = load_config([], {"grounding": own, "analysis": {"resamples": 100}})
+    settings = {"grounding": own, "analysis": {"resamples": 100}, "score_spoilt_input": True}
+    config = load_config([], settings)
     run_stage("questions", config)
     answer = Answer("Oslo", 1, 1)
     marked = mark(Request(ASKED, CONTEXT, ("Oslo",)), answer, answer)

@@ -1,11 +1,15 @@
 """Signs that texts were spoilt on their way into a file. They are pointed out, and never mended."""
 
+import html
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
+from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.other_tools import FAIRSEQ_FIELDS
 from roundtrip_audit.files.rows import Row
 
@@ -43,6 +47,8 @@ TOKENISED = re.compile(
     | \u2581\w | [a-z]\u0120\w | (?:\u0120\w+[ ]){{2}}\u0120\w""",
     re.VERBOSE,
 )
+HTML_ESCAPE = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|[A-Za-z]\w{1,30});")
+LEAST_MARKUP_SHARE = 0.01  # rarer markup may be the decoder's own invention
 SPACED_HYPHEN = re.compile(r"\b([^\W\d]+) - (?=([^\W\d]+))")
 LEAST_TOKENISED_SHARE = 0.15  # decoders and typists leave a stray space now and then
 
@@ -51,43 +57,91 @@ WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 OFFSETS = [sign * rows for rows in range(1, 6) for sign in (1, -1)]
 LEAST_LIKENESS, LEAST_LEAD = 0.4, 0.1  # of an output to another row's original, and over its own
 LEAST_RUN, LONGEST_STEP = 3, 3  # rows that agree on an offset, and from one of them to the next
+# A shift is certain when its rows' leads add up to this much. Chance and sentences that differ in
+# one word give small leads, so those count only in a run that lasts to the end of the rows.
+LARGE_LEAD, SURE_ANYWHERE, SURE_AT_THE_END = 0.4, 2.2, 1.2
+MOST_NAMED = 3  # mishaps in one message
 
 log = logging.getLogger(__name__)
 
 
-def warn_about_pairs(rows: Sequence[Row]) -> None:
-    """Warn of spoilt texts in each condition, since each may come from another script."""
-    warn_of_special_tokens(rows, "reconstruction", "original")
+class Mishap(NamedTuple):
+    finding: str
+    remedy: str
+    spoils: bool = False  # whether it is so certain that a study stops
+
+    def __str__(self) -> str:
+        return f"{self.finding} {self.remedy}"
+
+
+Report = Callable[[list[Mishap]], object]
+
+
+def warn_of(mishaps: list[Mishap]) -> None:
+    for mishap in mishaps:
+        log.warning("%s", mishap)
+
+
+def refuse_spoilt(mishaps: list[Mishap], score_anyway: bool) -> None:
+    """Stop a study at the mishaps that spoil its input, and warn of the rest."""
+    if not score_anyway and (spoilt := [str(mishap) for mishap in mishaps if mishap.spoils]):
+        raise AuditError(
+            f"{' '.join(spoilt[:MOST_NAMED])} Nothing was scored. To score the file as it is, set "
+            "`score_spoilt_input: true`."
+        )
+    warn_of(mishaps)
+
+
+def mishaps_in_pairs(rows: Sequence[Row]) -> list[Mishap]:
+    """Look at each condition by itself, since each may come from another script."""
     conditions = defaultdict(list)
     for number, row in enumerate(rows, 1):
         conditions[row["strategy"].strip().casefold()].append((number, row))
-    for name, numbered in conditions.items():
-        signs = (_log_fields, _unknown_originals, _tokenised, _misaligned)
-        for notice in (notice for sign in signs for notice in sign(numbered)):
-            log.warning("%s%s", f"Condition {name!r}: " if len(conditions) > 1 else "", notice)
-
-
-def warn_of_special_tokens(rows: Sequence[Row], output: str, source: str) -> None:
-    found = [
-        (number, row, tokens[0])
-        for number, row in enumerate(rows, 1)
-        if (tokens := _added_tokens(row[output], row[source]))
+    return [
+        one._replace(finding=f"Condition {name!r}: {one.finding}") if len(conditions) > 1 else one
+        for name, numbered in conditions.items()
+        for sign in (markup, _log_fields, _unknown_originals, _tokenised, _misaligned)
+        for one in sign(numbered)
     ]
-    if found:
+
+
+def markup(
+    rows: Numbered, output: str = "reconstruction", source: str = "original"
+) -> Iterator[Mishap]:
+    """Yield a mishap for special tokens, and one for HTML escapes, that only the outputs hold."""
+
+    def added(pattern: re.Pattern[str]) -> Iterator[tuple[int, Row, str]]:
+        for number, row in rows:
+            for mark in map(str.strip, pattern.findall(row[output])):
+                known = pattern is not HTML_ESCAPE or html.unescape(mark)[-1:] != ";"
+                if known and mark.casefold() not in row[source].casefold():
+                    yield number, row, mark
+                    break
+
+    if found := list(added(SPECIAL_TOKEN)):
         number, row, token = found[0]
-        log.warning(
+        yield Mishap(
             f"{len(found)} of {len(rows)} {output}s hold a tokenizer's special tokens, such as "
-            f"{token} in {_place(number, row)}. They are scored as part of the text, so decode "
-            "without them (skip_special_tokens=True)."
+            f"{token} in {_place(number, row)}.",
+            "They would count as text, so decode without them (skip_special_tokens=True).",
+            len(found) >= LEAST_MARKUP_SHARE * len(rows),
+        )
+    if found := list(added(HTML_ESCAPE)):
+        number, row, escape = found[0]
+        # A program escapes a character every time, and a decoder that read the web only at times.
+        signs = {html.unescape(mark) for *_, mark in found}
+        bare = (HTML_ESCAPE.sub("", row[output]) for _, row in rows)
+        unescaped = sum(any(sign in text for sign in signs) for text in bare)
+        copied = sum(html.unescape(mark) in row[source] for _, row, mark in found)
+        yield Mishap(
+            f"{len(found)} of {len(rows)} {output}s hold HTML escapes that their {source}s lack, "
+            f"such as {escape} in {_place(number, row)}.",
+            "They would count as text, so undo them with Python's `html.unescape`.",
+            2 * copied >= len(found) and (not unescaped or copied > max(1, unescaped / 4)),
         )
 
 
-def _added_tokens(output: str, source: str) -> list[str]:
-    tokens = map(str.strip, SPECIAL_TOKEN.findall(output))
-    return [token for token in tokens if token.casefold() not in source.casefold()]
-
-
-def _log_fields(rows: Numbered) -> Iterator[str]:
+def _log_fields(rows: Numbered) -> Iterator[Mishap]:
     for side, other in SIDES:
         found = [
             (number, row, fields[0])
@@ -97,21 +151,24 @@ def _log_fields(rows: Numbered) -> Iterator[str]:
         if found:
             number, row, start = found[0]
             cut = ("-d ' ' " if start[-1] == " " else "") + f"-f{start.count(start[-1]) + 1}-"
-            yield (
+            yield Mishap(
                 f"{len(found)} of {len(rows)} {side}s start with a field of fairseq's log, such as "
-                f"{start.strip()!r} in {_place(number, row)}. It is scored as part of the text, so "
-                f"cut it off. On a file of {side}s, use `cut {cut} OLD > NEW`."
+                f"{start.strip()!r} in {_place(number, row)}.",
+                f"It would count as text, so cut it off. On a file of {side}s, use "
+                f"`cut {cut} OLD > NEW`.",
+                len(found) >= LEAST_MARKUP_SHARE * len(rows),
             )
 
 
-def _unknown_originals(rows: Numbered) -> Iterator[str]:
+def _unknown_originals(rows: Numbered) -> Iterator[Mishap]:
     found = [(*one, unk[0]) for one in rows if (unk := UNKNOWN_TOKEN.search(one[1]["original"]))]
     if found:
         number, row, token = found[0]
-        yield (
+        yield Mishap(
             f"{len(found)} of {len(rows)} originals themselves hold the unknown token, such as "
-            f"{token} in {_place(number, row)}. The words that it stands for are gone from both "
-            "sides, so their loss can't be seen. Use the raw references as the originals."
+            f"{token} in {_place(number, row)}.",
+            "The words that it stands for are gone from both sides, so their loss can't be seen. "
+            "Use the raw references as the originals.",
         )
 
 
@@ -126,48 +183,77 @@ def _alone_tokenised(text: str, other: str) -> bool:
     return bool(marked and other and not TOKENISED.search(other))
 
 
-def _tokenised(rows: Numbered) -> Iterator[str]:
+def _tokenised(rows: Numbered) -> Iterator[Mishap]:
     for side, other in SIDES:
         found = [(number, row) for number, row in rows if _alone_tokenised(row[side], row[other])]
         if len(found) >= max(LEAST_TOKENISED_SHARE * len(rows), min(2, len(rows) / 2)):
-            yield (
+            yield Mishap(
                 f"{len(found)} of {len(rows)} {side}s look tokenised where their {other}s don't, "
-                f"first in {_place(*found[0])}. Spacing then counts as a change, and no such pair "
-                f"is exact, so detokenise the {side}s."
+                f"first in {_place(*found[0])}.",
+                "Spacing then counts as a change, and no such pair is exact, so detokenise the "
+                f"{side}s.",
             )
 
 
-def _misaligned(rows: Numbered) -> Iterator[str]:
-    """Yield a warning if outputs resemble a neighbour's original more than their own."""
-    runs: dict[int, list[int]] = {}
+def _misaligned(rows: Numbered) -> Iterator[Mishap]:
+    """Yield the first certain shift of the outputs against the originals, or else a likely one."""
+    shifts = []
+    for offset, leads in _runs(rows):
+        first, last = min(leads), max(leads)
+        at_the_end = max(last, last + offset) >= len(rows) - (1 if len(leads) < LEAST_RUN else 2)
+        # A shift leaves one row with no output of its own: the last, or the one before the run.
+        gap = not rows[-1 if offset > 0 else first - 1][1]["reconstruction"].strip()
+        certain = sum(lead for lead in leads.values() if lead >= LARGE_LEAD) >= SURE_ANYWHERE or (
+            at_the_end and sum(leads.values()) >= SURE_AT_THE_END / (2 if gap else 1)
+        )
+        if certain or len(leads) >= LEAST_RUN - at_the_end:
+            shifts.append((not certain, first, offset))
+    if shifts:
+        doubtful, first, offset = min(shifts)
+        distance = "one row" if abs(offset) == 1 else f"{abs(offset)} rows"
+        yield Mishap(
+            f"The rows look misaligned from {_place(*rows[first])}: reconstructions there match "
+            f"the original {distance} {'below' if offset > 0 else 'above'} better than their own.",
+            "Look there for a lost or extra line.",
+            not doubtful,
+        )
+
+
+def _runs(rows: Numbered) -> Iterator[tuple[int, dict[int, float]]]:
+    """Yield each run of outputs that match the original at one offset, with their leads by row.
+
+    A lead is how much better an output matches that original than any other nearby.
+    """
+    changes = (one["original"] != other["original"] for (_, one), (_, other) in pairwise(rows))
+    sentences = [0, *accumulate(changes)]  # a shift can't show among the repeats of one original
+    runs: dict[int, dict[int, float]] = {}
     for at in range(len(rows)):
-        if not (offset := _better_offset(rows, at)):
-            continue
-        run = runs.get(offset, [])
-        runs[offset] = run = [*run, at] if run and at - run[-1] <= LONGEST_STEP else [at]
-        last = max(at, at + offset) == len(rows) - 1  # so no further row could agree
-        if len(run) >= LEAST_RUN - last:
-            distance = "one row" if abs(offset) == 1 else f"{abs(offset)} rows"
-            yield (
-                f"The rows look misaligned from {_place(*rows[run[0]])}: reconstructions there "
-                f"match the original {distance} {'below' if offset > 0 else 'above'} better than "
-                "their own. Nothing was moved, so look there for a lost or extra line."
-            )
-            return
+        own = _likeness(rows, at, 0)
+        for offset, leads in list(runs.items()):
+            far = sentences[at] - sentences[next(reversed(leads))] > LONGEST_STEP
+            in_place = own >= max(LEAST_LIKENESS, _likeness(rows, at, offset) + LEAST_LEAD)
+            if far or (in_place and at + offset < len(rows)):
+                yield offset, runs.pop(offset)
+        if (needed := max(LEAST_LIKENESS, own + LEAST_LEAD)) <= 1:
+            likeness = {offset: _likeness(rows, at, offset) for offset in OFFSETS}
+            if likeness[best := max(OFFSETS, key=likeness.__getitem__)] >= needed:
+                match = rows[at + best][1]["original"]
+                rivals = (
+                    value
+                    for offset, value in likeness.items()
+                    if value and rows[at + offset][1]["original"] != match
+                )
+                runs.setdefault(best, {})[at] = likeness[best] - max([own, *rivals])
+    yield from runs.items()
 
 
-def _better_offset(rows: Numbered, at: int) -> int:
-    """Count the rows from this output to the original that it seems to belong to, or give 0."""
-    output = _words(rows[at][1]["reconstruction"])
-
-    def likeness(offset: int) -> float:
-        original = _words(rows[at + offset][1]["original"])
-        return 2 * len(output & original) / max(len(output) + len(original), 1)
-
-    if (needed := max(LEAST_LIKENESS, likeness(0) + LEAST_LEAD)) > 1:
+def _likeness(rows: Numbered, at: int, offset: int) -> float:
+    """Dice's coefficient between the words of a row's output and of the original at an offset."""
+    if not 0 <= at + offset < len(rows):
         return 0
-    best = max((step for step in OFFSETS if 0 <= at + step < len(rows)), key=likeness, default=0)
-    return best if likeness(best) >= needed else 0
+    output = _words(rows[at][1]["reconstruction"])
+    original = _words(rows[at + offset][1]["original"])
+    return 2 * len(output & original) / max(len(output) + len(original), 1)
 
 
 @lru_cache(maxsize=4 * len(OFFSETS))

@@ -23,11 +23,14 @@ class _Keeper(logging.Handler):
 def kept_notices() -> Iterator[list[str]]:
     """Yield a list that gathers each distinct warning about a user's file."""
     keeper, readers = _Keeper(), logging.getLogger(__package__)
+    level = readers.level
+    readers.setLevel(min(readers.getEffectiveLevel(), logging.WARNING))  # a program may hide them
     readers.addHandler(keeper)
     try:
         yield keeper.notices
     finally:
         readers.removeHandler(keeper)
+        readers.setLevel(level)
 
 
 @contextmanager

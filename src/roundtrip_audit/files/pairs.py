@@ -9,7 +9,7 @@ from typing import Any
 
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.locate import locate
-from roundtrip_audit.files.mishaps import warn_about_pairs
+from roundtrip_audit.files.mishaps import Report, mishaps_in_pairs, warn_of
 from roundtrip_audit.files.other_tools import is_fairseq_log
 from roundtrip_audit.files.rows import AS_HEADED, NOT_MEASURED, Columns, Row
 from roundtrip_audit.files.spreadsheet import unguard
@@ -85,10 +85,21 @@ def make_pair(texts: Texts, **fields: Any) -> Pair:
 
 
 def read_pairs(
-    source: str, parents: Parents = NO_SUBCATEGORIES, columns: Mapping[str, str] = AS_HEADED
+    source: str,
+    parents: Parents = NO_SUBCATEGORIES,
+    columns: Mapping[str, str] = AS_HEADED,
+    report: Report = warn_of,
 ) -> list[Pair]:
-    rows = read_rows(source, replace(PAIR_COLUMNS.under(columns), keeps_others=True))
-    return pairs_from_rows(list(rows), source, parents)
+    return pairs_from_rows(_whole_rows(source, columns), source, parents, report)
+
+
+def read_own_columns(source: str, columns: Mapping[str, str]) -> list[dict[str, str]]:
+    """Read each pair's cells in the columns that are not ours."""
+    return [_as_typed(row)[0].others for row in _whole_rows(source, columns)]
+
+
+def _whole_rows(source: str, columns: Mapping[str, str]) -> list[Row]:
+    return list(read_rows(source, replace(PAIR_COLUMNS.under(columns), keeps_others=True)))
 
 
 def read_unlabelled_pairs(source: str, columns: Mapping[str, str]) -> list[Pair]:
@@ -99,7 +110,7 @@ def read_unlabelled_pairs(source: str, columns: Mapping[str, str]) -> list[Pair]
     return pairs_from_rows(blanked, source, NO_SUBCATEGORIES)
 
 
-def read_aligned_pairs(original: str, reconstruction: str) -> list[Pair]:
+def read_aligned_pairs(original: str, reconstruction: str, report: Report = warn_of) -> list[Pair]:
     """Pair two text files line by line, passing over lines that are blank in both."""
     (path, originals), (_, outputs) = _lines(original), _lines(reconstruction)
     shared = min(len(originals), len(outputs))
@@ -113,7 +124,7 @@ def read_aligned_pairs(original: str, reconstruction: str) -> list[Pair]:
         for line, (one, other) in enumerate(zip(originals, outputs, strict=False), 1)
         if one.strip() or other.strip()
     ]
-    return pairs_from_rows(rows, original, NO_SUBCATEGORIES)
+    return pairs_from_rows(rows, original, NO_SUBCATEGORIES, report)
 
 
 def _lines(source: str) -> tuple[Path, list[str]]:
@@ -135,7 +146,9 @@ def subcategories_in(source: str, parents: Parents, columns: Mapping[str, str]) 
     return {name: label for name, label in parents.items() if name in used}
 
 
-def pairs_from_rows(rows: list[Row], source: str, parents: Parents) -> list[Pair]:
+def pairs_from_rows(
+    rows: list[Row], source: str, parents: Parents, report: Report = warn_of
+) -> list[Pair]:
     if not rows:
         raise AuditError(f"{source} has no pairs")
     named = any(row["strategy"].strip() for row in rows)
@@ -143,14 +156,7 @@ def pairs_from_rows(rows: list[Row], source: str, parents: Parents) -> list[Pair
     seen: Counter[tuple[str, str]] = Counter()
     pairs = []
     for number, row in enumerate(rows, 1):
-        plain = Row(row.where, _unguarded(row.cells), _unguarded(row.others))
-        # Only a row that we wrote has its content key, and apostrophes that aren't the user's.
-        texts = Texts(plain["original"], plain["reconstruction"])
-        if row["key"] == texts.key:
-            row, others = plain, plain.others
-        else:  # a column with one of these two names may mean something else to the user
-            doubtful = {name: row[name] for name in ("key", "subcategory") if row[name]}
-            texts, others = texts_in(row), doubtful | row.others
+        row, texts = _as_typed(row)
         strategy = row["strategy"].strip() if named else UNNAMED_CONDITION
         if not strategy:
             raise row.error("the strategy is empty, though other rows have one")
@@ -167,14 +173,25 @@ def pairs_from_rows(rows: list[Row], source: str, parents: Parents) -> list[Pair
             tokens=_tokens(row),
             language=_if_given(row["language"]),
             document=_if_given(row["document"]),
-            own_columns=others or None,
+            own_columns=row.others or None,
             given_label=label,
             given_subcategory=subcategory,
             **{column: row.number(column) for column in CONFIDENCE_COLUMNS},
         )
         pairs.append(pair)
-    warn_about_pairs(rows)
+    report(mishaps_in_pairs(rows))
     return pairs
+
+
+def _as_typed(row: Row) -> tuple[Row, Texts]:
+    """A row and its texts, without the apostrophes that guard our own tables in a spreadsheet."""
+    plain = Row(row.where, _unguarded(row.cells), _unguarded(row.others))
+    texts = Texts(plain["original"], plain["reconstruction"])
+    if row["key"] == texts.key:  # only a row that we wrote has its content key
+        return plain, texts
+    # A column with one of these two names may mean something else to the user.
+    doubtful = {name: row[name] for name in ("key", "subcategory") if row[name]}
+    return replace(row, others=doubtful | row.others), texts_in(row)
 
 
 def sentence_id(text: str, occurrence: int) -> str:

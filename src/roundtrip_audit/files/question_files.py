@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.mishaps import warn_of_special_tokens
+from roundtrip_audit.files.mishaps import Report, markup, warn_of
 from roundtrip_audit.files.rows import AS_HEADED, Columns, Row
 from roundtrip_audit.files.tables import read_rows
 from roundtrip_audit.files.text import tidy
@@ -36,10 +36,12 @@ TRUTH = {
 log = logging.getLogger(__name__)
 
 
-def read_questions(source: str, columns: Mapping[str, str] = AS_HEADED) -> list[Question]:
+def read_questions(
+    source: str, columns: Mapping[str, str] = AS_HEADED, report: Report = warn_of
+) -> list[Question]:
     if not (rows := list(read_rows(source, QUESTION_COLUMNS.under(columns)))):
         raise AuditError(f"{source} has no questions")
-    warn_of_special_tokens(rows, "answer", "context")
+    report(list(markup(list(enumerate(rows, 1)), "answer", "context")))
     if not any(row["context"].strip() for row in rows):
         log.warning(
             "Every context in %s is empty, so no answer is supported. If the passages are under "

@@ -1,6 +1,7 @@
 """The stages that make pairs.json: through a codec, from several systems, or from a user's file."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 
@@ -10,7 +11,9 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact, write_artifact
 from roundtrip_audit.files.hashing import file_sha256, files_fingerprint
 from roundtrip_audit.files.locate import locate
+from roundtrip_audit.files.mishaps import Mishap, Report, refuse_spoilt, warn_of
 from roundtrip_audit.files.notices import kept_notices
+from roundtrip_audit.files.rows import plain_heading
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.job import Job
 from roundtrip_audit.pipeline.stages.roundtrip import NEEDS_A_DECODER, round_trip_job
@@ -27,7 +30,8 @@ def roundtrip(config: Config) -> Iterator[Job]:
     outputs = [config.layout.pairs, config.layout.meta]
     if config.pairs:
         run, settings = partial(_import_pairs, config), partial(_import_settings, config)
-        yield job(run, outputs, settings=settings, quotes=_sources(config), cheap=True)
+        quotes = [_sources(config), config.by, config.score_spoilt_input]
+        yield job(run, outputs, settings=settings, quotes=quotes, cheap=True)
     elif config.systems:
         after, names = [each.name for each in systems(config)], list(config.systems)
         yield job(partial(_join_systems, config), outputs, after=after, settings=lambda: names)
@@ -42,30 +46,33 @@ def _import_settings(config: Config) -> object:
     return [files_fingerprint(_sources(config)), config.language, *reading_settings(config, tables)]
 
 
-def read_given_pairs(config: Config) -> list[Pair]:
+def read_given_pairs(config: Config, report: Report = warn_of) -> list[Pair]:
     """The round trips in the files that `pairs` names."""
     from roundtrip_audit.files.pairs import read_aligned_pairs, read_pairs
 
     if isinstance(config.pairs, str):
         parents = load_rubric(config.judge.rubric).parents
-        return read_pairs(config.pairs, parents, config.columns)
-    return read_aligned_pairs(*_sources(config))
+        return read_pairs(config.pairs, parents, config.columns, report)
+    original, reconstruction = _sources(config)
+    return read_aligned_pairs(original, reconstruction, report)
 
 
 def _import_pairs(config: Config) -> None:
     from roundtrip_audit.files.pairs import chrf_signature
 
     sources = _sources(config)
+    mishaps: list[Mishap] = []
     with kept_notices() as notices:
         found = [file for source in sources for file in locate(source)]
-        pairs = read_given_pairs(config)
+        pairs = read_given_pairs(config, mishaps.extend)
+        refuse_spoilt(mishaps, config.score_spoilt_input)
     if config.by:  # a wrong name should stop the run before any pair is judged
         import pandas as pd
 
         from roundtrip_audit.analysis.groups import chosen_columns
 
         chosen_columns(pd.DataFrame(pairs), config)
-    write_artifact(config.layout.pairs, "pairs", pairs)
+    write_artifact(config.layout.pairs, "pairs", (_for_sharing(pair, config.by) for pair in pairs))
     names = " and ".join(file.name for file in found)
     if len(found) > len(sources):
         names = f"{len(found)} files"
@@ -83,9 +90,18 @@ def _import_pairs(config: Config) -> None:
         corpus=None,
         vectors=None,
         notices=notices,
+        spoilt=[mishap.finding for mishap in mishaps if mishap.spoils],
         chrf=chrf_signature(),
         packages={"roundtrip-audit": version("roundtrip-audit")},
     )
+
+
+def _for_sharing(pair: Pair, by: list[str]) -> Pair:
+    """The pair without the user's columns that `by` doesn't name, since they may be private."""
+    named = {plain_heading(name) or name for name in by}
+    cells = (pair.own_columns or {}).items()
+    kept = {name: cell for name, cell in cells if (plain_heading(name) or name) in named}
+    return replace(pair, own_columns=kept or None)
 
 
 def _sources(config: Config) -> list[str]:
