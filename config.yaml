@@ -19,6 +19,7 @@ watch: []           # files and folders that your own parts open through native 
 
 columns: {}         # your headings for our names: {answer: response, hand_label: verdict, text: body}
 by: []              # columns of `pairs` whose every value gets a rate: [domain, language]; or [source] for a corpus
+score_spoilt_input: false   # true scores a file with shifted rows or leftover markup, and the report says so
 
 corpus:
   sources: [sotu, factbook]   # those two built-in texts, or your files, folders and globs

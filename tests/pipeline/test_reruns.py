@@ -66,6 +66,7 @@ CHANGES = [
     ("columns", "imported", {"document": "article"}, "roundtrip"),
     ("by", "default", ["source"], "analysis"),
     ("by", "imported", ["domain"], "analysis"),
+    ("score_spoilt_input", "imported", True, ""),
     ("vectors", "default", {"file": "pairs.jsonl", "texts": "pairs.jsonl"}, "corpus"),
     ("codec", "default", "translation", "corpus"),
     ("texts", "default", "pairs.jsonl", "corpus"),

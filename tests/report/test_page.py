@@ -303,7 +303,7 @@ def test_own_columns_and_an_export_that_reads_back(audit_rows, visit, tmp_path):
         {"original": text, "reconstruction": "x", "label": "added", "area": area, "diff": year}
         for text, area, year in zip(texts, inputs, [2020] * 9 + [None], strict=True)
     ]
-    project = audit_rows(rows, by=["area"], analysis={"resamples": 100})
+    project = audit_rows(rows, by=["area", "diff"], analysis={"resamples": 100})
     layout = Layout(project.out)
     assert "by%3Aarea" in checked_counts(visit(project))
 

@@ -48,6 +48,7 @@ class Config(BuiltInCodecs):
     pairs: str | AlignedFiles | None
     columns: Annotated[dict[str, str], BeforeValidator(known_columns)]
     by: Annotated[list[str], OneOrMore]
+    score_spoilt_input: bool
     vectors: VectorSettings | None
     texts: str | None
     codec: Annotated[str, built_in_or_own(CODECS)]

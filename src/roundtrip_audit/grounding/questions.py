@@ -9,6 +9,7 @@ from random import Random
 
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.files.artifacts import read_artifact
+from roundtrip_audit.files.mishaps import Report, warn_of
 from roundtrip_audit.files.question_files import read_questions
 from roundtrip_audit.files.schema import read_yaml
 from roundtrip_audit.records import Json, Question, digest
@@ -31,11 +32,11 @@ class Request:
     references: tuple[str, ...]  # none when the context does not cover the question
 
 
-def split_questions(config: Config) -> list[tuple[Question, bool]]:
+def split_questions(config: Config, report: Report = warn_of) -> list[tuple[Question, bool]]:
     """Return each of the run's rows, and whether it is held out."""
     settings = config.grounding
     if settings.file:
-        rows = read_questions(settings.file, config.columns)
+        rows = read_questions(settings.file, config.columns, report)
     else:
         rows = fictional_questions(settings.questions, config.seed)
     contexts = sorted({row.context for row in rows}, key=lambda text: digest(config.seed, text))

@@ -39,7 +39,9 @@ def print_summary(layout: Layout, is_new: bool) -> None:
         console.print(_example(pair), end="\n\n")
     if is_new and layout.changes.exists():
         _print_changes(console, read_artifact(layout.changes, "changes"), layout)
-    warnings = [f"Warning: {notice}" for notice in study.warnings]
+    warnings = [
+        f"Warning: {notice}" for notice in (*results["run"].get("spoilt", ()), *study.warnings)
+    ]
     report = f"Report: {layout.html}, or {layout.markdown}"
     for line in (*study.gaps, *study.accuracies, *warnings, report, _next_step(study, layout)):
         console.print(visible(line), soft_wrap=True)

@@ -13,7 +13,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact, write_artifact
-from roundtrip_audit.files.mishaps import warn_about_pairs
+from roundtrip_audit.files.mishaps import mishaps_in_pairs, warn_of
 from roundtrip_audit.files.pairs import (
     LABEL_HEADINGS,
     TEXT_COLUMNS,
@@ -103,7 +103,7 @@ def read_labelled(files: Sequence[str], config: Config) -> list[Labelled]:
     parents = load_rubric(config.judge.rubric).parents
     tables = [list(read_rows(file, COLUMNS.under(config.columns))) for file in files]
     for table in tables:
-        warn_about_pairs(table)
+        warn_of(mishaps_in_pairs(table))
     rows = [
         (texts_in(row), label, number, row)
         for number, table in enumerate(tables)

@@ -9,6 +9,7 @@ from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.studies import MerlinArthurSettings
 from roundtrip_audit.files.artifacts import write_artifact, write_text
 from roundtrip_audit.files.hashing import files_fingerprint, model_fingerprint
+from roundtrip_audit.files.mishaps import refuse_spoilt
 from roundtrip_audit.files.notices import kept_notices
 from roundtrip_audit.gates import open_gate
 from roundtrip_audit.gates.protocol import Case
@@ -37,11 +38,14 @@ def questions(config: Config) -> Iterator[Job]:
 
     def run() -> None:
         with kept_notices() as notices:
-            rows = [vars(row) | {"held_out": held_out} for row, held_out in split_questions(config)]
+            split = split_questions(config, partial(refuse_spoilt, score_anyway=anyway))
+            rows = [vars(row) | {"held_out": held_out} for row, held_out in split]
         write_artifact(path, "questions", rows, file=study.file, notices=notices)
 
-    title = "Prepare the questions"
-    yield Job("questions", title, run, [path], settings=settings, versions=[1], cheap=True)
+    title, anyway = "Prepare the questions", config.score_spoilt_input
+    yield Job(
+        "questions", title, run, [path], settings=settings, versions=[1], quotes=anyway, cheap=True
+    )
 
 
 def answer_verifier(config: Config) -> Iterator[Job]:
