@@ -110,11 +110,15 @@ def sonar_study():
     label_by_hand(project, {"labels.csv": 7})
 
 
-def study_of_systems():
-    """It borrows the earlier study's weights, which its own archive leaves out."""
+def borrow_weights_and_parts():
+    """The weights are the first study's, and later archives leave them out."""
     unpack("5fa946b", lambda name: name.startswith(("./weights", "./corpus.txt")))
     shutil.copytree(HERE / "parts", "parts", ignore=shutil.ignore_patterns("__pycache__"))
     Path("parts/scales.txt").write_text("".join(f"{1 + n % 4}\n" for n in range(80)))
+
+
+def study_of_systems():
+    borrow_weights_and_parts()
     project = Project(
         Path.cwd(),
         **COMMON,
@@ -132,7 +136,33 @@ def study_of_systems():
     shutil.rmtree("weights")
 
 
-STUDIES = {"5fa946b": sonar_study, "c17fa28": study_of_systems}
+def study_with_a_transform():
+    borrow_weights_and_parts()
+    result = {"name": "rate", "condition": "base/greedy"}
+    guess = {"id": "few", "statement": "Most outputs are faithful.", "probability": 0.7}
+    predictions = {"predictions": [guess | {"result": result, "below": 0.5}]}
+    Path("predictions.yaml").write_text(yaml.safe_dump(predictions))
+    project = Project(
+        Path.cwd(),
+        **COMMON,
+        corpus=CORPUS | {"per_bin": 20},
+        decoding={"max_tokens": 30},
+        systems={
+            "base": {"transforms": [{"noise": 0.3}]},
+            "mine": {"codec": "parts/byte_codec.py:Codec", "decoding": {"strategies": ["greedy"]}},
+        },
+        second_judge={"sample": 12},  # the LLM at first, which pays under both default rubrics
+        predictions="predictions.yaml",
+        gates=["words", "parts/raters.py:lost_words"],
+    )
+    project.run()
+    project.configure(second_judge={"backend": "parts/raters.py:by_length"})
+    label_by_hand(project, {"labels.csv": 7})
+    shutil.rmtree("weights")
+
+
+STUDIES = {"5fa946b": sonar_study, "c17fa28": study_of_systems, "670af95": study_with_a_transform}
+WITH_SURFACE = ("5fa946b", "c17fa28")
 
 
 def unpack(release, is_wanted=bool):
@@ -194,7 +224,8 @@ def record_surface(release):
 
 
 if __name__ == "__main__":
-    for record in (record_study, record_surface):
+    (HERE / sys.argv[1]).mkdir(exist_ok=True)
+    for record in [record_study, record_surface] if sys.argv[1] in WITH_SURFACE else [record_study]:
         with TemporaryDirectory() as scratch:
             os.chdir(scratch)
             record(sys.argv[1])

@@ -8,10 +8,11 @@ import typer
 import roundtrip_audit
 from roundtrip_audit.cli.commands import app
 from roundtrip_audit.config.loading import load_config
-from support.releases import RELEASES, surface, unpack_study
+from support.releases import RELEASES, WITH_SURFACE, surface, unpack_study
 
-pytestmark = pytest.mark.parametrize("release", RELEASES)
-DEFAULTS_THEN = {"5fa946b": {"judge": {"precision": "fp32"}}, "c17fa28": {}}
+pytestmark = pytest.mark.parametrize("release", WITH_SURFACE)
+KEY = {"api_key_env": "OPENAI_API_KEY"}
+DEFAULTS_THEN = {"5fa946b": {"judge": KEY | {"precision": "fp32"}}, "c17fa28": {"judge": KEY}}
 
 
 def test_its_commands_and_flags(release):

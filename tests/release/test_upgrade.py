@@ -16,15 +16,19 @@ import pytest
 
 import roundtrip_audit
 from support.project import Project
-from support.releases import RELEASES, surface, unpack_study
+from support.releases import RELEASES, WITH_SURFACE, surface, unpack_study
 
 CHEAP = {"subsample", "calibration", "hand_labels", "analysis", "report"}
 # The rules that may run again: the cheap ones, and those whose results have improved since.
 REDONE = CHEAP | {"gate_words"}
-PAIRS_A_CONDITION = {"5fa946b": 100, "c17fa28": 60}
+PAIRS_BY_CONDITION = {"5fa946b": [100] * 2, "c17fa28": [60] * 2, "670af95": [40] * 5}
 # What need not stand as it was. Intervals have improved since the first release, and the second
 # blamed the decoder where beam search might have found the original.
-FREE = {"5fa946b": {"low", "high", "labels_to_halve"}, "c17fa28": {"cause", "shares"}}
+FREE = {
+    "5fa946b": {"low", "high", "labels_to_halve"},
+    "c17fa28": {"cause", "shares"},
+    "670af95": set(),
+}
 FIGURES = ["results.json", "labels_v1.json", "labels_v2.json", "calibration_keys.json"]
 CHEAP_IN_UNRUN_STUDY = {
     "default": ["planted", "questions", "grounding"],
@@ -108,9 +112,9 @@ def assert_holds(new, old, free, where):
 
 
 def test_its_folder_loads(study, release):
-    audit, pairs = roundtrip_audit.load("out"), 2 * PAIRS_A_CONDITION[release]
+    audit, pairs = roundtrip_audit.load("out"), sum(PAIRS_BY_CONDITION[release])
     assert list(audit.pairs.label) == [row["label"] for row in study.read("labels_v1.json")["rows"]]
-    assert list(audit.rates.rate_total) == [PAIRS_A_CONDITION[release]] * 2
+    assert list(audit.rates.rate_total) == PAIRS_BY_CONDITION[release]
     assert f"0 of the {pairs} pairs" in study.command("compare", "out", "out").stdout
     assert len(study.command("judge", "out/tables/pairs.csv").stdout.splitlines()) == pairs
 
@@ -164,7 +168,22 @@ def test_its_round_trip_stands_only_for_its_own_settings(study):
     assert "roundtrip" in study.pending()
 
 
-@pytest.mark.parametrize("release", ["c17fa28"])
+@pytest.mark.parametrize("release", ["670af95"])
+def test_its_second_rubric_is_paid_for_too(study, chat):
+    study.configure(second_judge={"backend": "openai"})
+    study.run("second_judge")
+    assert study.read("labels_v2.json")["judge"]["usage"]["calls"] == 12
+    assert chat.requests == []
+
+
+@pytest.mark.parametrize("release", ["670af95"])
+def test_a_data_file_that_was_edited_before_the_upgrade_is_noticed(study):
+    Path("parts/scales.txt").write_text("2\n" * 80)
+    study.run("roundtrip")
+    assert calls_to_own_parts() == {"encode", "decode"}
+
+
+@pytest.mark.parametrize("release", ["c17fa28", "670af95"])
 def test_a_helper_that_was_edited_before_the_upgrade_is_noticed(study):
     helper = Path("parts/call_log.py")
     helper.write_text(helper.read_text() + "\nEDITED = True\n")
@@ -212,6 +231,7 @@ def pending_after_unrun_study(release, name, **changes):
     return Project(Path.cwd(), **recorded["settings"] | changes).pending(*recorded["targets"])
 
 
+@pytest.mark.parametrize("release", WITH_SURFACE)
 @pytest.mark.parametrize("name", CHEAP_IN_UNRUN_STUDY)
 def test_every_kind_of_costly_job_is_kept(release, name):
     allowed = [*CHEAP, *CHEAP_IN_UNRUN_STUDY[name], *ALIGNED_AGAIN, *ALIGNED_IN.get(name, [])]
@@ -221,6 +241,7 @@ def test_every_kind_of_costly_job_is_kept(release, name):
     assert {rule for rule in pending if not any(fnmatch(rule, each) for each in allowed)} == set()
 
 
+@pytest.mark.parametrize("release", WITH_SURFACE)
 def test_scores_are_kept_for_no_other_choice_of_columns(release):
     changed = {"columns": {"original": "target"}}
     assert "gate_verifier" in pending_after_unrun_study(release, "pairs", **changed)

@@ -8,7 +8,8 @@ import yaml
 
 from support.project import ROOT, Project
 
-RELEASES = ["5fa946b", "c17fa28"]
+WITH_SURFACE = ["5fa946b", "c17fa28"]
+RELEASES = [*WITH_SURFACE, "670af95"]
 FOLDER = ROOT / "tests/release"
 
 
