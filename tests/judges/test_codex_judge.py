@@ -143,3 +143,9 @@ def test_a_keyring_login_keeps_its_home(codex, project, caplog, instructions):
 def test_the_probe_finds_what_would_fail(codex, script, shown):
     with pytest.raises(AuditError, match=shown):
         codex(script).probe()
+
+
+def test_the_login_is_taken_to_no_other_server(codex, project, chat, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", chat.url)
+    codex().send(REQUEST)
+    assert json.loads((project.folder / "calls").read_text())["server"] is None

@@ -1,5 +1,9 @@
 """Several pairs in one call: token limits, halving, and joining answers to their pairs."""
 
+from collections import Counter
+from itertools import pairwise
+from math import ceil
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -84,7 +88,23 @@ def test_a_batch_is_joined_by_id_and_checked(judge, chat, damage, asked_again):
 
 
 @given(st.sets(st.builds(Texts, st.sampled_from("abcde"), st.text("xyz"))), st.integers(1, 6))
-def test_a_batch_never_holds_two_pairs_with_one_echo(pairs, size):
+def test_batches_are_fewest_and_keep_like_openings_apart(pairs, size):
     batches = llm_judge.make_batches(list(pairs), size)
     assert sorted(pair for batch in batches for pair in batch) == sorted(pairs)
-    assert all(len({pair.original for pair in batch}) == len(batch) <= size for batch in batches)
+    assert len(batches) == ceil(len(pairs) / size) and all(len(one) <= size for one in batches)
+    for start, total in Counter(pair.original for pair in pairs).items():
+        most = max(sum(pair.original == start for pair in batch) for batch in batches)
+        assert most == ceil(total / len(batches))
+
+
+def test_two_outputs_of_one_sentence_are_not_neighbours():
+    (batch,) = llm_judge.make_batches([Texts(a, b) for a in "abcde" for b in "xy"], 10)
+    assert all(one.original != other.original for one, other in pairwise(batch))
+
+
+def test_originals_that_open_alike_still_share_calls(judge, chat):
+    texts = [
+        Texts(f"The old ferry set out with {n} sheep.", "The ferry took 7.") for n in range(200)
+    ]
+    assert judge(texts, batch_size=50) == ["number"] * 7 + ["faithful"] + ["number"] * 192
+    assert [len(data["pairs"]) for data in chat.asked] == [50] * 4

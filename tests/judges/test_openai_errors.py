@@ -10,17 +10,17 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models.llm import pacer
 from roundtrip_audit.models.llm.refusals import delay_in, retry_after
 from roundtrip_audit.records import Texts
-from support.farms import LABELS
+from support.farms import LABELS, TEXTS
 from support.servers import RateLimit, error
 
 
 @pytest.mark.parametrize(
     ("reply", "advice"),
     [
-        (error(401), "Check the key"),
+        (error(401), "name that variable in `api_key_env`"),
         (error(429, code="insufficient_quota"), "quota is spent"),
-        (error(403, message="This key has no permission."), "Check the key"),
-        (error(200, code=401), "Check the key"),
+        (error(403, message="This key has no permission."), "No key was sent"),
+        (error(200, code=401), "No key was sent"),
         (error(404), "judge.model"),
         (error(400, message="max_tokens must be at most 16"), "Lower `judge.max_tokens`"),
         (error(400, param="max_tokens", code="unsupported_parameter"), "max_tokens_field"),
@@ -159,6 +159,41 @@ def test_json_object_serves_where_a_schema_is_refused(judge, chat, caplog, refus
     chat.requests.clear()
     assert judge() == LABELS
     assert chat.requests == []
+
+
+@pytest.mark.parametrize(
+    ("call", "details"),
+    [
+        (1, {"message": "Error: jsonschema: '/label' is bad", "code": "json_validate_failed"}),
+        (1, {"message": "Bad response_format output", "failed_generation": "rate limit, safety"}),
+        (1, {"message": "The model's output does not match the JSON schema."}),
+        (3, {"message": "Something about json_schema went wrong this once."}),
+    ],
+)
+def test_one_bad_output_costs_one_retry_and_later_calls_keep_the_schema(judge, chat, call, details):
+    chat.script = lambda number, _: number == call and error(400, **details)
+    assert judge() == LABELS
+    forms = [request["response_format"]["type"] for request in chat.requests]
+    assert len(forms) == 7 and forms[call + 1 :] == ["json_schema"] * (6 - call)
+
+
+@pytest.mark.parametrize(
+    "details",
+    [
+        {"message": "Could not finish the message because max_tokens was reached."},
+        {"message": "The output was cut. Please try again with a higher `max_completion_tokens`."},
+        {"code": "json_validate_failed", "failed_generation": "max completion tokens reached"},
+    ],
+)
+def test_a_400_for_a_reply_that_ran_out_of_tokens_is_one_cut_pair(judge, chat, details):
+    chat.script = lambda _, data: data == TEXTS[1]._asdict() and error(400, **details)
+    assert judge(max_failed_share=0.2) == ["faithful", None, *LABELS[2:]]
+    assert "cut at the token limit" in judge.verdicts[1].reason
+
+    chat.requests.clear()
+    chat.script = lambda number, _: number == 1 and error(400, **details)
+    assert judge(batch_size=6) == LABELS
+    assert [request["max_completion_tokens"] for request in chat.requests] == [6000, 6000]
 
 
 def test_a_server_with_no_json_mode_stops_the_run(judge, chat):

@@ -13,7 +13,7 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.records import Texts
 from support.farms import LABELS, TEXTS
 from support.project import Project, write_jsonl
-from support.servers import completion, error
+from support.servers import answer_to, completion, error
 
 
 def test_exact_and_repeated_pairs_cost_no_call(judge, chat, caplog):
@@ -61,7 +61,8 @@ def test_the_cache_key_covers_what_changes_a_reply(judge, chat, change, calls):
     ("reply", "cause"),
     [
         (completion("I think it is faithful."), "not JSON"),
-        (completion({"label": "Faithful!", "reason": "", "words": []}), "schema"),
+        (completion({"label": "Faithful!", "reason": "", "words": []}), "'Faithful!' is not a"),
+        (completion({"label": "unsure", "reason": "", "words": []}), "'unsure' is not a label"),
         (completion({"label": "faithful"}), "schema"),
         (completion(None), "empty"),
         (completion({"label": "faithful", "reason": "", "words": []}, "length"), "token limit"),
@@ -109,12 +110,32 @@ def test_concurrency_is_reached_and_bounded(judge, chat):
     assert max(most) == 3
 
 
+def test_the_models_behind_an_alias_are_recorded_and_reported(judge, chat, tmp_path):
+    def script(_, data):
+        status, headers, body = completion(answer_to(data))
+        model = "/home/ada/tiny.gguf" if data == TEXTS[0]._asdict() else "maker/big-2031"
+        return status, headers, body | {"model": model}
+
+    chat.script = script
+    judge()
+    write_jsonl(tmp_path / "pairs.jsonl", [texts._asdict() for texts in TEXTS])
+    project = Project(tmp_path, pairs="pairs.jsonl", judge=chat.settings(), second_judge=None)
+    project.run()
+    assert len(chat.requests) == 6  # so the names came from the cache
+    names = [row["answered_by"] for row in project.read("labels_v1.json")["rows"]]
+    assert names == ["tiny.gguf", *["maker/big-2031"] * 5]
+    assert "pairs answered by maker/big-2031: 5, tiny.gguf: 1)" in project.report
+    assert "answered by maker/big-2031 and tiny.gguf" in (project.out / "methods.tex").read_text()
+    judge(TEXTS[1:], model="maker/big-2031")
+    assert "answered_by" not in judge.description
+
+
 def test_a_killed_run_carries_on_and_leaks_no_key(chat, tmp_path):
     key = "sk-not-a-real-key-0123456789"
     write_jsonl(tmp_path / "pairs.jsonl", [texts._asdict() for texts in TEXTS])
-    settings = chat.settings(concurrency=1, max_failed_share=0.2, attempts=1)
+    settings = chat.settings(concurrency=1, max_failed_share=0.2, attempts=1, api_key_env="MY_KEY")
     project = Project(tmp_path, pairs="pairs.jsonl", judge=settings, second_judge=None)
-    project.environment["OPENAI_API_KEY"] = key
+    project.environment["MY_KEY"] = key
 
     def script(number, _):
         if number == 4:

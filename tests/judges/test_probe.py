@@ -14,8 +14,8 @@ from support.servers import error, serve
 TWO = [{"id": "large"}, {"id": "small"}]
 
 
-def transport(url, model):
-    judge = {"backend": "openai", "base_url": url, "model": model}
+def transport(url, model, **more):
+    judge = {"backend": "openai", "base_url": url, "model": model, **more}
     return open_transport(load_config(overrides={"judge": judge}).judge)
 
 
@@ -63,8 +63,8 @@ def test_a_server_that_may_work_passes(pages, caplog):
         ({"models": TWO}, "no model m.*offers: large, small$"),
         ({"models": [{"id": "only", "owned_by": "vllm"}]}, "offers: only$"),
         ({"models": [{"id": "only"}], "models/m": error(404, code="model_not_found")}, "only$"),
-        ({"models": error(401)}, r"\$OPENAI_API_KEY, which is not set"),
-        ({"models": error(400, message="API key not valid")}, "Check the key"),
+        ({"models": error(401)}, "No key was sent.*name that variable in `api_key_env`"),
+        ({"models": error(400, message="API key not valid")}, "No key was sent"),
         ({"models": [{"id": "m"}], "models/m": error(401)}, "wants a key"),
         ({"models": None}, "can't be reached"),
         (
@@ -81,7 +81,7 @@ def test_a_certain_failure_is_found(pages, shown):
 
 @pytest.mark.parametrize("key", ["the-right-key", "a-wrong-key"])
 def test_a_key_that_may_not_list_models_is_tried_on_chat_for_nothing(monkeypatch, key):
-    monkeypatch.setenv("OPENAI_API_KEY", key)
+    monkeypatch.setenv("MY_KEY", key)
     sent = []
 
     def respond(handler, body):
@@ -92,11 +92,11 @@ def test_a_key_that_may_not_list_models_is_tried_on_chat_for_nothing(monkeypatch
         return error(400, message="At least one message is required") if known else error(401)
 
     with serve(respond) as url:
-        server = transport(f"{url}/v1", "m")
+        server = transport(f"{url}/v1", "m", api_key_env="MY_KEY")
         if key == "the-right-key":
             assert "answers" in server.probe()
         else:
-            with pytest.raises(AuditError, match=r"Check the key in \$OPENAI_API_KEY\.$"):
+            with pytest.raises(AuditError, match=r"Check the key in \$MY_KEY\.$"):
                 server.probe()
     assert sent == [[]]
 

@@ -18,15 +18,15 @@ DRAFT, FINAL = '{"label": "faithful", "reason": "a"}', '{"label": "number", "rea
 )
 def test_a_draft_between_marks_is_passed_over(marks):
     thinking = marks.replace(" ", DRAFT)
-    assert json_in(f"{thinking} Not sure.", SCHEMA) is None
-    assert json_in(thinking + FINAL, SCHEMA)["label"] == "number"
+    assert json_in(f"{thinking} Not sure.", SCHEMA, []) is None
+    assert json_in(thinking + FINAL, SCHEMA, [])["label"] == "number"
 
 
 def test_a_part_marked_as_thought_and_a_reworded_repeat():
     parts = [{"type": "text", "text": DRAFT, "thought": True}, {"type": "text", "text": FINAL}]
     assert read_completion({"choices": [{"message": {"content": parts}}]}).text == FINAL
-    assert json_in(FINAL + FINAL.replace('"b"', '"c"'), SCHEMA)["label"] == "number"
-    assert json_in(DRAFT + FINAL, SCHEMA) is None
+    assert json_in(FINAL + FINAL.replace('"b"', '"c"'), SCHEMA, [])["label"] == "number"
+    assert json_in(DRAFT + FINAL, SCHEMA, []) is None
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ call = {
     "arguments": arguments,
     "folder": [file.name for file in option("--cd").iterdir()],
     "home": {file.name: file.read_text() for file in home.iterdir()},
+    "server": os.environ.get("OPENAI_BASE_URL"),
     "schema": json.loads(option("--output-schema").read_text()),
 }
 with Path(os.environ["CODEX_LOG"]).open("a") as log:

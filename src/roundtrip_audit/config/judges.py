@@ -1,5 +1,6 @@
 """The settings of a judge, which the second judge and `llm` share."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -15,6 +16,8 @@ READS_THE_RUBRIC = ("local", *LLM_BACKENDS)
 BUILT_IN_JUDGES = (*ON_THIS_MACHINE, *LLM_BACKENDS, "given")
 LOCAL_MODEL = "HuggingFaceTB/SmolLM3-3B"
 MULTILINGUAL_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+OPENAI_URL = "https://api.openai.com/v1"
+AT_OPENAI = re.compile(r"(?i)https://([a-z]+\.)?api\.openai\.com(:443)?(/|$)")  # or a region of it
 
 
 class JudgeSettings(Strict):
@@ -25,7 +28,7 @@ class JudgeSettings(Strict):
     precision: Precision | Literal["int8"]
     coefficients: Path | None
     base_url: Url | None
-    api_key_env: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]
+    api_key_env: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] | None
     temperature: Annotated[float, Field(ge=0, le=2)] | None
     max_tokens: PositiveInt | None
     max_tokens_field: Literal["max_completion_tokens", "max_tokens"]
@@ -39,6 +42,19 @@ class JudgeSettings(Strict):
     @property
     def kind(self) -> str:
         return self.backend if self.backend in BUILT_IN_JUDGES else "own"
+
+    @property
+    def url(self) -> str:
+        return (self.base_url or OPENAI_URL).rstrip("/")
+
+    @property
+    def at_openai(self) -> bool:
+        return AT_OPENAI.match(self.url) is not None
+
+    @property
+    def key_variable(self) -> str | None:
+        """The environment variable that holds this server's key, if it is to get one."""
+        return self.api_key_env or ("OPENAI_API_KEY" if self.at_openai else None)
 
     @model_validator(mode="after")
     def _usable(self) -> Self:

@@ -53,7 +53,7 @@ class Llm:
             self.transport,
             self.settings,
             lambda batch: Request(self.instructions, batch[0].data, self.schema, 1),
-            lambda reply, batch: {batch[0]: self.read(json_in(reply, self.schema)) or UNUSABLE},
+            self._parse,
         )
         with closing(VerdictCache(self.cache_path, self.identity)) as cache:
             verdicts = collect(
@@ -64,3 +64,8 @@ class Llm:
             )
             spent = cache.tokens_by_key()
         return [(verdicts[query], spent.get(query.key)) for query in queries]
+
+    def _parse(self, reply: str, batch: Sequence[Query]) -> dict[Query, Verdict]:
+        (query,) = batch
+        answer = json_in(reply, self.schema, json.loads(query.data).values())
+        return {query: self.read(answer) or UNUSABLE}

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
 from typing import Generic
 
 from roundtrip_audit.config.judges import JudgeSettings
@@ -104,6 +105,7 @@ class Caller(Generic[Item]):
             verdicts = dict.fromkeys(items, Verdict(None, reason=reply.fault))
         else:
             verdicts = self.parse(reply.text, items)
+        verdicts = {item: replace(one, answered_by=reply.model) for item, one in verdicts.items()}
         raw = reply.text.encode(errors="backslashreplace").decode()
         cache.save(
             {item: verdict for item, verdict in verdicts.items() if verdict.label},

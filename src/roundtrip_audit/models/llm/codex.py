@@ -188,6 +188,8 @@ class CodexTransport:
     def _run(self, arguments: list[str], home: Path, prompt: str = "") -> Outcome:
         """Run codex until it ends, is doomed or is late. Its output is read as it goes."""
         deadline = time.monotonic() + self.settings.timeout
+        # With this variable, codex would take the user's login to another server.
+        environment = {name: os.environ[name] for name in os.environ if name != "OPENAI_BASE_URL"}
         with TemporaryDirectory() as scratch:
             given, out, err = (Path(scratch, name) for name in ("given", "out", "err"))
             given.write_text(prompt, "utf-8", "replace")
@@ -199,7 +201,7 @@ class CodexTransport:
                     stderr=stderr,
                     cwd=scratch,
                     # It refuses a named home that is not there yet.
-                    env=os.environ | ({"CODEX_HOME": str(home)} if home.exists() else {}),
+                    env=environment | ({"CODEX_HOME": str(home)} if home.exists() else {}),
                     process_group=0,  # `codex` is a launcher, and its child must end with it
                 )
             try:

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,15 +15,18 @@ from typing import Any
 
 import openai
 
-from roundtrip_audit.config.judges import JudgeSettings
+from roundtrip_audit.config.judges import AT_OPENAI, JudgeSettings
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.models.llm.refusals import Refusal, Response, TryLater, Unavailable
+from roundtrip_audit.models.llm.refusals import Refusal, Response, TryLater, Unavailable, key_advice
 from roundtrip_audit.models.llm.replies import CUT, REFUSED, read_completion
 from roundtrip_audit.models.llm.transport import Reply, Request
 from roundtrip_audit.records import Json
 
-OPENAI_URL = "https://api.openai.com/v1"
 PROBE_SECONDS = 10
+# The last are the SDK's own, which it reads back.
+PLAIN_HEADER = re.compile(
+    r"host|accept(-encoding)?|content-(type|length)|user-agent|x-stainless-.*"
+)
 
 STRICT_OWNERS = ("openai", "system", "vllm", "library")  # the last is Ollama
 LENIENT_OWNERS = ("llamacpp", "organization_owner")  # the last is LM Studio
@@ -84,11 +88,10 @@ class OpenAiTransport:
     overhead_tokens = 0
 
     def __init__(self, settings: JudgeSettings) -> None:
-        self.settings = settings
-        self.url = (settings.base_url or OPENAI_URL).rstrip("/")
-        self._key = os.environ.get(settings.api_key_env, "").strip()
+        self.settings, self.url = settings, settings.url
+        self._key = os.environ.get(settings.key_variable or "", "").strip()
         # What the server's refusals have taught. It is no part of the identity.
-        self._takes_schema = True
+        self._takes_schema: bool | None = None
         self._token_cap = (settings.max_tokens or 0) * settings.batch_size
         self._learning = threading.Lock()
 
@@ -97,22 +100,30 @@ class OpenAiTransport:
 
     @cached_property
     def client(self) -> openai.OpenAI:
-        if not self._key and self.url == OPENAI_URL:
+        if not self._key and self.settings.at_openai:
             model = (
                 "" if self.settings.model else ". Run again to see the choices for `judge.model`"
             )
             raise AuditError(
-                f"Put your key in ${self.settings.api_key_env}, or set judge.base_url{model}"
+                f"Put your key in ${self.settings.key_variable}, or set judge.base_url{model}"
             )
         if not (self._key.isascii() and self._key.isprintable()):
-            raise AuditError(f"${self.settings.api_key_env} holds a character that no key has")
-        # The SDK's own retries would treat a spent quota as a rate limit.
+            raise AuditError(f"${self.settings.key_variable} holds a character that no key has")
         return openai.OpenAI(
             base_url=self.url,
             api_key=self._key or "none",
+            default_headers={"Authorization": f"Bearer {self._key}"},  # over the environment's
+            http_client=openai.DefaultHttpxClient(event_hooks={"request": [self._withhold]}),
             timeout=self.settings.timeout,
-            max_retries=0,
+            max_retries=0,  # the SDK's own retries would treat a spent quota as a rate limit
         )
+
+    def _withhold(self, request: Any) -> None:
+        """Keep from other servers what the SDK takes from $OPENAI_ORG_ID and its kin."""
+        if not AT_OPENAI.match(str(request.url)):
+            for name in list(request.headers):
+                if not (PLAIN_HEADER.fullmatch(name) or (name == "authorization" and self._key)):
+                    del request.headers[name]
 
     def probe(self) -> str:
         catalogue, name = self._catalogue(), self.settings.model
@@ -120,7 +131,7 @@ class OpenAiTransport:
             raise AuditError(f"Name a model in `judge.model`. {catalogue.offer}")
         entry = self._look(partial(self._models.retrieve, name))  # it resolves unlisted aliases
         if entry.status == 401 and not self._key:  # the list is public, but nothing else is
-            raise AuditError(f"{self.url} wants a key. Put it in ${self.settings.api_key_env}")
+            raise AuditError(f"{self.url} wants a key. {key_advice(self.settings)}")
         model = catalogue.find(name) or {}
         if not entry.refusal and isinstance(entry.body, dict) and "id" in entry.body:
             model = model | entry.body
@@ -145,8 +156,7 @@ class OpenAiTransport:
             refusal = self._look(partial(chat, model=self.settings.model, messages=[])).refusal
         # A restricted key may be allowed to chat, though not to list.
         if refusal and refusal.of_key and not refusal.says("scope"):
-            empty = "" if self._key else ", which is not set"
-            raise refusal.fatal(f"Check the key in ${self.settings.api_key_env}{empty}.")
+            raise refusal.fatal(key_advice(self.settings))
         if listing.status == 404 and not self.url.endswith("/v1"):
             below = self.client.with_options(base_url=f"{self.url}/v1").models.with_raw_response
             if Catalogue.read(self.url, self._look(below.list).body).models:
@@ -169,32 +179,42 @@ class OpenAiTransport:
             self.probe()
         wanted = (self.settings.max_tokens or 0) * request.items
         create = self.client.chat.completions.with_raw_response.create
+        with_schema = self._takes_schema is not False
         while True:
-            with_schema, limit = self._takes_schema, min(wanted, self._token_cap)
+            limit = min(wanted, self._token_cap)
             body = _prompt(request, with_schema) | self._fields(limit or None)
             response = self._exchange(partial(create, **body))
             if (refusal := response.refusal) is None:
                 break
-            if not self._learn(refusal, with_schema, limit):
+            if refusal.is_cut(request.data):
+                return Reply(response.text, fault=CUT, divisible=limit < wanted)
+            if with_schema and refusal.of_format:
+                with_schema = False
+                self._doubt_schema(refusal)
+            elif not self._lower_cap(refusal, limit):
                 raise refusal.error(self.settings, request.data)
+        if with_schema:
+            self._takes_schema = True
         if (reply := read_completion(response.body)) is None:
             return Reply(response.text, fault="the reply is not a chat completion")
         capped = reply.fault == CUT and limit < wanted
         return replace(reply, divisible=capped or reply.fault == REFUSED)
 
-    def _learn(self, refusal: Refusal, with_schema: bool, limit: int) -> bool:
-        """Whether the same request can now be put in a way that the server may take."""
-        least = self.settings.max_tokens or 0
+    def _doubt_schema(self, refusal: Refusal) -> None:
+        """Send later calls without a schema, unless the server has already answered with one."""
         with self._learning:
-            if with_schema and refusal.of_format:
-                if self._takes_schema:
-                    log.warning("Asking for json_object, not json_schema, as %s", refusal.cause)
+            if self._takes_schema is None:
+                log.warning("Asking for json_object, not json_schema, as %s", refusal.cause)
                 self._takes_schema = False
-                return True
-            if limit > least and (lower := refusal.lower_limit(limit)):
-                self._token_cap = min(self._token_cap, max(lower, least))
-                return True
-        return False
+
+    def _lower_cap(self, refusal: Refusal, limit: int) -> bool:
+        """Whether the same request can now be put with a token limit that the server may take."""
+        least = self.settings.max_tokens or 0
+        if refusal.of_output or limit <= least or not (lower := refusal.lower_limit(limit)):
+            return False
+        with self._learning:
+            self._token_cap = min(self._token_cap, max(lower, least))
+        return True
 
     def _exchange(self, call: Callable[[], Any]) -> Response:
         try:

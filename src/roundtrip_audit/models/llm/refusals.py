@@ -1,6 +1,7 @@
 """What a server's error means. Few agree on statuses or codes, so their words count too."""
 
 import json
+import os
 import re
 import time
 from collections.abc import Mapping
@@ -18,6 +19,10 @@ ACCESS = r"\bkey\b|api.?key|authenticat|authoriz|credential|permission|access|re
 RATE_LIMIT = r"rate.?limit|too many requests|resource.exhausted|overloaded"
 SCHEMA = r"response.?format|json.?(schema|object)|structured.output"
 TOKEN_LIMIT = r"max(imum)?.((completion|output|new).)?tokens|(completion|output) tokens"
+CUT_SHORT = r"could not finish|(max\w*.(\w+.)?tokens|(output|length) limit)\W+(was |were )?reached"
+CUT_SHORT += r"|(higher|increase|raise|truncated (at|by|due to))\W+(the )?max\w*.(\w+.)?tokens"
+BAD_OUTPUT = r"(validate|validation|parse|tool.use)_failed|failed.generation|failed to generate"
+BAD_OUTPUT += r"|(generated json|output|response) (does|did) not (match|conform|follow|validate)"
 CONTEXT = r"context.(length|window|size)"
 UNKNOWN_FIELD = r"unsupported.parameter|not supported|unrecognized|unknown|not permitted"
 UNKNOWN_FIELD += r"|is unsupported|unexpected keyword|deprecated"
@@ -91,7 +96,17 @@ class Refusal:
 
     @property
     def of_format(self) -> bool:
-        return (self.invalid or self.status in (404, 500, 501)) and self.says(SCHEMA)
+        about_it = self.says(SCHEMA) and not self.of_output
+        return (self.invalid or self.status in (404, 500, 501)) and about_it
+
+    @property
+    def of_output(self) -> bool:
+        """Whether the server took the request, and then refused what its own model wrote."""
+        return (self.invalid or self.status == 500) and self.says(BAD_OUTPUT)
+
+    def is_cut(self, data: str) -> bool:
+        """Whether the model ran out of tokens, which some servers report as an error."""
+        return self.invalid and self._says_unquoted(CUT_SHORT, data) and not self.says(CONTEXT)
 
     @property
     def of_token_limit(self) -> bool:
@@ -108,13 +123,15 @@ class Refusal:
 
     def error(self, settings: JudgeSettings, data: str) -> Exception:
         """Say what to do about this answer to a request that held `data`."""
-        status, cause, key_variable = self.status, self.cause, settings.api_key_env
+        status, cause = self.status, self.cause
+        if self.of_output:
+            return Rejected(cause)
         advice = self._field_advice(settings, data)
         if status in (400, 403, 451) and self.says(MODERATION) and not advice:
             return Moderated(cause)
         if status == 402 or self._says_unquoted(NO_CREDIT, data):
             return self.fatal(
-                f"The quota is spent. Add credit to the account of the key in ${key_variable}, "
+                f"The quota is spent. Add credit at {settings.url}, "
                 "and run again; finished verdicts are kept."
             )
         if self.says("request too large") and self.says(RATE_LIMIT):
@@ -122,9 +139,9 @@ class Refusal:
         if status in (429, 529) or self.says(RATE_LIMIT) or (status == 503 and self.delay):
             return RateLimited(cause, self.delay)
         if status == 403 and not self.says(ACCESS):
-            return Moderated(f"{cause} (if every call gets this, check ${key_variable})")
+            return Moderated(f"{cause}. If every call gets this: {key_advice(settings)[:-1]}")
         if self.of_key:
-            return self.fatal(f"Check the key in ${key_variable}.")
+            return self.fatal(key_advice(settings))
         if self.of_format:
             return self.fatal("Choose a model that offers `json_schema` or `json_object`.")
         if status == 404:
@@ -193,6 +210,8 @@ class Response:
         codes = " ".join(
             str(details.get(name) or "") for name in ("code", "status", "status_code", "type")
         )
+        if "failed_generation" in details:  # Groq's field, for the output or the cause
+            codes += f" failed_generation {details['failed_generation']}"
         message = " ".join(str(details.get("message") or self.text).split())
         param = str(details.get("param") or "")
         match details:
@@ -206,6 +225,17 @@ class Response:
         delays = retry_after(self.headers), delay_in(self.text)
         delay = max((seconds for seconds in delays if seconds is not None), default=None)
         return Refusal(status, message, codes, param, delay)
+
+
+def key_advice(settings: JudgeSettings) -> str:
+    if (variable := settings.key_variable) is None:
+        return (
+            f"No key was sent to {settings.url}. Put its key in an environment variable, "
+            "and name that variable in `api_key_env`, beside this `base_url`."
+        )
+    return (
+        f"Check the key in ${variable}{'' if os.environ.get(variable) else ', which is not set'}."
+    )
 
 
 def says(text: str, pattern: str) -> bool:

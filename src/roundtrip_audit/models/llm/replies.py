@@ -1,11 +1,12 @@
-"""Finding the answer in what a model sent, and never in its drafts."""
+"""Finding the answer in what a model sent, and never in its drafts or its quotations."""
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from roundtrip_audit.models.llm.transport import Reply
+from roundtrip_audit.models.llm.transport import Reply, storable
 from roundtrip_audit.records import Json
 
 CUT = "the reply was cut at the token limit (judge.max_tokens)"
@@ -27,10 +28,13 @@ def read_completion(completion: Any) -> Reply | None:
             text, fault = _answer(message, choice.get("finish_reason"))
         case _:
             return None
+    name = completion.get("model")
+    # llama.cpp may give the path of its file, whose folders are nobody's business.
+    model = storable(re.sub(r"^(/|\w:\\)(.*[/\\])?", "", name)) if isinstance(name, str) else None
     match completion:
         case {"usage": {"prompt_tokens": int(read), "completion_tokens": int(written)}}:
-            return Reply(text, read, written, fault)
-    return Reply(text, fault=fault)
+            return Reply(text, read, written, fault, model=model)
+    return Reply(text, fault=fault, model=model)
 
 
 def _answer(message: Json, ending: Any) -> tuple[str, str | None]:
@@ -59,13 +63,46 @@ def _text(content: Any) -> str:
     return ""
 
 
-def json_in(text: str, schema: Json) -> Any:
-    """Parse the text, or else its one object outside any thinking with a field of the schema."""
-    if (whole := _whole(text)) is not None:
-        return whole
-    answers = [one for one in _objects(text) if one.keys() & schema["properties"].keys()]
-    decisions = [one | dict.fromkeys(EXPLANATIONS) for one in answers]
-    return answers[0] if answers and all(one == decisions[0] for one in decisions) else None
+def json_in(text: str, schema: Json, judged: Iterable[str]) -> Json | None:
+    """Find the one object with a field of the schema that is no draft and no quotation.
+
+    An object among prose may be a loose quotation, so its decision alone can give it away.
+    """
+    objects, after_thinking = _objects(text)
+    alone, source = _whole(after_thinking), " ".join(judged)
+    answers = [
+        one
+        for one in objects
+        if one.keys() & schema["properties"].keys()
+        and not is_quoted(one if one == alone else _decision(one), source)
+    ]
+    agreed = all(_decision(one) == _decision(answers[0]) for one in answers)
+    return answers[0] if answers and agreed else None
+
+
+def is_quoted(answer: Json, source: str) -> bool:
+    """Whether the source holds each field of an answer, in any order, case, spacing or quotes."""
+
+    def plain(text: str) -> str:
+        return re.sub(r"[^\w:]|_", "", text.casefold())
+
+    source = plain(source)
+    return all(
+        any(plain(json.dumps({name: value}, ensure_ascii=way)) in source for way in (False, True))
+        for name, value in answer.items()
+    )
+
+
+def _decision(answer: Json) -> Json:
+    return {name: value for name, value in answer.items() if name not in EXPLANATIONS}
+
+
+def _unambiguous(fields: list[tuple[str, Any]]) -> Json:
+    """Refuse a field with two values, as when a quotation breaks out of its string."""
+    found = dict(fields)
+    if any(found[name] != value for name, value in fields):
+        raise ValueError("a field has two values")
+    return found
 
 
 def _whole(text: str) -> Any:
@@ -75,10 +112,11 @@ def _whole(text: str) -> Any:
         return None
 
 
-def _objects(text: str) -> list[Json]:
-    """List the JSON objects outside any thinking. A tag inside one of their strings is no tag."""
+def _objects(text: str) -> tuple[list[Json], str]:
+    """The JSON objects outside any thinking, and the text after it. A tag in a string is no tag."""
     objects: list[Json] = []
-    position, thinking = 0, False
+    decoder = json.JSONDecoder(object_pairs_hook=_unambiguous)
+    position, start, thinking = 0, 0, False
     while landmark := LANDMARK.search(text, position):
         position = landmark.end()
         if landmark["opens"]:
@@ -86,10 +124,10 @@ def _objects(text: str) -> list[Json]:
         elif landmark["closes"]:
             if not thinking:  # the chat template opened it, before the reply began
                 objects.clear()
-            thinking = False
+            start, thinking = position, False
         else:
             with suppress(ValueError, RecursionError):
-                found, position = json.JSONDecoder().raw_decode(text, landmark.start())
+                found, position = decoder.raw_decode(text, landmark.start())
                 if not thinking:
                     objects.append(found)
-    return [] if thinking else objects
+    return [] if thinking else objects, text[start:]

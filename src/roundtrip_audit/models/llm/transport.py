@@ -24,6 +24,7 @@ class Reply:
     completion_tokens: int | None = None
     fault: str | None = None  # why the text can't be used, whatever it says
     divisible: bool = False  # whether the fault may spare a part of the batch
+    model: str | None = None  # the one that answered, which an alias or a router chooses
 
 
 class Transport(Protocol):
