@@ -69,7 +69,7 @@ judge:
   coefficients: null          # a file from `roundtrip-audit fit`; null takes the shipped ones
   # For openai:
   base_url: null              # null is OpenAI itself
-  api_key_env: OPENAI_API_KEY # the variable that holds the key
+  api_key_env: null           # the variable that holds the key; null is OPENAI_API_KEY for OpenAI, and no key elsewhere
   temperature: 0              # null for reasoning models, which reject the field
   max_tokens: 1000            # for each pair in a call, reasoning included; null sends no limit
   max_tokens_field: max_completion_tokens   # max_tokens for Ollama

@@ -179,6 +179,7 @@ class Verdict:
     reason: str = ""
     words: list[str] = field(default_factory=list)  # the changes behind the label
     subcategory: str | None = None  # one of the rubric's, under this label
+    answered_by: str | None = None  # the model that an LLM server named in its reply
 
 
 class Piece(NamedTuple):

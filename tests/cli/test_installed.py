@@ -91,6 +91,6 @@ def test_the_doctor(tmp_path, chat):
     assert {"weights", "judge"} <= {
         x.split()[1] for x in report.splitlines() if x.startswith("FAIL")
     }
-    assert "Check the key in $OPENAI_API_KEY" in report
+    assert "name that variable in `api_key_env`" in report
     assert "sonar.weights" in report
     assert chat.requests == []

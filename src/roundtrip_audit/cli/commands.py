@@ -129,7 +129,7 @@ def judge(
     base_url: str | None = None,
     language: Annotated[str | None, typer.Option(help="SONAR's code, such as deu_Latn.")] = None,
 ) -> None:
-    """Label each pair. Prints JSON Lines: id, label, score, reason, words, subcategory."""
+    """Label each pair, and print its `id` and its verdict as a line of JSON."""
     from roundtrip_audit.files.pairs import read_pairs
     from roundtrip_audit.judges.labelling import label_pairs
     from roundtrip_audit.judges.rubric import load_rubric

@@ -66,6 +66,9 @@ def load_config(
     if isinstance(llm, dict):
         same = llm.get("backend", first["backend"]) == first["backend"]
         merged["llm"] = first | ({} if same else BACKEND_KEYS) | llm
+    for heir, given in ((merged["second_judge"], second), (merged["llm"], llm)):
+        if isinstance(heir, dict) and heir["base_url"] != first["base_url"]:
+            heir["api_key_env"] = given.get("api_key_env")  # a key belongs to one server
     return validate(Config, merged, "Settings")
 
 

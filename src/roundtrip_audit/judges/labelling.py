@@ -1,6 +1,7 @@
 """A verdict for every pair, asking the judge as little as possible."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -80,6 +81,11 @@ def label_pairs(
             usage,
             extra=NOTE,
         )
+    answered = Counter(
+        one.answered_by for one in verdicts.values() if one.label and one.answered_by
+    )
+    if answered.keys() - {settings.model}:
+        description["answered_by"] = dict(sorted(answered.items()))
     labels = [EXACT if pair.exact else verdicts[pair.texts] for pair in pairs]
     return labels, common | {"usage": usage if usage["calls"] else None} | description
 
