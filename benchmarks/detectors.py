@@ -22,7 +22,7 @@ from roundtrip_audit.files.question_files import read_questions
 from roundtrip_audit.files.rows import MissingColumns
 from roundtrip_audit.gates import open_gate
 from roundtrip_audit.gates.protocol import Case
-from roundtrip_audit.stats.intervals import share
+from roundtrip_audit.stats.intervals import simple_share
 
 
 def labelled_cases(file):
@@ -52,7 +52,7 @@ def main():
         thresholds = [GATES[name].threshold] if GATES[name].threshold else np.unique(scores)
         results[name] = {
             "auroc": roc_auc_score(truth, scores),
-            "accuracy": share(max(((scores > t) == truth for t in thresholds), key=sum)),
+            "accuracy": simple_share(max(((scores > t) == truth for t in thresholds), key=sum)),
             "seconds_a_row": seconds,
             "identity": gate.identity,
         }

@@ -33,7 +33,7 @@ from roundtrip_audit.judges.embedded.blend import (
 )
 from roundtrip_audit.records import FAITHFUL
 from roundtrip_audit.stats.blending import fit_logistic
-from roundtrip_audit.stats.intervals import share
+from roundtrip_audit.stats.intervals import simple_share
 from roundtrip_audit.text.alignment import EXACT
 
 # Blending in every signal of the words did worse, since those learn one set's quirks.
@@ -80,7 +80,7 @@ def english(reference, *files):
             subsets["planted edits"].append(
                 any(w.text in str(row[1].words) for w in example.guilty)
             )
-    figures = {"words hold the planted edit": share(np.array(subsets.pop("planted edits")))}
+    figures = {"words hold the planted edit": simple_share(np.array(subsets.pop("planted edits")))}
     figures |= {name: fitting.measure(rows) for name, rows in subsets.items()}
     validation = {
         "data": "published SONAR output, model-labelled",
@@ -118,7 +118,7 @@ def multilingual(reference, *files):
     stored(train(known + others), head_file(model))
     blend = replace(calibrated([seen for _, seen in mixed]), validation=validation)
     write_artifact(SHIPPED / "multilingual.json", KIND, **vars(blend))
-    return validation | {"negations named": share(np.array(negations))}
+    return validation | {"negations named": simple_share(np.array(negations))}
 
 
 def languages(examples):

@@ -92,31 +92,18 @@ def test_a_judge_that_ran_alone_came_before_later_labels():
     assert (hand["before_first_judge"], hand["older_than_judge"]) == (False, 0)
 
 
-@pytest.mark.parametrize("edited", [None, "rater.py", "cutoff.txt"])
+@pytest.mark.parametrize("edited", [None, "rater.py", "verdict.txt", "codec.bin"])
 def test_an_edit_to_an_own_judge_makes_another_judge(edited):
-    Path("cutoff.txt").write_text("0.5")
-    settings = own_judge("added") | hand_labels() | {"watch": ["cutoff.txt"]}
+    files = {"verdict.txt": "added", "codec.bin": "added"}
+    files["rater.py"] = "def rate(_, b): return [open('verdict.txt').read()] * len(b)  # added"
+    settings = own_judge("added") | {"watch": list(files)}
+    for name, text in files.items():
+        Path(name).write_text(text)
     audit(**settings, out="before")
-    audit(**settings)
     if edited:
-        Path(edited).write_text(Path(edited).read_text() + "LENIENT = True\n")
-    assert audit(**settings).results["hand_labels"]["older_than_judge"] == (8 if edited else 0)
-    assert compare("before", "out")["same_judge"] == (not edited)
-
-
-def test_records_that_lack_an_own_judges_code_show_no_new_judge():
-    settings = own_judge("added") | hand_labels()
-    audit(**settings, out="before")
+        Path(edited).write_text(files[edited].replace("added", "dropped"))
     audit(**settings)
-    labels = json.loads(Path("before/labels_v1.json").read_text())
-    del labels["judge"]["code"]
-    Path("before/labels_v1.json").write_text(json.dumps(labels))
-    assert compare("before", "out")["same_judge"]
-    ledger = Path("out/kept/labels.jsonl")
-    events = map(json.loads, ledger.read_text().splitlines())
-    write_jsonl(ledger, [{k: v for k, v in event.items() if k != "code"} for event in events])
-    run_stages(settings, "judge")
-    assert audit(**settings).results["hand_labels"]["older_than_judge"] == 0
+    assert compare("before", "out")["same_judge"] == (edited in (None, "codec.bin"))
 
 
 def test_a_python_function_is_the_same_judge_until_it_is_edited():

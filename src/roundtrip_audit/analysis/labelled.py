@@ -30,6 +30,7 @@ def read_labelled(layout: Layout, bins: Sequence[Sequence[int]]) -> tuple[pd.Dat
     table = pd.DataFrame(pairs["rows"]).join(pd.DataFrame(labels["rows"])[VERDICT])
     table = table.astype(dict.fromkeys(NUMERIC, float) | {"parting_rank": "Int64"})
     table = table.assign(judged=table.label.notna(), fabricated=table.label.isin(FABRICATIONS))
+    table["taught"] = table.key.isin(labels["judge"].get("taught_on", ()))
     extent = table.tokens if table.tokens.count() else table.original.map(WORD.findall).map(len)
     table = with_revised_causes(table).assign(extent=extent)
     return with_length_bins(table, bins), labels["judge"]

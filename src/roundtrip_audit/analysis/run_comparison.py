@@ -56,11 +56,8 @@ def compare_runs(before: Path | Run, after: Path | Run, allowed_rise: float | No
         raise AuditError("{} and {} have no sentence under the same condition".format(*names))
     then, now = old.loc[places].set_axis(places.index), new.loc[places.index]
     documents = now.document.where(now.document.notna(), then.document)
-    then, now, dropped = (
-        then.assign(document=documents),
-        now.assign(document=documents),
-        old.drop(places),
-    )
+    then, now = then.assign(document=documents), now.assign(document=documents)
+    dropped = old.drop(places)
     conditions = {}
     for name, two in now.groupby("condition", sort=False):
         one = then.loc[two.index]
@@ -82,6 +79,9 @@ def compare_runs(before: Path | Run, after: Path | Run, allowed_rise: float | No
     texts = ["original", "reconstruction_before", "reconstruction_after", "reason_after"]
     changed = shared[shared.label_before != shared.label_after]
     same_judge = _identity(first.judge) == _identity(second.judge)
+    if second.judge["backend"] == "own":  # we can't see its weights, but we can see its verdicts
+        again = then.judged & now.judged & (then.key == now.key)
+        same_judge &= bool((then.label == now.label)[again].all())
     return {
         "format": "comparison",
         "version": 1,
@@ -156,8 +156,6 @@ def _identity(judge: Json) -> object:
     if judge["backend"] == "given":
         return None
     settings = judge.get("settings", {})
-    if judge["backend"] == "own":  # of which an earlier release recorded only the file
-        settings = {"code": judge.get("code", settings.get("code"))}
     return judge_event({"judge": judge, "rows": []})["judge"], settings | {"base_url": None}
 
 

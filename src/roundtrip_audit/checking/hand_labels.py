@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from roundtrip_audit.checking.label_files import label_rows, owner_of
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import FORMAT_VERSION
 from roundtrip_audit.files.locate import locate
 from roundtrip_audit.files.pairs import label_and_subcategory
 from roundtrip_audit.files.rows import AS_HEADED, Row
@@ -17,6 +16,7 @@ from roundtrip_audit.files.text import tidy
 from roundtrip_audit.records import NO_SUBCATEGORIES, UNSURE, Json, Parents, Texts, plain_name
 
 KIND = "hand-labels"
+FORMAT_VERSION = 1
 HEADER = {"format": KIND, "version": FORMAT_VERSION}
 KEY_PREFIX = "k"  # or a spreadsheet would read some keys and digests as numbers
 ADJUDICATION = "the adjudication"

@@ -1,8 +1,8 @@
 """An append-only record of the judges, rubrics and hand labels that a folder has seen, in order.
 
 A judge that came after a pair's first label may have been tuned on it. Two judges are the same if
-they have the same backend, model, wording and own code, and differ on no pair that both have
-judged. So an edit to weights or coefficients makes a new judge as soon as it changes a verdict.
+they have the same backend, model and wording, and differ on no pair that both have judged. So an
+edit to code, weights or coefficients makes a new judge as soon as it changes a verdict.
 """
 
 from collections import Counter
@@ -24,7 +24,6 @@ def judge_event(labels: Json) -> Json:
     return {
         "event": "judge",
         "judge": [judge["backend"], judge["model"], wording],
-        "code": judge.get("code"),
         "verdicts": {row["key"]: row["label"] for row in labels["rows"]},
     }
 
@@ -44,8 +43,7 @@ def older_than(judge: Json, events: Sequence[Json]) -> set[str]:
 
 def _same(one: Json, other: Json) -> bool:
     both = ((label, other["verdicts"].get(key)) for key, label in one["verdicts"].items())
-    codes = one.get("code"), other.get("code")  # which an earlier release did not record
-    return one["judge"] == other["judge"] and all(a == b for a, b in (codes, *both) if a and b)
+    return one["judge"] == other["judge"] and all(a == b for a, b in both if a and b)
 
 
 class LabelLedger:

@@ -138,7 +138,8 @@ MIGRATIONS: dict[str, list[Callable[[Json], None]]] = {
     "calibration-hand": [_hand_labels],
     "calibration-keys": [_calibration_keys],
     "corpus": [_corpus],
-    "labels": [lambda content: _fill(content["rows"], subcategory=None)],
+    "judge-coefficients": [lambda content: None],  # version 2 has `taught_on`
+    "labels": [lambda content: _fill(content["rows"], subcategory=None, answered_by=None)],
     "marks": [_marks],
     "meta": [_meta],
     "pairs": [_pairs],

@@ -14,7 +14,7 @@ from roundtrip_audit.files.notices import NOTE
 from roundtrip_audit.files.usage import watched
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.languages import check_languages, language_of, translated
-from roundtrip_audit.judges.own import OwnJudgeCache, code_version
+from roundtrip_audit.judges.own import OwnJudgeCache
 from roundtrip_audit.judges.protocol import Judge
 from roundtrip_audit.judges.rubric import Rubric, has_shipped_wording, load_rubric
 from roundtrip_audit.models.cache import VerdictCache, collect
@@ -63,8 +63,6 @@ def label_pairs(
         return labels, common | description | embedded.describe_teaching(pairs)
     distinct = list(dict.fromkeys(pair.texts for pair in pairs if not pair.exact))
     description = judge.describe(distinct)
-    if settings.kind == "own":
-        description["code"] = code_version(settings.backend, watched_files)
     cache = (
         OwnJudgeCache(cache_path, settings.backend, judge.identity(), watched_files)
         if settings.kind == "own"

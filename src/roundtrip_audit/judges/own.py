@@ -43,7 +43,7 @@ class OwnJudge:
         return {
             "model": shown_name(self.name),
             "signals": self.function.signals,
-            "settings": {"code": self.code},
+            "settings": {"code": code_version(self.name)},
         }
 
     def probe(self) -> str:
@@ -73,15 +73,15 @@ class OwnJudge:
         return Verdict(label, score, reason, subcategory=subcategory)
 
 
-def code_version(name: str, watched: Mapping[str, str]) -> str:
-    """A digest of a judge's file, or of a Python object's bytecode, and of the watched files."""
+def code_version(name: str) -> str:
+    """A digest of a judge's file, or of a Python object's bytecode."""
     code = fingerprint(name)
     if is_live(name):  # whose fingerprint is new in every call
         part = inspect.unwrap(find_part(name, "judge"))
         body = getattr(part, "__code__", None) or getattr(part.__call__, "__code__", None)
         # Later versions of marshal's format depend on reference counts.
         code = digest(marshal.dumps(body and _unplaced(body), 2).hex())
-    return digest(code, sorted(watched.values())) if watched else code
+    return code
 
 
 def _unplaced(code: CodeType) -> CodeType:

@@ -17,7 +17,7 @@ from roundtrip_audit.files.progress import Progress
 from roundtrip_audit.records import Json, Verdict, digest
 
 IN_MEMORY = Path(":memory:")  # SQLite's name for a database with no file
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a verdict of version 1 lacks `answered_by`
 SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS judges (judge TEXT PRIMARY KEY, identity TEXT, last_rubric TEXT);
 CREATE TABLE IF NOT EXISTS verdicts (

@@ -47,6 +47,11 @@ def proportion(count: int, total: int, if_empty: str = "no pairs") -> Estimate:
     return found | {"count": int(count), "total": int(total)}
 
 
+def simple_share(flags: ArrayLike, if_empty: str = "no pairs") -> Estimate:
+    """The share of true flags among independent observations, for figures outside a study."""
+    return proportion(int(np.sum(flags)), np.size(flags), if_empty)
+
+
 def share(flags: pd.Series, design: Design, if_empty: str = "no pairs") -> Estimate:
     """The share of true flags, on those of a design's rows that the flags are given for."""
     weight = design.weight[flags.index]

@@ -32,7 +32,7 @@ from roundtrip_audit.judges.languages import check_languages
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.records import FAITHFUL, Json, Parents, Texts, Verdict
 from roundtrip_audit.stats.blending import fit_logistic
-from roundtrip_audit.stats.intervals import share
+from roundtrip_audit.stats.intervals import simple_share
 from roundtrip_audit.text.alignment import EXACT
 from roundtrip_audit.text.words import Kind
 
@@ -182,11 +182,11 @@ def measure(rows: Sequence[tuple[Example, Verdict]]) -> Json:
     fabricated, flagged = truth != FAITHFUL, said != FAITHFUL
     figures = {
         "pairs": len(rows),
-        "recall": share(flagged[fabricated]),
-        "false_alarms": share(flagged[~fabricated]),
+        "recall": simple_share(flagged[fabricated]),
+        "false_alarms": simple_share(flagged[~fabricated]),
     }
     if CHANGED not in truth:
-        figures["right_category"] = share((truth == said)[fabricated & flagged])
+        figures["right_category"] = simple_share((truth == said)[fabricated & flagged])
         figures["macro_f1"] = metrics.f1_score(
             truth, said, labels=np.unique(truth), average="macro"
         )

@@ -63,7 +63,8 @@ def calibration(config: Config) -> Iterator[Job]:
         for pair in pairs:
             conditions.setdefault(pair.condition, set()).update({pair.key} & texts.keys())
         size, judge = config.hand_sample, judge_record(labels["judge"])
-        sample = draw_sample(flagged, size, config.seed, layout.sample_ledger, conditions, judge)
+        ledger, taught = layout.sample_ledger, labels["judge"].get("taught_on", ())
+        sample = draw_sample(flagged, size, config.seed, ledger, conditions, judge, taught)
         for notice in (notices := shortfall(sample, conditions)):
             log.warning("%s", notice)
         rows = [

@@ -84,6 +84,7 @@ def _import_pairs(config: Config) -> None:
             "summary": f"unknown; the round trips were read from {names}",
             "revisions": {file.name: file_sha256(file) for file in found},
             "settings": {},
+            "unit": "tokens",
         },
         language=config.language,
         decoding=None,
