@@ -5,7 +5,7 @@ out: out            # where everything is written
 seed: 20210802      # shuffles the corpus, and draws every sample and bootstrap
 device: auto        # auto | cpu | cuda | mps; auto takes CUDA or MPS when there is one
 shards: 4           # the most jobs for round trips, and for an nli or local judge; raise it on a cluster
-language: eng_Latn  # any of SONAR's FLORES-200 codes; it chooses the nli judge's model
+language: null      # one of SONAR's FLORES-200 codes; null identifies that of pairs, and is English for a codec
 
 # Where the pairs come from: `pairs`, `vectors` or `texts` if one is set, otherwise the corpus through the codec.
 pairs: null         # a file of finished round trips, with `original` and `reconstruction`,
@@ -81,8 +81,8 @@ judge:
   timeout: 120                # seconds for one call
 
 second_judge:                 # null turns it off; keys left unset are taken from judge,
-                              # but beside a judge of your own the backend is nli. Outside English,
-                              # the nli judge has none until you name a model or backend here
+                              # but beside a judge of your own the backend is nli. The nli judge's
+                              # rates only English pairs until you name a model or backend here
   rubric: v2                  # if you leave it unset, v4 beside v3, and v3 beside v4
   sample: 150                 # distinct non-exact pairs, spread over conditions and lengths
 

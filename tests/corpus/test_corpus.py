@@ -4,8 +4,9 @@ import pytest
 
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.corpus.filters import broken_rule
-from roundtrip_audit.corpus.sampling import draw_corpus, split_sentences
+from roundtrip_audit.corpus.sampling import draw_corpus
 from roundtrip_audit.corpus.sources import unwrap
+from roundtrip_audit.corpus.splitting import split_sentences
 from roundtrip_audit.errors import AuditError
 
 

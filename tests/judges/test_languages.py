@@ -16,7 +16,7 @@ from roundtrip_audit.files.pairs import make_pair, read_pairs
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.embedded import blend, reader
 from roundtrip_audit.judges.labelling import label_pairs
-from roundtrip_audit.judges.languages import check_languages, translated
+from roundtrip_audit.judges.languages import check_languages, translated, with_languages
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.records import Texts
@@ -56,7 +56,14 @@ def warnings_on(pairs, language):
         ("zho_Hant", ["zh_TW"]),
         ("kor_Hang", ["ko", "Korean"]),
         ("arb_Arab", ["ar"]),
-        (None, ["python", "Java", "de-en", "7", "Latin", "['de']"]),
+        ("sat_Beng", ["sat_Olck", "sat", "Santali"]),
+        ("pbt_Arab", ["ps", "Pashto"]),
+        ("quy_Latn", ["qu", "Quechua"]),
+        ("fuv_Latn", ["ff", "Fula"]),
+        ("pes_Arab", ["Farsi", "Persian"]),
+        ("zho_Hans", ["Mandarin", "Chinese (Simplified)"]),
+        ("por_Latn", ["Brazilian Portuguese", "Portuguese (Brazil)"]),
+        (None, ["und", "English to German", "python", "Java", "de-en", "7", "Latin", "['de']"]),
     ],
 )
 def test_names_of_languages(code, names):
@@ -154,7 +161,7 @@ def test_a_mixed_file_loads_each_model_once_and_reports_each(tmp_path, monkeypat
     monkeypatch.setattr("roundtrip_audit.judges.embedded.judge.DEFAULT_MODELS", [SMALL])
     rows = [
         (ENGLISH, ENGLISH.replace("leaves", "never leaves"), ""),
-        (GERMAN, GERMAN.replace("jeden", "an jedem"), "de"),
+        (GERMAN, GERMAN.replace("jeden", "an jedem"), ""),
         (FRENCH, FRENCH.replace("quitte", "ne quitte pas"), "French"),
         (DANISH, DANISH.replace("havnen", "skolen"), "dan_Latn"),
     ]
@@ -172,7 +179,8 @@ def test_a_mixed_file_loads_each_model_once_and_reports_each(tmp_path, monkeypat
     for text in (report, methods):
         assert "was never measured in Danish" in text
         assert "Danish, German and French" in text
-    assert "Its kappa says little of the judge" in report
+    second = read_artifact(tmp_path / "out/results.json", "results")["second_judge"]
+    assert second["pairs"] == 1  # the English one
 
 
 def test_the_report_quotes_the_figures_of_the_language(audit_rows, tmp_path):
@@ -196,3 +204,48 @@ def test_the_report_quotes_the_figures_of_the_language(audit_rows, tmp_path):
     del results["judge"]["by_model"], results["judge"]["language_notices"]
     results["judge"]["looks_english"] = False  # as an earlier release wrote it
     assert "don't appear to be in English" in Study(results).warnings[0]
+
+
+def languages(*originals, setting=None):
+    pairs = pairs_of(*zip(originals, originals, strict=True))
+    return [pair.language for pair in with_languages(pairs, setting)]
+
+
+def test_pairs_get_the_language_that_nobody_named():
+    assert languages(GERMAN, "Es regnet heute.", "Hallo Anna!") == ["deu_Latn"] * 3
+    assert languages("Wir haben drei Kinder.") == ["deu_Latn"]
+    assert languages("Машина стоит у дома уже три дня.")[0].endswith("Cyrl")  # whichever it is
+    mixed = [ENGLISH, GERMAN, CHINESE, "Der Zug fährt ab.", "No tax.", "A coma."]
+    assert [code[:3] for code in languages(*mixed)] == "eng deu zho deu eng eng".split()
+    assert languages(GERMAN, setting="eng_Latn") == [None]
+
+
+def test_english_pairs_stay_as_they_are():
+    short = ["No tax.", "A coma.", "Granada, Colombia", "Jean-Baptiste de la Fontaine", "12:45"]
+    assert not any(languages(*short))
+    assert not any(language for text in short for language in languages(text))
+    assert not any(languages(FRENCH, *(f"The ferry leaves at {n} past." for n in range(300))))
+
+
+def test_german_pairs_get_the_multilingual_judge_and_no_english_second_rater():
+    rows = [(GERMAN, GERMAN.replace("jeden", "nicht jeden")), (GERMAN, GERMAN)]
+    study = roundtrip_audit.audit(rows)
+    assert study.results["judge"]["model"] == MULTILINGUAL_MODEL
+    assert study.results["run"]["language"] == "deu_Latn"
+    assert study.results["second_judge"]["pairs"] == 0
+    assert list(roundtrip_audit.judge(rows).score) == list(study.pairs.score)
+
+
+def test_the_local_judge_lists_changes_in_the_pairs_language():
+    from roundtrip_audit.judges.local.prompt import changes_in
+
+    pair = Texts("Er will 1.000 Euro.", "Er was 1000 Euro.")
+    assert changes_in(pair, "deu_Latn") == ["will → was"]
+
+
+def test_the_grounding_scaffolding_reads_numbers_in_the_pairs_language():
+    from roundtrip_audit.mitigation.scaffoldings import grounding
+
+    said = "Die Fähre hat {} Plätze und verlässt den Hafen jeden Morgen."
+    draws = pairs_of(*((said.format("1.000"), said.format(n)) for n in ("1", "1000")))
+    assert grounding(with_languages(draws, None)).pair.id == "2"

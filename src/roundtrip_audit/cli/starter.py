@@ -19,7 +19,7 @@ STARTER = """\
 
 out: out                  # where everything is written
 device: auto              # auto | cpu | cuda | mps
-language: eng_Latn        # a FLORES-200 code; it chooses the nli judge's model
+language: null            # such as deu_Latn; null identifies pairs', and is English for a codec
 
 pairs: null               # a file of finished round trips, with `original` and `reconstruction`
 texts: null               # or a file of your own texts, to send through the codec

@@ -21,7 +21,7 @@ def samples_by_batch(config: Config) -> bool:
 def codec_fingerprint(config: Config) -> Json:
     """All that decides what the codec makes of a text."""
     deciding = config.decoding.model_dump(include=_decoding_keys_used(config))
-    deciding["language"] = config.language
+    deciding["language"] = config.assumed_language
     if config.transforms:
         deciding["transforms"] = [
             [entry, fingerprint(entry)] if isinstance(entry, str) else entry

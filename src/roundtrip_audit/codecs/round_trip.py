@@ -92,6 +92,7 @@ def round_trip(
                 output_cut=output.cut,
                 reachable=source.reachable if source.reachable != sentence.text else None,
                 messy=sentence.messy,
+                document=sentence.document,
                 **_confidence(output),
             )
             trips.append(Trip(pair, output, index))

@@ -55,7 +55,7 @@ GATES = {
     ),
     "chrf": GateEntry("measured", SOURCE),
     "length": GateEntry("measured", SOURCE, BOTH, threshold=None),
-    "words": GateEntry("words", SOURCE, BOTH, version=3),
+    "words": GateEntry("words", SOURCE, BOTH, version=4),
     "similarity": GateEntry("similarity", SOURCE, BOTH, ("similarity_model",)),
     "contradiction": GateEntry("nli", SOURCE, BOTH, ("nli_model", "precision")),
     "entailment": GateEntry("nli", SOURCE, BOTH, ("nli_model", "precision")),
@@ -135,4 +135,4 @@ def settings_used_by(gate: str) -> set[str]:
     further["consistency"] = codec | llm | {"grounding", "seed"}
     saved = gate not in GATES and not is_own(gate)
     used = codec | llm | {"verifier", "gates"} if saved else further.get(gate, set())
-    return {"out", "device", "detectors", "columns", *used}
+    return {"out", "device", "detectors", "columns", "language", *used}

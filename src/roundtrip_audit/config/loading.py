@@ -62,7 +62,7 @@ def load_config(
         chosen = (layer.get("second_judge") for layer in (*layers, overrides or {}))
         if not any(isinstance(each, dict) and "rubric" in each for each in chosen):
             second = second | {"rubric": REWORDED.get(first["rubric"], second["rubric"])}
-        merged["second_judge"] = _second_judge(first, second, merged["language"])
+        merged["second_judge"] = _second_judge(first, second, merged["language"] or ENGLISH)
     if isinstance(llm, dict):
         same = llm.get("backend", first["backend"]) == first["backend"]
         merged["llm"] = first | ({} if same else BACKEND_KEYS) | llm

@@ -44,7 +44,7 @@ class Config(BuiltInCodecs):
     seed: Seed
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
     shards: PositiveInt
-    language: str
+    language: str | None
     pairs: str | AlignedFiles | None
     columns: Annotated[dict[str, str], BeforeValidator(known_columns)]
     by: Annotated[list[str], OneOrMore]
@@ -76,6 +76,11 @@ class Config(BuiltInCodecs):
     @property
     def layout(self) -> Layout:
         return Layout(self.out, self._study)
+
+    @property
+    def assumed_language(self) -> str:
+        """The language of a codec, and of each text that has not been given one of its own."""
+        return self.language or ENGLISH
 
     @property
     def codec_settings(self) -> CodecSettings:
@@ -112,7 +117,7 @@ class Config(BuiltInCodecs):
 
     @property
     def text_columns(self) -> dict[str, str]:
-        return self._columns_among(TEXT_NAMES)
+        return self._columns_among((*TEXT_NAMES, "document"))
 
     def _columns_among(self, names: tuple[str, ...]) -> dict[str, str]:
         return {ours: theirs for ours, theirs in self.columns.items() if ours in names}
@@ -175,8 +180,8 @@ class Config(BuiltInCodecs):
 
     @field_validator("language")
     @classmethod
-    def _known_language(cls, language: str) -> str:
-        if language not in LANGUAGES:
+    def _known_language(cls, language: str | None) -> str | None:
+        if language is not None and language not in LANGUAGES:
             near = ", ".join(difflib.get_close_matches(language, LANGUAGES, cutoff=0.3))
             raise ValueError(f"{language!r} is not one of SONAR's codes, such as {near or ENGLISH}")
         return language

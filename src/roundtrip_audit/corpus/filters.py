@@ -6,7 +6,9 @@ from collections.abc import Callable
 
 CLOSERS = "\"'”’»«“)」』）"
 OPENERS = "\"'“‘„«»(¿¡「『（《$€£ "
-SENTENCE_ENDS = tuple(".!?。！？｡।॥؟۔።፧։။។།༎᱾")
+SENTENCE_ENDS = tuple(".!?。！？｡।॥؟۔።፧։။។៕།༎᱾\u037e")
+# The Greek question mark is typed as a semicolon, and the Armenian full stop as a colon.
+LOOKALIKE_ENDS = {";": re.compile("[ά-ώ]{3}"), ":": re.compile("[ա-ֆ]{3}")}
 # Scripts that put no space between words, and those among them with no full stop either.
 UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]")
 UNSTOPPED = re.compile("[\u0e00-\u0eff]")
@@ -19,7 +21,10 @@ PLAIN_PUNCTUATION = str.maketrans(
 
 
 def ends_sentence(text: str) -> bool:
-    return text.rstrip(CLOSERS + " ").endswith(SENTENCE_ENDS)
+    last = text.rstrip(CLOSERS + " ")[-1:]
+    return last in SENTENCE_ENDS or bool(
+        last in LOOKALIKE_ENDS and LOOKALIKE_ENDS[last].search(text)
+    )
 
 
 def fold_punctuation(text: str) -> str:

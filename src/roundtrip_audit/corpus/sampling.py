@@ -2,37 +2,25 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-import sentencex
 
 from roundtrip_audit.config.sources import CorpusSettings
 from roundtrip_audit.corpus.filters import RULES, WIKITEXT_MARKER, broken_rule, fold_punctuation
-from roundtrip_audit.corpus.sources import marked_paragraphs
+from roundtrip_audit.corpus.language import need_language
+from roundtrip_audit.corpus.sources import Origin, marked_paragraphs
+from roundtrip_audit.corpus.splitting import UNSPLITTABLE, split_sentences
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.rows import AS_HEADED
-from roundtrip_audit.files.text import tidy
 from roundtrip_audit.records import Json, Sentence, digest
+from roundtrip_audit.text.identification import language_name
 
 TOKENIZER_CHUNK = 20_000
 LICENCE = "Project Gutenberg's header and licence"
-HIDDEN_POINT = "@\ue000@"  # stands for wikitext's decimal point, at which the splitter would cut
-# The languages that sentencex has rules for. Its general rules serve the others.
-SPLITTER_CODES = dict(
-    pair.split(":")
-    for pair in """amh:am arb:ar ben:bn bul:bg cat:ca dan:da deu:de ell:el eng:en fin:fi fra:fr
-    guj:gu hin:hi hye:hy ita:it jpn:ja kan:kn kaz:kk mal:ml mar:mr mya:my nld:nl pan:pa pol:pl
-    por:pt rus:ru slk:sk spa:es tam:ta tel:te ukr:uk zho:zh""".split()
-)
+FEWEST_A_ROW = 1.5  # sentences on average, for a table's rows to count as documents
 
 log = logging.getLogger(__name__)
-
-
-def split_sentences(paragraph: str, language: str) -> Iterator[str]:
-    code = SPLITTER_CODES.get(language[:3], "en")
-    pieces = sentencex.segment(code, " ".join(paragraph.split()).replace("@.@", HIDDEN_POINT))
-    return filter(None, (tidy(piece.replace(HIDDEN_POINT, "@.@")) for piece in pieces))
 
 
 def draw_corpus(
@@ -43,21 +31,30 @@ def draw_corpus(
     columns: Mapping[str, str] = AS_HEADED,
 ) -> tuple[list[Sentence], Json]:
     """Return the sample, and an account of every sentence left out, with any `notices`."""
-    found: dict[str, tuple[str, str | None, bool]] = {}  # source, raw form, whether of a licence
+    if language.endswith(UNSPLITTABLE):
+        raise AuditError(
+            f"{language_name(language)} has no mark that ends only sentences, so we can't split a "
+            "corpus into them. Name a file of one sentence a line in `texts` instead."
+        )
+    found: dict[str, tuple[Origin, str | None]] = {}  # with the raw form
     rejected: Counter[str] = Counter()
     tokenised: Counter[str] = Counter()
     read = 0
     for source in settings.sources:
-        for paragraph, licence in marked_paragraphs(source, columns):
+        prose = []
+        for paragraph, origin in marked_paragraphs(source, columns):
             for raw in split_sentences(paragraph, language):
                 read += 1
+                if not origin.licence:
+                    prose.append(raw)
                 text = fold_punctuation(raw) if settings.fold_punctuation else raw
                 if WIKITEXT_MARKER.search(text):
                     tokenised[source] += 1
-                if settings.filter and (rule := LICENCE if licence else broken_rule(text)):
+                if settings.filter and (rule := LICENCE if origin.licence else broken_rule(text)):
                     rejected[rule] += 1
                 else:
-                    found.setdefault(text, (source, None if raw == text else raw, licence))
+                    found.setdefault(text, (origin, None if raw == text else raw))
+        need_language(prose, language, source)
 
     texts = sorted(found)  # so that the order of the sources does not matter
     tokens = np.zeros(len(texts), dtype=int)
@@ -81,12 +78,22 @@ def draw_corpus(
         log.warning("%s", notice)
     if min(map(len, pools)) < settings.per_bin:
         raise AuditError(_shortfall(account, settings.per_bin))
+    documents = _documents([origin for origin, _ in found.values()])
     sample = []
     for at in (at for pool in pools for at in pool[: settings.per_bin]):
-        source, raw_form, licence = found[text := texts[at]]
-        fault = LICENCE if licence else broken_rule(text)
-        sample.append(Sentence(digest(text), text, int(tokens[at]), source, raw_form, fault))
+        origin, raw_form = found[text := texts[at]]
+        fault = LICENCE if origin.licence else broken_rule(text)
+        details = origin.source, raw_form, fault, documents.get(origin)
+        sample.append(Sentence(digest(text), text, int(tokens[at]), *details))
     return sample, account
+
+
+def _documents(origins: Sequence[Origin]) -> dict[Origin, str]:
+    """Each origin's document. A lone file has none, unless it is a table with longer texts."""
+    if len({origin.document for origin in origins}) > 1:
+        return {origin: origin.document for origin in origins}
+    rows = {origin: f"row {origin.row}" for origin in origins}
+    return rows if 1 < len(set(rows.values())) <= len(origins) / FEWEST_A_ROW else {}
 
 
 def _wikitext_notice(source: str, count: int, filtered: bool) -> str:

@@ -1,25 +1,78 @@
 """The gates, imported only when one is opened. Each module has open_gate(name, config, kind)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
-from roundtrip_audit.config.gates import ANSWERS, usable_gate
+from roundtrip_audit.config.gates import ANSWERS, entry_of, usable_gate
+from roundtrip_audit.config.languages import ENGLISH
+from roundtrip_audit.config.paths import DEFAULT_CONFIG
 from roundtrip_audit.config.settings import Config
+from roundtrip_audit.files.notices import warn
+from roundtrip_audit.files.schema import read_yaml
 from roundtrip_audit.gates.protocol import Case, Gate, Score, Scorer
+from roundtrip_audit.judges.languages import language_of
+from roundtrip_audit.text.fact_words import NEGATIONS
+from roundtrip_audit.text.identification import identify_each, language_name
 
 
 def open_gate(name: str, config: Config, kind: str) -> Gate:
     module = import_module(f"{__name__}.{usable_gate(name, kind).module}")
     gate = module.open_gate(name, config, kind)
-    if kind == ANSWERS:  # in place, since the identity of a user's gate changes as it reads files
+    # In place, since the identity of a user's gate changes as it reads files.
+    gate.score = partial(_score_known_languages, name, config, gate.score)
+    if kind == ANSWERS:
         gate.score = partial(_score_answers, gate.score)
     return gate
 
 
+def _score_known_languages(
+    name: str, config: Config, scorer: Scorer, cases: Sequence[Case]
+) -> list[Score]:
+    """Give each case its language, and ask `scorer` only about those that the gate can read."""
+    found = identify_each(case.source for case in cases if not (config.language or case.pair))
+    languages = [
+        case.language
+        or (language_of(case.pair, config.language) if case.pair else config.language)
+        or found[case.source]
+        for case in cases
+    ]
+    reasons = {code: _why_unread(name, config, code) for code in dict.fromkeys(languages)}
+    for code, reason in reasons.items():
+        if reason:
+            warn(f"No score for {languages.count(code):,} of {len(cases):,} texts: {reason}.")
+    cases = [replace(case, language=code) for case, code in zip(cases, languages, strict=True)]
+    plain = [Score(None, reasons[code]) if reasons[code] else None for code in languages]
+    return _score_the_rest(scorer, cases, plain)
+
+
+def _why_unread(name: str, config: Config, language: str) -> str:
+    """Why a gate can't read a language, or "". A model that the user chose may read any."""
+    if language == ENGLISH:
+        return ""
+    if name == "words" and language[:3] not in NEGATIONS:
+        return f"the words gate doesn't know {language_name(language)}"
+    defaults = read_yaml(DEFAULT_CONFIG)
+    models = [("detectors", key) for key in entry_of(name).settings if key.endswith("_model")]
+    models += [("verifier", "base")] * (name == "verifier" and not config.verifier.adapter)
+    for block, key in models:
+        if getattr(getattr(config, block), key) == defaults[block][key]:
+            return (
+                f"the {name} gate knows only English; for {language_name(language)}, "
+                f"name another model in `{block}.{key}`"
+            )
+    return ""
+
+
 def _score_answers(scorer: Scorer, cases: Sequence[Case]) -> list[Score]:
     """Ask `scorer` only about the answers that claim something of a context."""
-    plain = list(map(_plain_score, cases))
+    return _score_the_rest(scorer, cases, list(map(_plain_score, cases)))
+
+
+def _score_the_rest(
+    scorer: Scorer, cases: Sequence[Case], plain: Sequence[Score | None]
+) -> list[Score]:
     rest = [case for case, score in zip(cases, plain, strict=True) if score is None]
     scored = iter(scorer(rest) if rest else [])
     return [score or next(scored) for score in plain]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -28,6 +29,7 @@ from roundtrip_audit.files.schema import validate
 from roundtrip_audit.gates import open_gate
 from roundtrip_audit.gates.protocol import Case
 from roundtrip_audit.gates.scores import Scored, joined_features
+from roundtrip_audit.judges.languages import language_of, with_languages
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.blending import apply_blend
 from roundtrip_audit.stats.recommendation import deciding
@@ -72,8 +74,9 @@ def _read_cases(source: str, config: Config) -> Cases:
             if kind == ANSWERS:
                 questions = read_questions(source, config.columns)
                 return kind, [row.id for row in questions], list(map(Case.of_answer, questions))
-            pairs = read_unlabelled_pairs(source, config.columns)
-            return kind, [pair.id for pair in pairs], list(map(Case.of, pairs))
+            pairs = with_languages(read_unlabelled_pairs(source, config.columns), config.language)
+            cases = [replace(Case.of(p), language=language_of(p, config.language)) for p in pairs]
+            return kind, [pair.id for pair in pairs], cases
         except MissingColumns as error:
             lacks[kind] = error
     raise min(lacks[ROUND_TRIPS], lacks[ANSWERS], key=lambda error: error.lacking)

@@ -30,11 +30,15 @@ def _measure_now(name: str, config: Config, cases: Sequence[Case]) -> list[float
         return [len((case.output if case.question else case.source).split()) for case in cases]
     if name != "cosine":
         raise AuditError(f"{lacking}, as the native engine, seq2seq and translation write")
+    found: dict[Case, float] = {}
     try:
-        texts = [text for case in cases for text in (case.source, case.output)]
-        vectors = open_codec(config).encode(texts)
+        for language in dict.fromkeys(case.language for case in cases):
+            group = [case for case in cases if case.language == language]
+            codec = open_codec(config.model_copy(update={"language": language}))
+            vectors = codec.encode([text for case in group for text in (case.source, case.output)])
+            found.update(zip(group, map(cosine, vectors[0::2], vectors[1::2]), strict=True))
     except AuditError as error:
         raise AuditError(
             f"{lacking}, or the codec to encode with; `similarity` needs neither. {error}"
         ) from None
-    return list(map(cosine, vectors[0::2], vectors[1::2]))
+    return [found[case] for case in cases]

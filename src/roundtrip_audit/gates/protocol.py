@@ -19,6 +19,7 @@ class Case:
     question: str = ""
     pair: Pair | None = None  # for what the round trip measured
     vector: "Vectors | None" = field(default=None, compare=False)  # the one decoded, if it is known
+    language: str | None = None  # if None, `open_gate` finds it
 
     @classmethod
     def of(cls, pair: Pair, vector: "Vectors | None" = None) -> "Case":

@@ -1,11 +1,13 @@
 """A gate with no model, which scores the words that changed or that a context lacks."""
 
+from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.gates.protocol import Case, Gate, Score
 from roundtrip_audit.judges.embedded.signals import COMMONEST, word_signals
 from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.answers import holds, plain_words
-from roundtrip_audit.text.words import words
+from roundtrip_audit.text.fact_words import negations, numbers
+from roundtrip_audit.text.words import CAPITALISES_NOUNS, Word, words
 
 UNDECIDED = 0.25  # it passes, but ranks above a quotation
 
@@ -17,12 +19,25 @@ def open_gate(name: str, config: Config, kind: str) -> Gate:
 def _score(case: Case) -> Score:
     if case.question:
         return _answer(case)
-    alignment = Alignment(case.source, case.output)
+    language = case.language or ENGLISH
+    alignment = Alignment(case.source, case.output, language)
     changed = [*alignment.lost, *alignment.gained]
     rarity = max((COMMONEST - word.frequency for word in changed), default=0)
-    facts = any(word.kind != "content" for word in changed)  # a name, a number or a negation
-    score = (min(max(rarity, 0) / COMMONEST, 1) + facts) / 2
-    return Score(score, "; ".join(alignment.edits(set(changed))), word_signals(alignment))
+    score = (min(max(rarity, 0) / COMMONEST, 1) + max(map(_factual, changed), default=0)) / 2
+    signals = word_signals(alignment)
+    if language != ENGLISH:  # where the alignment takes "nicht" and "drei" for ordinary words
+        signals["negation changed"] = negations(alignment.lost) != negations(alignment.gained)
+        if signals["negation changed"] or numbers(alignment.lost) != numbers(alignment.gained):
+            score = 1
+    features = {name: float(value) for name, value in signals.items()}
+    return Score(float(score), "; ".join(alignment.edits(set(changed))), features)
+
+
+def _factual(word: Word) -> float:
+    """1 for a name, a number or a negation, and a half for what may be a name or a rare noun."""
+    if word.kind == "name" and word.language in CAPITALISES_NOUNS:
+        return 0.5
+    return word.kind != "content"
 
 
 def _answer(case: Case) -> Score:
@@ -30,8 +45,9 @@ def _answer(case: Case) -> Score:
         return Score(UNDECIDED, "words can't check a yes or a no")
     if holds(case.source, case.output):
         return Score(0, "a quotation of the context")
-    known = {word.key for word in words(case.source)}
-    used = [word for word in words(case.output) if word.substantial]
+    language = case.language or ENGLISH
+    known = {word.key for word in words(case.source, language)}
+    used = [word for word in words(case.output, language) if word.substantial]
     if not (new := [word.text for word in used if word.key not in known]):
         return Score(UNDECIDED, "the context's words, rearranged")
     return Score((1 + len(new) / len(used)) / 2, f"not in the context: {', '.join(new)}")

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -12,7 +13,12 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.notices import NOTE
 from roundtrip_audit.files.usage import watched
 from roundtrip_audit.judges import open_judge
-from roundtrip_audit.judges.languages import check_languages, language_of, translated
+from roundtrip_audit.judges.languages import (
+    check_languages,
+    language_of,
+    translated,
+    with_languages,
+)
 from roundtrip_audit.judges.own import OwnJudgeCache
 from roundtrip_audit.judges.protocol import Judge
 from roundtrip_audit.judges.rubric import Rubric, has_shipped_wording, load_rubric
@@ -21,6 +27,7 @@ from roundtrip_audit.records import FAITHFUL, Json, Pair, Texts, Verdict
 
 if TYPE_CHECKING:
     from roundtrip_audit.judges.embedded.judge import EmbeddedJudge
+    from roundtrip_audit.judges.local.judge import LocalJudge
 
 EXACT = Verdict(FAITHFUL, 0.0, "exact match")
 
@@ -34,16 +41,17 @@ def label_pairs(
     device: str,
     opener: Callable[[JudgeSettings, Rubric, str], Judge] = open_judge,
     watch: Sequence[str] = (),
-    language: str = ENGLISH,
+    language: str | None = ENGLISH,
     warns: bool = True,
 ) -> tuple[list[Verdict], Json]:
     """One verdict a pair, in order, and a description of the judge for the report.
 
-    `language` is that of the pairs which name none. `warns` is False for a part of a study, since
-    the whole gets its warnings about languages.
+    `language` is that of the pairs which name none, and None identifies it. `warns` is False for a
+    part of a study, since the whole gets its warnings about languages.
     """
     if settings.backend == "given":
         return _given(pairs), {"backend": "given", "model": None, "signals": []}
+    pairs, language = with_languages(pairs, language), language or ENGLISH
     rubric = load_rubric(settings.rubric)
     watched_files = watched(watch) if settings.kind == "own" else {}
     judge = opener(settings, rubric, device)
@@ -60,8 +68,11 @@ def label_pairs(
         embedded = cast("EmbeddedJudge", judge)
         labels, description = _by_language(embedded, pairs, language, strays, cache_path)
         return labels, common | description
-    distinct = list(dict.fromkeys(pair.texts for pair in pairs if not pair.exact))
+    distinct = _distinct(pairs)
     description = judge.describe(distinct)
+    if settings.backend == "local":
+        local, share = cast("LocalJudge", judge), settings.max_failed_share
+        return _locally(local, pairs, language, share, cache_path), common | description
     cache = (
         OwnJudgeCache(cache_path, settings.backend, judge.identity(), watched_files)
         if settings.kind == "own"
@@ -90,9 +101,7 @@ def _by_language(
     cache_path: Path,
 ) -> tuple[list[Verdict], Json]:
     """The nli judge's verdicts and description. Each language has its own part of the cache."""
-    groups: dict[str, list[Pair]] = {}
-    for pair in pairs:
-        groups.setdefault(language_of(pair, setting), []).append(pair)
+    groups = _groups(pairs, setting)
     judges = {language: judge.in_language(language) for language in sorted(groups) or [setting]}
     description = _describe_together(judges)
     if not has_shipped_wording(judge.rubric):
@@ -104,7 +113,7 @@ def _by_language(
     verdicts, ran = dict(strays), {}
     for language, group in groups.items():
         asked = [pair for pair in group if not pair.exact and pair not in strays]
-        distinct = list(dict.fromkeys(pair.texts for pair in asked))
+        distinct = _distinct(asked)
         with closing(VerdictCache(cache_path, judges[language].identity())) as cache:
             cache.note_identity(cache.judge, cache.identity)
             found = collect(judges[language].judge, distinct, cache, 0, _length)
@@ -115,6 +124,34 @@ def _by_language(
         if used:
             part["settings"]["precision"] = " and ".join(sorted(used))
     return [EXACT if pair.exact else verdicts[pair] for pair in pairs], description
+
+
+def _locally(
+    judge: "LocalJudge", pairs: Sequence[Pair], setting: str, failed_share: float, cache_path: Path
+) -> list[Verdict]:
+    """The local judge's verdicts. Each language has its own part of the cache."""
+    verdicts: dict[Pair, Verdict] = {}
+    may_fail = failed_share * len(_distinct(pairs))
+    for language, group in (_groups(pairs, setting) or {setting: []}).items():
+        distinct = _distinct(group)
+        share = failed_share if len(group) == len(pairs) else may_fail / max(len(distinct), 1)
+        with closing(VerdictCache(cache_path, judge.identity(language))) as cache:
+            cache.note_identity(cache.judge, cache.identity)
+            found = collect(partial(judge.judge, language=language), distinct, cache, share)
+        may_fail -= sum(not verdict.label for verdict in found.values())
+        verdicts |= {pair: EXACT if pair.exact else found[pair.texts] for pair in group}
+    return [verdicts[pair] for pair in pairs]
+
+
+def _groups(pairs: Sequence[Pair], setting: str) -> dict[str, list[Pair]]:
+    groups: dict[str, list[Pair]] = {}
+    for pair in pairs:
+        groups.setdefault(language_of(pair, setting), []).append(pair)
+    return groups
+
+
+def _distinct(pairs: Sequence[Pair]) -> list[Texts]:
+    return list(dict.fromkeys(pair.texts for pair in pairs if not pair.exact))
 
 
 def _length(pair: Texts) -> int:

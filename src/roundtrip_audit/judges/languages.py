@@ -2,14 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import ceil
 from typing import TypedDict
 
+from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.files.notices import warn
 from roundtrip_audit.records import Pair, Verdict
 from roundtrip_audit.text.identification import (
     can_identify,
     identify,
+    identify_each,
     kin,
     language_name,
     sonar_code,
@@ -25,8 +28,25 @@ class Notice(TypedDict):
     advice: str
 
 
-def language_of(pair: Pair, setting: str) -> str:
-    return (pair.language and sonar_code(pair.language)) or setting
+def with_languages(pairs: Sequence[Pair], setting: str | None) -> list[Pair]:
+    """The pairs of one file, with the language that we identify wherever the user named none.
+
+    If all of those are in English, they stay as they are.
+    """
+    found = identify_each(pair.original for pair in pairs if not (setting or pair.language))
+    if set(found.values()) <= {ENGLISH}:
+        return list(pairs)
+    return [replace(pair, language=pair.language or found[pair.original]) for pair in pairs]
+
+
+def language_of(pair: Pair, setting: str | None = None) -> str:
+    return (pair.language and sonar_code(pair.language)) or setting or ENGLISH
+
+
+def shared_language(pairs: Sequence[Pair], setting: str) -> str:
+    """The language that all the pairs are in, or else the setting's."""
+    first, *others = {language_of(pair, setting) for pair in pairs}
+    return setting if others else first
 
 
 def translated(pairs: Sequence[Pair], setting: str) -> dict[Pair, Verdict]:

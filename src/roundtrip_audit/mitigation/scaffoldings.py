@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import exp
 
 from roundtrip_audit.gates.protocol import Score
+from roundtrip_audit.judges.languages import language_of
 from roundtrip_audit.records import Pair
 from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.words import claims
@@ -27,7 +28,7 @@ def grounding(candidates: Sequence[Pair]) -> Outcome:
     """Decode until an output has just the source's names and numbers, or take the nearest."""
     faults = []
     for pair in candidates:
-        alignment = Alignment(*pair.texts)
+        alignment = Alignment(*pair.texts, language_of(pair))
         faults.append(len(claims(alignment.lost + alignment.gained)))
         if not faults[-1]:
             break

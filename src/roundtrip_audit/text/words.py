@@ -238,12 +238,12 @@ def claims(among: Iterable[Word]) -> list[Word]:
     return [word for word in among if word.kind in ("name", "number")]
 
 
-def claims_in(answer: str, beyond: str) -> list[str]:
+def claims_in(answer: str, beyond: str, language: str = ENGLISH) -> list[str]:
     """List an answer's names and numbers that `beyond` lacks. A whole name is one claim."""
-    repeated = {word.key for word in words(beyond)}
+    repeated = {word.key for word in words(beyond, language)}
     last = None
     texts: list[str] = []
-    for word in claims(words(answer)):
+    for word in claims(words(answer, language)):
         if word.key in repeated:
             continue
         if last and last.kind == word.kind == "name" and answer[last.end : word.start] in " -":

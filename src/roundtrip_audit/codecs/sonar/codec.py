@@ -66,7 +66,10 @@ class SonarCodec:
             return None
         from roundtrip_audit.stats.intervals import share
 
-        sample, language = sorted(set(texts), key=digest)[:PRECISION_SAMPLE], self.config.language
+        sample, language = (
+            sorted(set(texts), key=digest)[:PRECISION_SAMPLE],
+            self.config.assumed_language,
+        )
         greedy = self.config.decoding.model_copy(update={"strategies": ["greedy"]})
 
         def returned(engine: "Engine") -> list[Decoded]:
@@ -80,10 +83,12 @@ class SonarCodec:
         return share([one.text != other.text for one, other in zip(ours, exact, strict=True)])
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        return self.engine.encode(texts, self.config.language)
+        return self.engine.encode(texts, self.config.assumed_language)
 
     def decode(self, texts: Sequence[str], vectors: Vectors) -> dict[str, list[Decoded]]:
-        return self.engine.decode(texts, vectors, self.config.language, self.config.decoding)
+        return self.engine.decode(
+            texts, vectors, self.config.assumed_language, self.config.decoding
+        )
 
     def decode_and_score(
         self, texts: Sequence[str], vectors: Vectors
@@ -92,7 +97,7 @@ class SonarCodec:
             return self.decode(texts, vectors), {}
         config, tokenizer = self.config, open_tokenizer(self.config)
         outputs, rated = self.engine.decode_and_rate(
-            texts, vectors, config.language, config.decoding
+            texts, vectors, config.assumed_language, config.decoding
         )
         known: KnownScores = {}
         for row, (tag, *ratings) in rated.items():
@@ -113,7 +118,7 @@ class SonarCodec:
     ) -> list[list[TokenScore]]:
         """Each text's scores, from the language tag on as in beam search; none if too long."""
         tokenizer = open_tokenizer(self.config)
-        prompt = EOS, tokenizer.language_id(self.config.language)
+        prompt = EOS, tokenizer.language_id(self.config.assumed_language)
         spelt = (tokenizer.ids([text])[0] if isinstance(text, str) else text for text in texts)
         sequences = [[*prompt, *ids, EOS] for ids in spelt]
         fitting = [at for at, ids in enumerate(sequences) if len(ids) <= DECODER_POSITIONS]

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from roundtrip_audit.config.judges import LOCAL_MODEL, JudgeSettings
+from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.errors import TooLong
 from roundtrip_audit.files.progress import Progress
 from roundtrip_audit.judges import VERSIONS
@@ -63,7 +64,7 @@ class LocalJudge:
                 progress.advance(len(batch))
         return Scale.of(list(known.values()), answers)
 
-    def identity(self) -> Json:
+    def identity(self, language: str = ENGLISH) -> Json:
         return {
             "backend": "local",
             "model": {self.name: self.revision},
@@ -71,7 +72,7 @@ class LocalJudge:
             "rubric": self.rubric.digest,
             "prompt": digest(self.turns, list(anchors().items())),
             "code": VERSIONS["local"],
-        }
+        } | ({} if language == ENGLISH else {"language": language})
 
     def describe(self, pairs: Sequence[Texts]) -> Json:
         return {
@@ -86,15 +87,17 @@ class LocalJudge:
         chat_tokenizer(self.name)
         return f"{self.name} at {self.revision[:7]}"
 
-    def judge(self, pairs: Sequence[Texts], cache: VerdictCache) -> Verdicts:
+    def judge(
+        self, pairs: Sequence[Texts], cache: VerdictCache, language: str = ENGLISH
+    ) -> Verdicts:
         scale = self.scale
-        for verdicts in self._in_batches(lambda pair: self._verdict(pair, scale), pairs):
+        for verdicts in self._in_batches(lambda pair: self._verdict(pair, scale, language), pairs):
             cache.save({pair: verdict for pair, verdict in verdicts.items() if verdict.label})
             yield from verdicts.items()
 
-    def ask(self, pair: Texts) -> tuple[Answers, dict[str, str]]:
+    def ask(self, pair: Texts, language: str = ENGLISH) -> tuple[Answers, dict[str, str]]:
         """Give the model's answers about a pair, and its choice of sub-category for each label."""
-        changes = prompt.changes_in(pair)
+        changes = prompt.changes_in(pair, language)
         asked = prompt.label_answers(changes)
         options = {
             label: list(dict.fromkeys([*category.subcategories, prompt.NO_SUBCATEGORY]))
@@ -116,9 +119,9 @@ class LocalJudge:
         }
         return Answers(labels, changes), named
 
-    def _verdict(self, pair: Texts, scale: Scale) -> Verdict:
+    def _verdict(self, pair: Texts, scale: Scale, language: str) -> Verdict:
         try:
-            answers, subcategories = self.ask(pair)
+            answers, subcategories = self.ask(pair, language)
         except TooLong as error:
             return Verdict(None, reason=str(error))
         score, changes = round(scale.probability(answers.doubt), 4), answers.changes

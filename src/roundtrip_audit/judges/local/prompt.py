@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.judges.rubric import Example, Rubric, shipped_rubrics
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, LABELS, Texts
 from roundtrip_audit.text.alignment import Alignment
@@ -84,9 +85,9 @@ def question(pair: Texts) -> str:
     return f"Original: {visible(pair.original)}\nReconstruction: {visible(pair.reconstruction)}"
 
 
-def changes_in(pair: Texts) -> list[str]:
+def changes_in(pair: Texts, language: str = ENGLISH) -> list[str]:
     """List each change of more than function words, as "old → new"."""
-    alignment = Alignment(*pair)
+    alignment = Alignment(*pair, language)
     changed = alignment.removed + alignment.inserted
     return list(dict.fromkeys(alignment.edits(w for w in changed if w.kind != "function")))
 

@@ -58,7 +58,7 @@ def verifier(config: Config) -> Iterator[Job]:
     training, study = config.verifier, "roundtrip" if config.pairs else "corpus"
 
     def settings() -> object:
-        if config.language != ENGLISH:
+        if config.assumed_language != ENGLISH:
             raise AuditError("The verifier's examples are planted by rules that know only English")
         labelled = files_fingerprint(training.labelled)
         examples = training.examples, labelled, sources_fingerprint(config), config.seed
@@ -136,6 +136,8 @@ def _gate_fingerprint(config: Config, gate: str, kind: str) -> list[object]:
     entry, adapter = usable_gate(gate, kind), config.verifier.adapter
     values = config.detectors.model_dump(include=set(entry.settings)).items()
     deciding = [model_fingerprint(v) if key.endswith("_model") else v for key, v in values]
+    if config.assumed_language != ENGLISH and entry.module not in ("measured", "reasoning", "own"):
+        deciding.append(config.language)
     if is_own(gate):
         deciding.append(fingerprint(gate))
     elif gate == "verifier" and adapter:
@@ -208,7 +210,7 @@ def _score_pairs(config: Config, name: str) -> None:
 
 
 def _train_verifier(config: Config) -> None:
-    from roundtrip_audit.corpus.sampling import split_sentences
+    from roundtrip_audit.corpus.splitting import split_sentences
     from roundtrip_audit.files.pairs import read_pairs
     from roundtrip_audit.gates.verifier.examples import make_examples
     from roundtrip_audit.gates.verifier.training import train_verifier

@@ -98,7 +98,11 @@ def arthurs(config: Config) -> Iterator[Job]:
 
     def settings(training: MerlinArthurSettings) -> object:
         unused = None if any(training.weights[1:]) else {"hidden_share"}
-        return [model_fingerprint(base), config.language, training.model_dump(exclude=unused)]
+        return [
+            model_fingerprint(base),
+            config.assumed_language,
+            training.model_dump(exclude=unused),
+        ]
 
     for name, training in config.grounding.arthurs.items():
         if training:
@@ -114,7 +118,7 @@ def certificates(config: Config) -> Iterator[Job]:
     """One job for each model, which certifies it on the held-out questions."""
     study = config.grounding
     hidden = study.merlin_arthur and study.merlin_arthur.hidden_share
-    deciding = config.language, hidden, config.analysis.resamples
+    deciding = config.assumed_language, hidden, config.analysis.resamples
     for name, training in study.arthurs.items():
         yield Job(
             f"certificate-{name}",
@@ -162,7 +166,7 @@ def _answer(config: Config) -> None:
     answerer, gate = open_answerer(config), open_gate(settings.gate, config, ANSWERS)
     first, second = (answer_four_ways(requests, answerer, gate, settings, n) for n in (0, 1))
     rows = (
-        {"scaffolding": name, "request": number} | mark(*marked)
+        {"scaffolding": name, "request": number} | mark(*marked, config.assumed_language)
         for name in first
         for number, marked in enumerate(zip(requests, first[name], second[name], strict=True))
     )

@@ -19,6 +19,7 @@ from roundtrip_audit.config.judges import (
     need_llm,
 )
 from roundtrip_audit.config.languages import ENGLISH
+from roundtrip_audit.config.loading import SECOND_NLI_MODELS
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import (
@@ -82,7 +83,7 @@ def second_judge(config: Config) -> Iterator[Job]:
                 "There is no second rater: `second_judge` is null, as it is by default "
                 "for the nli judge outside English"
             )
-        if _rater(config.judge, config.language) == _rater(rater, config.language):
+        if _rater(config.judge, config.assumed_language) == _rater(rater, config.assumed_language):
             raise AuditError(
                 "second_judge is the same rater as judge, so it could only agree. Give it "
                 "another model or, on a backend that reads it, another rubric; or set it to null."
@@ -92,6 +93,7 @@ def second_judge(config: Config) -> Iterator[Job]:
     def run() -> None:
         pairs = {pair.key: pair for pair in read_pairs_artifact(layout.pairs)}
         chosen = [pairs[row["key"]] for row in read_artifact(layout.subsample, "subsample")["rows"]]
+        chosen = [pair for pair in chosen if _is_a_second_opinion(config, rater, pair)]
         _write_labels(config, rater, chosen, layout.second_labels, warns=False)
 
     job = Job(
@@ -113,7 +115,7 @@ def planted(config: Config) -> Iterator[Job]:
     """Measure the judge's recall on errors that are planted in the run's own sentences."""
 
     def settings() -> object:
-        if config.judge.backend == "given" or config.language != ENGLISH:
+        if config.judge.backend == "given" or config.assumed_language != ENGLISH:
             raise AuditError(
                 "Planting errors needs English sentences, and a judge other than `given`"
             )
@@ -160,14 +162,14 @@ def _judge_fingerprint(config: Config, rater: JudgeSettings) -> list[object]:
             )
         return [rater.kind]
     common = [rater.kind, load_rubric(rater.rubric).digest]
+    language = [] if config.assumed_language == ENGLISH else [config.assumed_language]
     if rater.backend == "nli":
         fitted = rater.coefficients and files_fingerprint([str(rater.coefficients)])
         model = rater.model and model_fingerprint(rater.model)
-        language = [] if config.language == ENGLISH else [config.language]
         return [*common, model, rater.precision, fitted, *language]
     if rater.backend == "local":
         model = model_fingerprint(rater.model or LOCAL_MODEL)
-        return [*common, model, rater.precision, rater.max_failed_share]
+        return [*common, model, rater.precision, rater.max_failed_share, *language]
     if rater.backend in LLM_BACKENDS:
         return [*common, llm_fingerprint(rater), rater.batch_size]
     return [*common, fingerprint(rater.backend), shown_name(rater.backend), rater.max_failed_share]
@@ -179,7 +181,7 @@ def _check_rater(config: Config, role: str, rater: JudgeSettings, due: Due) -> N
         find_part(rater.backend, "judge")
     if rater.kind in ("own", "given"):
         return
-    opened = open_judge(rater, load_rubric(rater.rubric), "cpu", config.language)
+    opened = open_judge(rater, load_rubric(rater.rubric), "cpu", config.assumed_language)
     try:
         opened.probe()
     except AuditError as error:
@@ -208,7 +210,9 @@ def _download_rater(config: Config, rater: JudgeSettings) -> None:
         download_model(rater.model or LOCAL_MODEL)
     elif rater.backend == "nli":  # whose model depends on each pair's language
         pairs = read_given_pairs(config) if config.pairs else []
-        for language in {language_of(pair, config.language) for pair in pairs} or {config.language}:
+        for language in {language_of(pair, config.assumed_language) for pair in pairs} or {
+            config.assumed_language
+        }:
             for name in choose_blend(models_of(rater, language), rater.coefficients).models:
                 download_model(name)
 
@@ -223,7 +227,7 @@ def _label(
         config.device,
         _open_once,
         config.watch,
-        config.language,
+        config.assumed_language,
         warns,
     )
 
@@ -248,7 +252,7 @@ def _fill_cache(config: Config, shard: int) -> None:
     pairs = read_pairs_artifact(config.layout.pairs)
     _freeze_predictions(config, pairs)
     if shard == 0:
-        check_languages(pairs, config.language, translated(pairs, config.language))
+        check_languages(pairs, config.assumed_language, translated(pairs, config.assumed_language))
     distinct = list({pair.key: pair for pair in pairs if not pair.exact}.values())
     if share := share_of(distinct, shard, config.shards):
         _label(config, config.judge, share)
@@ -262,7 +266,9 @@ def _judge_planted_errors(config: Config) -> None:
 
     layout = config.layout
     own = read_pairs_artifact(layout.pairs)
-    sentences = [pair.original for pair in own if language_of(pair, config.language) == ENGLISH]
+    sentences = [
+        pair.original for pair in own if language_of(pair, config.assumed_language) == ENGLISH
+    ]
     planted = plant(sentences, PER_LABEL, config.seed)
     pairs = [
         make_pair(texts, id=texts.key, sentence=texts.key, condition=label, strategy=label)
@@ -315,6 +321,15 @@ def _sampled_before(config: Config, pairs: Sequence[Pair]) -> bool:
         strata = read_artifact(config.layout.calibration_keys, "calibration-keys")["strata"]
         return not {pair.key for pair in pairs}.isdisjoint(chain(*strata.values()))
     return False
+
+
+def _is_a_second_opinion(config: Config, rater: JudgeSettings, pair: Pair) -> bool:
+    """Whether a rater that suits the study's language also suits this pair's."""
+    language = language_of(pair, config.language)
+    if rater.backend != "nli" or language == config.assumed_language:
+        return True
+    unread = language != ENGLISH and rater.model in SECOND_NLI_MODELS
+    return not unread and _rater(config.judge, language) != _rater(rater, language)
 
 
 def _rater(settings: JudgeSettings, language: str) -> object:

@@ -5,6 +5,7 @@ from functools import partial
 
 from roundtrip_audit.codecs import codec_fingerprint, for_draw, open_for_draw, open_tokenizer
 from roundtrip_audit.config.gates import ROUND_TRIPS, scored_separately
+from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.files.artifacts import read_artifact, write_artifact, write_text
 from roundtrip_audit.mitigation.draws import new_draws
@@ -58,7 +59,7 @@ def mitigations(config: Config) -> Iterator[Job]:
         [layout.mitigations, layout.mitigations_markdown],
         after=["judge", *(each.name for each in candidates(config))],
         settings=lambda: [choosing.model_dump(), config.analysis.resamples, config.seed],
-        versions=[3],
+        versions=[3 if config.assumed_language == ENGLISH else 4],
         cheap=not scored_separately([choosing.gate]),
     )
     yield scoring_with(judging_with(job, config, "judge"), config, choosing.gate, ROUND_TRIPS)

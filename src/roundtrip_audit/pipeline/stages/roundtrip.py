@@ -8,16 +8,19 @@ from typing import Any
 from roundtrip_audit.codecs import codec_fingerprint, open_codec, open_tokenizer, samples_by_batch
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.transforms import TRUE_VECTOR, Transform
+from roundtrip_audit.corpus.language import need_language
+from roundtrip_audit.corpus.sources import one_text_a_row
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.files.artifacts import read_artifact, replacing, write_artifact
 from roundtrip_audit.files.hashing import file_sha256
 from roundtrip_audit.files.locate import locate
 from roundtrip_audit.files.own_code import is_own
+from roundtrip_audit.judges.languages import shared_language, with_languages
 from roundtrip_audit.pipeline.downloads import download_codec
 from roundtrip_audit.pipeline.job import Job, scattered
 from roundtrip_audit.pipeline.shards import shards_used, share_of
 from roundtrip_audit.pipeline.stages.sources import weights_needed
-from roundtrip_audit.records import Json, Sentence
+from roundtrip_audit.records import Json, Pair, Sentence
 
 VERSION, GIVEN_VECTORS_VERSION = 1, 2
 PACKAGES = ("roundtrip-audit", "torch", "transformers", "sonar-space", "fairseq2")
@@ -51,6 +54,7 @@ def round_trip_job(config: Config, slug: str) -> Job:
         parts=codec_parts(config),
         watch=config.watch,
         versions=[*versions, GIVEN_VECTORS_VERSION] if config.vectors else versions,
+        check=lambda due: _check_texts(config),
         downloads=[partial(download_codec, config)],
         loads_model=True,
         memory_mb=12000,  # for the encoder and the decoder together
@@ -70,6 +74,13 @@ def codec_parts(config: Config) -> list[str]:
 def need_one_codec(config: Config, who: str) -> None:
     if instead := "pairs" if config.pairs else "systems" if config.systems else None:
         raise AuditError(f"{who} one codec in place of `{instead}`")
+
+
+def _check_texts(config: Config) -> None:
+    """Stop if given texts are not in the language that is named, or that SONAR would be told."""
+    if config.given_texts and (config.language or config.codec == "sonar"):
+        texts = one_text_a_row(config.given_texts, config.text_columns)
+        need_language(texts, config.assumed_language, config.given_texts)
 
 
 def _settings(config: Config) -> object:
@@ -119,7 +130,11 @@ def _join_shards(config: Config) -> None:
     rows = (row for shard in shards for row in shard["rows"])
     found = {(row["condition"], row["sentence"]): row for row in rows}
     conditions = dict.fromkeys(condition for condition, _ in found)
-    pairs = [found[name, sentence["id"]] for name in conditions for sentence in corpus["rows"]]
+    pairs = [
+        Pair(**found[name, sentence["id"]]) for name in conditions for sentence in corpus["rows"]
+    ]
+    if config.given_texts and config.codec != "sonar":  # which alone is told a language
+        pairs = with_languages(pairs, config.language)
     write_artifact(layout.pairs, "pairs", pairs)
     fits = [Fit(*fit) for shard in shards for fit in shard.get("fits", ())]
     notices = []
@@ -131,7 +146,7 @@ def _join_shards(config: Config) -> None:
         layout.meta,
         "meta",
         codec=shards[0]["codec"],
-        language=config.language,
+        language=shared_language(pairs, config.assumed_language),
         decoding=config.decoding.model_dump(),
         corpus=corpus["account"],
         vectors=config.vectors and config.vectors.file.name,

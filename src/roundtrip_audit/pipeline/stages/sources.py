@@ -70,7 +70,7 @@ def corpus(config: Config) -> Iterator[Job]:
         tokenizer = first.codec_settings.tokenizer_fingerprint()
         if first.given_texts:
             return [tokenizer, files_fingerprint([first.given_texts]), *first.text_columns.values()]
-        drawing = first.corpus.model_dump(exclude={"sources"}), first.language, first.seed
+        drawing = first.corpus.model_dump(exclude={"sources"}), first.assumed_language, first.seed
         return [tokenizer, sources_fingerprint(first), drawing]
 
     yield Job(
@@ -104,7 +104,7 @@ def _write_corpus(config: Config) -> None:
     else:
         count = open_tokenizer(config).count
         sentences, account = draw_corpus(
-            config.corpus, config.language, config.seed, count, config.text_columns
+            config.corpus, config.assumed_language, config.seed, count, config.text_columns
         )
         notices = account.pop("notices")
         account |= config.corpus.model_dump() | {"seed": config.seed}
