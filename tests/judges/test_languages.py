@@ -249,3 +249,12 @@ def test_the_grounding_scaffolding_reads_numbers_in_the_pairs_language():
     said = "Die Fähre hat {} Plätze und verlässt den Hafen jeden Morgen."
     draws = pairs_of(*((said.format("1.000"), said.format(n)) for n in ("1", "1000")))
     assert grounding(with_languages(draws, None)).pair.id == "2"
+
+
+def test_naming_a_language_judges_the_pairs_again():
+    rows = [(GERMAN, GERMAN.replace("jeden", "nicht jeden"))]
+    settings = {"judge": {"model": SMALL}, "second_judge": None}
+    roundtrip_audit.audit(rows, **settings)
+    with pytest.warns(UserWarning, match="seem not to be in English"):
+        study = roundtrip_audit.audit(rows, language="eng_Latn", **settings)
+    assert study.results["judge"]["by_model"][0]["languages"] == ["eng_Latn"]

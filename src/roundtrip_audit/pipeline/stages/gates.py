@@ -32,7 +32,7 @@ from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.models.tuning.adapters import ADAPTER_FILES, read_adapter
 from roundtrip_audit.pipeline.downloads import download_codec, download_model
 from roundtrip_audit.pipeline.job import Due, Job
-from roundtrip_audit.pipeline.stages.judge import llm_fingerprint
+from roundtrip_audit.pipeline.stages.judge import language_fingerprint, llm_fingerprint
 from roundtrip_audit.pipeline.stages.roundtrip import codec_parts, need_one_codec
 from roundtrip_audit.pipeline.stages.sources import sources_fingerprint
 from roundtrip_audit.pipeline.subcategories import reading_settings
@@ -136,8 +136,8 @@ def _gate_fingerprint(config: Config, gate: str, kind: str) -> list[object]:
     entry, adapter = usable_gate(gate, kind), config.verifier.adapter
     values = config.detectors.model_dump(include=set(entry.settings)).items()
     deciding = [model_fingerprint(v) if key.endswith("_model") else v for key, v in values]
-    if config.assumed_language != ENGLISH and entry.module not in ("measured", "reasoning", "own"):
-        deciding.append(config.language)
+    if entry.module not in ("measured", "reasoning", "own"):
+        deciding += language_fingerprint(config, bool(config.pairs) and kind == ROUND_TRIPS)
     if is_own(gate):
         deciding.append(fingerprint(gate))
     elif gate == "verifier" and adapter:

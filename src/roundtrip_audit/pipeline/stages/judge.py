@@ -146,6 +146,12 @@ def judging_with(job: Job, config: Config, role: Literal["judge", "second_judge"
     return replace(job, loads_model=True, memory_mb=8000) if loads_model else job
 
 
+def language_fingerprint(config: Config, identified: bool) -> list[str | None]:
+    """The setting, unless it means English. Texts may be `identified` where it names none."""
+    language = config.language if identified else config.assumed_language
+    return [] if language == ENGLISH else [language]
+
+
 def llm_fingerprint(llm: JudgeSettings) -> Json:
     """The settings that change an LLM's reply, or what becomes of one that fails."""
     used = {"backend", "model", "reasoning_effort", "attempts", "max_failed_share"}
@@ -162,7 +168,7 @@ def _judge_fingerprint(config: Config, rater: JudgeSettings) -> list[object]:
             )
         return [rater.kind]
     common = [rater.kind, load_rubric(rater.rubric).digest]
-    language = [] if config.assumed_language == ENGLISH else [config.assumed_language]
+    language = language_fingerprint(config, identified=bool(config.pairs))
     if rater.backend == "nli":
         fitted = rater.coefficients and files_fingerprint([str(rater.coefficients)])
         model = rater.model and model_fingerprint(rater.model)
