@@ -80,6 +80,7 @@ class Sentence:
     source: str
     raw: str | None = None  # the text before punctuation was folded, if that changed it
     messy: str | None = None  # the filter rule that it breaks; only with the filter off
+    document: str | None = None  # the speech, country, file or row that it is from
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,7 @@ class Pair:
     parting_token: str | None = None  # likewise, and then how the decoder rated it
     parting_probability: float | None = None
     parting_rank: int | None = None
-    language: str | None = None  # as a pairs file's column gives it, in place of the setting
+    language: str | None = None  # as a pairs file's column gives it, or as we identified it
     document: str | None = None  # the pairs of one are not independent
     own_columns: dict[str, str] | None = field(default=None, hash=False)  # the file's other cells
     predates_causes: bool = False  # made by a release that recorded no `cause`

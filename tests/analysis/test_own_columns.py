@@ -125,7 +125,7 @@ def test_compare_allows_for_documents():
         found = compare(*sides, allowed_rise=0)
         assert found["conditions"]["all"]["p"] > 0.2 and not found["check"]["worse"]
         assert found["conditions"]["all"]["after"]["documents"] == 6
-    assert "allow for the 6 documents" in Path("after/results.md").read_text()
+    assert "in 6 documents" in Path("after/results.md").read_text()
     assert "korn1998" in Path("after/references.bib").read_text()
 
 
@@ -136,7 +136,6 @@ def test_documents_widen_intervals_and_are_recorded():
     plain = audit(table, **QUICK).results
     found = audit(table, columns={"document": "article"}, **QUICK).results
     assert plain["documents"]["count"] is None and found["documents"]["count"] == 6
-    assert "the corrected figures" in found["documents"]["not_allowed_for"]
     before, after = (each["conditions"]["b"]["rate"] for each in (plain, found))
     assert "documents" not in before and after["documents"] == 6
     assert before["value"] == after["value"] and before["high"] < 0.3 < 0.5 < after["high"]
@@ -165,7 +164,7 @@ class Copy:
         return ["".join(chr(int(code)) for code in vector).strip() for vector in vectors]
 
 
-def test_a_corpus_is_split_by_source_and_says_that_documents_are_unused():
+def test_a_corpus_is_split_by_source_and_its_files_are_documents():
     for name, count in (("Ada", 2), ("Bob", 3)):
         Path(f"{name}.txt").write_text("".join(f"{name} sold {n} maps.\n\n" for n in range(count)))
     corpus = {"sources": ["Ada.txt", "Bob.txt"], "bins": [[1, 9]], "per_bin": 5}
@@ -173,4 +172,4 @@ def test_a_corpus_is_split_by_source_and_says_that_documents_are_unused():
     result = audit(codec=Copy, corpus=corpus, by="source", **settings)
     groups = result.tables["by_column"]
     assert dict(zip(groups.group, groups.total, strict=True)) == {"Ada.txt": 2, "Bob.txt": 3}
-    assert "documents are not used" in result.results["documents"]["reason"]
+    assert result.results["documents"]["count"] == 2

@@ -238,8 +238,19 @@ def test_an_edit_moves_the_answers_half_as_far_again(tiny, monkeypatch):
         return math.log(kinds[0] / kinds[1])
 
     # With no listed change, the kinds come from one answer alone.
-    monkeypatch.setattr(prompt, "changes_in", lambda pair: [])
+    monkeypatch.setattr(prompt, "changes_in", lambda *pair: [])
     before, guided = log_odds(load_rubric("v2")), log_odds(edited)
     monkeypatch.setattr(prompt, "before_edits", lambda rubric: None)
     assert guided - before == pytest.approx(1.5 * (log_odds(edited) - before))
     assert guided != before
+
+
+def test_each_language_has_its_own_changes_and_verdicts(tiny, tmp_path):
+    texts = Texts("Er wohnt an der Schule.", "Er wohnt in der Schule.")
+    pairs = [
+        make_pair(texts, id=code, sentence=code, condition="c", strategy="c", language=code)
+        for code in ("de", "en")
+    ]
+    (german, english), _ = label_pairs(pairs, settings_of(tiny), tmp_path / "cache", "cpu")
+    assert german.words == ["an → in"]
+    assert english.words == []  # both are function words there

@@ -12,8 +12,8 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokeni
 from roundtrip_audit import check
 from roundtrip_audit.config.gates import ROUND_TRIPS
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.corpus.sampling import split_sentences
 from roundtrip_audit.corpus.sources import paragraphs
+from roundtrip_audit.corpus.splitting import split_sentences
 from roundtrip_audit.gates.protocol import Case
 from roundtrip_audit.gates.verifier import training
 from roundtrip_audit.gates.verifier.examples import make_examples

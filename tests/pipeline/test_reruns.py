@@ -37,6 +37,7 @@ TUNED = "arthur-fine-tuned arthur-merlin-arthur"
 CERTIFIED = "certificate-untrained certificate-fine-tuned certificate-merlin-arthur"
 NLI_GATES = "gate-consistency gate-entailment answer_gate-consistency"
 NLI_GATES += " answer_gate-contradiction answer_gate-entailment"
+READERS = "answers answer_gate-words answer_gate-reader answer_gate-verifier"
 # Each setting: its study, a new value, and the first jobs to rerun. Those after them rerun too.
 CHANGES = [
     ("out", "default", "elsewhere", ""),
@@ -46,7 +47,7 @@ CHANGES = [
     ("shards", "small", 9, ""),
     ("shards", "seq2seq", 2, ""),
     ("shards", "translation", 2, "roundtrip"),  # it samples by batch
-    ("language", "llm", "deu_Latn", f"corpus {TUNED} {CERTIFIED}"),
+    ("language", "llm", "deu_Latn", f"corpus {TUNED} {CERTIFIED} {NLI_GATES} {READERS}"),
     ("pairs", "greedy", "pairs.jsonl", "roundtrip verifier"),
     (
         "pairs",

@@ -34,7 +34,7 @@ def test_its_targets_and_the_rules_that_can_be_forced(release):
 
 def test_its_settings_and_their_defaults(release):
     released = load_config(overrides=surface(release)["settings"])
-    assert released == load_config(overrides=DEFAULTS_THEN[release])
+    assert released == load_config(overrides=DEFAULTS_THEN[release] | {"language": "eng_Latn"})
 
 
 def test_its_python_signatures(release):

@@ -40,6 +40,7 @@ CHEAP_IN_UNRUN_STUDY = {
 ALIGNED_AGAIN = ["*gate_words", "mitigations"]
 # In `vectors`, the answers are verified by that gate, and the LLM's replies come from the cache.
 ALIGNED_IN = {"default": ["*judge"], "translation": ["judge"], "vectors": ["answers"]}
+ALIGNED_IN["pairs"] = ["gate_verifier"]  # which now leaves out the pairs that are not in English
 # Answers are checked for refusals, and `vectors` gained a condition.
 IMPROVED_SINCE_5FA946B = {
     "default": ["answers", "answer_gate_*"],

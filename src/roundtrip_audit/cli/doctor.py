@@ -46,9 +46,9 @@ def examine(config: Config) -> Iterator[Finding]:
         yield from _codec(system.codec_settings, system)
     yield _disk(config.out, MODELS_AND_RESULTS_GB, "change `out`")
     mend = "Mend that, or choose another `backend`; docs/judges.md has recipes."
-    yield _attempt("judge", lambda: _judge(config.judge, config.language), mend)
+    yield _attempt("judge", lambda: _judge(config.judge, config.assumed_language), mend)
     if second := config.second_judge:
-        yield _attempt("second judge", lambda: _judge(second, config.language), mend)
+        yield _attempt("second judge", lambda: _judge(second, config.assumed_language), mend)
 
 
 @singledispatch

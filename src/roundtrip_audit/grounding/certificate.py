@@ -29,7 +29,7 @@ def certify(
         base, seen = record["base"], set(record["sources"])
     unseen = [request for request in requests if digest(request.context) not in seen]
     model = LanguageModel(base, config.device, adapter=adapter)
-    items = usable_items(unseen, model, config.language)
+    items = usable_items(unseen, model, config.assumed_language)
     views = [item.prompt() for item in items], *provers(model, items, settings.hidden_share)
     answers = ([reply.text for reply in model.generate(view, MAX_ANSWER_TOKENS)] for view in views)
     rows = [_row(item, texts) for item, *texts in zip(items, *answers, strict=True)]

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.studies import MerlinArthurSettings
-from roundtrip_audit.corpus.sampling import split_sentences
+from roundtrip_audit.corpus.splitting import split_sentences
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.grounding.questions import Request
 from roundtrip_audit.models.answering import MAX_ANSWER_TOKENS, reading_prompt
@@ -72,7 +72,7 @@ def train_arthur(
 ) -> None:
     base, weights, seed = config.grounding.model, settings.weights, config.seed
     model = lora.load_for_training(base, config.device)
-    items = usable_items(requests, model, config.language)
+    items = usable_items(requests, model, config.assumed_language)
     if not items:
         raise AuditError(
             "No training question has an answer and a context of two sentences or more that fits "

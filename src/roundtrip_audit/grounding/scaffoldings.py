@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.config.studies import GroundingSettings
-from roundtrip_audit.corpus.sampling import split_sentences
+from roundtrip_audit.corpus.splitting import split_sentences
 from roundtrip_audit.gates.protocol import Case, Gate
 from roundtrip_audit.grounding.questions import Request
 from roundtrip_audit.models.answering import Answer, Answerer
@@ -35,12 +35,12 @@ def answer_four_ways(
     }
 
 
-def mark(request: Request, answer: Answer, again: Answer) -> Json:
+def mark(request: Request, answer: Answer, again: Answer, language: str = ENGLISH) -> Json:
     withheld = _withholds(answer, request)
     hit = any(correct(answer.text, reference) for reference in request.references)
     # Beside a right answer, a further detail from the context is no fabrication.
     grounds = [*request.references, *([request.context] if hit else [])]
-    made = [] if withheld else claims_in(answer.text, beyond=request.question)
+    made = [] if withheld else claims_in(answer.text, request.question, language)
     wrong = [c for c in made if not any(holds(ground, c) for ground in grounds)]
     if not withheld and (not made or not (hit or wrong)):  # the answer as a whole is the claim
         made, wrong = [answer.text], [] if hit else [answer.text]

@@ -1,6 +1,7 @@
 """Running the four scaffoldings, and judging what they return."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -14,6 +15,7 @@ from roundtrip_audit.gates import open_gate
 from roundtrip_audit.gates.measured import MEASURES
 from roundtrip_audit.gates.protocol import Case, Gate, Score
 from roundtrip_audit.judges.labelling import label_pairs
+from roundtrip_audit.judges.languages import language_of
 from roundtrip_audit.mitigation import scaffoldings
 from roundtrip_audit.mitigation.draws import STUDY, candidate_draws
 from roundtrip_audit.mitigation.scaffoldings import Outcome
@@ -56,7 +58,7 @@ def write_results(config: Config) -> Json:
         config.cache_path,
         config.device,
         watch=config.watch,
-        language=config.language,
+        language=config.assumed_language,
     )
     labels = dict(zip(returned, verdicts, strict=True))
     rows = [
@@ -86,7 +88,10 @@ def _candidates(config: Config, repeat: int) -> list[tuple[Pair, ...]]:
         study if name == STUDY else read_pairs_artifact(layout.candidates(name))
         for name in candidate_draws(config, repeat)
     ]
-    return list(zip(*draws, strict=True))
+    return [
+        tuple(replace(pair, language=language_of(own, config.language)) for pair in decodes)
+        for own, *decodes in zip(study, *draws, strict=True)
+    ]
 
 
 def _scores(pairs: list[Pair], gate: Gate, name: str) -> dict[Pair, Score]:
@@ -101,7 +106,7 @@ def _scores(pairs: list[Pair], gate: Gate, name: str) -> dict[Pair, Score]:
 def _row(outcome: Outcome, again: Outcome, verdict: Verdict | None, config: Config) -> Json:
     source, label = outcome.decoded[0], verdict and verdict.label
     text, other = (run.pair and run.pair.reconstruction for run in (outcome, again))
-    alignment = Alignment(source.original, text or "")
+    alignment = Alignment(source.original, text or "", language_of(source))
     widths = {"beam": config.decoding.beam_size}
     written = sum((p.output_tokens or 0) * widths.get(p.strategy, 1) for p in outcome.decoded)
     return {

@@ -81,14 +81,14 @@ def _recipe(stage: str, part: str, config: Config) -> tuple[Any, ...]:
             drawing = config.corpus.model_dump(exclude={"sources"})
             texts = files([config.vectors.texts]) if config.vectors else [sources(), drawing, seed]
             if config.codec == "translation":
-                return [], "", texts, config.language, config.translation.forward_model
-            return [], "", texts, config.language, weights() and weights()["tokenizer"]
+                return [], "", texts, config.assumed_language, config.translation.forward_model
+            return [], "", texts, config.assumed_language, weights() and weights()["tokenizer"]
         case "roundtrip" if config.pairs:
             if any(
                 b",tokens,length,key" in file.read_bytes() for file in locate(str(config.pairs))
             ):
                 raise AuditError("that release misread its own tables/pairs.csv")
-            return [], "pairs", files([str(config.pairs)]), config.language
+            return [], "pairs", files([str(config.pairs)]), config.assumed_language
         case "roundtrip":
             running = sonar.model_dump(include={"engine", "precision", "batch_size"})
             codec = (
@@ -128,7 +128,11 @@ def _recipe(stage: str, part: str, config: Config) -> tuple[Any, ...]:
             return gated(qa.gate, ["questions"], "answer_verifier", answerer, limits)
         case "arthur":
             recipe = qa.arthurs[part]
-            return ["questions"], "", (qa.model, config.language, recipe and recipe.model_dump())
+            return (
+                ["questions"],
+                "",
+                (qa.model, config.assumed_language, recipe and recipe.model_dump()),
+            )
         case "certificate" if qa.merlin_arthur:
             return [f"arthur-{part}"], "", qa.merlin_arthur.hidden_share, config.analysis.resamples
     raise AuditError(f"{stage} is cheap, so it is simply run again")

@@ -64,7 +64,7 @@ class SonarCodec:
         """The share of a sample whose greedy text this precision changes."""
         if self.precision == "fp32":
             return None
-        from roundtrip_audit.stats.intervals import share
+        from roundtrip_audit.stats.intervals import simple_share
 
         sample, language = (
             sorted(set(texts), key=digest)[:PRECISION_SAMPLE],
@@ -80,7 +80,9 @@ class SonarCodec:
         ours = returned(self.engine)
         with keeping_models():  # so that those in fp32 are not kept beyond this
             exact = returned(self._engine_in())
-        return share([one.text != other.text for one, other in zip(ours, exact, strict=True)])
+        return simple_share(
+            [one.text != other.text for one, other in zip(ours, exact, strict=True)]
+        )
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         return self.engine.encode(texts, self.config.assumed_language)

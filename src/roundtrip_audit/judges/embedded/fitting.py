@@ -69,11 +69,13 @@ def fit_files(files: Sequence[str], to: Path, config: Config, description: str |
     if to.exists() and not _holds_coefficients(to):
         raise AuditError(f"{to} exists, and holds no coefficients; give `--to` another name")
     rows = read_labelled(files, config)
-    models = models_of(config.judge, config.language)
+    models = models_of(config.judge, config.assumed_language)
     priority = load_rubric(config.judge.rubric).priority
     pairs = [make_pair(texts, id="", sentence="", condition="", strategy="") for texts, *_ in rows]
-    check_languages(pairs, config.language, {})
-    examples = examine(rows, Reader(models, config.judge.precision, config.device), config.language)
+    check_languages(pairs, config.assumed_language, {})
+    examples = examine(
+        rows, Reader(models, config.judge.precision, config.device), config.assumed_language
+    )
     subsets: dict[str, list[tuple[Example, Verdict]]] = {}
     for example, blend in zip(examples, cross_validate(examples, models), strict=True):
         verdict = example.verdict(blend, priority)

@@ -270,7 +270,7 @@ def _judge_planted_errors(config: Config) -> None:
     from roundtrip_audit.checking.planting import plant
     from roundtrip_audit.files.pairs import make_pair
     from roundtrip_audit.report.markdown import render
-    from roundtrip_audit.stats.intervals import share
+    from roundtrip_audit.stats.intervals import simple_share
 
     layout = config.layout
     own = read_pairs_artifact(layout.pairs)
@@ -292,8 +292,8 @@ def _judge_planted_errors(config: Config) -> None:
         given = [row["label"] for row in rows if row["planted"] == label]
         judged = [answer for answer in given if answer]
         recall[label] = {
-            "flagged": share([answer != FAITHFUL for answer in judged], NONE_PLANTED),
-            "named": share([answer == label for answer in judged], NONE_PLANTED),
+            "flagged": simple_share([answer != FAITHFUL for answer in judged], NONE_PLANTED),
+            "named": simple_share([answer == label for answer in judged], NONE_PLANTED),
             "failed": len(given) - len(judged),
         }
     write_artifact(layout.planted, "planted", rows, judge=judge, recall=recall)

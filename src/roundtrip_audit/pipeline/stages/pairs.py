@@ -14,6 +14,7 @@ from roundtrip_audit.files.locate import locate
 from roundtrip_audit.files.mishaps import Mishap, Report, refuse_spoilt, warn_of
 from roundtrip_audit.files.notices import kept_notices
 from roundtrip_audit.files.rows import plain_heading
+from roundtrip_audit.judges.languages import shared_language, with_languages
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.job import Job
 from roundtrip_audit.pipeline.stages.roundtrip import NEEDS_A_DECODER, round_trip_job
@@ -30,7 +31,7 @@ def roundtrip(config: Config) -> Iterator[Job]:
     outputs = [config.layout.pairs, config.layout.meta]
     if config.pairs:
         run, settings = partial(_import_pairs, config), partial(_import_settings, config)
-        quotes = [_sources(config), config.by, config.score_spoilt_input]
+        quotes = [_sources(config), config.by, config.score_spoilt_input, config.language]
         yield job(run, outputs, settings=settings, quotes=quotes, cheap=True)
     elif config.systems:
         after, names = [each.name for each in systems(config)], list(config.systems)
@@ -43,7 +44,11 @@ def _import_settings(config: Config) -> object:
     if config.vectors or config.every_transform:
         raise AuditError(NEEDS_A_DECODER)
     tables = [config.pairs] if isinstance(config.pairs, str) else []
-    return [files_fingerprint(_sources(config)), config.language, *reading_settings(config, tables)]
+    return [
+        files_fingerprint(_sources(config)),
+        config.assumed_language,
+        *reading_settings(config, tables),
+    ]
 
 
 def read_given_pairs(config: Config, report: Report = warn_of) -> list[Pair]:
@@ -52,9 +57,11 @@ def read_given_pairs(config: Config, report: Report = warn_of) -> list[Pair]:
 
     if isinstance(config.pairs, str):
         parents = load_rubric(config.judge.rubric).parents
-        return read_pairs(config.pairs, parents, config.columns, report)
-    original, reconstruction = _sources(config)
-    return read_aligned_pairs(original, reconstruction, report)
+        pairs = read_pairs(config.pairs, parents, config.columns, report)
+    else:
+        original, reconstruction = _sources(config)
+        pairs = read_aligned_pairs(original, reconstruction, report)
+    return with_languages(pairs, config.language)
 
 
 def _import_pairs(config: Config) -> None:
@@ -86,7 +93,7 @@ def _import_pairs(config: Config) -> None:
             "settings": {},
             "unit": "tokens",
         },
-        language=config.language,
+        language=shared_language(pairs, config.assumed_language),
         decoding=None,
         corpus=None,
         vectors=None,

@@ -145,7 +145,7 @@ def _join_shards(config: Config) -> None:
     write_artifact(
         layout.meta,
         "meta",
-        codec=shards[0]["codec"],
+        codec={"unit": "tokens"} | shards[0]["codec"],
         language=shared_language(pairs, config.assumed_language),
         decoding=config.decoding.model_dump(),
         corpus=corpus["account"],
