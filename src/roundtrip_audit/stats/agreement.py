@@ -1,6 +1,6 @@
 """How far two raters agree."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -103,7 +103,7 @@ def _bootstrap(
     statistic: Statistic,
     cells: NDArray[np.int_],
     labels: int,
-    unseen_cells: list[tuple[int, ...]],
+    unseen_cells: Sequence[tuple[int, ...]],
     design: Design,
     resamples: int,
     seed: int,
@@ -123,8 +123,8 @@ def _bootstrap(
     counts = np.array([_table(cells, 1.0 * (weight == level), labels) for level in levels])
     drawn = np.tensordot(rng.gamma(counts * worth, size=(resamples, *counts.shape)), levels, (1, 0))
     limits, unseen = np.stack([drawn, drawn], axis=1), rng.exponential(levels.max(), resamples)
-    for end, cell in enumerate(unseen_cells):
-        limits[:, end, *cell] += unseen
+    for limit, cell in zip(np.moveaxis(limits, 0, -1), unseen_cells, strict=True):
+        limit[cell] += unseen
     return bootstrapped(value, statistic(limits))
 
 

@@ -3,7 +3,7 @@
 Every estimate takes a `Design`, and none looks for documents or missing labels by itself.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf, sqrt
 
@@ -73,7 +73,7 @@ class Design:
         exact = self.rows.get("exact")
         varying = weight if exact is None else weight[~exact[residuals.index].to_numpy(bool)]
         unequal = max(_mean_weight(weight, weight * values**2), _mean_weight(varying, varying))
-        return DesignEffect(**vars(clustered) | {"ratio": clustered.ratio * unequal})
+        return replace(clustered, ratio=clustered.ratio * unequal)
 
     def clustering(self, influence: pd.Series) -> DesignEffect:
         """The effect of documents alone on an estimate, from each row's part in its error."""
