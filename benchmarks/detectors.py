@@ -17,11 +17,11 @@ from sklearn.metrics import roc_auc_score
 
 from roundtrip_audit.config.gates import ANSWERS, GATES, ROUND_TRIPS
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.files.pairs import read_pairs
-from roundtrip_audit.files.question_files import read_questions
-from roundtrip_audit.files.rows import MissingColumns
 from roundtrip_audit.gates import open_gate
 from roundtrip_audit.gates.protocol import Case
+from roundtrip_audit.readers.pairs import read_pairs
+from roundtrip_audit.readers.questions import read_questions
+from roundtrip_audit.readers.rows import MissingColumns
 from roundtrip_audit.stats.intervals import simple_share
 
 

@@ -20,8 +20,8 @@ from sklearn import metrics
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.rubric import Rubric, load_rubric
-from roundtrip_audit.models.cache import IN_MEMORY, VerdictCache, collect
 from roundtrip_audit.records import FAITHFUL, Texts
+from roundtrip_audit.store.verdicts import IN_MEMORY, VerdictCache, collect
 
 RESAMPLES = 2000
 

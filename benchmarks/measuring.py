@@ -10,7 +10,7 @@ import tarfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from roundtrip_audit.files.artifacts import write_artifact
+from roundtrip_audit.store.artifacts import write_artifact
 
 FOLDER = Path("out/benchmarks")
 ROOT = Path(__file__).resolve().parents[1]

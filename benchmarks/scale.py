@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 from measuring import report
 
+from roundtrip_audit.config.sonar_files import FILES
 from roundtrip_audit.corpus.sources import paragraphs
 from roundtrip_audit.corpus.splitting import split_sentences
-from roundtrip_audit.files.sonar_files import FILES
 from roundtrip_audit.records import FABRICATIONS
 from support.small_sonar import train_tokenizer
 

@@ -14,7 +14,7 @@ from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder
 from roundtrip_audit.codecs.sonar.reference import ReferenceEngine
 from roundtrip_audit.codecs.sonar.tokenizer import EOS
 from roundtrip_audit.config.languages import ENGLISH
-from roundtrip_audit.files.sonar_files import weight_paths
+from roundtrip_audit.config.sonar_files import weight_paths
 from roundtrip_audit.models.loading import DTYPES
 
 DEVICE = torch.device(os.environ.get("DEVICE", "cpu"))

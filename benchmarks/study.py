@@ -19,7 +19,7 @@ import pandas as pd
 import synthetic_sonar
 from measuring import ROOT, apart, hardware, release_from_git, report
 
-from roundtrip_audit.files.hashing import folder_digest
+from roundtrip_audit.store.hashing import folder_digest
 
 DEVICE = os.environ.get("DEVICE", "cpu")
 COMMAND = Path(sys.executable).with_name("roundtrip-audit")

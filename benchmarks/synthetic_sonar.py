@@ -16,9 +16,9 @@ from sentencepiece import sentencepiece_model_pb2
 
 from roundtrip_audit.codecs.sonar.tokenizer import SonarTokenizer
 from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.config.sonar_files import FILES
 from roundtrip_audit.corpus.sampling import draw_corpus
 from roundtrip_audit.corpus.sources import paragraphs
-from roundtrip_audit.files.sonar_files import FILES
 from support import small_sonar
 
 CHECKPOINT = FOLDER / "checkpoint"

@@ -20,7 +20,6 @@ from learning import PRIORITY, train, train_adapter
 from safetensors.torch import save_file
 
 from roundtrip_audit.config.judges import MULTILINGUAL_MODEL
-from roundtrip_audit.files.artifacts import write_artifact
 from roundtrip_audit.judges.embedded import fitting
 from roundtrip_audit.judges.embedded.adapter import Adapter
 from roundtrip_audit.judges.embedded.blend import (
@@ -34,6 +33,7 @@ from roundtrip_audit.judges.embedded.blend import (
 from roundtrip_audit.records import FAITHFUL
 from roundtrip_audit.stats.blending import fit_logistic
 from roundtrip_audit.stats.intervals import simple_share
+from roundtrip_audit.store.artifacts import write_artifact
 from roundtrip_audit.text.alignment import EXACT
 
 # Blending in every signal of the words did worse, since those learn one set's quirks.

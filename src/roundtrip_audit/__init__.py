@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 from roundtrip_audit.errors import AuditError
 
 if TYPE_CHECKING:
-    from roundtrip_audit.api import Audit, audit, check, guard, judge, load
-    from roundtrip_audit.comparing import compare
+    from roundtrip_audit.api import Audit, audit, check, compare, guard, judge, load
 
 __all__ = ["Audit", "AuditError", "audit", "check", "compare", "guard", "judge", "load"]
 
@@ -15,6 +14,6 @@ def __getattr__(name: str) -> Any:
     """Import pandas only for those who use the API, so that the command line starts quickly."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from roundtrip_audit import api, comparing
+    from roundtrip_audit import api
 
-    return getattr(comparing if name == "compare" else api, name)
+    return getattr(api, name)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
@@ -13,20 +14,13 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from roundtrip_audit.analysis.labelled import read_finished
+from roundtrip_audit.analysis.run_comparison import Run, compare_runs
 from roundtrip_audit.config.gates import ANSWERS, settings_used_by
 from roundtrip_audit.config.judges import LLM_BACKENDS, JudgeSettings
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact, write_text
-from roundtrip_audit.files.hashing import files_fingerprint, model_fingerprint
-from roundtrip_audit.files.notices import kept_notices, quiet
-from roundtrip_audit.files.own_code import current_code, is_own, with_names
-from roundtrip_audit.files.pairs import read_own_columns, read_pairs, read_unlabelled_pairs
-from roundtrip_audit.files.passages import join_passages
-from roundtrip_audit.files.text import check_characters
-from roundtrip_audit.files.usage import watched
 from roundtrip_audit.gates import open_gate
 from roundtrip_audit.gates.applying import check_file
 from roundtrip_audit.gates.protocol import Case, Gate
@@ -35,12 +29,21 @@ from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.protocol import Judge
 from roundtrip_audit.judges.rubric import Rubric, load_rubric
-from roundtrip_audit.models.cache import IN_MEMORY
 from roundtrip_audit.models.tuning.adapters import RECORD
+from roundtrip_audit.notices import kept_notices, quiet
 from roundtrip_audit.pipeline.runner import finished_study
+from roundtrip_audit.plugins.parts import current_code, is_own, with_names
+from roundtrip_audit.plugins.usage import watched
+from roundtrip_audit.readers.locate import files_fingerprint
+from roundtrip_audit.readers.pairs import read_own_columns, read_pairs, read_unlabelled_pairs
+from roundtrip_audit.readers.passages import join_passages
+from roundtrip_audit.readers.text import check_characters
 from roundtrip_audit.records import Texts, digest
 from roundtrip_audit.report.tables import flat_tables, pair_table
 from roundtrip_audit.stats.table import with_substituted
+from roundtrip_audit.store.artifacts import read_artifact, write_text
+from roundtrip_audit.store.hashing import model_fingerprint
+from roundtrip_audit.store.verdicts import IN_MEMORY
 from roundtrip_audit.text.refusals import declines
 
 OwnPart = Callable[..., Any]
@@ -101,6 +104,24 @@ def load(out: str | Path = "out") -> Audit:
     if layout.marks.exists():
         table = with_substituted(table, read_artifact(layout.marks, "marks")["substituted"])
     return Audit(pair_table(table), flat_tables(results), results)
+
+
+def compare(
+    before: Audit | str | Path, after: Audit | str | Path, *, allowed_rise: float | None = None
+) -> dict[str, Any]:
+    """What `roundtrip-audit compare --json` prints, for output folders or `Audit`s.
+
+    With `allowed_rise`, in percentage points, `["check"]["worse"]` lists the larger rises.
+    """
+    return compare_runs(_compared(before), _compared(after), allowed_rise)
+
+
+def _compared(given: object) -> Path | Run:
+    if isinstance(given, Audit):  # whose folder a later run may have written over
+        return Run(given.pairs, given.results["judge"], given.results)
+    if not isinstance(given, str | PathLike):
+        raise AuditError(f"Give an output folder or an Audit, not a {type(given).__name__}")
+    return Path(given).expanduser()
 
 
 def check(

@@ -17,10 +17,10 @@ from roundtrip_audit.analysis.run_comparison import compare_runs
 from roundtrip_audit.checking.label_ledger import judge_event, older_than
 from roundtrip_audit.checking.sample import draw_sample
 from roundtrip_audit.config.paths import Layout
-from roundtrip_audit.files.artifacts import write_artifact
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.archive import recompute
 from roundtrip_audit.report.markdown import render
+from roundtrip_audit.store.artifacts import write_artifact
 from support.project import write_jsonl
 from support.servers import completion
 

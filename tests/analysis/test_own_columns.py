@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from roundtrip_audit import AuditError, audit, compare
-from roundtrip_audit.files.pairs import read_pairs
+from roundtrip_audit.readers.pairs import read_pairs
 
 QUICK = {"judge": {"backend": "given"}, "second_judge": None, "analysis": {"resamples": 100}}
 

@@ -9,7 +9,7 @@ import pytest
 from roundtrip_audit.analysis.causes import with_revised_causes
 from roundtrip_audit.codecs.protocol import Decoded, TokenScore
 from roundtrip_audit.codecs.round_trip import Trip, with_causes
-from roundtrip_audit.files.pairs import make_pair
+from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.records import Texts
 
 ORIGINAL = "a b c"

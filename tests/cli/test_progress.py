@@ -6,9 +6,9 @@ import pytest
 
 from roundtrip_audit.cli.stages import Attempt, Stage, gather
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.files.notices import quiet
-from roundtrip_audit.files.progress import Progress, Status, reporting_to, rough
+from roundtrip_audit.notices import quiet
 from roundtrip_audit.pipeline.plan import Plan
+from roundtrip_audit.progress import Progress, Status, reporting_to, rough
 
 
 class Clock:

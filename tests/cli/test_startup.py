@@ -8,8 +8,8 @@ import pytest
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.models.cache import VerdictCache
 from roundtrip_audit.records import Texts, Verdict
+from roundtrip_audit.store.verdicts import VerdictCache
 from support.project import Project, write_jsonl
 
 ROWS = [
@@ -36,7 +36,7 @@ def imports(log):
 
 def stage_imports(project, *words):
     found = imports(project.command("stage", *words).stderr)
-    assert "roundtrip_audit.pipeline.stages" in found
+    assert "roundtrip_audit.stages" in found
     return found
 
 

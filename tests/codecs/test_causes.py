@@ -15,8 +15,8 @@ from roundtrip_audit.codecs.protocol import Decoded, TokenScore
 from roundtrip_audit.codecs.round_trip import Trip, with_causes
 from roundtrip_audit.codecs.transforms import add_noise
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.files.pairs import make_pair
 from roundtrip_audit.pipeline.runner import run_stage
+from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.records import CAUSE_FIELDS, Texts
 from support.project import Project
 from support.small_sonar import pipelines, sentences

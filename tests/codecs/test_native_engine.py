@@ -16,7 +16,7 @@ from roundtrip_audit.codecs.sonar.native.engine import NativeEngine
 from roundtrip_audit.codecs.sonar.native.sampling import nuclei, nucleus
 from roundtrip_audit.codecs.sonar.reference import ReferenceEngine
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.files.sonar_files import weight_paths
+from roundtrip_audit.config.sonar_files import weight_paths
 from roundtrip_audit.models.int8 import has_onednn
 from support.small_sonar import pipelines, sentences
 

@@ -12,10 +12,10 @@ import torch
 from roundtrip_audit.cli.doctor import examine
 from roundtrip_audit.codecs import open_codec
 from roundtrip_audit.codecs.sonar import known_answers, weights
+from roundtrip_audit.config import sonar_files
 from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.config.sonar_files import FILES
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files import sonar_files
-from roundtrip_audit.files.sonar_files import FILES
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.pipeline.runner import run_stage
 from support.servers import serve

@@ -19,10 +19,10 @@ from roundtrip_audit.codecs.sonar.native import beam, engine, generation, layers
 from roundtrip_audit.codecs.sonar.native.engine import NativeEngine
 from roundtrip_audit.codecs.sonar.native.layers import Linear
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.files.artifacts import read_artifact, write_artifact
-from roundtrip_audit.files.sonar_files import weight_paths
+from roundtrip_audit.config.sonar_files import weight_paths
 from roundtrip_audit.models.devices import CPU, Placement
 from roundtrip_audit.pipeline.runner import run_stage
+from roundtrip_audit.store.artifacts import read_artifact, write_artifact
 from support.small_sonar import pipelines, sentences
 
 META = torch.device("meta")

@@ -14,10 +14,10 @@ from roundtrip_audit.codecs.sonar.native import model
 from roundtrip_audit.codecs.transforms import add_noise
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.vectors import read_vectors
 from roundtrip_audit.models import devices
 from roundtrip_audit.pipeline import shards
 from roundtrip_audit.pipeline.runner import run_stage
+from roundtrip_audit.readers.vectors import read_vectors
 from support.project import Project
 from support.small_sonar import pipelines, sentences
 

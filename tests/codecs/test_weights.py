@@ -10,14 +10,14 @@ import pytest
 import torch
 
 from roundtrip_audit.codecs.sonar import engines, known_answers, weights
+from roundtrip_audit.codecs.sonar.download import download
 from roundtrip_audit.codecs.sonar.native import layers
 from roundtrip_audit.codecs.sonar.reference import ReferenceEngine
 from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.config.sonar_files import FILES
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact
-from roundtrip_audit.files.download import download
-from roundtrip_audit.files.sonar_files import FILES
 from roundtrip_audit.pipeline.runner import run_stage
+from roundtrip_audit.store.artifacts import read_artifact
 from support.project import Project
 from support.servers import serve
 from support.small_sonar import pipelines, sentences

@@ -11,7 +11,7 @@ from roundtrip_audit.corpus.filters import broken_rule
 from roundtrip_audit.corpus.sampling import draw_corpus
 from roundtrip_audit.corpus.splitting import split_sentences
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_pairs_artifact
+from roundtrip_audit.store.artifacts import read_pairs_artifact
 from support.project import ROOT
 
 GERMAN = [f"Die Fähre verlässt den Hafen heute um {hour} Uhr." for hour in range(6)]

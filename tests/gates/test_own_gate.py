@@ -12,11 +12,11 @@ from roundtrip_audit.analysis.labelled import read_labelled
 from roundtrip_audit.analysis.people import People
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import OwnCodeError
-from roundtrip_audit.files.artifacts import write_artifact
 from roundtrip_audit.gates.scores import measured_gates, read_scored
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.pipeline.preflight import check_ahead
 from roundtrip_audit.pipeline.runner import run_stage
+from roundtrip_audit.store.artifacts import write_artifact
 from support.project import ROOT, Project, write_jsonl
 from support.servers import completion
 

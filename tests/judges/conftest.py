@@ -1,9 +1,9 @@
 import pytest
 
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.files.pairs import make_pair
 from roundtrip_audit.judges.labelling import label_pairs
-from roundtrip_audit.models.llm import pacer
+from roundtrip_audit.llm import pacer
+from roundtrip_audit.readers.pairs import make_pair
 from support.farms import TEXTS
 
 

@@ -14,15 +14,15 @@ from transformers import AutoModel, AutoTokenizer
 from roundtrip_audit.checking.planting import plant
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.pairs import make_pair
 from roundtrip_audit.judges.embedded.adapter import Adapter
 from roundtrip_audit.judges.embedded.blend import EARLIER_MODELS
 from roundtrip_audit.judges.embedded.judge import EmbeddedJudge
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.models.cache import VerdictCache
 from roundtrip_audit.models.nli import NliModel
+from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.records import LABELS, Reading, Texts
+from roundtrip_audit.store.verdicts import VerdictCache
 from support.project import ROOT, Project, write_jsonl
 from support.small_sonar import sentences
 

@@ -11,16 +11,16 @@ import roundtrip_audit
 from roundtrip_audit.config.judges import MULTILINGUAL_MODEL
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact
-from roundtrip_audit.files.pairs import make_pair, read_pairs
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.embedded import blend, reader
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.languages import check_languages, translated, with_languages
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.plan import Plan
+from roundtrip_audit.readers.pairs import make_pair, read_pairs
 from roundtrip_audit.records import Texts
 from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.store.artifacts import read_artifact
 from roundtrip_audit.text.identification import sonar_code
 from support.project import ROOT, write_jsonl
 from support.small_sonar import sentences

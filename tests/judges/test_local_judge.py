@@ -10,7 +10,6 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.pairs import make_pair
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.local import prompt
@@ -18,8 +17,9 @@ from roundtrip_audit.judges.local.scale import Answers, Scale, anchors
 from roundtrip_audit.judges.rubric import Rubric, load_rubric
 from roundtrip_audit.models import chat
 from roundtrip_audit.models.int8 import RotatedLinear, has_onednn
-from roundtrip_audit.pipeline.stages.judge import second_judge
+from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.records import FABRICATIONS, LABELS, Texts
+from roundtrip_audit.stages.judge import second_judge
 
 TRAINED = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TURNS = ["Name the capital of each country. Spain?", "Capital: Madrid"]

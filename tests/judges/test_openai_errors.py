@@ -7,8 +7,8 @@ from itertools import pairwise
 import pytest
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.models.llm import pacer
-from roundtrip_audit.models.llm.refusals import delay_in, retry_after
+from roundtrip_audit.llm import pacer
+from roundtrip_audit.llm.refusals import delay_in, retry_after
 from roundtrip_audit.records import Texts
 from support.farms import LABELS, TEXTS
 from support.servers import RateLimit, error

@@ -7,11 +7,11 @@ import pytest
 
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.pairs import read_pairs, read_unlabelled_pairs
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.llm import build_request
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.plan import Plan
+from roundtrip_audit.readers.pairs import read_pairs, read_unlabelled_pairs
 from roundtrip_audit.records import Texts
 from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.rates import by_subcategory

@@ -16,13 +16,13 @@ import pytest
 from roundtrip_audit import AuditError, audit, check, guard, judge
 from roundtrip_audit.config.gates import ROUND_TRIPS
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.files.artifacts import write_artifact
-from roundtrip_audit.files.own_code import fingerprint
-from roundtrip_audit.files.pairs import read_unlabelled_pairs
-from roundtrip_audit.files.released_code import released_fingerprint
-from roundtrip_audit.files.usage import changed, recording, watched
 from roundtrip_audit.gates import open_gate
 from roundtrip_audit.judges.labelling import label_pairs
+from roundtrip_audit.plugins.parts import fingerprint
+from roundtrip_audit.plugins.released_code import released_fingerprint
+from roundtrip_audit.plugins.usage import changed, recording, watched
+from roundtrip_audit.readers.pairs import read_unlabelled_pairs
+from roundtrip_audit.store.artifacts import write_artifact
 from support.project import Project
 
 PAIRS = [("Ada sold 12 maps.", "Ada sold 21 maps.")]

@@ -5,10 +5,10 @@ import pytest
 
 from roundtrip_audit import AuditError
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.files.pairs import make_pair
 from roundtrip_audit.gates.protocol import Score
 from roundtrip_audit.mitigation import scaffoldings
 from roundtrip_audit.pipeline.runner import run_stage
+from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.records import Texts
 from support.project import Project
 from support.servers import verdict_on

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.models.llm.refusals import Moderated, RateLimited, Response, delay_in
-from roundtrip_audit.models.llm.replies import json_in, read_completion
+from roundtrip_audit.llm.refusals import Moderated, RateLimited, Response, delay_in
+from roundtrip_audit.llm.replies import json_in, read_completion
 
 SCHEMA = {"properties": {"label": {}, "reason": {}}}
 DRAFT, FINAL = '{"label": "faithful", "reason": "a"}', '{"label": "number", "reason": "b"}'

@@ -10,8 +10,8 @@ from roundtrip_audit import judges
 from roundtrip_audit.config.codecs import KINDS
 from roundtrip_audit.config.gates import GATES
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.pipeline.stages import all_jobs
 from roundtrip_audit.records import digest
+from roundtrip_audit.stages import all_jobs
 
 PINS = Path(__file__).with_suffix(".json")
 PACKAGE = "roundtrip_audit"

@@ -16,9 +16,9 @@ import pytest
 from roundtrip_audit import cli
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.models.cache import VerdictCache
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.pipeline.preflight import check_ahead
+from roundtrip_audit.store.verdicts import VerdictCache
 from support.farms import ROWS
 from support.project import Project, write_jsonl
 from support.servers import ChatServer, error, serve

@@ -10,10 +10,10 @@ import pytest
 import yaml
 
 from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.config.sonar_files import FILES
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files import hashing
-from roundtrip_audit.files.sonar_files import FILES
 from roundtrip_audit.pipeline.plan import Plan
+from roundtrip_audit.store import hashing
 from support.project import ROOT, Project, write_jsonl
 
 LLM = {"backend": "openai", "model": "m", "base_url": "http://127.0.0.1:1/v1"}

@@ -11,8 +11,8 @@ import pytest
 
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.paths import Layout
-from roundtrip_audit.files.pairs import read_pairs
 from roundtrip_audit.pipeline.runner import run_stage
+from roundtrip_audit.readers.pairs import read_pairs
 from support.awkward import LONG, study
 from support.mill_codec import EDITS, SENTENCES
 from support.project import ROOT, Project, write_jsonl

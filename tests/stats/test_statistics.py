@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from roundtrip_audit.files.pairs import chrf
+from roundtrip_audit.readers.pairs import chrf
 from roundtrip_audit.records import LABELS, Texts
 from roundtrip_audit.stats.cosine import cosine_gate
 from roundtrip_audit.stats.design import Design

@@ -5,11 +5,11 @@ import pandas as pd
 from roundtrip_audit.config.paths import DEFAULT_CONFIG
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact
-from roundtrip_audit.files.rows import plain_heading
-from roundtrip_audit.files.schema import read_yaml
+from roundtrip_audit.readers.rows import plain_heading
+from roundtrip_audit.readers.schema import read_yaml
 from roundtrip_audit.stats.shapes import Documents
 from roundtrip_audit.stats.table import doubling_bins, own_columns
+from roundtrip_audit.store.artifacts import read_artifact
 
 NO_VALUE = "(empty)"
 

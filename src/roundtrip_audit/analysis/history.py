@@ -9,18 +9,18 @@ import pandas as pd
 from roundtrip_audit.analysis.matching import matched
 from roundtrip_audit.analysis.people import People
 from roundtrip_audit.config.paths import Layout
-from roundtrip_audit.files.artifacts import (
-    append_to_ledger,
-    read_artifact,
-    read_kept_ledger,
-    write_artifact,
-)
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.records import FABRICATIONS, Json, digest
 from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.rates import fabrication_rate
 from roundtrip_audit.stats.shapes import Estimate, Results
 from roundtrip_audit.stats.table import records
+from roundtrip_audit.store.artifacts import (
+    append_to_ledger,
+    read_artifact,
+    read_kept_ledger,
+    write_artifact,
+)
 
 KIND = "history"
 NO_LABEL = "no label"

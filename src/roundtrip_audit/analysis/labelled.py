@@ -9,9 +9,9 @@ import regex
 from roundtrip_audit.analysis.causes import with_revised_causes
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.records import FABRICATIONS, Json, digest
 from roundtrip_audit.stats.table import with_length_bins
+from roundtrip_audit.store.artifacts import read_artifact
 from roundtrip_audit.text.diff import UNSPACED
 
 VERDICT = ["label", "subcategory", "score", "reason", "words"]

@@ -8,8 +8,8 @@ import pandas as pd
 
 from roundtrip_audit.checking.sample import is_flagged, judge_record, passed_over, random_part
 from roundtrip_audit.config.paths import Layout
-from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, UNSURE, Json
+from roundtrip_audit.store.artifacts import read_artifact
 
 SPLIT = 0.5  # of a fabrication, since leaving out the hard pairs would bias every rate
 

@@ -11,7 +11,6 @@ from roundtrip_audit.analysis.sections import Analysis
 from roundtrip_audit.analysis.words import WordAnalysis
 from roundtrip_audit.config.gates import BLEND, BLENDS, TRACKS, scored_separately
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.files.artifacts import read_artifact, write_artifact
 from roundtrip_audit.gates.applying import GATE_SETTINGS
 from roundtrip_audit.gates.scores import measured_gates, read_scored
 from roundtrip_audit.predictions.declaration import load_predictions
@@ -21,6 +20,7 @@ from roundtrip_audit.records import Json
 from roundtrip_audit.stats.rates import kinds_of_input
 from roundtrip_audit.stats.shapes import ConditionResult, Results
 from roundtrip_audit.stats.table import with_length_bins
+from roundtrip_audit.store.artifacts import read_artifact, write_artifact
 
 
 def write_results(config: Config) -> None:

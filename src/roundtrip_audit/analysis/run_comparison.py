@@ -15,7 +15,6 @@ from roundtrip_audit.analysis.regression import check_rise
 from roundtrip_audit.checking.label_ledger import KIND, judge_event, older_than
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact, read_ledger
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Json
 from roundtrip_audit.stats.agreement import agreement, kappa_gain
 from roundtrip_audit.stats.correction import HandSample, in_halves
@@ -26,6 +25,7 @@ from roundtrip_audit.stats.paired import paired_design, paired_difference
 from roundtrip_audit.stats.rates import fabrication_rate
 from roundtrip_audit.stats.shapes import Estimate
 from roundtrip_audit.stats.table import records
+from roundtrip_audit.store.artifacts import read_artifact, read_ledger
 
 RESAMPLES, SEED = 2000, 0
 SAME_SENTENCE = [

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from roundtrip_audit.checking.label_files import label_rows, owner_of
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.locate import locate
-from roundtrip_audit.files.pairs import label_and_subcategory
-from roundtrip_audit.files.rows import AS_HEADED, Row
-from roundtrip_audit.files.spreadsheet import unguard
-from roundtrip_audit.files.text import tidy
+from roundtrip_audit.readers.locate import locate
+from roundtrip_audit.readers.pairs import label_and_subcategory
+from roundtrip_audit.readers.rows import AS_HEADED, Row
+from roundtrip_audit.readers.spreadsheet import unguard
+from roundtrip_audit.readers.text import tidy
 from roundtrip_audit.records import NO_SUBCATEGORIES, UNSURE, Json, Parents, Texts, plain_name
 
 KIND = "hand-labels"

@@ -7,11 +7,11 @@ from functools import cache
 from pathlib import Path
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.choices import Reading
-from roundtrip_audit.files.other_tools import export_of
-from roundtrip_audit.files.pairs import LABEL_HEADINGS, TEXT_COLUMNS
-from roundtrip_audit.files.rows import AS_HEADED, HAND, Columns, Row
-from roundtrip_audit.files.tables import is_json, read_table, records_among, whole_records
+from roundtrip_audit.readers.choices import Reading
+from roundtrip_audit.readers.other_tools import export_of
+from roundtrip_audit.readers.pairs import LABEL_HEADINGS, TEXT_COLUMNS
+from roundtrip_audit.readers.rows import AS_HEADED, HAND, Columns, Row
+from roundtrip_audit.readers.tables import is_json, read_table, records_among, whole_records
 from roundtrip_audit.records import Json, Parents
 
 PAIR = Columns({}, {"key": (), "version": (), **TEXT_COLUMNS}, lenient=True, prefix=HAND)

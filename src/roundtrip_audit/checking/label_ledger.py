@@ -10,8 +10,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from roundtrip_audit.files.artifacts import append_to_ledger, read_kept_ledger
 from roundtrip_audit.records import Json, digest
+from roundtrip_audit.store.artifacts import append_to_ledger, read_kept_ledger
 
 KIND = "label-ledger"
 Definitions = dict[str, str]  # as in Rubric.definitions

@@ -13,8 +13,8 @@ from itertools import accumulate
 from math import ceil
 from pathlib import Path
 
-from roundtrip_audit.files.artifacts import append_to_ledger, read_kept_ledger
 from roundtrip_audit.records import FEWEST_LABELS, Json, digest
+from roundtrip_audit.store.artifacts import append_to_ledger, read_kept_ledger
 
 KIND = "sample-ledger"
 MOST_SKIPPED = 1 / 3

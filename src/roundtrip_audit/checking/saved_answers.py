@@ -7,12 +7,12 @@ from pathlib import Path
 from roundtrip_audit.checking.hand_labels import HEADER, KEY_PREFIX, KIND
 from roundtrip_audit.checking.label_files import label_rows, owner_of
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_ledger, write_text
-from roundtrip_audit.files.pairs import label_and_subcategory
-from roundtrip_audit.files.rows import Row
-from roundtrip_audit.files.spreadsheet import unguard
-from roundtrip_audit.files.text import tidy
+from roundtrip_audit.readers.pairs import label_and_subcategory
+from roundtrip_audit.readers.rows import Row
+from roundtrip_audit.readers.spreadsheet import unguard
+from roundtrip_audit.readers.text import tidy
 from roundtrip_audit.records import UNSURE, Json, Parents, Texts, plain_name
+from roundtrip_audit.store.artifacts import read_ledger, write_text
 
 Answers = dict[str, Json]  # the rows of a saved file by content key, oldest first
 UNANSWERED = dict.fromkeys(["label", "subcategory", "note", "definitions"])

@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from roundtrip_audit.cli.stages import Attempt, Stage
-from roundtrip_audit.files.progress import Status, pause
+from roundtrip_audit.progress import Status, pause
 from roundtrip_audit.text.diff import visible
 
 SECONDS_BETWEEN_LOOKS = 0.5

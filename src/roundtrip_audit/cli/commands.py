@@ -130,9 +130,9 @@ def judge(
     language: Annotated[str | None, typer.Option(help="SONAR's code, such as deu_Latn.")] = None,
 ) -> None:
     """Label each pair, and print its `id` and its verdict as a line of JSON."""
-    from roundtrip_audit.files.pairs import read_pairs
     from roundtrip_audit.judges.labelling import label_pairs
     from roundtrip_audit.judges.rubric import load_rubric
+    from roundtrip_audit.readers.pairs import read_pairs
 
     settings = _set(backend=backend, rubric=rubric, model=model, base_url=base_url)
     uses = {"out", "device", "language", "columns", "judge", "verdict_cache"}

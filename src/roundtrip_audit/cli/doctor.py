@@ -16,13 +16,13 @@ from roundtrip_audit.codecs.sonar.weights import gb_to_download
 from roundtrip_audit.config.codecs import CodecSettings, OwnCodecSettings, SonarSettings
 from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.config.settings import Config
+from roundtrip_audit.config.sonar_files import cache_folder
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.disk import free_gb
-from roundtrip_audit.files.own_code import shown_name
-from roundtrip_audit.files.sonar_files import cache_folder
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.plan import Plan
+from roundtrip_audit.plugins.parts import shown_name
+from roundtrip_audit.store.disk import free_gb
 
 MODELS_AND_RESULTS_GB = 3
 NO_SONAR = "`make demo`, the other codecs and `pairs: FILE` work without SONAR."

@@ -17,13 +17,13 @@ from roundtrip_audit.checking.saved_answers import (
 from roundtrip_audit.cli.labeller import label_in_terminal
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact, read_ledger
-from roundtrip_audit.files.locate import locate
-from roundtrip_audit.files.text import tidy
 from roundtrip_audit.judges.rubric import load_rubric
+from roundtrip_audit.readers.locate import locate
+from roundtrip_audit.readers.text import tidy
 from roundtrip_audit.records import Parents, Texts
 from roundtrip_audit.report.labelling_page import read_page, write_page
 from roundtrip_audit.report.labelling_sheet import write_csv_sheet, write_workbook
+from roundtrip_audit.store.artifacts import read_artifact, read_ledger
 
 SHEETS = {".xlsx": write_workbook, ".csv": write_csv_sheet}
 

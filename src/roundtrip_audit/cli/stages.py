@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 
-from roundtrip_audit.files.progress import Status, duration, rough
 from roundtrip_audit.pipeline.job import Job
+from roundtrip_audit.progress import Status, duration, rough
 
 
 @dataclass

@@ -10,8 +10,8 @@ from roundtrip_audit.config.paths import (
     Layout,
 )
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import write_text
-from roundtrip_audit.files.text import read_text
+from roundtrip_audit.readers.text import read_text
+from roundtrip_audit.store.artifacts import write_text
 
 STARTER = """\
 # The settings that most people change. configs/defaults.yaml lists all the others, with their

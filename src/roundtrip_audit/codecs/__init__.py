@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.transforms import NOISE
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.own_code import fingerprint
+from roundtrip_audit.plugins.parts import fingerprint
 from roundtrip_audit.records import Json, seed_from
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from torch import Tensor
 from transformers import AutoModelForSeq2SeqLM
 
 from roundtrip_audit.codecs.protocol import Tokenized
-from roundtrip_audit.models.keeping import kept
+from roundtrip_audit.models.cache import kept
 from roundtrip_audit.models.loading import pretrained
 
 ROOM = 16e9  # bytes; generous, since the model's size is unknown until it is loaded

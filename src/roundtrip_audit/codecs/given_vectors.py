@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from roundtrip_audit.codecs.vectors import cosine
-from roundtrip_audit.files.vectors import Vectors
+from roundtrip_audit.readers.vectors import Vectors
 
 # Both leave room for another device, and for vectors saved at half precision.
 LEAST_COSINE = 0.95

@@ -11,7 +11,8 @@ import numpy as np
 from roundtrip_audit.codecs.protocol import Decoded, Tokenized, TokenScore
 from roundtrip_audit.codecs.vectors import joined
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.files.own_code import (
+from roundtrip_audit.models.batching import in_batches
+from roundtrip_audit.plugins.parts import (
     blamed_on,
     fault,
     fingerprint,
@@ -19,8 +20,7 @@ from roundtrip_audit.files.own_code import (
     short_name,
     shown_name,
 )
-from roundtrip_audit.files.vectors import Vectors
-from roundtrip_audit.models.batching import in_batches
+from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import Json
 
 BATCH_SIZE = 64

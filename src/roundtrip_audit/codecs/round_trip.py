@@ -21,8 +21,8 @@ from roundtrip_audit.codecs.protocol import (
 )
 from roundtrip_audit.codecs.vectors import cosine, joined
 from roundtrip_audit.config.transforms import NOISE, Transform
-from roundtrip_audit.files.pairs import make_pair
-from roundtrip_audit.files.vectors import Vectors
+from roundtrip_audit.readers.pairs import make_pair
+from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import (
     CLOSE,
     CUT,

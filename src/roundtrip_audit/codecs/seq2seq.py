@@ -24,11 +24,11 @@ from roundtrip_audit.codecs.vectors import joined
 from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.vectors import Vectors
 from roundtrip_audit.models.batching import in_batches
 from roundtrip_audit.models.devices import place
 from roundtrip_audit.models.hub import revision
 from roundtrip_audit.models.loading import pretrained
+from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import Json, seed_from
 
 LONGEST = 1024  # tokens, for a model whose positions have no bound

@@ -6,8 +6,8 @@ import numpy as np
 
 from roundtrip_audit.codecs.own import checked_vectors
 from roundtrip_audit.config.transforms import NOISE, QUANTISE, Transform
-from roundtrip_audit.files.own_code import blamed_on, fault, load_part
-from roundtrip_audit.files.vectors import Vectors
+from roundtrip_audit.plugins.parts import blamed_on, fault, load_part
+from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import digest
 
 

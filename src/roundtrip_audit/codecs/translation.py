@@ -15,13 +15,13 @@ from roundtrip_audit.codecs.encoder_decoder import (
 )
 from roundtrip_audit.codecs.protocol import Decoded
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.files.vectors import Vectors
 from roundtrip_audit.models.batching import in_batches
+from roundtrip_audit.models.cache import kept
 from roundtrip_audit.models.devices import place
 from roundtrip_audit.models.hub import revision
-from roundtrip_audit.models.keeping import kept
 from roundtrip_audit.models.loading import pick_device, pretrained
 from roundtrip_audit.models.sentence_encoder import SentenceEncoder
+from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import Json
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from roundtrip_audit.files.vectors import Vectors
+from roundtrip_audit.readers.vectors import Vectors
 
 
 def cosine(first: Vectors, second: Vectors) -> float:

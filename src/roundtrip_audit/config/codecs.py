@@ -10,12 +10,12 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, PositiveInt
 
+from roundtrip_audit.config.sonar_files import FINETUNED, weight_paths
 from roundtrip_audit.config.values import Precision, Url
-from roundtrip_audit.files import own_code
-from roundtrip_audit.files.hashing import file_sha256, model_fingerprint
-from roundtrip_audit.files.schema import Strict
-from roundtrip_audit.files.sonar_files import FINETUNED, weight_paths
+from roundtrip_audit.plugins import parts
+from roundtrip_audit.readers.schema import Strict
 from roundtrip_audit.records import Json
+from roundtrip_audit.store.hashing import file_sha256, model_fingerprint
 
 
 class CodecSettings(Strict):
@@ -160,7 +160,7 @@ class OwnCodecSettings(CodecSettings):
 
     def fingerprint(self) -> Json:
         # With its path, since copies of one file may each load the weights in their own folder.
-        return {"code": [self.name, own_code.fingerprint(self.name)]}
+        return {"code": [self.name, parts.fingerprint(self.name)]}
 
     def tokenizer_fingerprint(self) -> str:
         return "words"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from roundtrip_audit.files.rows import HAND
+from roundtrip_audit.readers.rows import HAND
 
 PAIR_NAMES = (
     *("original", "reconstruction", "id", "strategy", "tokens", "cosine", "label", "subcategory"),

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, field_validator
 
 from roundtrip_audit.config.values import OneOrMore, Seed, ascending
-from roundtrip_audit.files.schema import Strict
+from roundtrip_audit.readers.schema import Strict
 
 Strategy = Literal["greedy", "nucleus", "beam"]
 

@@ -11,8 +11,8 @@ from pydantic import AfterValidator, Field
 from roundtrip_audit.config.codecs import CODECS
 from roundtrip_audit.config.values import OneOrMore, Precision
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.own_code import OWN_FORM, is_own, short_name
-from roundtrip_audit.files.schema import Strict
+from roundtrip_audit.plugins.parts import OWN_FORM, is_own, short_name
+from roundtrip_audit.readers.schema import Strict
 
 VECTOR, SOURCE = TRACKS = "vector", "source"  # what a gate needs besides the output
 ROUND_TRIPS, ANSWERS = BOTH = "round trips", "answers"

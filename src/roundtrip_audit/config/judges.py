@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from roundtrip_audit.config.values import Precision, Url, built_in_or_own
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.schema import Strict
+from roundtrip_audit.readers.schema import Strict
 
 LLM_BACKENDS = ("openai", "codex")
 ON_THIS_MACHINE = ("nli", "local")

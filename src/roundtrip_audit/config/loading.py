@@ -11,9 +11,9 @@ from roundtrip_audit.config.paths import DEFAULT_CONFIG
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.systems import laid_over
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.own_code import is_own
-from roundtrip_audit.files.schema import Strict, read_yaml, validate
-from roundtrip_audit.files.text import read_text
+from roundtrip_audit.plugins.parts import is_own
+from roundtrip_audit.readers.schema import Strict, read_yaml, validate
+from roundtrip_audit.readers.text import read_text
 from roundtrip_audit.records import Json
 
 LOCAL = Path("config.yaml")

@@ -3,8 +3,8 @@
 from functools import cache
 from pathlib import Path
 
-from roundtrip_audit.files.hashing import file_sha256
 from roundtrip_audit.records import digest
+from roundtrip_audit.store.hashing import file_sha256
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel carries the workflow inside the package; a checkout has it at the top.

@@ -33,7 +33,7 @@ from roundtrip_audit.config.studies import AnalysisSettings, GroundingSettings, 
 from roundtrip_audit.config.systems import known_systems, laid_over, slug
 from roundtrip_audit.config.transforms import NOISE, Transform, known_transform
 from roundtrip_audit.config.values import OneOrMore, Seed, built_in_or_own
-from roundtrip_audit.files.schema import validate
+from roundtrip_audit.readers.schema import validate
 
 TransformEntry = Annotated[str | dict[str, float], PlainValidator(known_transform)]
 

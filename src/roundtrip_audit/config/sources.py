@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field, PositiveInt, field_validator
 
 from roundtrip_audit.config.values import OneOrMore
-from roundtrip_audit.files.schema import Strict
+from roundtrip_audit.readers.schema import Strict
 
 
 class AlignedFiles(Strict):

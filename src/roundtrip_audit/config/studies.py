@@ -13,8 +13,8 @@ from pydantic import (
 
 from roundtrip_audit.config.gates import GateName, GateNames
 from roundtrip_audit.config.values import Share, ascending
-from roundtrip_audit.files.own_code import short_name
-from roundtrip_audit.files.schema import Strict
+from roundtrip_audit.plugins.parts import short_name
+from roundtrip_audit.readers.schema import Strict
 
 
 class AnalysisSettings(Strict):

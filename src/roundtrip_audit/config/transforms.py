@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from roundtrip_audit.files.own_code import OWN_FORM, is_own, short_name
+from roundtrip_audit.plugins.parts import OWN_FORM, is_own, short_name
 
 NOISE, QUANTISE = "noise", "quantise"
 TRUE_VECTOR = "true-vector"  # the encoder's vector for the text, in place of a given one

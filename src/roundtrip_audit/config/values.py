@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from roundtrip_audit.files.own_code import OWN_FORM, is_own
+from roundtrip_audit.plugins.parts import OWN_FORM, is_own
 
 Precision = Literal["fp32", "bf16", "fp16"]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]

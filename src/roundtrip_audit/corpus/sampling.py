@@ -12,7 +12,7 @@ from roundtrip_audit.corpus.language import need_language
 from roundtrip_audit.corpus.sources import Origin, marked_paragraphs
 from roundtrip_audit.corpus.splitting import UNSPLITTABLE, split_sentences
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.rows import AS_HEADED
+from roundtrip_audit.readers.rows import AS_HEADED
 from roundtrip_audit.records import Json, Sentence, digest
 from roundtrip_audit.text.identification import language_name
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roundtrip_audit.corpus.filters import ends_sentence
-from roundtrip_audit.files.locate import ARROW_SUFFIXES, TABLE_SUFFIXES, locate, suffix_of
-from roundtrip_audit.files.rows import AS_HEADED, Columns, MissingColumns
-from roundtrip_audit.files.tables import read_table
-from roundtrip_audit.files.text import read_plain_text
+from roundtrip_audit.readers.locate import ARROW_SUFFIXES, TABLE_SUFFIXES, locate, suffix_of
+from roundtrip_audit.readers.rows import AS_HEADED, Columns, MissingColumns
+from roundtrip_audit.readers.tables import read_table
+from roundtrip_audit.readers.text import read_plain_text
 
 TEXT_HEADINGS = ("sentence", "sentences", "original", "content", "body", "paragraph", "texts")
 MARKDOWN_BLOCK = re.compile(r"\s*(#|[-*+>] |\d+[.)] |\||```|[-=]{3,})")

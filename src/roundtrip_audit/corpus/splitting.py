@@ -9,7 +9,7 @@ from langcodes import standardize_tag
 
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.corpus.filters import ends_sentence
-from roundtrip_audit.files.text import tidy
+from roundtrip_audit.readers.text import tidy
 
 # These scripts end a sentence as they end a clause: with a space or, in Tibetan, a shad.
 UNSPLITTABLE = ("Thai", "Laoo", "Tibt")

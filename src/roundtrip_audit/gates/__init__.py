@@ -9,10 +9,10 @@ from roundtrip_audit.config.gates import ANSWERS, entry_of, usable_gate
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.config.paths import DEFAULT_CONFIG
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.files.notices import warn
-from roundtrip_audit.files.schema import read_yaml
 from roundtrip_audit.gates.protocol import Case, Gate, Score, Scorer
 from roundtrip_audit.judges.languages import language_of
+from roundtrip_audit.notices import warn
+from roundtrip_audit.readers.schema import read_yaml
 from roundtrip_audit.text.fact_words import NEGATIONS
 from roundtrip_audit.text.identification import identify_each, language_name
 

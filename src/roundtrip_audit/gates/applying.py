@@ -20,19 +20,19 @@ from roundtrip_audit.config.gates import (
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.systems import laid_over
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact
-from roundtrip_audit.files.own_code import is_own, short_name, shown_name
-from roundtrip_audit.files.pairs import read_unlabelled_pairs
-from roundtrip_audit.files.question_files import read_questions
-from roundtrip_audit.files.rows import MissingColumns
-from roundtrip_audit.files.schema import validate
 from roundtrip_audit.gates import open_gate
 from roundtrip_audit.gates.protocol import Case
 from roundtrip_audit.gates.scores import Scored, joined_features
 from roundtrip_audit.judges.languages import language_of, with_languages
+from roundtrip_audit.plugins.parts import is_own, short_name, shown_name
+from roundtrip_audit.readers.pairs import read_unlabelled_pairs
+from roundtrip_audit.readers.questions import read_questions
+from roundtrip_audit.readers.rows import MissingColumns
+from roundtrip_audit.readers.schema import validate
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.blending import apply_blend
 from roundtrip_audit.stats.recommendation import deciding
+from roundtrip_audit.store.artifacts import read_artifact
 
 # A saved threshold holds only for gates that score as they did, so these travel with it. `llm` does
 # not, since a file from someone else must not decide where a key is sent.

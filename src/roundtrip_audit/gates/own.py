@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.files.own_code import files_used, fingerprint, short_name, shown_name
-from roundtrip_audit.files.released_code import released_fingerprint
-from roundtrip_audit.files.usage import watched
 from roundtrip_audit.gates.protocol import Case, Score
-from roundtrip_audit.models.own_function import OwnFunction
+from roundtrip_audit.plugins.function import OwnFunction
+from roundtrip_audit.plugins.parts import files_used, fingerprint, short_name, shown_name
+from roundtrip_audit.plugins.released_code import released_fingerprint
+from roundtrip_audit.plugins.usage import watched
 from roundtrip_audit.records import Json, Texts, digest
 
 

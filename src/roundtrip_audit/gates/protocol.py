@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from roundtrip_audit.records import Json, Pair, Question
 
 if TYPE_CHECKING:
-    from roundtrip_audit.files.vectors import Vectors
+    from roundtrip_audit.readers.vectors import Vectors
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.files.artifacts import read_artifact, write_artifact
 from roundtrip_audit.gates import open_gate
 from roundtrip_audit.gates.measures import MEASURES
 from roundtrip_audit.gates.protocol import Case, Score
 from roundtrip_audit.records import Json
+from roundtrip_audit.store.artifacts import read_artifact, write_artifact
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from pathlib import Path
 from random import Random
 
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.files.artifacts import read_artifact
-from roundtrip_audit.files.mishaps import Report, warn_of
-from roundtrip_audit.files.question_files import read_questions
-from roundtrip_audit.files.schema import read_yaml
+from roundtrip_audit.readers.mishaps import Report, warn_of
+from roundtrip_audit.readers.questions import read_questions
+from roundtrip_audit.readers.schema import read_yaml
 from roundtrip_audit.records import Json, Question, digest
+from roundtrip_audit.store.artifacts import read_artifact
 from roundtrip_audit.text.refusals import declines
 
 FACTS = Path(__file__).with_name("facts.yaml")

@@ -4,15 +4,15 @@ import pandas as pd
 
 from roundtrip_audit.config.gates import entry_of
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.files.artifacts import read_artifact, write_artifact
-from roundtrip_audit.files.own_code import shown_name
 from roundtrip_audit.gates.scores import read_scored
 from roundtrip_audit.grounding.questions import stored_questions
+from roundtrip_audit.plugins.parts import shown_name
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.stats.outcomes import claim_rate, compare_scaffoldings
 from roundtrip_audit.stats.ranking import summarise_gate
+from roundtrip_audit.store.artifacts import read_artifact, write_artifact
 
 
 def write_results(config: Config) -> Json:

@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING, cast
 from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.notices import NOTE
-from roundtrip_audit.files.usage import watched
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.languages import (
     check_languages,
@@ -23,8 +21,10 @@ from roundtrip_audit.judges.languages import (
 from roundtrip_audit.judges.own import OwnJudgeCache
 from roundtrip_audit.judges.protocol import Judge
 from roundtrip_audit.judges.rubric import Rubric, has_shipped_wording, load_rubric
-from roundtrip_audit.models.cache import VerdictCache, collect
+from roundtrip_audit.notices import NOTE
+from roundtrip_audit.plugins.usage import watched
 from roundtrip_audit.records import FAITHFUL, Json, Pair, Texts, Verdict
+from roundtrip_audit.store.verdicts import VerdictCache, collect
 
 if TYPE_CHECKING:
     from roundtrip_audit.judges.embedded.judge import EmbeddedJudge

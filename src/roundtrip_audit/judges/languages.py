@@ -7,7 +7,7 @@ from math import ceil
 from typing import TypedDict
 
 from roundtrip_audit.config.languages import ENGLISH
-from roundtrip_audit.files.notices import warn
+from roundtrip_audit.notices import warn
 from roundtrip_audit.records import Pair, Verdict
 from roundtrip_audit.text.identification import (
     can_identify,

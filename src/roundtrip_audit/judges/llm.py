@@ -11,11 +11,10 @@ from typing import Any
 from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.judges.protocol import Verdicts
 from roundtrip_audit.judges.rubric import Meaning, Rubric
-from roundtrip_audit.models.cache import VerdictCache
-from roundtrip_audit.models.llm import open_transport
-from roundtrip_audit.models.llm.caller import Caller
-from roundtrip_audit.models.llm.replies import is_quoted, json_in
-from roundtrip_audit.models.llm.transport import (
+from roundtrip_audit.llm import open_transport
+from roundtrip_audit.llm.caller import Caller
+from roundtrip_audit.llm.replies import is_quoted, json_in
+from roundtrip_audit.llm.transport import (
     UNUSABLE,
     Request,
     model_name,
@@ -32,6 +31,7 @@ from roundtrip_audit.records import (
     parse_label,
     plain_name,
 )
+from roundtrip_audit.store.verdicts import VerdictCache
 
 ECHO_WORDS = 5
 VERDICT_FIELDS = ("reason", "words", "label")

@@ -9,7 +9,11 @@ from types import CodeType
 from typing import Any
 
 from roundtrip_audit.config.judges import JudgeSettings
-from roundtrip_audit.files.own_code import (
+from roundtrip_audit.judges import VERSIONS
+from roundtrip_audit.judges.protocol import Verdicts
+from roundtrip_audit.judges.rubric import Rubric
+from roundtrip_audit.plugins.function import OwnFunction
+from roundtrip_audit.plugins.parts import (
     files_used,
     find_part,
     fingerprint,
@@ -17,14 +21,10 @@ from roundtrip_audit.files.own_code import (
     location,
     shown_name,
 )
-from roundtrip_audit.files.released_code import released_fingerprint
-from roundtrip_audit.files.usage import changed, record
-from roundtrip_audit.judges import VERSIONS
-from roundtrip_audit.judges.protocol import Verdicts
-from roundtrip_audit.judges.rubric import Rubric
-from roundtrip_audit.models.cache import Item, VerdictCache
-from roundtrip_audit.models.own_function import OwnFunction
+from roundtrip_audit.plugins.released_code import released_fingerprint
+from roundtrip_audit.plugins.usage import changed, record
 from roundtrip_audit.records import LABELS, Json, Texts, Verdict, digest, parse_label
+from roundtrip_audit.store.verdicts import Item, VerdictCache
 
 
 class OwnJudge:

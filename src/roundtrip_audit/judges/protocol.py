@@ -3,8 +3,8 @@
 from collections.abc import Generator, Sequence
 from typing import Protocol
 
-from roundtrip_audit.models.cache import VerdictCache
 from roundtrip_audit.records import Json, Texts, Verdict
+from roundtrip_audit.store.verdicts import VerdictCache
 
 Verdicts = Generator[tuple[Texts, Verdict], None, None]
 

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from roundtrip_audit.config.paths import RUBRICS
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.schema import Strict, read_yaml, validate
+from roundtrip_audit.readers.schema import Strict, read_yaml, validate
 from roundtrip_audit.records import FABRICATIONS, LABELS, UNSURE, Parents, digest
 
 

@@ -9,8 +9,6 @@ import pandas as pd
 from roundtrip_audit.config.gates import ROUND_TRIPS
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact, read_pairs_artifact, write_artifact
-from roundtrip_audit.files.own_code import shown_name
 from roundtrip_audit.gates import open_gate
 from roundtrip_audit.gates.measured import MEASURES
 from roundtrip_audit.gates.protocol import Case, Gate, Score
@@ -19,8 +17,10 @@ from roundtrip_audit.judges.languages import language_of
 from roundtrip_audit.mitigation import scaffoldings
 from roundtrip_audit.mitigation.draws import STUDY, candidate_draws
 from roundtrip_audit.mitigation.scaffoldings import Outcome
+from roundtrip_audit.plugins.parts import shown_name
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Json, Pair, Verdict
 from roundtrip_audit.stats.outcomes import compare_scaffoldings
+from roundtrip_audit.store.artifacts import read_artifact, read_pairs_artifact, write_artifact
 from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.words import claims
 

@@ -1,1 +1,1 @@
-"""Running a model, whether local or on a server."""
+"""Running models on this machine."""

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.progress import Progress
+from roundtrip_audit.progress import Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

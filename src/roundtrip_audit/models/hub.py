@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.hashing import folder_digest
+from roundtrip_audit.store.hashing import folder_digest
 
 
 def revision(name: str) -> str:

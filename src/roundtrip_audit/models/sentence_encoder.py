@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from roundtrip_audit.files.vectors import Vectors
 from roundtrip_audit.models.batching import in_batches
 from roundtrip_audit.models.loading import pick_device, pretrained
+from roundtrip_audit.readers.vectors import Vectors
 
 
 class SentenceEncoder:

@@ -14,9 +14,9 @@ from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.predictions.ledger import Ledger
 from roundtrip_audit.records import Json
+from roundtrip_audit.store.artifacts import read_artifact
 
 ROUNDING = 1e-9  # another processor may add in another order
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from roundtrip_audit.config.paths import Layout
-from roundtrip_audit.files.disk import free_gb
+from roundtrip_audit.store.disk import free_gb
 
 VANISHED = (
     "A job that vanishes without a message has most likely run out of memory. Try a lower "

@@ -14,14 +14,14 @@ from typing import Any
 from roundtrip_audit.config.gates import GATES
 from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.config.settings import Config
+from roundtrip_audit.config.sonar_files import weight_paths
 from roundtrip_audit.corpus.sources import BUILT_IN
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.hashing import files_fingerprint as files
-from roundtrip_audit.files.locate import locate
-from roundtrip_audit.files.sonar_files import weight_paths
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.mitigation.draws import new_draws
 from roundtrip_audit.pipeline.plan import Plan
+from roundtrip_audit.readers.locate import files_fingerprint as files
+from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.records import Json, digest
 
 CODE = json.loads(Path(__file__).with_suffix(".json").read_text())

@@ -13,13 +13,13 @@ from typing import Any
 
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import write_text
 from roundtrip_audit.pipeline import endings, outputs, runner
 from roundtrip_audit.pipeline.lock import locked
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.pipeline.stamps import read_stamps
 from roundtrip_audit.pipeline.takeover import open_plan, take_over
 from roundtrip_audit.pipeline.wiring import Wiring, one_message
+from roundtrip_audit.store.artifacts import write_text
 
 STARTED = time.time()
 INTERRUPTED = threading.Event()

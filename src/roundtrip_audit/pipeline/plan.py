@@ -9,12 +9,12 @@ from pathlib import Path
 
 from roundtrip_audit.config.paths import package_digest
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.files.own_code import location
-from roundtrip_audit.files.usage import changed, watched
 from roundtrip_audit.pipeline.job import Job
-from roundtrip_audit.pipeline.stages import all_jobs
 from roundtrip_audit.pipeline.stamps import Content, Stamp, is_damaged, read_stamps
+from roundtrip_audit.plugins.parts import location
+from roundtrip_audit.plugins.usage import changed, watched
 from roundtrip_audit.records import digest
+from roundtrip_audit.stages import all_jobs
 
 
 class Plan:

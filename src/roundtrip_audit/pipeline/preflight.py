@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.disk import need_room
 from roundtrip_audit.pipeline.plan import Plan
+from roundtrip_audit.store.disk import need_room
 
 LEAST_GB = 0.05
 FIND_DEVICE = (

@@ -9,20 +9,20 @@ from pathlib import Path
 
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import write_text
-from roundtrip_audit.files.progress import reporting_to
-from roundtrip_audit.files.usage import changed, hashes_now, recording
-from roundtrip_audit.models.keeping import keeping_models
+from roundtrip_audit.models.cache import keeping_models
 from roundtrip_audit.pipeline import outputs
 from roundtrip_audit.pipeline.job import Job
 from roundtrip_audit.pipeline.lock import locked
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.pipeline.preflight import check_ahead
-from roundtrip_audit.pipeline.stages import STAGES
-from roundtrip_audit.pipeline.stages.report import begin_history
 from roundtrip_audit.pipeline.stamps import Stamp, read_stamps, write_stamp
 from roundtrip_audit.pipeline.takeover import open_plan, take_over
+from roundtrip_audit.plugins.usage import changed, hashes_now, recording
+from roundtrip_audit.progress import reporting_to
 from roundtrip_audit.records import digest
+from roundtrip_audit.stages import STAGES
+from roundtrip_audit.stages.report import begin_history
+from roundtrip_audit.store.artifacts import write_text
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import ceil
 from typing import TypeVar
 
-from roundtrip_audit.files.progress import report
+from roundtrip_audit.progress import report
 
 Item = TypeVar("Item")
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact, write_artifact
-from roundtrip_audit.files.hashing import file_sha256
+from roundtrip_audit.store.artifacts import read_artifact, write_artifact
+from roundtrip_audit.store.hashing import file_sha256
 
 
 class Content(NamedTuple):

@@ -16,7 +16,7 @@ def _subcategories(config: Config, sources: Sequence[str]) -> list[Parents]:
     """The sub-categories that the files use, since no other edit to the rubric changes them."""
     if not sources or not (parents := load_rubric(config.judge.rubric).parents):
         return []
-    from roundtrip_audit.files.pairs import subcategories_in
+    from roundtrip_audit.readers.pairs import subcategories_in
 
     found = (subcategories_in(source, parents, config.columns) for source in sources)
     return [used for used in found if used]

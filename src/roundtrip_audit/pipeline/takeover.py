@@ -13,17 +13,17 @@ from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.systems import slug
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import is_artifact
-from roundtrip_audit.files.own_code import fingerprint, load_part
-from roundtrip_audit.files.released_code import released_fingerprint
-from roundtrip_audit.files.usage import recording
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.pipeline.first_release import first_stamp_name
 from roundtrip_audit.pipeline.job import Job
 from roundtrip_audit.pipeline.outputs import refuse
 from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.pipeline.stamps import UNKNOWN, Content, Stamp, read_stamps, write_stamp
+from roundtrip_audit.plugins.parts import fingerprint, load_part
+from roundtrip_audit.plugins.released_code import released_fingerprint
+from roundtrip_audit.plugins.usage import recording
 from roundtrip_audit.records import digest
+from roundtrip_audit.store.artifacts import is_artifact
 
 SLACK_SECONDS = 2  # Snakemake touched a job's files and its stamp one after another
 LOAD_PARTS = f"import sys, {__name__} as t; t.print_loaded_files(sys.argv[1], sys.stdin.read())"

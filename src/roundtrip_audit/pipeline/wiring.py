@@ -16,7 +16,7 @@ from roundtrip_audit.models.hardware import usable_cores, visible_gpus
 from roundtrip_audit.pipeline.job import Job
 from roundtrip_audit.pipeline.lock import settings_digest
 from roundtrip_audit.pipeline.plan import Plan
-from roundtrip_audit.pipeline.stages import STAGES
+from roundtrip_audit.stages import STAGES
 
 SHOWN = {".md": "Findings", ".html": "Findings", ".svg": "Figures", ".csv": "Tables"}
 

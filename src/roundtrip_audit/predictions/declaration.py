@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from roundtrip_audit.config.paths import REFERENCE_PREDICTIONS
-from roundtrip_audit.files.schema import Strict, read_yaml, validate
+from roundtrip_audit.readers.schema import Strict, read_yaml, validate
 from roundtrip_audit.records import FABRICATIONS, digest
 
 TESTS = ("between", "above", "at_least", "below", "at_most", "rises")

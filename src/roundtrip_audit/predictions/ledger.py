@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from itertools import takewhile
 from pathlib import Path
 
-from roundtrip_audit.files.artifacts import append_to_ledger, read_kept_ledger
 from roundtrip_audit.predictions.declaration import Prediction
 from roundtrip_audit.records import Json
+from roundtrip_audit.store.artifacts import append_to_ledger, read_kept_ledger
 
 KIND = "prediction-ledger"
 

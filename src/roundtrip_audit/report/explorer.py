@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from roundtrip_audit.files.rows import plain_heading
-from roundtrip_audit.files.spreadsheet import FORMULA
+from roundtrip_audit.readers.rows import plain_heading
+from roundtrip_audit.readers.spreadsheet import FORMULA
 from roundtrip_audit.records import CAUSE_FIELDS, ENTITY_OR_NUMBER, FABRICATIONS, FILE, Json
 from roundtrip_audit.report.contents.gates import on_its_scale
 from roundtrip_audit.report.contents.study import CAUSE_TITLES, LOSS_TITLES, Study

@@ -8,11 +8,11 @@ from pathlib import Path
 from roundtrip_audit.checking.hand_labels import HEADER
 from roundtrip_audit.checking.saved_answers import Answers, same_person
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import write_text
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.records import Json, Texts, digest
 from roundtrip_audit.report.choices import choices_of, one_line, precedence
 from roundtrip_audit.report.markdown import ENVIRONMENT
+from roundtrip_audit.store.artifacts import write_text
 from roundtrip_audit.text.diff import word_diff
 
 DATA = re.compile(rb'id="data">({"header": {"format": "hand-labels".*})</script>')

@@ -13,11 +13,11 @@ from openpyxl.worksheet.worksheet import Worksheet
 
 from roundtrip_audit.checking.hand_labels import KEY_PREFIX
 from roundtrip_audit.checking.saved_answers import Answers, blank_row
-from roundtrip_audit.files.artifacts import replacing
-from roundtrip_audit.files.spreadsheet import write_csv
 from roundtrip_audit.judges.rubric import Rubric
+from roundtrip_audit.readers.spreadsheet import write_csv
 from roundtrip_audit.records import Texts
 from roundtrip_audit.report.choices import choices_of, one_line, precedence
+from roundtrip_audit.store.artifacts import replacing
 from roundtrip_audit.text.diff import right_to_left, word_diff
 
 PAIR_WIDTHS = {

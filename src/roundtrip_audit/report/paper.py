@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from importlib.resources import files
 
 from roundtrip_audit.config.paths import Layout
-from roundtrip_audit.files.artifacts import write_text
 from roundtrip_audit.report.contents import report_tables
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.files import LATEX_TABLES
 from roundtrip_audit.report.latex import latex_table, render
 from roundtrip_audit.stats.shapes import Results
+from roundtrip_audit.store.artifacts import write_text
 
 CAPTIONS = {
     "rates": "The pairs {flagged}",

@@ -10,13 +10,13 @@ from rich.text import Text
 
 from roundtrip_audit.analysis.history import Changes
 from roundtrip_audit.config.paths import Layout
-from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.cells import Cell, Table
 from roundtrip_audit.report.changes import overview, rates_table
 from roundtrip_audit.report.contents.headline import headline, kind_of
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.stats.shapes import Results
+from roundtrip_audit.store.artifacts import read_artifact
 from roundtrip_audit.text.diff import Change, visible, word_diff
 
 EXAMPLES, MOST_LINES, LOG_WIDTH = 2, 8, 120

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from roundtrip_audit.files import pairs as pair_files
-from roundtrip_audit.files.rows import plain_heading
-from roundtrip_audit.files.spreadsheet import write_csv
+from roundtrip_audit.readers import pairs as pair_files
+from roundtrip_audit.readers.rows import plain_heading
+from roundtrip_audit.readers.spreadsheet import write_csv
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.contents.words import substitution_rows, word_rows
 from roundtrip_audit.stats.shapes import ConditionResult, Results

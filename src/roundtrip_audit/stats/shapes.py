@@ -1,7 +1,7 @@
 """The types of results.json, from one `Estimate` up to the whole `Results`.
 
 To add a section, give `ConditionResult` or `Results` a field and fill it in `analysis`. Then show
-it with a table in `report.contents`, and give older files an empty one in `files.upgrades`.
+it with a table in `report.contents`, and give older files an empty one in `store.migrations`.
 """
 
 from typing import NotRequired, TypedDict

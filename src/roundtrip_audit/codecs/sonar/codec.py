@@ -9,14 +9,14 @@ from roundtrip_audit.codecs.protocol import Decoded, KnownScores, TokenScore
 from roundtrip_audit.codecs.sonar.tokenizer import DECODER_POSITIONS, EOS, SonarTokenizer
 from roundtrip_audit.config.codecs import SonarSettings
 from roundtrip_audit.config.settings import Config
+from roundtrip_audit.config.sonar_files import FINETUNED, stock_files
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact
-from roundtrip_audit.files.hashing import file_sha256
-from roundtrip_audit.files.sonar_files import FINETUNED, stock_files
-from roundtrip_audit.files.vectors import Vectors
-from roundtrip_audit.models.keeping import keeping_models
+from roundtrip_audit.models.cache import keeping_models
+from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import Json, digest
 from roundtrip_audit.stats.shapes import Estimate
+from roundtrip_audit.store.artifacts import read_artifact
+from roundtrip_audit.store.hashing import file_sha256
 
 if TYPE_CHECKING:
     from roundtrip_audit.codecs.sonar.engines import Engine

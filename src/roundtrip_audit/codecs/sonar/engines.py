@@ -16,7 +16,6 @@ from roundtrip_audit.codecs.sonar.tokenizer import EOS
 from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.vectors import Vectors
 from roundtrip_audit.models.devices import (
     CPU,
     DEVICE_TOLERANCE,
@@ -26,6 +25,7 @@ from roundtrip_audit.models.devices import (
     on_cpu,
     place,
 )
+from roundtrip_audit.readers.vectors import Vectors
 
 TRIAL_SENTENCES = [
     "The harbour was closed.",

@@ -9,14 +9,14 @@ from roundtrip_audit.codecs.sonar.weights import LICENCE, download_missing
 from roundtrip_audit.config.codecs import SonarSettings
 from roundtrip_audit.config.paths import package_digest
 from roundtrip_audit.config.settings import Config
+from roundtrip_audit.config.sonar_files import cache_folder, stock_files
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact, write_artifact
-from roundtrip_audit.files.hashing import file_sha256
-from roundtrip_audit.files.notices import NOTE
-from roundtrip_audit.files.sonar_files import cache_folder, stock_files
+from roundtrip_audit.models.cache import keeping_models
 from roundtrip_audit.models.hardware import this_machine
-from roundtrip_audit.models.keeping import keeping_models
+from roundtrip_audit.notices import NOTE
 from roundtrip_audit.records import Json, digest
+from roundtrip_audit.store.artifacts import read_artifact, write_artifact
+from roundtrip_audit.store.hashing import file_sha256
 
 ARITHMETIC = ("torch", "numpy", "sentencepiece", "sonar-space", "fairseq2", "fairseq2n")
 

@@ -16,9 +16,9 @@ from roundtrip_audit.codecs.sonar.scoring import Rating, rate_tokens
 from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.config.languages import ENGLISH, LANGUAGES
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.vectors import Vectors
 from roundtrip_audit.models.batching import in_batches
-from roundtrip_audit.models.keeping import kept
+from roundtrip_audit.models.cache import kept
+from roundtrip_audit.readers.vectors import Vectors
 
 BATCH_SIZE = 32
 

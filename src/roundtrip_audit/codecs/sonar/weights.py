@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from roundtrip_audit.codecs.sonar.download import download
 from roundtrip_audit.config.codecs import SonarSettings
+from roundtrip_audit.config.sonar_files import cache_folder, stock_files, weight_paths
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.download import download
-from roundtrip_audit.files.sonar_files import cache_folder, stock_files, weight_paths
 
 GB = {"tokenizer": 0.01, "encoder": 3.09, "decoder": 3.5}  # four bytes a parameter, rounded up
 LICENCE = (

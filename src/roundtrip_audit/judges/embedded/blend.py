@@ -7,8 +7,8 @@ from pathlib import Path
 
 from roundtrip_audit.config.judges import MULTILINGUAL_MODEL
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact
 from roundtrip_audit.records import Json
+from roundtrip_audit.store.artifacts import read_artifact
 from roundtrip_audit.text.words import Kind
 
 KIND = "judge-coefficients"

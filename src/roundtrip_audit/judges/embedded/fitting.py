@@ -12,27 +12,27 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact, write_artifact
-from roundtrip_audit.files.mishaps import mishaps_in_pairs, warn_of
-from roundtrip_audit.files.pairs import (
-    LABEL_HEADINGS,
-    TEXT_COLUMNS,
-    label_and_subcategory,
-    make_pair,
-    texts_in,
-)
-from roundtrip_audit.files.progress import Progress
-from roundtrip_audit.files.rows import Columns, Row
-from roundtrip_audit.files.tables import read_rows
 from roundtrip_audit.judges.embedded.blend import KIND, Blend
 from roundtrip_audit.judges.embedded.findings import Findings
 from roundtrip_audit.judges.embedded.judge import models_of
 from roundtrip_audit.judges.embedded.reader import Reader
 from roundtrip_audit.judges.languages import check_languages
 from roundtrip_audit.judges.rubric import load_rubric
+from roundtrip_audit.progress import Progress
+from roundtrip_audit.readers.mishaps import mishaps_in_pairs, warn_of
+from roundtrip_audit.readers.pairs import (
+    LABEL_HEADINGS,
+    TEXT_COLUMNS,
+    label_and_subcategory,
+    make_pair,
+    texts_in,
+)
+from roundtrip_audit.readers.rows import Columns, Row
+from roundtrip_audit.readers.tables import read_rows
 from roundtrip_audit.records import FAITHFUL, Json, Parents, Texts, Verdict
 from roundtrip_audit.stats.blending import fit_logistic
 from roundtrip_audit.stats.intervals import simple_share
+from roundtrip_audit.store.artifacts import read_artifact, write_artifact
 from roundtrip_audit.text.alignment import EXACT
 from roundtrip_audit.text.words import Kind
 

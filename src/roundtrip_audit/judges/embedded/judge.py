@@ -12,9 +12,9 @@ from roundtrip_audit.judges import VERSIONS
 from roundtrip_audit.judges.embedded.blend import DEFAULT_MODELS, choose_blend
 from roundtrip_audit.judges.protocol import Verdicts
 from roundtrip_audit.judges.rubric import Rubric
-from roundtrip_audit.models.cache import VerdictCache
 from roundtrip_audit.models.hub import revision
 from roundtrip_audit.records import Json, Pair, Texts
+from roundtrip_audit.store.verdicts import VerdictCache
 
 if TYPE_CHECKING:
     from roundtrip_audit.judges.embedded.reader import Reader

@@ -11,19 +11,19 @@ import torch
 from roundtrip_audit.config.judges import LOCAL_MODEL, JudgeSettings
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.errors import TooLong
-from roundtrip_audit.files.progress import Progress
 from roundtrip_audit.judges import VERSIONS
 from roundtrip_audit.judges.local import prompt
 from roundtrip_audit.judges.local.scale import Answers, Scale, anchors
 from roundtrip_audit.judges.protocol import Verdicts
 from roundtrip_audit.judges.rubric import Rubric
-from roundtrip_audit.models.cache import VerdictCache
 from roundtrip_audit.models.devices import CPU, has_bf16
 from roundtrip_audit.models.hub import model_file, revision
 from roundtrip_audit.models.int8 import has_onednn
 from roundtrip_audit.models.loading import pick_device
 from roundtrip_audit.models.threads import in_threads
+from roundtrip_audit.progress import Progress
 from roundtrip_audit.records import FAITHFUL, Json, Texts, Verdict, digest
+from roundtrip_audit.store.verdicts import VerdictCache
 
 if TYPE_CHECKING:
     from roundtrip_audit.models.chat import ChatModel, Conversation

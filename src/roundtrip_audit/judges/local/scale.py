@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logsumexp, softmax
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.schema import read_yaml
+from roundtrip_audit.readers.schema import read_yaml
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Texts
 
 OVERALL_WEIGHT = 0.4  # of the answer about the whole pair, beside those about its changes

@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.artifacts import read_artifact, replacing, write_artifact
-from roundtrip_audit.files.hashing import file_sha256
 from roundtrip_audit.records import Json, digest
+from roundtrip_audit.store.artifacts import read_artifact, replacing, write_artifact
+from roundtrip_audit.store.hashing import file_sha256
 
 SETTINGS, WEIGHTS, RECORD = "adapter_config.json", "adapter_model.safetensors", "training.json"
 ADAPTER_FILES: tuple[str, ...] = (SETTINGS, WEIGHTS, RECORD)

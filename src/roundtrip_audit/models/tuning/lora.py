@@ -12,12 +12,12 @@ from peft import LoraConfig, get_peft_model
 from torch import Tensor
 from transformers import BitsAndBytesConfig
 
-from roundtrip_audit.files.artifacts import replacing
-from roundtrip_audit.files.progress import Progress
 from roundtrip_audit.models.devices import has_bf16
 from roundtrip_audit.models.loading import DTYPES, pick_device
 from roundtrip_audit.models.tuning.language_model import LanguageModel
+from roundtrip_audit.progress import Progress
 from roundtrip_audit.records import seed_from
+from roundtrip_audit.store.artifacts import replacing
 
 RANK, ALPHA, DROPOUT = 16, 32, 0.05
 WARM_UP = 0.05

@@ -12,7 +12,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from roundtrip_audit.files.artifacts import replacing
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.figures import gates, rates, words
@@ -24,6 +23,7 @@ from roundtrip_audit.report.figures.lettering import (
 )
 from roundtrip_audit.report.files import FIGURE_FORMATS
 from roundtrip_audit.stats.shapes import GateSummary, Results
+from roundtrip_audit.store.artifacts import replacing
 
 FIGURES: dict[str, Callable[[Study, pd.DataFrame], Figure | None]] = {
     "rates": rates.headline,

@@ -18,12 +18,12 @@ from roundtrip_audit.codecs.sonar.scoring import Rating, rate_tokens
 from roundtrip_audit.codecs.sonar.tokenizer import EOS, SonarTokenizer
 from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.files.progress import Progress
-from roundtrip_audit.files.vectors import Vectors
 from roundtrip_audit.models.batching import halving, in_batches
+from roundtrip_audit.models.cache import kept
 from roundtrip_audit.models.devices import free_memory
 from roundtrip_audit.models.int8 import has_onednn
-from roundtrip_audit.models.keeping import kept
+from roundtrip_audit.progress import Progress
+from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import digest
 
 # Tokens in a decoding step: enough that the weights' trip from memory is not its main cost.

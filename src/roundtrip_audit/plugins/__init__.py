@@ -1,0 +1,1 @@
+"""Loading and calling users' own codecs, transforms, judges and gates."""

@@ -1,0 +1,1 @@
+"""Reading users' files: tables, pairs, questions, texts, vectors and YAML."""

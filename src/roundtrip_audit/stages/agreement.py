@@ -1,0 +1,183 @@
+"""The stages that gather what the judge is checked against."""
+
+import csv
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from roundtrip_audit.checking.label_ledger import LabelLedger, judge_event, older_than
+from roundtrip_audit.checking.sample import draw_sample, judge_record, shortfall
+from roundtrip_audit.checking.subsample import draw_subsample
+from roundtrip_audit.config.settings import Config
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.judges.rubric import load_rubric
+from roundtrip_audit.notices import kept_notices, quiet
+from roundtrip_audit.pipeline.job import Job
+from roundtrip_audit.readers.locate import files_fingerprint, locate
+from roundtrip_audit.records import FAITHFUL, UNSURE, Json
+from roundtrip_audit.store.artifacts import read_artifact, read_pairs_artifact, write_artifact
+from roundtrip_audit.store.migrations import notes_by_pair
+
+NO_JUDGE: Json = {"judge": None, "verdicts": {}}
+
+log = logging.getLogger(__name__)
+
+
+def subsample(config: Config) -> Iterator[Job]:
+    """Draw the pairs for the second rater."""
+    layout, size = config.layout, config.second_judge.sample if config.second_judge else 0
+
+    def run() -> None:
+        pairs = read_pairs_artifact(layout.pairs)
+        rows = [
+            {"id": pair.id, "condition": pair.condition, "key": pair.key}
+            for pair in draw_subsample(pairs, size, config.corpus.bins, config.seed)
+        ]
+        write_artifact(layout.subsample, "subsample", rows)
+
+    yield Job(
+        "subsample",
+        "Sample for second rater",
+        run,
+        [layout.subsample],
+        after=["roundtrip"],
+        settings=lambda: [size, config.seed, config.corpus.bins],
+        versions=[1],
+        cheap=True,
+    )
+
+
+def calibration(config: Config) -> Iterator[Job]:
+    """Draw the sample for hand labelling, or keep the one already drawn."""
+    layout = config.layout
+
+    def run() -> None:
+        pairs = read_pairs_artifact(layout.pairs)
+        texts = {pair.key: pair.texts for pair in pairs if not pair.exact}
+        labels = read_artifact(layout.labels, "labels")
+        flagged = {r["key"]: r["label"] != FAITHFUL for r in labels["rows"] if r["key"] in texts}
+        conditions: dict[str, set[str]] = {}
+        for pair in pairs:
+            conditions.setdefault(pair.condition, set()).update({pair.key} & texts.keys())
+        size, judge = config.hand_sample, judge_record(labels["judge"])
+        ledger, taught = layout.sample_ledger, labels["judge"].get("taught_on", ())
+        sample = draw_sample(flagged, size, config.seed, ledger, conditions, judge, taught)
+        for notice in (notices := shortfall(sample, conditions)):
+            log.warning("%s", notice)
+        rows = [
+            {"key": key, **texts[key]._asdict(), "stratum": name, "inclusion_probability": chance}
+            for key, (name, chance) in sample.members().items()
+            if key in texts
+        ]
+        strata = {name: [k for k in keys if k in texts] for name, keys in sample.strata.items()}
+        about = {"judges": sample.judges, "extended": sample.draws > 1, "notices": notices}
+        write_artifact(layout.calibration_keys, "calibration-keys", rows, strata=strata, **about)
+
+    yield Job(
+        "calibration",
+        "Sample for hand labels",
+        run,
+        [layout.calibration_keys],
+        after=["judge"],
+        settings=lambda: [config.hand_sample, config.seed],
+        cheap=True,
+    )
+
+
+def hand_labels(config: Config) -> Iterator[Job]:
+    """Match people's labels to this run's pairs, and record under which judge they arrived."""
+
+    def settings() -> object:
+        people, final = _label_files(config)
+        rubric = load_rubric(config.judge.rubric)
+        reading = [rubric.parents, rubric.definitions, config.label_columns]
+        names = [Path(file).name for file in people]
+        files = [names, files_fingerprint(people), files_fingerprint(final)]
+        return [*files, reading if people or final else None, *config.dropped_labellers]
+
+    yield Job(
+        "hand_labels",
+        "Read any hand labels",
+        partial(_gather_labels, config),
+        [config.layout.calibration_hand],
+        after=["roundtrip", "judge"],
+        settings=settings,
+        cheap=True,
+    )
+
+
+def record_new_judge(config: Config) -> None:
+    """Put the judge that has just run in the ledger, after any hand labels that it may be tuned on.
+
+    If those can't be read, the `hand_labels` stage says why, and records both once they can.
+    """
+    ledger = _open_ledger(config)
+    with suppress(AuditError), quiet():
+        _record_labels(config, ledger)
+
+
+def _open_ledger(config: Config) -> LabelLedger:
+    """The label ledger. In a study that a release without one finished, its judge comes first."""
+    layout, ledger = config.layout, LabelLedger(config.layout.label_ledger)
+    if ledger.path.exists() or not (table := layout.tables / "pairs.csv").exists():
+        return ledger
+    with suppress(AuditError, KeyError, ValueError, csv.Error):
+        judge = read_artifact(layout.results, "results")["judge"]
+        with table.open(encoding="utf-8-sig", newline="") as file:
+            ledger.record_judge(judge_event({"judge": judge, "rows": csv.DictReader(file)}))
+        shown, known = judge["rubric_digest"], {}
+        for name in (config.judge.rubric, judge["rubric"]):
+            with suppress(AuditError):
+                rubric = load_rubric(name)
+                known[rubric.digest] = rubric.definitions
+        ledger.record_rubric(shown, known.get(shown))
+    return ledger
+
+
+def _gather_labels(config: Config) -> None:
+    found = _record_labels(config, _open_ledger(config))
+    write_artifact(config.layout.calibration_hand, "calibration-hand", **found)
+
+
+def _record_labels(config: Config, ledger: LabelLedger) -> Json:
+    """Record people's labels and then the judge, and give the fields of calibration_hand.json."""
+    from roundtrip_audit.checking.hand_labels import ADJUDICATION, read_hand_labels, read_rulings
+
+    layout, rubric = config.layout, load_rubric(config.judge.rubric)
+    pairs = {pair.key: pair.texts for pair in read_pairs_artifact(layout.pairs)}
+    files, final = _label_files(config)
+    with kept_notices() as about_files:
+        rows, people = read_hand_labels(files, pairs, rubric.parents, config.label_columns)
+        rulings, remarks = read_rulings(final, pairs, rubric.parents, config.label_columns)
+    ruled = ({"person": ADJUDICATION, "key": k, "label": v} for k, v in rulings.items())
+    answers: dict[str, Json] = {}
+    for row in (*rows, *ruled):
+        answers.setdefault(row["person"], {})[row["key"]] = {"definitions": None} | row
+
+    ledger.record_answers(answers, rubric.definitions)
+    judge = NO_JUDGE  # the stage can be run by itself, before any judging
+    if layout.labels.exists():
+        ledger.record_judge(judge := judge_event(read_artifact(layout.labels, "labels")))
+    ledger.record_rubric(rubric.digest, rubric.definitions)
+    notices = list(ledger.warnings(answers, rubric.definitions, pairs, config.dropped_labellers))
+    for notice in notices:
+        log.warning("%s", notice)
+    return {
+        "rows": [row for row in rows if row["label"] != UNSURE],
+        "people": people,
+        "rulings": rulings,
+        "notes": notes_by_pair([*rows, *remarks]),
+        "notices": [*about_files, *notices],
+        "older_than_judge": sorted(older_than(judge, ledger.events)),
+        "is_first_judge": ledger.is_first(judge),
+        "before_first_judge": ledger.began_with_labels(),
+    }
+
+
+def _label_files(config: Config) -> tuple[list[str], list[str]]:
+    """People's files, and the adjudication's, which may lie in the same folder."""
+    final = [file.resolve() for name in config.adjudication if name for file in locate(name)]
+    found = (file for source in config.hand_labels for file in locate(source))
+    return [str(file) for file in found if file.resolve() not in final], list(map(str, final))

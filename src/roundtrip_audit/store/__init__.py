@@ -1,0 +1,1 @@
+"""What a run writes and keeps: artifacts, their migrations, verdicts and other costly work."""
