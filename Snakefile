@@ -1,44 +1,41 @@
-# sources -> corpus -> round trip -> judges -> analysis -> report
-#
-# What a job reads, writes and needs is declared once, in src/roundtrip_audit/pipeline/stages.
-# A rule gives a job its name here, and `rule job` says how every one is carried out.
-#
-# config.yaml is read by `Run` rather than by a `configfile:` line, so that the command line
-# and the workflow layer and check settings in the same way.
+"""How often does a round trip through a text autoencoder change the meaning?
+
+sentences -> round trips -> labels -> results -> report
+
+Each rule makes one call of `roundtrip-audit stage`. Its outputs are cheap to make again, since the
+stages store round trips, verdicts, scores and adapters under out/kept, and look there first.
+"""
 
 from snakemake.utils import min_version
 
-from roundtrip_audit.pipeline.hooks import Run
+from roundtrip_audit.pipeline.study import Study, has_settings_file
 
 min_version("9.27")
 
-study = Run(config, workflow)
+if has_settings_file():
+
+    configfile: "config.yaml"
 
 
-include: "workflow/rules/common.smk"
-include: "workflow/rules/job.smk"
-include: "workflow/rules/pairs.smk"
-include: "workflow/rules/audit.smk"
-include: "workflow/rules/studies.smk"
+study = Study(config, workflow)  # checks the settings, and lays them over the defaults
+settings, out = study.config, study.config.layout
 
 
 rule all:
+    """Make the report."""
     default_target: True
     input:
-        study.plan.jobs["report"].outputs,
-        study.findings,
+        markdown=out.markdown,
+        page=out.html,
 
 
-# A folder of outputs can be named as a target. As a log, Snakemake never empties it.
-for folder, job in study.folders().items():
-
-    rule:
-        name:
-            f"folder_{job.rule}_{folder.name}".replace("-", "_")
-        input:
-            job.outputs,
-        log:
-            str(folder),
+include: "workflow/rules/common.smk"
+include: "workflow/rules/roundtrips.smk"
+include: "workflow/rules/labels.smk"
+include: "workflow/rules/gates.smk"
+include: "workflow/rules/report.smk"
+include: "workflow/rules/mitigations.smk"
+include: "workflow/rules/grounding.smk"
 
 
 onstart:
@@ -46,8 +43,8 @@ onstart:
 
 
 onsuccess:
-    study.succeed()
+    study.summarise()
 
 
 onerror:
-    study.fail()
+    study.explain_failure()

@@ -4,7 +4,7 @@
 out: out            # where everything is written
 seed: 20210802      # shuffles the corpus, and draws every sample and bootstrap
 device: auto        # auto | cpu | cuda | mps; auto takes CUDA or MPS when there is one
-shards: 4           # the most jobs for round trips, and for an nli or local judge; raise it on a cluster
+shards: auto        # jobs for round trips, and for an nli or local judge; auto is one a GPU. Raise it on a cluster
 language: null      # one of SONAR's FLORES-200 codes; null identifies that of pairs, and is English for a codec
 
 # Where the pairs come from: `pairs`, `vectors` or `texts` if one is set, otherwise the corpus through the codec.
@@ -15,7 +15,7 @@ texts: null         # a file of one text a row, all of which are used, in place 
 codec: sonar        # sonar | seq2seq | translation, each with its block below; or my_codec.py:Codec
 transforms: []      # each adds a condition: [noise: 0.3, quantise: 4, my_transform.py:shrink]
 systems: {}         # several at once, each with its own settings: {base: {}, mine: {codec: ...}}
-watch: []           # files and folders that your own parts open through native code, such as safetensors
+watch: []           # the files and folders that your own parts depend on; with none, they run afresh every time
 
 columns: {}         # your headings for our names: {answer: response, hand_label: verdict, text: body}
 by: []              # columns of `pairs` whose every value gets a rate: [domain, language]; or [source] for a corpus
@@ -60,7 +60,7 @@ translation:                  # out to a pivot language and back, with sequence-
 
 judge:
   backend: nli                # nli | local | openai | codex | given (the file's labels) | my_judge.py:name
-  rubric: v1                  # v1 to v4, or a path; nli reads only the priority order
+  rubric: v3                  # v1 to v4, or a path; nli reads only the priority order
   model: null                 # required for openai; null is the backend's default otherwise
   max_failed_share: 0.02      # the run stops when more of the pairs than this can't be judged
   # For nli, and for local, which is a Hugging Face chat model on this machine:
@@ -84,7 +84,7 @@ judge:
 second_judge:                 # null turns it off; keys left unset are taken from judge,
                               # but beside a judge of your own the backend is nli. The nli judge's
                               # rates only English pairs until you name a model or backend here
-  rubric: v2                  # if you leave it unset, v4 beside v3, and v3 beside v4
+  rubric: v4                  # if you leave it unset, the other wording of the judge's rubric
   sample: 150                 # distinct non-exact pairs, spread over conditions and lengths
 
 verdict_cache: null           # null is <out>/kept/verdicts.sqlite; name one file to share it

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,8 +32,8 @@ from roundtrip_audit.judges.rubric import Rubric, load_rubric
 from roundtrip_audit.models.tuning.adapters import RECORD
 from roundtrip_audit.notices import kept_notices, quiet
 from roundtrip_audit.pipeline.runner import finished_study
-from roundtrip_audit.plugins.parts import current_code, is_own, with_names
-from roundtrip_audit.plugins.usage import watched
+from roundtrip_audit.plugins.parts import is_live, is_own, with_names
+from roundtrip_audit.plugins.watch import HOW_TO_KEEP, declared_version
 from roundtrip_audit.readers.locate import files_fingerprint
 from roundtrip_audit.readers.pairs import read_own_columns, read_pairs, read_unlabelled_pairs
 from roundtrip_audit.readers.passages import join_passages
@@ -67,7 +67,7 @@ def audit(
     texts: Iterable[str] | str | Path | None = None,
     **settings: Any,
 ) -> Audit:
-    """Run a study quietly, repeating no finished stage. `settings` are config.yaml's keys."""
+    """Run a study quietly, repeating no stored work. `settings` are config.yaml's keys."""
     for key in ("judge", "second_judge"):
         if callable(rater := settings.get(key)) or (isinstance(rater, str) and is_own(rater)):
             settings[key] = {"backend": rater}
@@ -87,11 +87,14 @@ def audit(
         files = load_config(overrides=settings).layout.given_tables
         config = load_config(overrides=settings | {key: str(files[key]) for key in tables})
         _refuse_unused_codec(config, settings)
+        is_repeat = config.layout.results.exists() and not all(map(is_live, config.own_parts))
         with finished_study(config, {files[key]: _lines(table) for key, table in tables.items()}):
             found = load(config.out)
             if isinstance(config.pairs, str):  # the folder holds only the columns that are in use
                 own = read_own_columns(config.pairs, config.columns)
                 found = replace(found, pairs=pair_table(found.pairs.assign(own_columns=own)))
+    if is_repeat and not config.watch:
+        warnings.warn(HOW_TO_KEEP, stacklevel=2)
     for finding in found.results["run"].get("spoilt", ()):
         warnings.warn(finding, stacklevel=2)
     return found
@@ -144,10 +147,11 @@ def judge(pairs: Rows, **settings: Any) -> pd.DataFrame:
     given = settings.get("judge") or {}
     given = given if isinstance(given, Mapping) else {"backend": given}
     settings["judge"] = {"max_failed_share": 1, **given}  # one failure must not end a training run
-    opener = open_judge if callable(given.get("backend")) else _kept_judge
     with quiet(), with_names(settings) as settings, _as_file(pairs) as (file, index):
         uses = {"device", "language", "columns", "judge", "watch"}
         config = load_config([], settings, uses, beside_an_application=True)
+        code = declared_version([config.judge.backend], config.watch)
+        opener = open_judge if code is None else partial(_kept_judge, code)
         if config.judge.backend == "given":
             rows = read_pairs(file, load_rubric(config.judge.rubric).parents, config.columns)
         else:
@@ -179,11 +183,9 @@ def guard(
         name = settings.pop("gate")
         config = load_config([], settings, settings_used_by(name), beside_an_application=True)
         record = adapter_folder(config, ANSWERS) / RECORD
-        version: object = record.exists() and record.stat().st_mtime
-        if is_own(name) and not callable(gate):
-            watched(config.watch)
-            version = current_code(name)
-        opener = _answer_gate.__wrapped__ if callable(gate) else _answer_gate
+        code = declared_version([name], config.watch)
+        version = code, record.exists() and record.stat().st_mtime
+        opener = _answer_gate.__wrapped__ if code is None else _answer_gate
         opened = opener(name, config.model_dump_json(), version)
     if not answer.strip() or not (context.strip() or declines(answer, question)):
         return fallback
@@ -197,10 +199,9 @@ def _answer_gate(name: str, settings: str, version: object) -> Gate:
     return open_gate(name, Config.model_validate_json(settings), ANSWERS)
 
 
-def _kept_judge(settings: JudgeSettings, rubric: Rubric, device: str) -> Judge:
+def _kept_judge(code: str, settings: JudgeSettings, rubric: Rubric, device: str) -> Judge:
     if settings.backend in LLM_BACKENDS:  # it loads nothing, and its key may have changed
         return open_judge(settings, rubric, device)
-    code = current_code(settings.backend) if settings.kind == "own" else None
     fitted = settings.coefficients and files_fingerprint([str(settings.coefficients)])
     key = code, digest(fitted, settings.model and model_fingerprint(settings.model))
     return _loaded_judge(settings.model_dump_json(), rubric.model_dump_json(), device, key)

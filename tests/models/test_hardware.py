@@ -104,7 +104,7 @@ def test_jobs_side_by_side_claim_different_gpus(tmp_path, monkeypatch):
 
     def job():
         code = (
-            "import roundtrip_audit.models.hardware as h; print(h.claim_gpu(), flush=True); input()"
+            "import roundtrip_audit.config.hardware as h; print(h.claim_gpu(), flush=True); input()"
         )
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         process = subprocess.Popen([sys.executable, "-c", code], **pipes)

@@ -1,7 +1,6 @@
 # A small analogue of the study, in two or three minutes on 2 cores. This is not SONAR: bart-base
 # keeps one vector a token, and copies its input until noise is added. `greedy` is the control.
 out: out/demo
-shards: 1
 codec: seq2seq
 # Chosen so that half the outputs are exact. Of 30 sentences drawn with seed 1, sizes of 0.7, 0.75,
 # 0.8 and 0.9 left 16, 15, 12 and 7 exact.

@@ -1,8 +1,98 @@
-reads, writes = study.inputs, study.outputs
+"""What the rules share."""
+
+from math import ceil
+
+from roundtrip_audit.config.gates import (
+    ANSWERS,
+    ROUND_TRIPS,
+    TRACKS,
+    full_name,
+    scored_separately,
+    settings_used_by,
+)
+from roundtrip_audit.config.paths import Layout
+from roundtrip_audit.judges.rubric import load_rubric
+from roundtrip_audit.mitigation.draws import new_draws
+from roundtrip_audit.report.files import FIGURE_FILES, TABLE_FILES
+from roundtrip_audit.stages import adapter_files, inputs
+
+SETTINGS_FILE = study.settle(rules.all.input.markdown)
+CODEC = "codec", "sonar", "seq2seq", "translation", "decoding", "transforms", "language", "watch"
+GPU = int("cuda" in settings.device)  # for a cluster's queue
+MODEL_MB = 8000
+
+# `named` makes params of settings. `receipt` is explained in pipeline/receipts.py.
+named, receipt = study.settings, study.receipt
 
 
-def use_rule_job_as(rule_name, job_name):
-    """The same as a `use rule job as ...` statement, which can't take its name from the settings."""
-    body = workflow.rule_pathvars(job=job_name)(workflow.run(None))
-    body = workflow.input(reads(job_name))(workflow.output(writes(job_name))(body))
-    workflow.userule(["job"], name_modifier=rule_name)(body)
+# Snakemake would delete a job's outputs before it starts, even one that the user has edited.
+outputflags:
+    update
+
+
+wildcard_constraints:
+    shard=r"\d+",
+    system="|".join(map(re.escape, settings.each_system)) or "-",
+
+
+def files(sources):
+    """An input of the user's files, which `sources` finds in the settings."""
+    return study.files(lambda config, _: sources(config))
+
+
+def gate_files(gate, kind):
+    """An input of the files of a gate. `gate` finds its name in the wildcards."""
+    return study.files(lambda config, wildcards: inputs.gate_files(config, gate(wildcards), kind))
+
+
+def gate_settings(gate):
+    """A param of the settings that a gate reads. `gate` finds its name in the wildcards."""
+
+    def used(wildcards):
+        keys = settings_used_by(gate(wildcards)) - {"out", "device"}
+        return settings.model_dump(mode="json", include={*keys, "watch"})
+
+    return used
+
+
+def subcategories(wildcards):
+    """A param for reading labelled files, on which no other part of the rubric bears."""
+    return load_rubric(settings.judge.rubric).parents
+
+
+def weights_of(*slugs):
+    """The checks of SONAR's files, for those of these systems that use SONAR."""
+    using = [slug for slug in slugs if settings.each_system[slug].codec == "sonar"]
+    return [settings.each_system[slug].layout.weights for slug in using]
+
+
+def codec_shards(wildcards):
+    slug = wildcards.get("system", "")
+    job = f"system-{slug}" if slug else "roundtrip"
+    return shards_of(job, can_keep=settings.watch or not settings.each_system[slug].own_parts)
+
+
+def gpu_of(rater):
+    return GPU if rater and rater.kind in ("nli", "local", "own") else 0
+
+
+def trained_verifier(gate, folder):
+    """The adapter that this study trains, if the gate needs it."""
+    return adapter_files(folder) if gate == "verifier" and not settings.verifier.adapter else []
+
+
+def shards_of(job, can_keep):
+    """The markers of a job's shards. They only fill the store, so it has to take their work."""
+    count = settings.shard_count if can_keep else 1
+    return [out.logs / f"{job}-shard-{n}.done" for n in range(count) if count > 1]
+
+
+def model_threads(wildcards):
+    """All the cores, or with several GPUs an even share, so that each has one job."""
+    return ceil(workflow.cores / max(settings.gpus, 1))
+
+
+def stage(name, part="''", shard=False):
+    """The command of a rule. A receipt is its first input."""
+    command = f"roundtrip-audit stage {name} {part} --configfile {{SETTINGS_FILE:q}} --log {{log:q}}"
+    return command + (" --shard {wildcards.shard}" if shard else " -- {input:q}")

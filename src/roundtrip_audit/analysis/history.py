@@ -1,5 +1,6 @@
 """The history of an output folder's runs, and what the latest change to the judge did."""
 
+import logging
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import TypedDict
@@ -9,6 +10,7 @@ import pandas as pd
 from roundtrip_audit.analysis.matching import matched
 from roundtrip_audit.analysis.people import People
 from roundtrip_audit.config.paths import Layout
+from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.records import FABRICATIONS, Json, digest
 from roundtrip_audit.stats.missing import Judged
@@ -19,6 +21,7 @@ from roundtrip_audit.store.artifacts import (
     append_to_ledger,
     read_artifact,
     read_kept_ledger,
+    set_aside,
     write_artifact,
 )
 
@@ -26,6 +29,8 @@ KIND = "history"
 NO_LABEL = "no label"
 RECORDED = ["condition", "id", "key", "label"]
 SHOWN = ["row", "condition", "original", "reconstruction", "before", "after", "reason", "outcome"]
+
+log = logging.getLogger(__name__)
 
 
 class Changes(TypedDict):
@@ -42,12 +47,10 @@ class Changes(TypedDict):
     pairs: list[Json]
 
 
-def judge_parts(judge: Json, rubric: Rubric | None, files: Mapping[str, str]) -> dict[str, str]:
+def judge_parts(judge: Json, rubric: Rubric | None) -> dict[str, str]:
     """Each thing that can change a verdict, as a line of text under a name for people."""
     parts = {"judge": ", ".join(filter(None, [judge["backend"], judge["model"]]))}
-    settings = {} if files else judge.get("settings", {})  # a user's judge has only its files
-    parts |= {f"setting {name}": str(value) for name, value in settings.items()}
-    parts |= {f"file {path}": f"version {sha256[:8]}" for path, sha256 in files.items()}
+    parts |= {f"setting {name}": str(value) for name, value in judge.get("settings", {}).items()}
     parts["rubric"] = f"version {judge.get('rubric_digest', '')[:8]}"
     if rubric:
         parts |= {"rubric, task": rubric.task, "rubric, priority": ", ".join(rubric.priority)}
@@ -68,8 +71,7 @@ def record_run(
     labels = records(table.assign(label=table.label.fillna(NO_LABEL)), RECORDED)
     verdicts = digest(sorted((row["condition"], row["key"], row["label"]) for row in labels))
     runs = read_kept_ledger(layout.history, KIND)
-    if not layout.past_verdicts(verdicts).exists():
-        write_artifact(layout.past_verdicts(verdicts), "past-verdicts", labels)
+    write_artifact(layout.past_verdicts(verdicts), "past-verdicts", labels)
     run: Json = {
         "codec": results["run"]["codec"]["summary"],
         "rates": {
@@ -100,7 +102,13 @@ def _earlier_labels(earlier: pd.DataFrame, table: pd.DataFrame) -> pd.Series:
 def _changes(
     layout: Layout, table: pd.DataFrame, past: Json, run: Json, is_last_run: bool
 ) -> Changes | None:
-    earlier = read_artifact(layout.past_verdicts(past["verdicts"]), "past-verdicts")["rows"]
+    try:
+        earlier = read_artifact(path := layout.past_verdicts(past["verdicts"]), "past-verdicts")[
+            "rows"
+        ]
+    except AuditError as error:
+        log.warning("%s, so no changes are shown. It is now %s.", error, set_aside(path).name)
+        return None
     people, before = People(layout), _earlier_labels(pd.DataFrame(earlier), table)
     rows = people.joined(table).assign(row=table.index, before=before)
     rows = rows[rows.before.notna()].assign(after=rows.label.fillna(NO_LABEL))

@@ -1,24 +1,19 @@
 """The command line: arguments and messages only. Commands import their work when they run."""
 
-import logging
 import os
 import sys
 import warnings
-from contextlib import suppress
 
+from roundtrip_audit.cli.messages import PACKAGE, log_to_screen
+from roundtrip_audit.config.hardware import usable_cores
 from roundtrip_audit.errors import AuditError, OwnCodeError, one_line
-from roundtrip_audit.models.hardware import usable_cores
 from roundtrip_audit.text.diff import visible
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 def main() -> None:
-    handler = _Messages()
-    logger = logging.getLogger("roundtrip_audit")
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
+    log_to_screen()
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     # PyTorch then asks Linux for huge pages. With small ones, page faults are most of loading.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
@@ -31,22 +26,11 @@ def main() -> None:
 
     try:
         app()
-    except (AuditError, OSError) as error:
-        if isinstance(error, OSError) and not error.strerror:
-            raise
+    except Exception as error:
+        if not isinstance(error, AuditError) and not getattr(error, "strerror", None):
+            PACKAGE.exception("This is a fault in roundtrip-audit: %r", error)
+            sys.exit(1)
         if isinstance(error, OwnCodeError) and error.their_traceback:
-            print(f"\n{error.their_traceback}", end="", file=sys.stderr)
-        sys.exit(f"\nError: {visible(one_line(error))}")
-
-
-class _Messages(logging.Handler):
-    """Writes to whatever `sys.stderr` is at the time, since `run` replaces it."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        message = record.getMessage()
-        if record.levelno >= logging.WARNING:
-            message = f"Warning: {message.removeprefix('Warning: ')}"
-        elif hasattr(record, "note"):
-            message = f"Note: {message}"
-        with suppress(OSError):
-            print(message, file=sys.stderr, flush=True)
+            PACKAGE.critical("%s", error.their_traceback.rstrip())
+        PACKAGE.error("%s", visible(one_line(error)))
+        sys.exit(1)

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from roundtrip_audit.cli.messages import log_to
+
 if TYPE_CHECKING:
     from roundtrip_audit.config.settings import Config
 
@@ -70,11 +72,10 @@ Options:
   --configfile FILE...   Settings laid over ./config.yaml.
   --config KEY=VALUE...  Settings laid over those, such as pairs=mine.csv.
   --cores N              Use at most N cores. The default is all of them.
-  --dry-run              List what would run, and run nothing.
-  --forcerun STAGE...    Run these again, though they are up to date.
+  --dry-run              List what would run and why, and run nothing.
+  --forcerun STAGE...    Run these again. Stored work is still used.
   --profile FOLDER       Run on a cluster, with this Snakemake profile.
-  --verbose              Show Snakemake's log, which otherwise goes to
-                         out/logs/snakemake.txt. Give it twice for debugging.
+  --verbose              Show Snakemake's own log.
   --snakemake-help       List Snakemake's own options, all of which work here.
   --help                 Show this message."""
 
@@ -285,14 +286,18 @@ def recompute(folder: Annotated[Path, typer.Argument(help="An output folder, or 
 def stage(
     name: str,
     part: Annotated[str | None, typer.Argument(help="One of its jobs, such as a gate.")] = None,
+    inputs: Annotated[list[Path] | None, typer.Argument(hidden=True)] = None,
     configfile: ConfigFiles = None,
     shard: Annotated[
-        list[int] | None,
-        typer.Option(help="Do only this shard, counted from 0. Repeat it for several."),
+        int | None, typer.Option(help="Only store this share of the work, counted from 0.")
     ] = None,
-    gather: Annotated[bool, typer.Option("--gather", help="Only join the shards.")] = False,
+    log_file: Annotated[
+        Path | None, typer.Option("--log", help="Write every message to this file.")
+    ] = None,
 ) -> None:
     """Run one stage without Snakemake, as its rule does."""
+    if log_file:
+        log_to(log_file)
     if name in ("analysis", "report"):
         _collect_garbage_rarely()
     from roundtrip_audit.pipeline.runner import run_stage
@@ -301,4 +306,4 @@ def stage(
     rater = {"judge": config.judge, "second_judge": config.second_judge}.get(name)
     if rater and rater.kind != "own":
         _collect_only_young_garbage()
-    run_stage(name, config, shard or (), gather, part)
+    run_stage(name, config, part, shard, inputs or ())

@@ -20,8 +20,10 @@ from roundtrip_audit.config.sonar_files import cache_folder
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.plugins.parts import shown_name
+from roundtrip_audit.readers.locate import locate
+from roundtrip_audit.stages import inputs, jobs_to_the_report
+from roundtrip_audit.stages.preflight import check_settings
 from roundtrip_audit.store.disk import free_gb
 
 MODELS_AND_RESULTS_GB = 3
@@ -82,7 +84,14 @@ def _attempt(subject: str, check: Callable[[], str], mend: str) -> Finding:
 
 
 def _settings(config: Config) -> str:
-    Plan(config).recipe("report")
+    for job in jobs_to_the_report(config):
+        check_settings(config, job)
+    named = [*config.pairs_files, *config.hand_labels, *config.adjudication]
+    named += map(str, inputs.rater_files(config, config.judge))
+    for system in () if config.pairs else config.each_system.values():
+        named += map(str, [*inputs.sentence_sources(system), *inputs.codec_files(system)])
+    for source in filter(None, named):
+        locate(source)
     return "valid, and every file that they name is there"
 
 

@@ -12,7 +12,6 @@ from pydantic import Field, PositiveInt
 
 from roundtrip_audit.config.sonar_files import FINETUNED, weight_paths
 from roundtrip_audit.config.values import Precision, Url
-from roundtrip_audit.plugins import parts
 from roundtrip_audit.readers.schema import Strict
 from roundtrip_audit.records import Json
 from roundtrip_audit.store.hashing import file_sha256, model_fingerprint
@@ -159,8 +158,7 @@ class OwnCodecSettings(CodecSettings):
     methods = """our own, << codec.summary.removesuffix(", the user's own codec") >>."""
 
     def fingerprint(self) -> Json:
-        # With its path, since copies of one file may each load the weights in their own folder.
-        return {"code": [self.name, parts.fingerprint(self.name)]}
+        return {}  # `watch` declares what it depends on
 
     def tokenizer_fingerprint(self) -> str:
         return "words"

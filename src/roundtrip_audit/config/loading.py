@@ -7,7 +7,7 @@ from typing import Any
 
 from roundtrip_audit.config.judges import MULTILINGUAL_MODEL, JudgeSettings
 from roundtrip_audit.config.languages import ENGLISH
-from roundtrip_audit.config.paths import DEFAULT_CONFIG
+from roundtrip_audit.config.paths import DEFAULT_CONFIG, Layout
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.systems import laid_over
 from roundtrip_audit.errors import AuditError
@@ -15,10 +15,12 @@ from roundtrip_audit.plugins.parts import is_own
 from roundtrip_audit.readers.schema import Strict, read_yaml, validate
 from roundtrip_audit.readers.text import read_text
 from roundtrip_audit.records import Json
+from roundtrip_audit.store.verdicts import is_from_version_1
 
 LOCAL = Path("config.yaml")
 SECOND_NLI_MODELS = ("cross-encoder/nli-MiniLM2-L6-H768", "cross-encoder/nli-deberta-v3-base")
-REWORDED = {"v3": "v4", "v4": "v3"}  # a second rater must settle borderline cases as the first does
+# A second rater must settle borderline cases as the first does.
+REWORDED = {"v1": "v2", "v2": "v1", "v3": "v4", "v4": "v3"}
 # These belong to one backend, so a second judge on another backend does not inherit them.
 BACKEND_KEYS: dict[str, Any] = {
     "model": None,
@@ -47,7 +49,7 @@ def load_config(
     layers = list(map(_read_layer, files))
     # A run's record of its settings is complete, so later edits to ./config.yaml can't reach it.
     complete = any(map(_is_a_record, files, layers))
-    if not complete and LOCAL.is_file() and (not beside_an_application or _is_ours(LOCAL)):
+    if not complete and has_own_settings() and (not beside_an_application or _is_ours(LOCAL)):
         layers.insert(0, _read_layer(LOCAL))
     unused = Config.model_fields.keys() - {*uses, "watch"} if uses else set()
     merged = read_yaml(DEFAULT_CONFIG)
@@ -56,12 +58,16 @@ def load_config(
             merged, {key: value for key, value in layer.items() if key not in unused}
         )
     merged = laid_over(merged, overrides or {})
+    layers.append(dict(overrides or {}))
+    by_default = isinstance(merged["judge"], dict) and merged["judge"]["rubric"] == "v3"
+    if by_default and _began_under_v1(merged) and not _names_rubric(layers, "judge"):
+        merged = laid_over(merged, {"judge": {"rubric": "v1"}})
     first, second, llm = merged["judge"], merged["second_judge"], merged["llm"] or {}
     validate(_JudgeAlone, {"judge": first}, "Settings")  # named once, not in each of its heirs
     if isinstance(second, dict):
-        chosen = (layer.get("second_judge") for layer in (*layers, overrides or {}))
-        if not any(isinstance(each, dict) and "rubric" in each for each in chosen):
-            second = second | {"rubric": REWORDED.get(first["rubric"], second["rubric"])}
+        if not _names_rubric(layers, "second_judge"):
+            usual = "v2" if _began_under_v1(merged) else second["rubric"]
+            second = second | {"rubric": REWORDED.get(first["rubric"], usual)}
         merged["second_judge"] = _second_judge(first, second, merged["language"] or ENGLISH)
     if isinstance(llm, dict):
         same = llm.get("backend", first["backend"]) == first["backend"]
@@ -69,13 +75,35 @@ def load_config(
     for heir, given in ((merged["second_judge"], second), (merged["llm"], llm)):
         if isinstance(heir, dict) and heir["base_url"] != first["base_url"]:
             heir["api_key_env"] = given.get("api_key_env")  # a key belongs to one server
-    return validate(Config, merged, "Settings")
+    config = validate(Config, merged, "Settings")
+    config._named = {key for layer in layers for key, value in layer.items() if value is not None}
+    return config
+
+
+def has_own_settings() -> bool:
+    """Whether there is a ./config.yaml other than the defaults, as there is not in a checkout."""
+    return LOCAL.is_file() and not LOCAL.samefile(DEFAULT_CONFIG)
+
+
+def _began_under_v1(settings: Json) -> bool:
+    """Whether the verdict cache is from when v1 was the default rubric. Its studies keep that."""
+    cache = settings["verdict_cache"] or Layout(Path(str(settings["out"]))).verdict_cache
+    return is_from_version_1(Path(str(cache)).expanduser())
+
+
+def _names_rubric(layers: Iterable[Json], rater: str) -> bool:
+    return any(isinstance(layer.get(rater), dict) and "rubric" in layer[rater] for layer in layers)
 
 
 def _read_layer(path: Path) -> dict[str, Any]:
     content = read_yaml(path) or {}
     if not isinstance(content, dict):
         raise AuditError(f"{path} must hold settings as `key: value` lines")
+    if _is_a_record(path, content) and content["version"] == 1:  # it spelt out the default key
+        for rater in filter(None, map(content.get, ("judge", "second_judge", "llm"))):
+            rater["api_key_env"] = (
+                None if rater["api_key_env"] == "OPENAI_API_KEY" else rater["api_key_env"]
+            )
     return content
 
 

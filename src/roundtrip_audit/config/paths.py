@@ -10,6 +10,7 @@ PACKAGE = Path(__file__).parents[1]
 # A wheel carries the workflow inside the package; a checkout has it at the top.
 BUNDLE = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
 DEFAULT_CONFIG = BUNDLE / "config.yaml"
+SNAKEFILE = BUNDLE / "Snakefile"
 RUBRICS = BUNDLE / "workflow" / "rubrics"
 REFERENCE_PREDICTIONS = BUNDLE / "workflow" / "predictions.yaml"
 
@@ -56,44 +57,34 @@ class Layout:
         self.mitigations_markdown = out / "mitigations.md"
         self.grounding = GroundingLayout(out / "grounding")
         self.logs = out / "logs"
-        self.snakemake_log = self.logs / "snakemake.txt"
-        self.stamps = out / ".stamps"
-        self.lock = self.stamps / "lock"
+        self.written = out / ".written"  # the checksum of each file that a stage wrote
+        self.stamps = out / ".stamps"  # of an earlier release
+        self.lock = out / ".lock"
         self.given_tables = {"pairs": out / "input.jsonl", "texts": out / "texts.jsonl"}
         # These are no job's outputs, so nothing ever clears them.
-        self.verdict_cache = out / "kept" / "verdicts.sqlite"
-        self.prediction_ledger = out / "kept" / "predictions.jsonl"
-        self.history = out / "kept" / "history.jsonl"
-        self.label_ledger = out / "kept" / "labels.jsonl"
-        self.sample_ledger = out / "kept" / "samples.jsonl"
+        self.kept = (study or out) / "kept"
+        self.verdict_cache = self.kept / "verdicts.sqlite"
+        self.prediction_ledger = self.kept / "predictions.jsonl"
+        self.history = self.kept / "history.jsonl"
+        self.label_ledger = self.kept / "labels.jsonl"
+        self.sample_ledger = self.kept / "samples.jsonl"
 
     def name(self, file: Path) -> str:
         """A file's path inside the output folder."""
         return file.relative_to(self.root).as_posix()
 
-    def stamp(self, job: str) -> Path:
-        return self.stamps / f"{job}.stamp"
-
-    def shard_marker(self, shard: str) -> Path:
-        """The empty file by which Snakemake knows that a shard has ended."""
-        return self.stamps / "shards" / shard
+    def entry(self, kind: str, *deciding: object) -> Path:
+        """The place in the store of a kind of costly work, given all that decides it."""
+        return self.kept / kind / f"{digest(*deciding)}.zip"
 
     def edited(self, file: Path, sha256: str) -> Path:
         """Where an output that the user has edited goes when a job replaces it."""
-        place = self.root / "kept" / "edited" / self.name(file)
+        place = self.kept / "edited" / self.name(file)
         return place.with_stem(f"{place.stem}-{sha256[:8]}")
-
-    def shard_files(self, number: int) -> tuple[Path, Path]:
-        """The files of one shard's pairs and of its vectors."""
-        return self.root / "shards" / f"{number}.json", self.root / "shards" / f"{number}.npy"
 
     def past_verdicts(self, digest: str) -> Path:
         """The labels of one of the runs in the history."""
-        return self.root / "kept" / "history" / f"{digest}.json"
-
-    def status(self, job: str) -> Path:
-        """The file in which a running job says how far it has come."""
-        return self.logs / ".status" / f"{job}.json"
+        return self.kept / "history" / f"{digest}.json"
 
     def system(self, slug: str) -> Path:
         return self.root / "systems" / slug
@@ -109,7 +100,7 @@ class Layout:
 
     def checkpoint(self, digest: str) -> Path:
         """The saved state of a training run that has not finished."""
-        return self.root / "kept" / f"training-{digest}.pt"
+        return self.kept / f"training-{digest}.pt"
 
 
 class GroundingLayout:

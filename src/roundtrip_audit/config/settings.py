@@ -2,10 +2,12 @@
 
 import difflib
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     PlainValidator,
@@ -25,6 +27,7 @@ from roundtrip_audit.config.columns import (
 )
 from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.config.gates import DetectorSettings, GateNames, VerifierSettings
+from roundtrip_audit.config.hardware import visible_gpus
 from roundtrip_audit.config.judges import JudgeSettings, SecondJudgeSettings
 from roundtrip_audit.config.languages import ENGLISH, LANGUAGES
 from roundtrip_audit.config.paths import Layout
@@ -33,17 +36,18 @@ from roundtrip_audit.config.studies import AnalysisSettings, GroundingSettings, 
 from roundtrip_audit.config.systems import known_systems, laid_over, slug
 from roundtrip_audit.config.transforms import NOISE, Transform, known_transform
 from roundtrip_audit.config.values import OneOrMore, Seed, built_in_or_own
+from roundtrip_audit.plugins.parts import is_own
 from roundtrip_audit.readers.schema import validate
 
 TransformEntry = Annotated[str | dict[str, float], PlainValidator(known_transform)]
 
 
 class Config(BuiltInCodecs):
-    version: Literal[1] = 1
+    version: Annotated[Literal[1, 2], AfterValidator(lambda _: 2)] = 2
     out: Path
     seed: Seed
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
-    shards: PositiveInt
+    shards: PositiveInt | Literal["auto"]
     language: str | None
     pairs: str | AlignedFiles | None
     columns: Annotated[dict[str, str], BeforeValidator(known_columns)]
@@ -73,6 +77,7 @@ class Config(BuiltInCodecs):
     analysis: AnalysisSettings
     predictions: str | None
     _study: Path | None = PrivateAttr(None)  # of a system: the output folder that it is part of
+    _named: Collection[str] = PrivateAttr(())  # the top-level settings that the user gave a value
 
     @property
     def layout(self) -> Layout:
@@ -99,6 +104,37 @@ class Config(BuiltInCodecs):
             system = found[slug(name)] = validate(Config, settings, f"Settings of system {name}")
             system._study = self.out
         return found or {"": self}
+
+    @property
+    def names_a_codec(self) -> bool:
+        """Whether the user asked for round trips to be made, rather than leaving the default."""
+        chosen = self.sonar.weights or self.sonar.decoder or self.systems or self.given_texts
+        return bool(chosen) or "codec" in self._named or "version" in self._named
+
+    @property
+    def own_parts(self) -> list[str]:
+        """The names of the user's own code, wherever the settings name some."""
+        systems = self.each_system.values()
+        names = [system.codec for system in systems if not self.pairs]
+        names += [each.kind for system in systems for each in system.every_transform]
+        names += [rater.backend for rater in (self.judge, self.second_judge) if rater]
+        names += [*self.gates, self.mitigations.gate, self.grounding.gate, *self.grounding.gates]
+        return list(filter(is_own, names))
+
+    @property
+    def pairs_files(self) -> list[str]:
+        if isinstance(self.pairs, AlignedFiles):
+            return [self.pairs.original, self.pairs.reconstruction]
+        return [self.pairs] if self.pairs else []
+
+    @property
+    def gpus(self) -> int:
+        """How many of this machine's GPUs the jobs can be spread over."""
+        return len(visible_gpus()) if self.device in ("auto", "cuda") else 0
+
+    @property
+    def shard_count(self) -> int:
+        return max(self.gpus, 1) if self.shards == "auto" else self.shards
 
     @property
     def cache_path(self) -> Path:

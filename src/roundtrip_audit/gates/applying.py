@@ -167,7 +167,7 @@ def _for_condition(rows: Sequence[Json], condition: str | None, path: Path) -> J
 def _score(name: str, config: Config, cases: Sequence[Case], identity: Json) -> Scored:
     gate = open_gate(name, config, ROUND_TRIPS)
     rows = [{"row": row, **vars(score)} for row, score in enumerate(gate.score(cases))]
-    if identity not in (gate.identity, getattr(gate, "released_identity", gate.identity)):
+    if identity != gate.identity:
         raise AuditError(
             f"The threshold doesn't hold for this {shown_name(name)} gate, which has "
             f"{gate.identity} where the study's had {identity}. Use the study's columns and "

@@ -1,8 +1,9 @@
 """Gates' scores: recorded with what they cost, and read back as columns for the statistics."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,12 +11,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from roundtrip_audit.codecs import codec_fingerprint
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.gates import open_gate
+from roundtrip_audit.gates.fingerprint import gate_fingerprint
 from roundtrip_audit.gates.measures import MEASURES
 from roundtrip_audit.gates.protocol import Case, Score
+from roundtrip_audit.judges.languages import language_of
 from roundtrip_audit.records import Json
 from roundtrip_audit.store.artifacts import read_artifact, write_artifact
+from roundtrip_audit.store.hashing import file_sha256
+from roundtrip_audit.store.kept import kept_or_made
+
+ABOUT = ("signals", "identity", "cost")
+STORED = "scores.json"
 
 
 @dataclass(frozen=True)
@@ -45,8 +54,7 @@ def measured_gates(table: pd.DataFrame) -> dict[str, Scored]:
 
 def read_scored(name: str, path: Path, index: pd.Index) -> Scored:
     stored = read_artifact(path, "scores")
-    about = {key: stored[key] for key in ("signals", "identity", "cost")}
-    return Scored.of(name, stored["rows"], index, **about)
+    return Scored.of(name, stored["rows"], index, **{key: stored[key] for key in ABOUT})
 
 
 def joined_features(gates: Mapping[str, Scored], names: Iterable[str]) -> pd.DataFrame:
@@ -60,16 +68,64 @@ def _one_feature(name: str, scores: pd.Series) -> pd.DataFrame:
 
 
 def write_scores(
-    name: str, config: Config, kind: str, cases: Mapping[int, Case], path: Path
+    name: str,
+    config: Config,
+    kind: str,
+    cases: Mapping[int, Case],
+    path: Path,
+    with_vectors: Callable[[], list[Case]] | None = None,
 ) -> None:
-    """Score the cases, which are keyed by their row in their file, and store the scores."""
-    gate = open_gate(name, config, kind)
-    start = time.perf_counter()
-    scores = gate.score(list(cases.values())) if cases else []
-    cost = _cost(scores, time.perf_counter() - start)
-    scores = [Score(None, score.reason) if score.seen else score for score in scores]
-    rows = ({"row": row, **vars(score)} for row, score in zip(cases, scores, strict=True))
-    write_artifact(path, "scores", rows, signals=gate.signals, identity=gate.identity, cost=cost)
+    """Write the scores of the cases, which are keyed by their row in their file."""
+    stored = kept_scores(name, config, kind, list(cases.values()), with_vectors)
+    rows = (
+        {"row": row} | score | ({"score": None, "features": {}} if score["seen"] else {})
+        for row, score in zip(cases, stored["rows"], strict=True)
+    )
+    write_artifact(path, "scores", rows, **{key: stored[key] for key in ABOUT})
+
+
+def kept_scores(
+    name: str,
+    config: Config,
+    kind: str,
+    cases: Sequence[Case],
+    with_vectors: Callable[[], list[Case]] | None = None,
+) -> Json:
+    """A row for each case, and what is ABOUT the gate, from the store if they are there.
+
+    `with_vectors` gives the same cases with the vectors that were decoded, which may be costly.
+    """
+
+    def work(folder: Path) -> None:
+        gate, whole = open_gate(name, config, kind), with_vectors() if with_vectors else cases
+        start = time.perf_counter()
+        scores = gate.score(whole) if whole else []
+        about = {"signals": gate.signals, "identity": gate.identity}
+        cost = _cost(scores, time.perf_counter() - start)
+        write_artifact(folder / STORED, "scores", scores, **about, cost=cost)
+
+    with kept_or_made(partial(scores_entry, name, config, kind, cases), work) as folder:
+        return dict(read_artifact(folder / STORED, "scores"))
+
+
+def scores_entry(name: str, config: Config, kind: str, cases: Sequence[Case]) -> Path | None:
+    if (gate := gate_fingerprint(name, config, kind)) is None:
+        return None
+    setting = config.language
+    texts = [
+        (
+            case.source,
+            case.output,
+            case.question,
+            language_of(case.pair, setting) if case.pair else setting,
+        )
+        for case in cases
+    ]
+    if "codec" in gate:  # it decodes the study's vectors again
+        if (transforms := codec_fingerprint(config)) is None:
+            return None
+        gate["vectors"] = file_sha256(config.layout.vectors), transforms
+    return config.layout.entry("scores", gate, texts)
 
 
 def _cost(scores: list[Score], seconds: float) -> Json:

@@ -18,13 +18,12 @@ from roundtrip_audit.judges.languages import (
     translated,
     with_languages,
 )
-from roundtrip_audit.judges.own import OwnJudgeCache
+from roundtrip_audit.judges.own import OwnJudge
 from roundtrip_audit.judges.protocol import Judge
 from roundtrip_audit.judges.rubric import Rubric, has_shipped_wording, load_rubric
 from roundtrip_audit.notices import NOTE
-from roundtrip_audit.plugins.usage import watched
 from roundtrip_audit.records import FAITHFUL, Json, Pair, Texts, Verdict
-from roundtrip_audit.store.verdicts import VerdictCache, collect
+from roundtrip_audit.store.verdicts import IN_MEMORY, VerdictCache, collect
 
 if TYPE_CHECKING:
     from roundtrip_audit.judges.embedded.judge import EmbeddedJudge
@@ -54,8 +53,10 @@ def label_pairs(
         return _given(pairs), {"backend": "given", "model": None, "signals": []}
     pairs, language = with_languages(pairs, language), language or ENGLISH
     rubric = load_rubric(settings.rubric)
-    watched_files = watched(watch) if settings.kind == "own" else {}
     judge = opener(settings, rubric, device)
+    if isinstance(judge, OwnJudge):
+        judge.watch = watch
+        cache_path = cache_path if judge.identity()["own"] else IN_MEMORY
     strays = translated(pairs, language) if warns or settings.backend == "nli" else {}
     notices = check_languages(pairs, language, strays) if warns else []
     common = {
@@ -74,12 +75,7 @@ def label_pairs(
     if settings.backend == "local":
         local, share = cast("LocalJudge", judge), settings.max_failed_share
         return _locally(local, pairs, language, share, cache_path), common | description
-    cache = (
-        OwnJudgeCache(cache_path, settings.backend, judge.identity(), watched_files)
-        if settings.kind == "own"
-        else VerdictCache(cache_path, judge.identity())
-    )
-    with closing(cache):
+    with closing(VerdictCache(cache_path, judge.identity())) as cache:
         cache.note_identity(cache.judge, cache.identity)
         verdicts = collect(judge.judge, distinct, cache, settings.max_failed_share)
         usage = cache.usage(distinct)

@@ -82,12 +82,16 @@ class Rubric(Strict):
         return self
 
 
-def load_rubric(name: str) -> Rubric:
+def rubric_path(name: str) -> Path:
     shipped = {path.stem: path for path in sorted(RUBRICS.glob("*.yaml"))}
     path = shipped.get(name, Path(name).expanduser())
     if not path.is_file():
         raise AuditError(f"The rubric {name} is not a file, nor one of {', '.join(shipped)}")
-    return validate(Rubric, read_yaml(path), str(path))
+    return path
+
+
+def load_rubric(name: str) -> Rubric:
+    return validate(Rubric, read_yaml(path := rubric_path(name)), str(path))
 
 
 def shipped_rubrics() -> list[Rubric]:

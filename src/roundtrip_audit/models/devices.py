@@ -9,8 +9,8 @@ import psutil
 import torch
 import torch.nn.functional as F
 
+from roundtrip_audit.config.hardware import claim_gpu
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.models.hardware import claim_gpu
 from roundtrip_audit.records import Json
 
 CPU = torch.device("cpu")

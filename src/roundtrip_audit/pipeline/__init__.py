@@ -1,1 +1,1 @@
-"""The stages, what reruns, and the hooks that Snakemake calls."""
+"""What lies between Snakemake and the stages: whose file it is, the lock, and the hooks."""

@@ -3,13 +3,11 @@
 import math
 import reprlib
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from functools import partial
 from numbers import Real
 from typing import Any
 
 from roundtrip_audit.plugins.parts import blamed_on, fault, load_part
-from roundtrip_audit.plugins.usage import recording
 from roundtrip_audit.records import Texts
 
 BATCH_SIZE = 64
@@ -33,11 +31,7 @@ class OwnFunction:
         """Yield a batch at a time, in which each pair comes with what was returned for it."""
         for start in range(0, len(pairs), BATCH_SIZE):
             batch = pairs[start : start + BATCH_SIZE]
-            # Only a recording sees the lazy import of a module that the program has loaded too.
-            with (
-                nullcontext() if self.has_answered else recording(),
-                blamed_on(self.name, self.kind),
-            ):
+            with blamed_on(self.name, self.kind, thorough=not self.has_answered):
                 returned = _plain(self.part(*map(list, zip(*batch, strict=True))))
                 if not isinstance(returned, list | tuple | Iterator):
                     shown = reprlib.repr(returned)

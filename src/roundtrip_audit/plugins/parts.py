@@ -15,14 +15,13 @@ from typing import Any
 from uuid import uuid4
 
 from roundtrip_audit.errors import AuditError, OwnCodeError
-from roundtrip_audit.plugins.modules import LoadedCode
-from roundtrip_audit.plugins.usage import OURS, portable, recording
+from roundtrip_audit.plugins.modules import OURS, LoadedCode
 from roundtrip_audit.records import digest
 from roundtrip_audit.store.hashing import file_sha256
 
 OWN_FORM = "FILE.py:NAME or MODULE:NAME"
 LIVE = "live_object_"
-_LOADED: dict[str, LoadedCode] = {}  # by the part's name
+LOADED: dict[str, LoadedCode] = {}  # the last loading of each part that is in a file
 _TRAINING: dict[str, list[Any]] = {}  # each live part's layers that go back to training mode
 
 
@@ -49,30 +48,10 @@ def is_live(name: str) -> bool:
     return name in _TRAINING
 
 
-def location(name: str) -> str:
-    """The part's file and short name, which tell it from an identical file in another folder."""
-    return name if is_live(name) else f"{portable(file_of(name), Path.cwd())}:{short_name(name)}"
-
-
-def current_code(name: str) -> LoadedCode:
-    """The code of a part in a file. It starts afresh once anything that it used has changed."""
-    source, file, old = name.rpartition(":")[0], file_of(name), _LOADED.get(name)
-    if not old or not old.is_current(file):
-        _LOADED[name] = LoadedCode(source, file)
-        if old and old.sha256 != _LOADED[name].sha256 and not old.modules:
-            sys.modules.pop(source, None)  # an installed module, which all parts share
-    return _LOADED[name]
-
-
-def files_used(name: str) -> dict[str, str]:
-    """The hash of each file that a part has used so far. A live object has none."""
-    return dict(_LOADED[name].usage.read) if name in _LOADED else {}
-
-
 def load_part(name: str, kind: str) -> Any:
-    """The part, ready for use. A class, or a function without arguments, is called to make it."""
+    """The part, loaded afresh. A class, or a function without arguments, is called to make it."""
     part = find_part(name, kind)
-    with recording(), blamed_on(name, kind):
+    with blamed_on(name, kind, thorough=True):
         made = part() if _is_factory(part) else part
         for network in _networks(made):
             _TRAINING.get(name, []).extend(layer for layer in network.modules() if layer.training)
@@ -83,20 +62,24 @@ def load_part(name: str, kind: str) -> Any:
 def find_part(name: str, kind: str) -> Any:
     """The object that the name refers to, for which its file is run."""
     source, _, attribute = name.rpartition(":")
-    code = None if is_live(name) else current_code(name)
-    with recording(), blamed_on(name, kind):
-        module = code.module if code else sys.modules[source]
+    if not is_live(name):
+        LOADED[name] = LoadedCode(source, file_of(name))
+    with blamed_on(name, kind, thorough=True):
+        module = sys.modules[source] if is_live(name) else LOADED[name].load()
         if not hasattr(module, attribute):
             raise AuditError(f"{source} has no `{attribute}` to use as a {kind}")
         return getattr(module, attribute)
 
 
 @contextmanager
-def blamed_on(name: str, kind: str) -> Iterator[None]:
-    """Surround a call of a user's code, to name it in any error and keep its prints off stdout."""
+def blamed_on(name: str, kind: str, thorough: bool = False) -> Iterator[None]:
+    """Surround a call of a user's code, to name it in any error and keep its prints off stdout.
+
+    A call that may be the first to import one of the user's modules has to be `thorough`.
+    """
     try:
         with (
-            _LOADED[name].running() if name in _LOADED else nullcontext(),
+            LOADED[name].running(thorough) if name in LOADED else nullcontext(),
             redirect_stdout(sys.stderr),
         ):
             yield

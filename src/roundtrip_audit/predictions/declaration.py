@@ -82,8 +82,12 @@ class PredictionFile(Strict):
         return self
 
 
+def predictions_path(setting: str) -> Path:
+    return REFERENCE_PREDICTIONS if setting == "reference" else Path(setting).expanduser()
+
+
 def load_predictions(setting: str | None) -> list[Prediction]:
     if setting is None:
         return []
-    path = REFERENCE_PREDICTIONS if setting == "reference" else Path(setting).expanduser()
+    path = predictions_path(setting)
     return validate(PredictionFile, read_yaml(path), str(path)).predictions

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from collections import Counter
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -44,10 +45,20 @@ class _UniqueKeyLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _from_json(text: str) -> Any:
+    def unique(items: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, count in Counter(key for key, _ in items).most_common(1):
+            if count > 1:
+                raise ValueError(f"'{key}' is repeated")
+        return dict(items)
+
+    return json.loads(text, object_pairs_hook=unique)
+
+
 def read_yaml(path: Path) -> Any:
     text = read_text(path)
     try:
-        return json.loads(text) if path.suffix == ".json" else yaml.load(text, _UniqueKeyLoader)
+        return _from_json(text) if path.suffix == ".json" else yaml.load(text, _UniqueKeyLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise AuditError(f"{path}, line {line}: not valid YAML: {error.problem}") from None

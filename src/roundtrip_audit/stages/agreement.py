@@ -1,11 +1,7 @@
 """The stages that gather what the judge is checked against."""
 
-import csv
 import logging
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
-from pathlib import Path
 
 from roundtrip_audit.checking.label_ledger import LabelLedger, judge_event, older_than
 from roundtrip_audit.checking.sample import draw_sample, judge_record, shortfall
@@ -14,8 +10,7 @@ from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.notices import kept_notices, quiet
-from roundtrip_audit.pipeline.job import Job
-from roundtrip_audit.readers.locate import files_fingerprint, locate
+from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.records import FAITHFUL, UNSURE, Json
 from roundtrip_audit.store.artifacts import read_artifact, read_pairs_artifact, write_artifact
 from roundtrip_audit.store.migrations import notes_by_pair
@@ -25,87 +20,41 @@ NO_JUDGE: Json = {"judge": None, "verdicts": {}}
 log = logging.getLogger(__name__)
 
 
-def subsample(config: Config) -> Iterator[Job]:
-    """Draw the pairs for the second rater."""
+def sample_for_second_rater(config: Config) -> None:
     layout, size = config.layout, config.second_judge.sample if config.second_judge else 0
-
-    def run() -> None:
-        pairs = read_pairs_artifact(layout.pairs)
-        rows = [
-            {"id": pair.id, "condition": pair.condition, "key": pair.key}
-            for pair in draw_subsample(pairs, size, config.corpus.bins, config.seed)
-        ]
-        write_artifact(layout.subsample, "subsample", rows)
-
-    yield Job(
-        "subsample",
-        "Sample for second rater",
-        run,
-        [layout.subsample],
-        after=["roundtrip"],
-        settings=lambda: [size, config.seed, config.corpus.bins],
-        versions=[1],
-        cheap=True,
-    )
+    drawn = draw_subsample(read_pairs_artifact(layout.pairs), size, config.corpus.bins, config.seed)
+    rows = [{"id": pair.id, "condition": pair.condition, "key": pair.key} for pair in drawn]
+    write_artifact(layout.subsample, "subsample", rows)
 
 
-def calibration(config: Config) -> Iterator[Job]:
+def sample_for_people(config: Config) -> None:
     """Draw the sample for hand labelling, or keep the one already drawn."""
     layout = config.layout
-
-    def run() -> None:
-        pairs = read_pairs_artifact(layout.pairs)
-        texts = {pair.key: pair.texts for pair in pairs if not pair.exact}
-        labels = read_artifact(layout.labels, "labels")
-        flagged = {r["key"]: r["label"] != FAITHFUL for r in labels["rows"] if r["key"] in texts}
-        conditions: dict[str, set[str]] = {}
-        for pair in pairs:
-            conditions.setdefault(pair.condition, set()).update({pair.key} & texts.keys())
-        size, judge = config.hand_sample, judge_record(labels["judge"])
-        ledger, taught = layout.sample_ledger, labels["judge"].get("taught_on", ())
-        sample = draw_sample(flagged, size, config.seed, ledger, conditions, judge, taught)
-        for notice in (notices := shortfall(sample, conditions)):
-            log.warning("%s", notice)
-        rows = [
-            {"key": key, **texts[key]._asdict(), "stratum": name, "inclusion_probability": chance}
-            for key, (name, chance) in sample.members().items()
-            if key in texts
-        ]
-        strata = {name: [k for k in keys if k in texts] for name, keys in sample.strata.items()}
-        about = {"judges": sample.judges, "extended": sample.draws > 1, "notices": notices}
-        write_artifact(layout.calibration_keys, "calibration-keys", rows, strata=strata, **about)
-
-    yield Job(
-        "calibration",
-        "Sample for hand labels",
-        run,
-        [layout.calibration_keys],
-        after=["judge"],
-        settings=lambda: [config.hand_sample, config.seed],
-        cheap=True,
-    )
+    pairs = read_pairs_artifact(layout.pairs)
+    texts = {pair.key: pair.texts for pair in pairs if not pair.exact}
+    labels = read_artifact(layout.labels, "labels")
+    flagged = {r["key"]: r["label"] != FAITHFUL for r in labels["rows"] if r["key"] in texts}
+    conditions: dict[str, set[str]] = {}
+    for pair in pairs:
+        conditions.setdefault(pair.condition, set()).update({pair.key} & texts.keys())
+    size, judge = config.hand_sample, judge_record(labels["judge"])
+    ledger, taught = layout.sample_ledger, labels["judge"].get("taught_on", ())
+    sample = draw_sample(flagged, size, config.seed, ledger, conditions, judge, taught)
+    for notice in (notices := shortfall(sample, conditions)):
+        log.warning("%s", notice)
+    rows = [
+        {"key": key, **texts[key]._asdict(), "stratum": name, "inclusion_probability": chance}
+        for key, (name, chance) in sample.members().items()
+        if key in texts
+    ]
+    strata = {name: [k for k in keys if k in texts] for name, keys in sample.strata.items()}
+    about = {"judges": sample.judges, "extended": sample.draws > 1, "notices": notices}
+    write_artifact(layout.calibration_keys, "calibration-keys", rows, strata=strata, **about)
 
 
-def hand_labels(config: Config) -> Iterator[Job]:
+def gather_labels(config: Config) -> None:
     """Match people's labels to this run's pairs, and record under which judge they arrived."""
-
-    def settings() -> object:
-        people, final = _label_files(config)
-        rubric = load_rubric(config.judge.rubric)
-        reading = [rubric.parents, rubric.definitions, config.label_columns]
-        names = [Path(file).name for file in people]
-        files = [names, files_fingerprint(people), files_fingerprint(final)]
-        return [*files, reading if people or final else None, *config.dropped_labellers]
-
-    yield Job(
-        "hand_labels",
-        "Read any hand labels",
-        partial(_gather_labels, config),
-        [config.layout.calibration_hand],
-        after=["roundtrip", "judge"],
-        settings=settings,
-        cheap=True,
-    )
+    write_artifact(config.layout.calibration_hand, "calibration-hand", **_record_labels(config))
 
 
 def record_new_judge(config: Config) -> None:
@@ -113,35 +62,12 @@ def record_new_judge(config: Config) -> None:
 
     If those can't be read, the `hand_labels` stage says why, and records both once they can.
     """
-    ledger = _open_ledger(config)
+    LabelLedger(config.layout.label_ledger)  # a damaged one is no mistake in a label file
     with suppress(AuditError), quiet():
-        _record_labels(config, ledger)
+        _record_labels(config)
 
 
-def _open_ledger(config: Config) -> LabelLedger:
-    """The label ledger. In a study that a release without one finished, its judge comes first."""
-    layout, ledger = config.layout, LabelLedger(config.layout.label_ledger)
-    if ledger.path.exists() or not (table := layout.tables / "pairs.csv").exists():
-        return ledger
-    with suppress(AuditError, KeyError, ValueError, csv.Error):
-        judge = read_artifact(layout.results, "results")["judge"]
-        with table.open(encoding="utf-8-sig", newline="") as file:
-            ledger.record_judge(judge_event({"judge": judge, "rows": csv.DictReader(file)}))
-        shown, known = judge["rubric_digest"], {}
-        for name in (config.judge.rubric, judge["rubric"]):
-            with suppress(AuditError):
-                rubric = load_rubric(name)
-                known[rubric.digest] = rubric.definitions
-        ledger.record_rubric(shown, known.get(shown))
-    return ledger
-
-
-def _gather_labels(config: Config) -> None:
-    found = _record_labels(config, _open_ledger(config))
-    write_artifact(config.layout.calibration_hand, "calibration-hand", **found)
-
-
-def _record_labels(config: Config, ledger: LabelLedger) -> Json:
+def _record_labels(config: Config) -> Json:
     """Record people's labels and then the judge, and give the fields of calibration_hand.json."""
     from roundtrip_audit.checking.hand_labels import ADJUDICATION, read_hand_labels, read_rulings
 
@@ -156,6 +82,7 @@ def _record_labels(config: Config, ledger: LabelLedger) -> Json:
     for row in (*rows, *ruled):
         answers.setdefault(row["person"], {})[row["key"]] = {"definitions": None} | row
 
+    ledger = LabelLedger(layout.label_ledger)
     ledger.record_answers(answers, rubric.definitions)
     judge = NO_JUDGE  # the stage can be run by itself, before any judging
     if layout.labels.exists():

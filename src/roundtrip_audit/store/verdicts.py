@@ -13,11 +13,13 @@ from typing import Protocol, TypeVar
 
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.progress import Progress
-from roundtrip_audit.records import Json, Verdict, digest
+from roundtrip_audit.records import LABELS, Json, Verdict, digest
 from roundtrip_audit.store.artifacts import set_aside
 
 IN_MEMORY = Path(":memory:")  # SQLite's name for a database with no file
 FORMAT_VERSION = 2  # a verdict of version 1 lacks `answered_by`
+BEGUN_AT_VERSION_1 = 1
+ANSWERED = "answered"  # the label of a reply that is no judgement
 SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS judges (judge TEXT PRIMARY KEY, identity TEXT, last_rubric TEXT);
 CREATE TABLE IF NOT EXISTS verdicts (
@@ -26,7 +28,6 @@ CREATE TABLE IF NOT EXISTS verdicts (
 CREATE TABLE IF NOT EXISTS calls (
     judge TEXT, pairs TEXT, reply TEXT, prompt_tokens INTEGER, completion_tokens INTEGER
 );
-CREATE TABLE IF NOT EXISTS studies (round_trip TEXT PRIMARY KEY);
 PRAGMA user_version = {FORMAT_VERSION};
 """
 
@@ -54,6 +55,8 @@ class VerdictCache:
                 raise AuditError(f"{path} is from a newer release; upgrade roundtrip-audit")
             if self._db.execute("PRAGMA quick_check").fetchone() != ("ok",):
                 raise sqlite3.DatabaseError("its pages are damaged")
+            if version == 1:
+                self._db.execute(f"PRAGMA application_id = {BEGUN_AT_VERSION_1}")
             self._db.executescript(SCHEMA)
 
     @contextmanager
@@ -75,30 +78,23 @@ class VerdictCache:
         self._db.close()
 
     def verdicts(self, pairs: Iterable[Item]) -> dict[Item, Verdict]:
-        return self.verdicts_of(self.judge, pairs)
-
-    def verdicts_of(self, judge: str, pairs: Iterable[Item]) -> dict[Item, Verdict]:
-        query = "SELECT pair, verdict FROM verdicts WHERE judge = ?"
-        stored = dict(self._db.execute(query, (judge,)))
-        return {p: Verdict(**json.loads(stored[p.key])) for p in pairs if p.key in stored}
-
-    def identities(self) -> dict[str, Json]:
-        """What is recorded of each judge in the file, by the key of its verdicts."""
-        rows = self._db.execute("SELECT judge, identity FROM judges ORDER BY judge")
-        return {judge: json.loads(identity) for judge, identity in rows}
+        """The stored verdicts on these items. A damaged one is dropped, to be given again."""
+        query = "SELECT pair, CAST(verdict AS BLOB) FROM verdicts WHERE judge = ?"
+        with self._explained():
+            stored = dict(self._db.execute(query, (self.judge,)))
+        found = {item: _parsed(stored[item.key]) for item in pairs if item.key in stored}
+        if damaged := [(self.judge, item.key) for item, verdict in found.items() if not verdict]:
+            log.warning(
+                "%d verdicts in %s are damaged, and are judged again", len(damaged), self.path
+            )
+            with self._lock, self._explained(), self._db:
+                self._db.executemany("DELETE FROM verdicts WHERE judge = ? AND pair = ?", damaged)
+        return {item: verdict for item, verdict in found.items() if verdict}
 
     def note_identity(self, judge: str, identity: Json) -> None:
         with self._explained(), self._db:
             row = (judge, json.dumps(identity))
             self._db.execute("INSERT OR REPLACE INTO judges VALUES (?, ?, NULL)", row)
-
-    def studies(self) -> set[str]:
-        """The digests of the round trips that a judge has been through."""
-        return {study for (study,) in self._db.execute("SELECT round_trip FROM studies")}
-
-    def note_study(self, round_trip: str) -> None:
-        with self._explained(), self._db:
-            self._db.execute("INSERT OR IGNORE INTO studies VALUES (?)", (round_trip,))
 
     def is_empty(self) -> bool:
         return not self._db.execute(
@@ -148,6 +144,21 @@ class VerdictCache:
             WHERE judge = ? GROUP BY pairs"""
         rows = self._db.execute(query, (self.judge,))
         return {json.loads(asked)[0]: tokens for asked, tokens in rows}
+
+
+def is_from_version_1(path: Path) -> bool:
+    """Whether a release that wrote version 1, and whose default rubric was v1, began this cache."""
+    with suppress(OSError), path.open("rb") as file:
+        header = file.read(72)  # https://www.sqlite.org/fileformat.html#the_database_header
+        return 1 in (int.from_bytes(header[60:64]), int.from_bytes(header[68:72]))
+    return False
+
+
+def _parsed(stored: bytes) -> Verdict | None:
+    with suppress(ValueError, TypeError):
+        verdict = Verdict(**json.loads(stored))
+        return verdict if verdict.label in (*LABELS, ANSWERED) else None
+    return None
 
 
 def _salvage(damaged: Path, path: Path) -> int:

@@ -1,6 +1,7 @@
 # snakemake --profile workflow/profiles/slurm
 # Needs the `slurm` extra. The nodes must share the environment, `out` and the caches of models.
 # With `device: cuda`, each job that loads a model asks for one GPU. With `auto`, none does.
+# Set `shards` in config.yaml to the number of nodes that are to share the decoding and the judging.
 executor: slurm
 jobs: 32
 # Without these two, the cores and GPUs of the login node would be taken for the cluster's.
@@ -18,10 +19,3 @@ set-threads:
   judge_shard: 4
   second_judge: 4
   planted: 4
-  gate_words: 1
-  gate_cot: 1
-  gate_cot_vote: 1
-  answer_gate_length: 1
-  answer_gate_words: 1
-  answer_gate_cot: 1
-  answer_gate_cot_vote: 1

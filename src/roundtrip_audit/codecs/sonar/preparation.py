@@ -5,17 +5,17 @@ from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
 
-from roundtrip_audit.codecs.sonar.weights import LICENCE, download_missing
+from roundtrip_audit.codecs.sonar.weights import LICENCE, download_missing, gb_to_download
 from roundtrip_audit.config.codecs import SonarSettings
+from roundtrip_audit.config.hardware import this_machine
 from roundtrip_audit.config.paths import package_digest
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.sonar_files import cache_folder, stock_files
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models.cache import keeping_models
-from roundtrip_audit.models.hardware import this_machine
-from roundtrip_audit.notices import NOTE
 from roundtrip_audit.records import Json, digest
 from roundtrip_audit.store.artifacts import read_artifact, write_artifact
+from roundtrip_audit.store.disk import need_room
 from roundtrip_audit.store.hashing import file_sha256
 
 ARITHMETIC = ("torch", "numpy", "sentencepiece", "sonar-space", "fairseq2", "fairseq2n")
@@ -23,12 +23,13 @@ ARITHMETIC = ("torch", "numpy", "sentencepiece", "sonar-space", "fairseq2", "fai
 log = logging.getLogger(__name__)
 
 
-def prepare_weights(config: Config) -> None:
-    """Writes the weights' hashes, the engine to use and the outcome of each check."""
+def prepare_weights(config: Config, folder: Path) -> None:
+    """Write the weights' hashes, the engine to use and each check's outcome into a folder."""
     settings = config.sonar
-    log.info(LICENCE, extra=NOTE)
+    log.info(LICENCE)
     paths = settings.paths
     if settings.weights is None:
+        need_room(cache_folder(), gb_to_download(None, settings.decoder), "set FAIRSEQ2_CACHE_DIR")
         download_missing(settings)
     hashes = {role: file_sha256(path) for role, path in paths.items()}
     stock = stock_files(settings.decoder)
@@ -49,7 +50,7 @@ def prepare_weights(config: Config) -> None:
         if _passed(checks, settings):
             with suppress(OSError):  # a cluster's nodes may have no writable home
                 write_artifact(memory, "checks", checks=checks)
-    write_artifact(config.layout.weights, "weights", **record, **checks)
+    write_artifact(folder / config.layout.weights.name, "weights", **record, **checks)
 
 
 def _memory(config: Config, weights: Json) -> Path:

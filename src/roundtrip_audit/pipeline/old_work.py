@@ -1,0 +1,218 @@
+"""Putting the outputs of an earlier release's costly jobs into the store."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing, suppress
+from dataclasses import fields
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
+
+import numpy as np
+
+from roundtrip_audit.config.gates import ROUND_TRIPS
+from roundtrip_audit.config.settings import Config
+from roundtrip_audit.config.sonar_files import FINETUNED_FILE
+from roundtrip_audit.config.transforms import TRUE_VECTOR
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.gates.protocol import Score
+from roundtrip_audit.gates.scores import ABOUT, STORED, scores_entry
+from roundtrip_audit.judges.own import OwnJudge
+from roundtrip_audit.judges.rubric import load_rubric
+from roundtrip_audit.plugins.parts import file_of, is_own
+from roundtrip_audit.readers.locate import locate
+from roundtrip_audit.records import Json, Sentence, Verdict
+from roundtrip_audit.stages import Job, gates, grounding, inputs, mitigations, roundtrip, sources
+from roundtrip_audit.stages.preflight import gate_of
+from roundtrip_audit.store.artifacts import read_artifact, read_pairs_artifact, write_artifact
+from roundtrip_audit.store.hashing import file_sha256
+from roundtrip_audit.store.kept import keep
+from roundtrip_audit.store.verdicts import VerdictCache
+
+# The stages whose outputs are an entry's files as they stand, each with the place of that entry.
+WHOLE: dict[str, Callable[..., Path | None]] = {
+    "candidates": mitigations.draw_entry,
+    "verifier": gates.verifier_entry,
+    "answer_verifier": grounding.verifier_entry,
+    "arthur": grounding.arthur_entry,
+    "answers": grounding.answers_entry,
+    "certificate": grounding.certificate_entry,
+}
+Record = TypeVar("Record", Score, Verdict)
+
+
+def is_costly(job: Job) -> bool:
+    return job.stage in WHOLE or job.function == "roundtrip.make_round_trips"
+
+
+def store_work(config: Config, job: Job, stamp: Path, possible: Sequence[Config | None]) -> bool:
+    """Store what a finished job made, and say whether it is safe now.
+
+    It was made under one of the `possible` settings, so it is stored only if they all agree.
+    """
+    with suppress(AuditError, KeyError, IndexError, ValueError, OSError):
+        if job.function == "roundtrip.make_round_trips":
+            return _round_trips(config.each_system[job.part], stamp)
+        if not possible or not _untouched(_files_read(config, job), stamp):
+            return False
+        if job.stage in ("judge", "second_judge"):
+            return _own_verdicts(config, job, possible)
+        entry, *others = {each and _entry(each, job, stamp) for each in possible}
+        if entry and not others:
+            with TemporaryDirectory() as scratch:
+                keep(entry, _files(config, job, Path(scratch)))
+            return True
+    return False
+
+
+def _entry(config: Config, job: Job, stamp: Path) -> Path | None:
+    gate, kind = gate_of(config, job)
+    # Release 670af95 changed two gates, and c17fa28 began to check answers for refusals.
+    if gate in ("words", "verifier") and stamp.suffix != ".stamp":
+        return None
+    if job.stage in ("answers", "answer_gate") and stamp.suffix not in (".stamp", ".done"):
+        return None
+    if job.stage in WHOLE:
+        return WHOLE[job.stage](config, *filter(None, [job.part]))
+    if job.stage == "corpus":
+        return sources.corpus_entry(next(iter(config.each_system.values())))
+    if job.stage not in ("gate", "answer_gate"):
+        return None
+    if kind == ROUND_TRIPS:
+        cases = gates.pair_cases(read_pairs_artifact(config.layout.pairs), gate)
+    else:
+        cases = grounding.answer_cases(config)
+    is_of_these = [row["row"] for row in read_artifact(job.outputs[0], "scores")["rows"]] == [
+        *cases
+    ]
+    return scores_entry(gate, config, kind, list(cases.values())) if is_of_these else None
+
+
+def _files(config: Config, job: Job, folder: Path) -> Iterable[Path]:
+    if job.stage in WHOLE:
+        return job.outputs
+    if job.stage == "corpus":
+        return [_with_documents(next(iter(config.each_system.values())), folder)]
+    stored = read_artifact(job.outputs[0], "scores")
+    scores = (_as(Score, row) for row in stored["rows"])
+    write_artifact(folder / STORED, "scores", scores, **{key: stored[key] for key in ABOUT})
+    return [folder / STORED]
+
+
+def _with_documents(config: Config, folder: Path) -> Path:
+    """No release recorded a sentence's document, so we find it by drawing the corpus again."""
+    corpus, path = read_artifact(config.layout.corpus, "corpus"), folder / config.layout.corpus.name
+    sources.write_corpus(config, folder)
+    documents = {row["text"]: row["document"] for row in read_artifact(path, "corpus")["rows"]}
+    rows = (Sentence(**row | {"document": documents.get(row["text"])}) for row in corpus["rows"])
+    write_artifact(path, "corpus", rows, account=corpus["account"], notices=corpus["notices"])
+    return path
+
+
+def _round_trips(config: Config, stamp: Path) -> bool:
+    """Store a codec's pairs in today's chunks. Its meta.json says what they were made with."""
+    layout = config.layout
+    meta, pairs = read_artifact(layout.meta, "meta"), read_pairs_artifact(layout.pairs)
+    sentences = [Sentence(**row) for row in read_artifact(layout.corpus, "corpus")["rows"]]
+    decoding = {key: value for key, value in meta["decoding"].items() if key != "noise"}
+    config = config.model_copy(update={"decoding": type(config.decoding)(**decoding)})
+    transforms = {each.name for each in config.every_transform} | {
+        TRUE_VECTOR if config.vectors else None,
+        None,
+    }
+    conditions = len(pairs) // len(sentences)
+    if (
+        {pair.transform for pair in pairs} != transforms
+        or [pair.original for pair in pairs] != [each.text for each in sentences] * conditions
+        or not _is_the_codec(config, meta, stamp)
+    ):
+        return False
+    vectors = np.load(layout.vectors)
+    about = {key: meta[key] for key in ("codec", "packages")}
+    notices = meta["notices"] if config.vectors else []
+    for places in roundtrip.chunks_of(len(sentences)):
+        if not (entry := roundtrip.chunk_entry(config, sentences, places)):
+            return False
+        rows = [pairs[n * len(sentences) + at] for n in range(conditions) for at in places]
+        with TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            write_artifact(
+                folder / roundtrip.PAIRS, "shard", rows, **about, fits=[], notices=notices
+            )
+            np.save(folder / roundtrip.VECTORS, vectors[places])
+            keep(entry, folder.iterdir())
+    return True
+
+
+def _is_the_codec(config: Config, meta: Json, stamp: Path) -> bool:
+    codec, settings = meta["codec"], config.codec_settings.model_dump(mode="json")
+    made_with = codec["settings"] | {"batch_size": settings.get("batch_size")}
+    files = inputs.codec_files(config)
+    if config.codec == "sonar":  # whose hashes are known, so that a copy's times don't matter
+        weights = inputs.weight_files(config)
+        files = [file for file in files if file not in weights]
+        if not {file_sha256(Path(file)) for file in weights} <= set(codec["revisions"].values()):
+            return False
+        if not weights and (FINETUNED_FILE.sha256 in codec["revisions"].values()) != bool(
+            config.sonar.decoder
+        ):
+            return False
+    return (
+        codec["name"] == ("own" if is_own(config.codec) else config.codec)
+        and (not is_own(config.codec) or file_of(config.codec).name in codec["summary"])
+        and all(made_with[key] == settings[key] for key in made_with.keys() & settings.keys())
+        and meta["vectors"] == (config.vectors and config.vectors.file.name)
+        and (config.codec != "sonar" or meta["language"] == config.assumed_language)
+        and _untouched(files, stamp)
+    )
+
+
+def _own_verdicts(config: Config, job: Job, possible: Sequence[Config | None]) -> bool:
+    """Any other judge's verdicts are in the cache already, under keys that have not changed."""
+    rater = getattr(config, job.stage)
+    if rater.kind != "own" or any(getattr(each, job.stage, None) != rater for each in possible):
+        return False
+    judge = OwnJudge(rater, load_rubric(rater.rubric), "cpu")
+    judge.watch = config.watch
+    if not judge.identity()["own"]:
+        return False
+    texts = {
+        pair.key: pair.texts for pair in read_pairs_artifact(config.layout.pairs) if not pair.exact
+    }
+    rows = read_artifact(job.outputs[0], "labels")["rows"]
+    verdicts = {texts[r["key"]]: _as(Verdict, r) for r in rows if r["label"] and r["key"] in texts}
+    with closing(VerdictCache(config.cache_path, judge.identity())) as cache:
+        cache.save(verdicts)
+    return True
+
+
+def _files_read(config: Config, job: Job) -> inputs.Sources:
+    gate, kind = gate_of(config, job)
+    first, answering = next(iter(config.each_system.values())), config.grounding.model
+    read: dict[str, Callable[[], inputs.Sources]] = {
+        "corpus": lambda: inputs.sentence_sources(first),
+        "judge": lambda: inputs.rater_files(config, config.judge),
+        "second_judge": lambda: inputs.rater_files(config, config.second_judge),
+        "candidates": lambda: inputs.codec_files(config),
+        "verifier": lambda: [*config.verifier.labelled, *inputs.model_files(config.verifier.base)],
+        "answer_verifier": lambda: inputs.model_files(config.verifier.base),
+        **dict.fromkeys(
+            ("answers", "arthur", "certificate"), lambda: inputs.model_files(answering)
+        ),
+    }
+    return [*read.get(job.stage, list)(), *(inputs.gate_files(config, gate, kind) if gate else [])]
+
+
+def _untouched(named: inputs.Sources, stamp: Path) -> bool:
+    """Whether the files are as the job found them: by the hashes in its stamp, or else by time."""
+    hashes = set()
+    if stamp.suffix == ".stamp":
+        hashes = set(json.loads(stamp.read_bytes())["stamp"]["used"].values())
+    files = (file for source in named for file in locate(str(source)))
+    return all(
+        f.stat().st_mtime <= stamp.stat().st_mtime or file_sha256(f) in hashes for f in files
+    )
+
+
+def _as(kind: type[Record], row: Json) -> Record:
+    return kind(**{each.name: row[each.name] for each in fields(kind) if each.name in row})

@@ -1,0 +1,64 @@
+"""Receipts, which tell Snakemake of the changes that files' times can't show.
+
+Those are: an input that was replaced by an older file, an output that is damaged or that `audit()`
+wrote, an edit to this package, and own code that has to run afresh. A job's receipt is one of its
+inputs. The job fills it in and dates it 1970. If it no longer holds, it gets today's date.
+"""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from roundtrip_audit.config.paths import Layout, package_digest
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.pipeline.ownership import is_damaged, record_of
+from roundtrip_audit.plugins.parts import LOADED
+from roundtrip_audit.records import Json
+from roundtrip_audit.stages import Job
+from roundtrip_audit.store.artifacts import write_text
+from roundtrip_audit.store.hashing import file_sha256
+
+AFRESH = "own code that runs afresh"
+
+
+@contextmanager
+def issuing(
+    receipt: Path, inputs: Sequence[Path], layout: Layout, job: Job, watches: bool
+) -> Iterator[None]:
+    """Surround a job, to fill in its receipt."""
+    write_text(receipt, "")
+    hashes = {str(file): file_sha256(file) for file in inputs}
+    yield
+    if changed := _changed(hashes):
+        raise AuditError(
+            f"{changed[0]} changed while the {job.name} job was under way, so its result may mix "
+            "two versions. Run again."
+        )
+    content = {"inputs": hashes, "rest": _rest(layout, job)}
+    write_text(receipt, AFRESH if LOADED and not watches else json.dumps(content))
+    os.utime(receipt, (0, 0))
+
+
+def check(receipt: Path, layout: Layout, job: Job) -> bool:
+    """Give the receipt today's date unless it holds. Say whether it is of code that runs afresh."""
+    text = receipt.read_text(errors="replace") if receipt.exists() else ""
+    with suppress(ValueError, OSError):
+        stored, made = json.loads(text), max(file.stat().st_mtime for file in job.outputs)
+        # Snakemake itself sees the inputs that are newer than the outputs, and names them.
+        unseen = [file for file in _changed(stored["inputs"]) if file.stat().st_mtime <= made]
+        damaged = [file for file in job.files if is_damaged(layout, file)]
+        if stored["rest"] == _rest(layout, job) and not unseen and not damaged:
+            os.utime(receipt, (0, 0))  # a copy of the folder may have lost that date
+            return False
+    write_text(receipt, AFRESH if text == AFRESH else "")
+    return text == AFRESH
+
+
+def _rest(layout: Layout, job: Job) -> Json:
+    return {"package": package_digest(), "outputs": [record_of(layout, file) for file in job.files]}
+
+
+def _changed(hashes: dict[str, str]) -> list[Path]:
+    return [Path(name) for name, sha256 in hashes.items() if file_sha256(Path(name)) != sha256]

@@ -1,0 +1,199 @@
+"""What the Snakefile needs besides its rules: the checked settings, and its three hooks."""
+
+import atexit
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from functools import reduce
+from glob import glob
+from pathlib import Path
+from typing import Any
+
+from roundtrip_audit.config.loading import LOCAL, has_own_settings, load_config
+from roundtrip_audit.config.settings import Config
+from roundtrip_audit.errors import AuditError, one_line
+from roundtrip_audit.notices import quiet
+from roundtrip_audit.pipeline import ownership, receipts, runner
+from roundtrip_audit.pipeline.lock import settings_digest
+from roundtrip_audit.plugins.watch import HOW_TO_KEEP
+from roundtrip_audit.readers.locate import locate
+from roundtrip_audit.readers.schema import read_yaml
+from roundtrip_audit.records import digest
+from roundtrip_audit.stages import Job, all_jobs
+from roundtrip_audit.stages.inputs import Sources
+from roundtrip_audit.stages.preflight import check_settings
+from roundtrip_audit.store.artifacts import write_text
+from roundtrip_audit.store.disk import free_gb
+
+STATE = Path(".snakemake", "roundtrip-audit")
+STARTED = time.time()
+VANISHED = (
+    "No job left a message. If the run was interrupted, the same command carries on from here. "
+    "If not, a job most likely ran out of memory: try a lower `batch_size` or `precision`."
+)
+
+
+def has_settings_file() -> bool:
+    """Whether ./config.yaml is one that Snakemake can read. If not, we read it by ourselves."""
+    with one_message(), suppress(UnicodeError):
+        return has_own_settings() and bool(read_yaml(LOCAL)) and bool(LOCAL.read_text("utf-8"))
+    return False
+
+
+class Study:
+    """One reading of the Snakefile. It writes nothing outside .snakemake before `start`."""
+
+    last: "Study | None" = None  # for `roundtrip-audit run`, which shares Snakemake's process
+
+    def __init__(self, overrides: Mapping[str, Any], workflow: Any) -> None:
+        # Rules find `roundtrip-audit` beside this Python, even if its environment is not active.
+        os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        with one_message():
+            for file in workflow.configfiles:  # Snakemake keeps the last of two equal keys
+                read_yaml(Path(file))
+            self.config = load_config(overrides=overrides, beside_an_application=True)
+            with suppress(FileNotFoundError):
+                self.config.out.stat()  # Snakemake gives a traceback if it can't be a folder
+        if workflow.remote_exec and not self.config.own_parts:  # whose needs we can't know
+            os.environ.setdefault("HF_HUB_OFFLINE", "1")  # `start` has filled the nodes' cache
+        self.workflow, self.folder, self.prefix = workflow, Path.cwd(), Path()
+        self.needed: dict[str, Job] = {}  # the jobs that the targets depend on
+        self.has_started = self.repeats_own_code = False
+        Study.last = self
+
+    def settle(self, report: str) -> Path:
+        """Learn where a module's prefix has put the report, and give the jobs' settings file."""
+        depth = len(self.config.out.parts)
+        self.prefix = Path() if self.config.out.is_absolute() else Path(report).parents[depth]
+        changes: dict[str, Any] = {"out": self.prefix / self.config.out}
+        pairs = self.config.pairs
+        if self.prefix.parts and isinstance(pairs, str) and "://" not in pairs and not glob(pairs):  # noqa: PTH207
+            changes["pairs"] = str(self.prefix / pairs)  # where another rule may make it
+        self.config = self.config.model_copy(update=changes)
+        self.jobs = {job.name: job for job in all_jobs(self.config)}
+        file = STATE / f"settings-{settings_digest(self.config)}.json"  # no other run replaces it
+        with one_message():
+            if any(word.startswith("--delete-a") for word in sys.argv):  # it calls no hook
+                ownership.refuse(self._not_as_written())
+            write_text(file, self.config.model_dump_json(indent=1))
+        return file
+
+    def settings(self, *keys: str) -> dict[str, Callable[[Any], object]]:
+        """A rule's params: these settings, as they are for its system if it has one."""
+
+        def value_of(key: str) -> Callable[[Any], object]:
+            return lambda wildcards: reduce(
+                lambda block, name: block and block[name],
+                key.split("."),
+                self._for(wildcards).model_dump(mode="json"),
+            )
+
+        return {key.replace(".", "_"): value_of(key) for key in keys}
+
+    def files(self, sources: Callable[[Config, Any], Sources]) -> Callable[[Any], list[str]]:
+        """An input function for the user's files, given one from the settings and the wildcards."""
+
+        def found(wildcards: Any) -> list[str]:
+            with one_message(), quiet():
+                named = filter(None, sources(self._for(wildcards), wildcards))
+                return [self._spelt(file) for source in named for file in self._located(source)]
+
+        return found
+
+    def receipt(self, name: str) -> Callable[[Any], str]:
+        """An input function for a job's receipt. Snakemake calls it if a target needs the job."""
+
+        def checked(wildcards: Any) -> str:
+            job = self.jobs["-".join([name, *wildcards])]
+            file = STATE / digest(str(self.config.out)) / job.name
+            with one_message():
+                check_settings(self.config, job)
+                if not self.workflow.remote_exec:
+                    self.repeats_own_code |= receipts.check(file, self.config.layout, job)
+            self.needed[job.name] = job
+            return self._spelt(file)
+
+        return checked
+
+    def start(self) -> None:
+        """Take the folder, and make every check that can be made before the first job."""
+        jobs = [job for name, job in self.jobs.items() if name in self.needed]
+        self.has_started, on_this_machine = True, not self.workflow.non_local_exec
+        atexit.register((until_exit := ExitStack()).close)
+        with one_message(_as_workflow_error):
+            until_exit.enter_context(runner.opened(self.config, "refuse"))
+            runner.begin(self.config, jobs, on_this_machine)
+            if not on_this_machine:
+                from roundtrip_audit.stages.downloads import download_for
+
+                for job in jobs:
+                    download_for(self.config, job)
+
+    def summarise(self) -> None:
+        """Print the findings if the report was needed, and name any further study's page."""
+        layout = self.config.layout
+        if "report" in self.needed and layout.markdown.exists():
+            from roundtrip_audit.report.summary import print_summary
+
+            is_new = layout.markdown.stat().st_mtime > STARTED
+            if is_new or not self.has_started:  # as it is not after `--until`
+                print_summary(layout, is_new)
+        further = (job for job in self.needed.values() if job.stage != "report")
+        for page in (f for job in further for f in job.outputs if f.suffix == ".md" and f.exists()):
+            print("See", page, file=sys.stderr)
+        if self.repeats_own_code:
+            print(f"Note: {HOW_TO_KEEP}", file=sys.stderr)
+
+    def explain_failure(self) -> None:
+        """Repeat the cause below Snakemake's own account, where the user will look for it."""
+        layout = self.config.layout
+        logs = [log for log in layout.logs.glob("*.log") if log.stat().st_mtime > STARTED]
+        lines = (line for log in logs for line in log.read_text(errors="replace").splitlines())
+        causes = [line for line in lines if line.startswith("Error: ")] or [VANISHED]
+        if free_gb(layout.root) < 0.001:
+            causes = [f"Error: The disk of {layout.root} is full. Make room, and run again."]
+        print("", *dict.fromkeys(causes), sep="\n", file=sys.stderr)
+
+    def _for(self, wildcards: Any) -> Config:
+        system = wildcards.get("system")
+        return self.config.each_system[system] if system else self.config
+
+    def _located(self, source: str | Path) -> list[Path]:
+        """Snakemake overlooks a missing input if the outputs are there, so we stop for it here."""
+        is_made = any(rule.is_producer(str(source)) for rule in self.workflow.rules)
+        is_ours = Path(source).is_relative_to(self.config.out)
+        return [Path(source)] if is_made and not is_ours else locate(str(source))
+
+    def _spelt(self, file: Path) -> str:
+        """A spelling that takes no prefix, and by which no output of this study is known."""
+        out = self.config.out
+        if file.resolve().is_relative_to(out.resolve()):
+            return os.path.relpath(file) if out.is_absolute() else str(file.absolute())
+        is_below = file.is_relative_to(self.prefix)
+        return str(file.relative_to(self.prefix) if is_below else file.absolute())
+
+    def _not_as_written(self) -> Iterator[Path]:
+        for file in (file for job in self.jobs.values() for file in job.outputs if file.is_file()):
+            if ownership.content_of(file) != ownership.record_of(self.config.layout, file):
+                yield file
+
+
+def _exit(message: str) -> None:
+    print(f"Error: {message}", file=sys.stderr, flush=True)
+    os._exit(1)  # Snakemake would add a traceback to any exception, SystemExit included
+
+
+def _as_workflow_error(message: str) -> None:
+    from snakemake.exceptions import WorkflowError
+
+    raise WorkflowError(f"Error: {message}") from None  # after which Snakemake drops its lock
+
+
+@contextmanager
+def one_message(stop: Callable[[str], None] = _exit) -> Iterator[None]:
+    try:
+        yield
+    except (AuditError, OSError) as error:
+        stop(one_line(error))

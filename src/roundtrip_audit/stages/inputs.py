@@ -1,0 +1,89 @@
+"""The user's files that the stages read, as the paths, folders or globs that settings give."""
+
+from pathlib import Path
+
+from roundtrip_audit.config.gates import ANSWERS, entry_of
+from roundtrip_audit.config.judges import JudgeSettings
+from roundtrip_audit.config.settings import Config
+from roundtrip_audit.config.sonar_files import stock_files
+from roundtrip_audit.corpus.sources import BUILT_IN
+from roundtrip_audit.judges.rubric import rubric_path
+from roundtrip_audit.plugins.parts import file_of, is_own
+from roundtrip_audit.plugins.watch import watched_files
+from roundtrip_audit.predictions.declaration import predictions_path
+
+Sources = list[str | Path]
+
+
+def corpus_sources(config: Config) -> Sources:
+    return [source for source in config.corpus.sources if source not in BUILT_IN]
+
+
+def sentence_sources(config: Config) -> Sources:
+    return [config.given_texts] if config.given_texts else corpus_sources(config)
+
+
+def model_files(*names: object) -> Sources:
+    """The files of those models that are folders. One on the hub has none."""
+    folders = (Path(str(name)).expanduser() for name in names if name)
+    return [
+        file
+        for folder in folders
+        if folder.is_dir()
+        for file in sorted(folder.iterdir())
+        if file.is_file()
+    ]
+
+
+def own_files(config: Config, *names: str) -> Sources:
+    """The files of the own parts among these names, and those that `watch` declares."""
+    parts = list(filter(is_own, names))
+    return [*map(file_of, parts), *watched_files(config.watch)] if parts else []
+
+
+def weight_files(config: Config) -> Sources:
+    """The files of a built-in codec that the user supplies."""
+    if config.codec != "sonar":
+        return model_files(*codec_models(config))
+    stock = () if config.sonar.weights else stock_files(config.sonar.decoder)
+    return [path for role, path in config.sonar.paths.items() if role not in stock]
+
+
+def codec_models(config: Config) -> list[str]:
+    return [name for key, name in config.codec_settings if key.endswith(("model", "encoder"))]
+
+
+def codec_files(config: Config) -> Sources:
+    transforms = (each.kind for each in config.every_transform)
+    vectors = [config.vectors.file] if config.vectors else []
+    return [*weight_files(config), *own_files(config, config.codec, *transforms), *vectors]
+
+
+def rubric_of(rater: JudgeSettings | None) -> Sources:
+    return [rubric_path(rater.rubric)] if rater else []
+
+
+def rater_files(config: Config, rater: JudgeSettings | None) -> Sources:
+    """A rater's files, but for its rubric."""
+    if rater is None:
+        return []
+    fitted = [rater.coefficients] if rater.coefficients and rater.backend == "nli" else []
+    return [*fitted, *model_files(rater.model), *own_files(config, rater.backend)]
+
+
+def predictions_file(config: Config) -> Sources:
+    return [predictions_path(config.predictions)] if config.predictions else []
+
+
+def gate_models(config: Config, gate: str) -> list[str]:
+    keys = entry_of(gate).settings
+    return [getattr(config.detectors, key) for key in keys if key.endswith("_model")]
+
+
+def gate_files(config: Config, gate: str, kind: str) -> Sources:
+    found = [*model_files(*gate_models(config, gate)), *own_files(config, gate)]
+    if gate == "verifier":
+        found += model_files(config.verifier.adapter, config.verifier.base)
+    if gate == "consistency":
+        found += model_files(config.grounding.model) if kind == ANSWERS else codec_files(config)
+    return found

@@ -1,0 +1,217 @@
+"""The checks that a run makes before its first job, so that no mistake waits behind long work."""
+
+import logging
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from roundtrip_audit.config.gates import ANSWERS, ROUND_TRIPS, entry_of, full_name, usable_gate
+from roundtrip_audit.config.judges import (
+    LOCAL_MODEL,
+    MULTILINGUAL_MODEL,
+    READS_THE_RUBRIC,
+    JudgeSettings,
+    need_llm,
+)
+from roundtrip_audit.config.languages import ENGLISH
+from roundtrip_audit.config.settings import Config
+from roundtrip_audit.errors import AuditError
+from roundtrip_audit.judges import open_judge
+from roundtrip_audit.judges.rubric import load_rubric
+from roundtrip_audit.models.hub import revision
+from roundtrip_audit.plugins.parts import file_of, is_own
+from roundtrip_audit.plugins.watch import location
+from roundtrip_audit.predictions.declaration import load_predictions
+from roundtrip_audit.stages import Job
+from roundtrip_audit.stages.inputs import gate_models
+from roundtrip_audit.store.artifacts import is_artifact, read_artifact
+from roundtrip_audit.store.disk import need_room
+from roundtrip_audit.store.verdicts import VerdictCache
+
+LEAST_GB = 0.05
+FIND_DEVICE = (
+    "import sys; from roundtrip_audit.models.loading import pick_device as p; p(sys.argv[1])"
+)
+NEEDS_A_DECODER = (
+    "`vectors` and `transforms` need a codec that decodes vectors, "
+    "so they go with neither `codec: translation` nor `pairs`"
+)
+RATERS = {
+    "judge": "judge",
+    "planted": "judge",
+    "mitigations": "judge",
+    "second_judge": "second_judge",
+}
+
+log = logging.getLogger(__name__)
+
+
+def check_settings(config: Config, job: Job) -> None:
+    """Raise AuditError if the settings don't let this job run. It looks at no model or server."""
+    stage, (gate, kind) = job.stage, gate_of(config, job)
+    if stage in ("system", "roundtrip") and job.part in config.each_system:
+        _check_round_trip(config.each_system[job.part])
+    if stage == "weights" and not config.names_a_codec:
+        _refuse_a_forgotten_pairs_file(config)
+    if stage in RATERS:
+        _check_rater(config, RATERS[stage])
+    if stage == "analysis":
+        load_predictions(config.predictions)
+        if not config.pairs and {name.strip().lower() for name in config.by} - {"source"}:
+            raise AuditError(
+                f"`by` is {config.by}, but without `pairs` its only choice is 'source'"
+            )
+    if stage == "planted" and (
+        config.judge.backend == "given" or config.assumed_language != ENGLISH
+    ):
+        raise AuditError("Planting errors needs English sentences, and a judge other than `given`")
+    if stage == "verifier" and config.assumed_language != ENGLISH:
+        raise AuditError("The verifier's examples are planted by rules that know only English")
+    if gate and usable_gate(gate, kind).module == "own":
+        file_of(gate)
+    if asks_the_llm(config, job):
+        need_llm(config.llm)
+    if stage in ("candidates", "mitigations") or (gate, kind) == ("consistency", ROUND_TRIPS):
+        who = (
+            "consistency gate decodes again, so it needs"
+            if stage == "gate"
+            else "mitigations decode again, so they need"
+        )
+        if instead := "pairs" if config.pairs else "systems" if config.systems else None:
+            raise AuditError(f"The {who} one codec in place of `{instead}`")
+
+
+def check_ahead(config: Config, jobs: Sequence[Job], on_this_machine: bool = True) -> None:
+    """Raise AuditError for the first thing that one of these jobs would lack."""
+    for job in jobs:
+        check_settings(config, job)
+    need_room(config.out, LEAST_GB, "change `out`")
+    # A job that has run before is likely to find its work kept, and then needs nothing.
+    new = [job for job in jobs if not all(map(Path.exists, job.outputs))]
+    for role in dict.fromkeys(RATERS[job.stage] for job in new if job.stage in RATERS):
+        _reach_rater(config, role)
+    if any(asks_the_llm(config, job) for job in new):
+        _reach_llm(config)
+    for job in new:
+        _check_models(config, job)
+    if new and on_this_machine and config.device not in ("auto", "cpu"):
+        # In a process of its own, since this one would keep the GPU that it claimed.
+        command = [sys.executable, "-c", FIND_DEVICE, config.device]
+        if (trial := subprocess.run(command, capture_output=True, text=True)).returncode:
+            raise AuditError(trial.stderr.strip().splitlines()[-1].partition("Error: ")[2])
+
+
+def gate_of(config: Config, job: Job) -> tuple[str, str]:
+    """The gate that a job scores with, or "", and the kind of output that it scores."""
+    return {
+        "gate": (full_name(job.part, config.gates), ROUND_TRIPS),
+        "mitigations": (config.mitigations.gate, ROUND_TRIPS),
+        "answer_gate": (full_name(job.part, config.grounding.gates), ANSWERS),
+        "answers": (config.grounding.gate, ANSWERS),
+    }.get(job.stage, ("", ""))
+
+
+def asks_the_llm(config: Config, job: Job) -> bool:
+    gate, kind = gate_of(config, job)
+    answers = job.stage == "answers" or (gate, kind) == ("consistency", ANSWERS)
+    return entry_of(gate).module == "reasoning" or (answers and config.grounding.answerer == "llm")
+
+
+def _check_round_trip(config: Config) -> None:
+    decodes = not config.pairs and config.codec_settings.decodes_vectors
+    if (config.vectors or config.every_transform) and not decodes:
+        raise AuditError(NEEDS_A_DECODER)
+    most, longest = config.decoding.max_tokens, config.corpus.bins[-1][1]
+    if most <= longest and not (config.pairs or config.given_texts or is_own(config.codec)):
+        raise AuditError(
+            f"decoding.max_tokens is {most}, which would cut the sentences of up to {longest} "
+            "tokens that corpus.bins asks for"
+        )
+
+
+def rater_identity(settings: JudgeSettings, language: str) -> object:
+    """What makes two raters the same one."""
+    if settings.kind == "own":
+        return location(settings.backend)
+    rubric = load_rubric(settings.rubric).digest if settings.backend in READS_THE_RUBRIC else None
+    if settings.backend == "nli" and language != ENGLISH:
+        return settings.backend, settings.model or MULTILINGUAL_MODEL
+    if settings.backend == "local":
+        return settings.backend, settings.model or LOCAL_MODEL, rubric
+    return settings.backend, settings.model, settings.base_url, settings.reasoning_effort, rubric
+
+
+def _refuse_a_forgotten_pairs_file(config: Config) -> None:
+    layout = config.layout
+    if config.pairs or layout.weights.exists() or not is_artifact(layout.meta):
+        return
+    if (codec := read_artifact(layout.meta, "meta")["codec"])["name"] == "pairs":
+        raise AuditError(
+            f"The last run in {config.out} audited {' and '.join(codec['revisions'])}, and this "
+            "one names no pairs, so it would download SONAR and replace those results. Put "
+            "`pairs: YOUR_FILE` in config.yaml, or choose SONAR with `--config codec=sonar`."
+        )
+
+
+def _check_rater(config: Config, role: str) -> None:
+    if (rater := getattr(config, role)) is None:
+        raise AuditError(
+            "There is no second rater: `second_judge` is null, as it is by default for the nli "
+            "judge outside English"
+        )
+    if rater.backend == "given" and not config.pairs:
+        raise AuditError("A judge with `backend: given` needs a `pairs` file with a label column")
+    load_rubric(rater.rubric)
+    first, this = (rater_identity(each, config.assumed_language) for each in (config.judge, rater))
+    if role == "second_judge" and first == this:
+        raise AuditError(
+            "second_judge is the same rater as judge, so it could only agree. Give it another "
+            "model or, on a backend that reads it, another rubric; or set it to null."
+        )
+
+
+def _reach_rater(config: Config, role: str) -> None:
+    """Stop if it can't be reached, unless the cache may hold every verdict that the run needs."""
+    rater = getattr(config, role)
+    if rater.kind in ("own", "given"):
+        return
+    opened = open_judge(rater, load_rubric(rater.rubric), "cpu", config.assumed_language)
+    try:
+        opened.probe()
+    except AuditError as error:
+        with closing(VerdictCache(config.cache_path, opened.identity())) as cache:
+            _stop_or_warn(role, error, may_be_cached=not cache.is_empty())
+
+
+def _reach_llm(config: Config) -> None:
+    from roundtrip_audit.llm import open_transport
+
+    try:
+        open_transport(config.llm).probe()
+    except AuditError as error:
+        _stop_or_warn("llm", error, may_be_cached=config.cache_path.exists())
+
+
+def _stop_or_warn(role: str, error: AuditError, may_be_cached: bool) -> None:
+    if not may_be_cached:
+        raise AuditError(f"{role}: {error}") from None
+    log.warning("%s: %s. Going on, since all may be cached.", role, str(error).rstrip("."))
+
+
+def _check_models(config: Config, job: Job) -> None:
+    """Check that a job's models can be had, and can run in the precision that is asked for."""
+    gate, detectors, base = gate_of(config, job)[0], config.detectors, config.verifier.base
+    trained = {"verifier": base, "answer_verifier": base, "arthur": config.grounding.model}
+    for name in filter(None, [*gate_models(config, gate), trained.get(job.stage)]):
+        revision(name)
+    if detectors.precision == "fp16" and gate in ("hhem", "verifier"):
+        from transformers import AutoConfig, T5Config
+
+        from roundtrip_audit.models.loading import dtype_for, pretrained
+
+        if gate == "hhem":
+            dtype_for(detectors.hhem_model, T5Config(), "fp16")
+        elif not config.verifier.adapter:
+            dtype_for(base, pretrained(AutoConfig.from_pretrained, base), "fp16")
