@@ -2,7 +2,6 @@ import re
 import subprocess
 import warnings
 import zlib
-from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given
@@ -111,7 +110,7 @@ def without_fonts(monkeypatch):
     manager = font_manager.fontManager
     known = [font for font in manager.ttflist if font.name == lettering.FONT]
     monkeypatch.setattr(manager, "ttflist", known)
-    caches = lettering._fonts, lettering._font_with, lettering._characters
+    caches = lettering._fonts, lettering._font_with
     for each in caches:
         each.cache_clear()
     yield
@@ -135,7 +134,7 @@ def pdf_streams(path):
     return b"".join(map(zlib.decompress, streams))
 
 
-def test_with_no_chinese_font_the_svg_keeps_the_names(
+def test_with_no_chinese_font_the_names_are_numbered(
     without_fonts, audit_rows, monkeypatch, caplog
 ):
     monkeypatch.setattr(font_manager, "findSystemFonts", list)
@@ -144,9 +143,8 @@ def test_with_no_chinese_font_the_svg_keeps_the_names(
         project = audit_rows(study(["贪心", "束搜索"], 4), **QUICK)
     assert "No font on this machine can draw '贪心'" in caplog.text
     assert {"rates", "cosine"} <= set(drawn(project))
-    for name in drawn(project):
-        svg = ElementTree.parse(project.out / f"figures/{name}.svg")
-        assert {"贪心", "束搜索"} <= {text.text for text in svg.findall(".//{*}text")}, name
+    results, table = loaded(project)
+    assert {"#1", "#2"} <= set(words(FIGURES["rates"](Study(results), table)))
 
 
 @given(st.lists(st.text("ab _$\n" + UNASSIGNED, max_size=90), min_size=1, max_size=20, unique=True))

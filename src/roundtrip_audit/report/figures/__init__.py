@@ -1,7 +1,6 @@
 """The report's figures, each as PNG, SVG and PDF."""
 
 import logging
-import warnings
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
@@ -10,17 +9,11 @@ from typing import Any
 import matplotlib.style
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.text import Text
 
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.figures import gates, rates, words
-from roundtrip_audit.report.figures.lettering import (
-    READERS_FONTS,
-    font_settings,
-    lean_fonts,
-    undrawable,
-)
+from roundtrip_audit.report.figures.lettering import drawable, font_settings, lean_fonts
 from roundtrip_audit.report.files import FIGURE_FORMATS
 from roundtrip_audit.stats.shapes import GateSummary, Results
 from roundtrip_audit.store.artifacts import replacing
@@ -50,9 +43,6 @@ STYLE: Any = {
 }
 # With no date, and the salt above, the same run gives the same bytes.
 METADATA: Json = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
-NO_FONT = (
-    "For want of a font, names are numbered in the tables' order. The SVG file spells them out."
-)
 
 
 def write_figures(results: Results, table: pd.DataFrame, folder: Path) -> dict[str, Path]:
@@ -71,24 +61,16 @@ def _write(
     drawings: Mapping[str, Callable[[], Figure | None]], names: Collection[str], folder: Path
 ) -> dict[str, Path]:
     """Save the figures, which show these users' names."""
-    written, lacking = {}, undrawable(names)
+    written, lacking = {}, [name for name in names if not drawable(name)]
     # Our style goes over matplotlib's defaults, as a user's could ask for TeX or a layout.
     with matplotlib.style.context(["default", STYLE, font_settings(names)]), lean_fonts():
         for name, draw in drawings.items():
-            if not (figure := draw()):
-                continue
-            written[name] = folder / f"{name}.png"
-            if not (lacking and any(t.get_text().startswith("#") for t in figure.findobj(Text))):
-                _save(figure, folder / name, FIGURE_FORMATS)
-                continue
-            figure.text(0.5, 0, NO_FONT, size=8, ha="center", va="top")
-            _save(figure, folder / name, ["pdf", "png"], bbox_inches="tight")
-            with matplotlib.style.context(READERS_FONTS), warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Glyph .* missing")
-                _save(draw() or figure, folder / name, ["svg"])
+            if figure := draw():
+                _save(figure, folder / name)
+                written[name] = folder / f"{name}.png"
     if lacking and written:
         logging.getLogger(__name__).warning(
-            "No font on this machine can draw %r, so PNG and PDF figures show a number for it. "
+            "No font on this machine can draw %r, so the figures show a number for it. "
             "Install one that can, such as Noto Sans CJK for Chinese, and delete %s to redraw them",
             lacking[0],
             next(iter(written.values())),
@@ -96,10 +78,10 @@ def _write(
     return written
 
 
-def _save(figure: Figure, stem: Path, formats: Collection[str], **options: Any) -> None:
+def _save(figure: Figure, stem: Path) -> None:
     if engine := figure.get_layout_engine():
         engine.execute(figure)
         figure.set_layout_engine(None)  # or each format would lay it out again
-    for suffix in formats:
+    for suffix in FIGURE_FORMATS:
         with replacing(stem.with_suffix(f".{suffix}")) as file:
-            figure.savefig(file, format=suffix, metadata=METADATA.get(suffix), **options)
+            figure.savefig(file, format=suffix, metadata=METADATA.get(suffix))

@@ -1,39 +1,30 @@
 """Users' names as a figure can show them: in a font that has them, and short enough to fit."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from itertools import accumulate
+from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
 from fontTools.subset import Options
-from matplotlib import font_manager, rcParams
-from matplotlib.font_manager import FontEntry
+from matplotlib import font_manager
+from matplotlib.font_manager import FontEntry, get_font
+from rich.cells import cell_len
 
 from roundtrip_audit.text.diff import visible
 
 FONT = "DejaVu Sans"  # which comes with matplotlib
 LINE = 26  # columns, of which a Chinese character takes two
-BREAKS = " /+-_,;:"
-# An SVG can hold text in place of outlines, which whoever opens it draws in their own fonts.
-READERS_FONTS: Any = {"svg.fonttype": "none", "font.family": [FONT, "sans-serif"]}
+MERE_SYMBOLS = ("Last Resort", "LastResort", ".", "cm")  # fonts of boxes, and TeX's
 
 
 def font_settings(names: Iterable[str]) -> dict[str, Any]:
-    fonts, _ = _fallbacks(names)
+    """Matplotlib's settings for drawing these names. It falls back on each font in turn."""
+    fonts = [font for name in names for font in map(_font_with, visible(name)) if font]
+    families = list(dict.fromkeys([FONT, *(font.name for font in fonts)]))
     # Publishers ask for Type 42, which can hold only TrueType outlines.
-    true_type = all(map(_is_true_type, fonts))
-    return {
-        "font.family": [FONT, *(font.name for font in fonts)],
-        "pdf.fonttype": 42 if true_type else 3,
-    }
-
-
-def undrawable(names: Iterable[str]) -> list[str]:
-    """The names with a character that no font on this machine has."""
-    return [name for name in names if _fallbacks([name])[1]]
+    return {"font.family": families, "pdf.fonttype": 42 if all(map(_is_true_type, fonts)) else 3}
 
 
 @contextmanager
@@ -51,69 +42,36 @@ def lean_fonts() -> Iterator[None]:
         dropped[:] = usual
 
 
+def drawable(name: str) -> bool:
+    return all(map(_font_with, visible(name)))
+
+
 def labels(names: Iterable[str]) -> dict[str, str]:
     """Each name on one or two lines. If any can't be shown whole, all are numbered."""
-    names = list(names)
-    lacking = set() if rcParams["svg.fonttype"] == "none" else _fallbacks(names)[1]
-    shown = {name: " ".join(visible(name).split()) for name in names}
-    whole = all(_width(text) <= 2 * LINE and lacking.isdisjoint(text) for text in shown.values())
-    if not whole or len(set(shown.values())) < len(shown):
-        shown = {
-            name: _shortened(f"#{number} {_without(text, lacking)}".strip())
-            for number, (name, text) in enumerate(shown.items(), 1)
-        }
-    return {name: _on_two_lines(text) for name, text in shown.items()}
-
-
-def _without(text: str, lacking: set[str]) -> str:
-    marked = "".join("…" if character in lacking else character for character in text)
-    return re.sub("…+", "…", marked) if marked.strip("… ") else ""
-
-
-def _shortened(text: str) -> str:
-    """Cut the middle out of a long name, since names often differ only in their last part."""
-    if _width(text) <= 2 * LINE:
-        return text
-    return f"{text[: _fitting(text, LINE - 1)]}…{text[-_fitting(text[::-1], LINE) :]}"
+    texts = {name: " ".join(visible(name).split()) if drawable(name) else "" for name in names}
+    shown = {name: _on_two_lines(text) for name, text in texts.items()}
+    whole = all(label and "…" not in label for label in shown.values())
+    if whole and len(set(shown.values())) == len(shown):
+        return shown
+    return {name: _on_two_lines(f"#{n} {texts[name]}") for n, name in enumerate(texts, 1)}
 
 
 def _on_two_lines(text: str) -> str:
-    if _width(text) <= LINE:
-        return text
-    end = _fitting(text, LINE)
-    breaks = [i + 1 for i in range(end) if text[i] in BREAKS and _width(text[i + 1 :]) <= LINE]
-    cut = max(breaks, default=end)
-    return f"{text[:cut].rstrip()}\n{text[cut:].lstrip()}"
-
-
-def _width(text: str) -> int:
-    return sum(
-        2 if unicodedata.east_asian_width(character) in ("W", "F") else 1 for character in text
-    )
-
-
-def _fitting(text: str, columns: int) -> int:
-    return sum(used <= columns for used in accumulate(map(_width, text)))
-
-
-def _fallbacks(names: Iterable[str]) -> tuple[tuple[FontEntry, ...], set[str]]:
-    """The further fonts that these names need, and the characters that no font here has."""
-    found = {character: _font_with(character) for name in names for character in visible(name)}
-    fonts = {font.name: font for font in found.values() if font and font.name != FONT}
-    return tuple(fonts.values()), {character for character, font in found.items() if not font}
+    """Wrap a name. A long one loses its middle, since names often differ only at the end."""
+    width = LINE // 2 if cell_len(text) > len(text) else LINE
+    lines = wrap(text, width)
+    return "\n".join(lines) if len(lines) <= 2 else f"{lines[0]}\n…{text[-width:]}"
 
 
 @cache
 def _font_with(character: str) -> FontEntry | None:
     fonts = (font for afresh in (False, True) for font in _fonts(afresh))
-    return next(
-        (font for font in fonts if ord(character) in _characters(font.name, font.weight)), None
-    )
+    return next((f for f in fonts if get_font(f.fname).get_char_index(ord(character))), None)
 
 
 @cache
 def _fonts(afresh: bool) -> list[FontEntry]:
-    """The upright fonts, likeliest to match FONT first, without Last Resort's mere boxes.
+    """The upright fonts, likeliest to match FONT first.
 
     matplotlib lists a machine's fonts only once. `afresh` adds those installed since.
     """
@@ -122,32 +80,10 @@ def _fonts(afresh: bool) -> list[FontEntry]:
         for path in sorted({*font_manager.findSystemFonts()} - {f.fname for f in manager.ttflist}):
             with suppress(OSError, RuntimeError, ValueError):  # such as a font of bitmaps
                 manager.addfont(path)
-    upright = {
-        font.name: font
-        for font in sorted(manager.ttflist, key=lambda font: font.weight == 400)
-        if (font.style, font.stretch) == ("normal", "normal")
-        and not font.name.startswith(("Last Resort", "LastResort", ".", "cm"))
-    }
-    return sorted(
-        upright.values(),
-        key=lambda f: (
-            (f.name != FONT, f.weight != 400, not _is_true_type(f), "Sans" not in f.name, f.name)
-        ),
-    )
-
-
-@cache
-def _characters(family: str, weight: str | int) -> frozenset[int]:
-    try:
-        font = font_manager.get_font(
-            font_manager.findfont(
-                font_manager.FontProperties(family=[family], weight=weight),
-                fallback_to_default=False,
-            )
-        )
-    except (OSError, RuntimeError, ValueError):  # it has gone since matplotlib listed it
-        return frozenset()
-    return frozenset(font.get_charmap())
+    upright = (f for f in manager.ttflist if (f.style, f.stretch) == ("normal", "normal"))
+    usable = [f for f in upright if not f.name.startswith(MERE_SYMBOLS) and Path(f.fname).exists()]
+    usable.sort(key=lambda font: (not _is_true_type(font), "Sans" not in font.name, font.name))
+    return sorted(usable, key=lambda font: (font.name != FONT, font.weight != 400))
 
 
 def _is_true_type(font: FontEntry) -> bool:
