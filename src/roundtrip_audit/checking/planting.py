@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from random import Random
 
+from roundtrip_audit.readers.schema import read_yaml
 from roundtrip_audit.records import FAITHFUL, Texts, digest
 
 NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}(?: [A-Z][a-z]{2,})*(?![\w'’-])")
@@ -13,36 +15,9 @@ NEGATIVE = re.compile(r"\b(not|never|no|nor|neither)\b|n['’]t\b", re.IGNORECAS
 CLOSING_PHRASE = re.compile(
     r",? (?:in|since|from|until|by|with|after|at) (?:the )?[A-Z\d][^,;]*\.$"
 )
-ADDITIONS = (
-    "at a cost of nine million dollars",
-    "despite protests in Lisbon",
-    "according to a leaked memo",
-    "because of a shortage of copper",
-    "with help from Norway",
-)
-SAME_MEANING = {
-    "cannot": "can't",
-    "do not": "don't",
-    "it is": "it's",
-    "we will": "we'll",
-    "we're": "we are",
-    "in order to": "to",
-    "began": "started",
-    "begin": "start",
-    "buy": "purchase",
-    "choose": "select",
-    "nearly": "almost",
-    "often": "frequently",
-    "quickly": "rapidly",
-    "largest": "biggest",
-    "tonight": "this evening",
-    "entire": "whole",
-    "children": "kids",
-    "percent": "per cent",
-    "two": "2",
-    "three": "3",
-}
-INVENTED_NAMES = ("Belmora", "Castellan", "Drummond", "Halvorsen", "Okonkwo", "Tashkent")
+_LISTS = read_yaml(Path(__file__).with_suffix(".yaml"))
+ADDITIONS, INVENTED_NAMES = _LISTS["additions"], _LISTS["invented names"]
+SAME_MEANING = _LISTS["same meaning"]
 
 Planter = Callable[[str, Random], str | None]
 

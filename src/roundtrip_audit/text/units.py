@@ -1,6 +1,9 @@
 """Units and currencies, by every way of writing them."""
 
 import unicodedata
+from pathlib import Path
+
+from roundtrip_audit.readers.schema import read_yaml
 
 PREFIXES = {"": "", "n": "nano", "μ": "micro", "m": "milli", "c": "centi", "k": "kilo"}
 PREFIXES |= {"K": "kilo", "M": "mega", "G": "giga", "T": "tera"}
@@ -11,26 +14,10 @@ SYMBOLS = {p + s: prefix + unit for p, prefix in PREFIXES.items() for s, unit in
 SYMBOLS |= {"C": "celsius", "F": "fahrenheit", "K": "kelvin", "h": "hour"}
 SIGNS = {"%": "percent", "‰": "permille", "°": "degree", "℃": "celsius", "℉": "fahrenheit"}
 SIGNS |= {"\u2032": "foot", "\u2033": "inch"}
-SPELLINGS = """
-    inch inches, foot feet ft, yard yd, mile mi, acre, hectare ha, ounce oz,
-    ton tonne, gallon gal, pint, kilogram kilo kg, kilometer km, second sec, minute min, hour hr,
-    day, week wk, month, year yr, decade, century centuries, am, pm, bc bce, ad ce, mph, kph kmh,
-    degree, celsius centigrade, fahrenheit, kelvin, percent pct, calorie cal kcal,
-"""
-CURRENCIES = """
-    pound lb gbp quid, dollar usd buck, cent, penny pence, euro eur, yen jpy, yuan renminbi rmb cny,
-    rupee inr, ruble rouble, franc chf, peso, lira lire, shekel sheqel, naira, won krw, baht, dong,
-    krone kroner krona kronor kronur koruna crown kr nok dkk sek czk, zloty złoty zlotych pln, rand,
-    forint, hryvnia, leu lei, lev leva, dinar, dirham, riyal rial, rupiah, ringgit, taka, shilling,
-    reais brl, cedi, birr, tenge, lari, peseta, guilder, drachma, bitcoin btc
-"""
+_SPELLINGS = read_yaml(Path(__file__).with_suffix(".yaml"))
 NAMES = {name: name for name in SYMBOLS.values()}
-NAMES |= {
-    form: group.split()[0]
-    for group in (SPELLINGS + CURRENCIES).split(",")
-    for form in group.split()
-}
-MONEY = frozenset(group.split()[0] for group in CURRENCIES.split(","))
+NAMES |= {form: unit[0] for units in _SPELLINGS.values() for unit in units for form in unit}
+MONEY = frozenset(unit[0] for unit in _SPELLINGS["currencies"])
 
 
 def is_currency(text: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache
+from pathlib import Path
 from typing import Literal
 
 import regex
@@ -14,6 +15,7 @@ from text_to_num import Token, find_numbers
 from wordfreq import zipf_frequency
 
 from roundtrip_audit.config.languages import ENGLISH
+from roundtrip_audit.readers.schema import read_yaml
 from roundtrip_audit.text.diff import UNSPACED
 from roundtrip_audit.text.numerals import numeral_pattern, time_key, value_of
 from roundtrip_audit.text.units import MONEY, is_currency, unit_name, unit_sign
@@ -22,21 +24,9 @@ from roundtrip_audit.text.unknown import UNKNOWN
 Kind = Literal["name", "number", "unit", "sign", "negation", "content", "pronoun", "function"]
 
 NEGATIONS = frozenset("not no never none nothing nobody neither nor nowhere without".split())
-FUNCTION_WORDS = frozenset(
-    """a an the this that these those it its itself who whom whose which what there here be is am
-    are was were been being have has had having do does did will would shall of in on at to for
-    from by with as into onto upon within about through throughout during and or but so than then
-    also however yet while when where how such very just one up out""".split()
-)
-PERSONS = (
-    "i me my myself",
-    "we us our ours ourselves",
-    "you your yours yourself yourselves",
-    "he him his himself",
-    "she her hers herself",
-    "they them their theirs themselves",
-)
-PRONOUNS = {form: person.split()[0] for person in PERSONS for form in person.split()}
+_LISTS = read_yaml(Path(__file__).with_suffix(".yaml"))
+FUNCTION_WORDS = frozenset(_LISTS["function words"])
+PRONOUNS = {form: person[0] for person in _LISTS["pronouns"] for form in person}
 RARE = 3.7  # below this frequency, a capitalised word is taken for a name wherever it stands
 SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 MONEY_SCALES = {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9, "tn": 12}
@@ -48,16 +38,7 @@ SPELLED_OUT |= {
     for month in "january february april august september october november december".split()
 }
 
-# wordfreq's codes. Its Chinese, Japanese and Korean lists need tokenizers that we don't install.
-COUNTED = dict(
-    codes.split(":")
-    for codes in """arb_Arab:ar ben_Beng:bn bos_Latn:sh bul_Cyrl:bg cat_Latn:ca ces_Latn:cs
-    dan_Latn:da deu_Latn:de ell_Grek:el eng_Latn:en fin_Latn:fi fra_Latn:fr heb_Hebr:he hin_Deva:hi
-    hrv_Latn:sh hun_Latn:hu ind_Latn:id isl_Latn:is ita_Latn:it lit_Latn:lt lvs_Latn:lv mkd_Cyrl:mk
-    nld_Latn:nl nob_Latn:nb pes_Arab:fa pol_Latn:pl por_Latn:pt ron_Latn:ro rus_Cyrl:ru slk_Latn:sk
-    slv_Latn:sl spa_Latn:es swe_Latn:sv tam_Taml:ta tgl_Latn:fil tur_Latn:tr ukr_Cyrl:uk urd_Arab:ur
-    vie_Latn:vi zsm_Latn:ms""".split()
-)
+COUNTED: dict[str, str] = _LISTS["counted"]  # wordfreq's code for each of SONAR's
 MIDDLING = 4.5  # the frequency of every word in a language that wordfreq has not counted
 CAPITALISES_NOUNS = ("deu_Latn", "ltz_Latn")
 

@@ -7,12 +7,14 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle
+from pathlib import Path
 from random import Random
 
 from wordfreq import zipf_frequency
 
 from roundtrip_audit.checking.planting import NAME, PLANTERS, splice
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.readers.schema import read_yaml
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Texts
 
 SUBSTITUTION = "entity-substitution"
@@ -23,37 +25,7 @@ PHRASE = re.compile(r" (?:in|for|with|from|by|and|of|to) [^,;.]{12,45}(?=[,;.])"
 COMMON = 5.3  # Zipf frequency, above which a word carries little of the meaning
 PASSES = 4
 
-ALIKE = """
-cannot=can't; do not=don't; does not=doesn't; did not=didn't; will not=won't; is not=isn't;
-it is=it's; we will=we'll; we are=we're; we have=we've; I am=I'm; that is=that's; they are=they're;
-let us=let's; in order to=so as to; must=need to; began=started; begin=start; buy=purchase;
-choose=select; nearly=almost; often=frequently; quickly=rapidly=swiftly; largest=biggest;
-large=big; tonight=this evening; entire=whole; children=kids; percent=per cent; two=2; three=3;
-four=4; five=5; ten=10; help=assist; helped=assisted; show=demonstrate; shown=demonstrated;
-country=nation; countries=nations; important=significant; vital=essential=crucial=critical;
-difficult=hard=tough; provide=supply=offer; provides=offers; keep=maintain; get=obtain;
-ensure=make sure=guarantee; reduce=lower=decrease; reduced=lowered=decreased; increase=raise;
-increased=raised; protect=defend=safeguard; create=generate; created=established=set up;
-remain=stay; remains=stays; remained=stayed; allow=permit; allowed=permitted; need=require;
-needs=requires; goal=aim=objective; goals=aims=objectives; problem=issue; problems=issues;
-chance=opportunity; freedom=liberty; believe=think; try=attempt; tried=attempted; maybe=perhaps;
-because of=due to=owing to; many=numerous=a lot of; several=a number of; about=approximately;
-every=each; everyone=everybody; anyone=anybody; someone=somebody; toward=towards; among=amongst;
-although=though=even though; however=nevertheless; therefore=thus=consequently; but=yet;
-while=whilst; until=till; mostly=mainly=largely; main=principal=primary; finally=eventually;
-later=subsequently=afterwards; before=prior to; after=following; throughout=across;
-received=got; gained=obtained=acquired; ended=concluded; occurred=happened=took place;
-led to=resulted in=brought about; area=region; areas=regions; enough=sufficient;
-businesses=companies=firms; workers=employees; homes=houses; rich=wealthy; safe=secure;
-strengthen=reinforce; improve=enhance; improved=enhanced; fight=combat; face=confront;
-huge=enormous=immense; only=just=merely; simple=straightforward; use=utilize; used=utilized;
-program=programme; programs=programmes; defense=defence; labor=labour; center=centre;
-honor=honour; neighbors=neighbours; recognize=recognise; recognized=recognised;
-health care=healthcare; United States=U.S.=US; way=manner; ways=methods; efforts=endeavors;
-duty=obligation; answer=response; build=construct; built=constructed; achieve=accomplish=attain;
-encourage=promote; support=back; changes=alterations; clear=obvious=evident; whether=if
-"""
-GROUPS = [group.strip().split("=") for group in ALIKE.split(";")]
+GROUPS = read_yaml(Path(__file__).with_name("synonyms.yaml"))
 OTHERS = {word: [other for other in group if other != word] for group in GROUPS for word in group}
 KNOWN = re.compile(rf"(?<= )({'|'.join(map(re.escape, OTHERS))})(?=[ ,])")
 # Words whose other sense a swap would change, as in "talk about" or "is just".

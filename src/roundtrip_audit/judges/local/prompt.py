@@ -1,9 +1,11 @@
 """What the local judge's model is shown, and the answers that it chooses from."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.judges.rubric import Example, Rubric, shipped_rubrics
+from roundtrip_audit.readers.schema import read_yaml
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, LABELS, Texts
 from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.diff import visible
@@ -12,25 +14,7 @@ OVERALL = "Overall"
 NO_SUBCATEGORY = "other"
 LONGEST_CHANGE = 200  # characters, so that a loop is not read twice
 ANSWER = "For each pair, label each change of wording, and then the pair overall."
-# A rubric's examples make one change each. These show that a pair may mix harmless ones with an
-# error, and that a pair without a listed change may be faithful.
-MIXED_EXAMPLES = (
-    "Original: The ancient harbour, once a bustling hub for traders, is now a haven for seabirds.\n"
-    "Reconstruction: The old harbour, once a busy centre for merchants, is now a refuge for seals.",
-    "ancient → old: faithful\nbustling hub → busy centre: faithful\ntraders → merchants: faithful\n"
-    "haven → refuge: faithful\nseabirds → seals: entity-substitution\nOverall: entity-substitution",
-    "Original: It's the noise, the dust, and the traffic that residents mind.\n"
-    "Reconstruction: It is the noise, dust and traffic that the residents mind.",
-    "Overall: faithful",
-    "Original: Nevertheless, the scheme has garnered support from parents, teachers, and pupils.\n"
-    "Reconstruction: However, the plan has gained support from parents and teachers.",
-    "Nevertheless → However: faithful\nscheme → plan: faithful\ngarnered → gained: faithful\n"
-    "pupils → ∅: dropped\nOverall: dropped",
-    "Original: She went on to craft a truly captivating tale that helps out young readers.\n"
-    "Reconstruction: She then created a fascinating story that is able to help young readers.",
-    "went on to craft a truly captivating tale → then created a fascinating story: faithful\n"
-    "∅ → is able to: faithful\nout → ∅: faithful\nOverall: faithful",
-)
+SOLVED = Path(__file__).with_name("solved.yaml")
 
 
 def before_edits(rubric: Rubric) -> Rubric | None:
@@ -63,7 +47,8 @@ def lesson(rubric: Rubric) -> list[str]:
             for name, meaning in category.subcategories.items()
         ]
     lines += ["", f"If several errors apply, give the earliest of: {', '.join(rubric.priority)}."]
-    first, *others = *MIXED_EXAMPLES, *_solved_examples(rubric)
+    mixed = [str(pair[turn]) for pair in read_yaml(SOLVED) for turn in ("question", "answer")]
+    first, *others = [*mixed, *_solved_examples(rubric)]
     return ["\n".join([*lines, ANSWER, "", first]), *others]
 
 
