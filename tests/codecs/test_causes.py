@@ -103,7 +103,8 @@ def test_a_studys_causes_follow_from_sonar_spaces_logits(small_sonar, chat, tmp_
         tmp_path,
         texts="texts.txt",
         sonar={"weights": str(small_sonar), "engine": engine},
-        decoding={"strategies": ["greedy", "nucleus"], "max_tokens": 30, "noise": [0.6]},
+        decoding={"strategies": ["greedy", "nucleus"], "max_tokens": 30},
+        transforms=[{"noise": 0.6}],
         judge=chat.settings(),
         second_judge=None,
     )
@@ -154,7 +155,7 @@ def test_a_studys_causes_follow_from_sonar_spaces_logits(small_sonar, chat, tmp_
     for row in content["rows"]:
         for field in [*CAUSE_FIELDS, "predates_causes"]:
             del row[field]
-    (project.out / "pairs.json").write_text(json.dumps(content))
+    (project.out / "pairs.json").write_text(json.dumps(content | {"version": 1}))
     run("analysis", "report")
     assert "why it happened (the round trip was made by an earlier" in project.report
 

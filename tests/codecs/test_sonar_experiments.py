@@ -91,7 +91,7 @@ def test_what_is_said_of_given_vectors(given, said):
 
 
 def test_noise_raises_the_rate(experiment):
-    project, _ = experiment(decoding={"noise": [0.01, 5]})
+    project, _ = experiment(transforms=[{"noise": 0.01}, {"noise": 5}])
     results = project.read("results.json")
     clean, little, much = (c["rate"]["value"] for c in results["conditions"].values())
     assert little == pytest.approx(clean, abs=0.06)
@@ -206,7 +206,7 @@ def test_shards_load_each_model_once_if_both_fit(experiment, monkeypatch, free, 
 
     read, architecture_of = Counter(), model.architecture_of
     monkeypatch.setattr(shards, "WORTH_A_JOB", 5)
-    experiment(shards=3, decoding={"noise": [1.0]})
+    experiment(shards=3, transforms=[{"noise": 1.0}])
     monkeypatch.setattr(model, "architecture_of", counted)
     monkeypatch.setattr(devices, "free_memory", lambda _: free)
     run_stage("roundtrip", load_config())

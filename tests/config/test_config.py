@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -33,7 +34,8 @@ LLM = {"backend": "openai", "model": "m", "base_url": "http://127.0.0.1:1/v1"}
         ({"judge": LLM | {"rubric": "v2"}}, "same rater"),
         ({"judge": None}, "judge"),
         ({"sonar": {"weights": "."}}, "lacks sentencepiece"),
-        ({"codec": "translation", "decoding": {"noise": [1]}}, "need a codec that decodes vectors"),
+        ({"codec": "translation", "transforms": [{"noise": 1}]}, "need a codec that decodes"),
+        ({"decoding": {"noise": [0.1, 1]}}, r"write `transforms: .noise: 0.1, noise: 1.`"),
         ({"hand_labels": ["anna.csv"]}, "anna.csv does not exist"),
         ({"out": "run{1}"}, "placeholders"),
     ],
@@ -47,6 +49,31 @@ def test_a_repeated_key_is_refused(tmp_path):
     (tmp_path / "config.yaml").write_text("judge: {rubric: v2}\njudge: {backend: nli}\n")
     with pytest.raises(AuditError, match=r"line 2.*'judge' is repeated"):
         load_config()
+
+
+def test_a_repeated_key_is_refused_in_json_too(tmp_path):
+    (file := tmp_path / "mine.json").write_text('{"judge": {"rubric": "v2", "rubric": "v3"}}')
+    with pytest.raises(AuditError, match="'rubric' is repeated"):
+        load_config([file])
+
+
+def test_the_noise_in_an_older_runs_record_keeps_its_conditions_names(tmp_path):
+    record = load_config().model_dump(mode="json") | {"transforms": [{"quantise": 4}]}
+    record["decoding"]["noise"] = [0.1, 1.0]
+    record["systems"] = {
+        "base": {},
+        "calm": {"decoding": {"noise": []}},
+        "loud": {"decoding": {"noise": [2]}},
+        "coarse": {"transforms": [{"quantise": 2}]},
+    }
+    (file := tmp_path / "settings.json").write_text(json.dumps(record))
+    systems = load_config([file]).each_system
+    assert {name: [t.name for t in each.every_transform] for name, each in systems.items()} == {
+        "base": ["noise0.1", "noise1", "quantise4"],
+        "calm": ["quantise4"],
+        "loud": ["noise2", "quantise4"],
+        "coarse": ["noise0.1", "noise1", "quantise2"],
+    }
 
 
 def test_strings_from_the_command_line_are_coerced():
@@ -93,7 +120,7 @@ def test_snakemake_shows_a_mistake_as_one_message(tmp_path):
     [
         ("cli.commands", {"torch", "pandas", "pydantic"}),
         ("pipeline.hooks", {"torch", "pandas", "numpy"}),
-        ("analysis.results report.page report.figures files.pairs api", {"torch"}),
+        ("analysis.results report.page report.figures readers.pairs api", {"torch"}),
     ],
 )
 def test_light_paths_stay_light(modules, heavy):
@@ -106,7 +133,7 @@ def test_light_paths_stay_light(modules, heavy):
 
 def test_a_command_reads_only_the_settings_that_it_uses(tmp_path):
     (tmp_path / "p.csv").write_text("original,reconstruction,label\nIt is 5.,It is 6.,number")
-    others = {"gates": ["consistency"], "decoding": {"noise": [1]}, "corpus": {"per_bin": "many"}}
+    others = {"gates": ["consistency"], "transforms": [{"noise": 1}], "corpus": {"per_bin": "many"}}
     project = Project(tmp_path, judge={"backend": "given"}, **others)
     assert '"label": "number"' in project.command("judge", "p.csv").stdout
     assert "5 \\u2192 6" in project.command("check", "p.csv", "--gate", "words").stdout

@@ -1,10 +1,16 @@
 """The settings that say how a vector is decoded."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
-from roundtrip_audit.config.values import OneOrMore, Seed, ascending
+from roundtrip_audit.config.values import OneOrMore, Seed
 from roundtrip_audit.readers.schema import Strict
 
 Strategy = Literal["greedy", "nucleus", "beam"]
@@ -17,7 +23,17 @@ class DecodingSettings(Strict):
     temperature: PositiveFloat
     beam_size: PositiveInt
     max_tokens: Annotated[int, Field(ge=1, le=509)]  # SONAR has 512 positions, less 3 for tags
-    noise: Annotated[list[PositiveFloat], AfterValidator(ascending)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_noise(cls, block: Any) -> Any:
+        """`noise` was once a key here, and copies of the defaults still hold it empty."""
+        if not isinstance(block, dict):
+            return block
+        if sizes := block.get("noise"):
+            entries = ", ".join(f"noise: {n}" for n in (sizes if type(sizes) is list else [sizes]))
+            raise ValueError(f"`noise` has moved; write `transforms: [{entries}]` instead")
+        return {key: value for key, value in block.items() if key != "noise"}
 
     @field_validator("strategies")
     @classmethod

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from roundtrip_audit.config.systems import laid_over
 from roundtrip_audit.plugins.parts import OWN_FORM, is_own, short_name
+from roundtrip_audit.records import Json
 
 NOISE, QUANTISE = "noise", "quantise"
 TRUE_VECTOR = "true-vector"  # the encoder's vector for the text, in place of a given one
@@ -39,3 +41,19 @@ def known_transform(entry: Any) -> str | dict[str, float]:
         f"{entry!r} is not a transform; write `noise: SIZE` with a size above 0, "
         f"`quantise: BITS` with 1 to {MOST_BITS} bits, or {OWN_FORM}"
     )
+
+
+def with_noise_as_transforms(record: Json) -> Json:
+    """A run's saved settings, in which the sizes of an older `decoding.noise` are transforms."""
+
+    def moved(block: Json, whole: Json) -> Json:
+        noises = [{NOISE: size} for size in whole["decoding"].get(NOISE) or ()]
+        others = whole.get("transforms") or []
+        transforms = [*noises, *([others] if isinstance(others, str) else others)]
+        return laid_over(block, {"decoding": {NOISE: None}, "transforms": transforms})
+
+    systems = record.get("systems", {})
+    if not any(block.get("decoding", {}).get(NOISE) for block in (record, *systems.values())):
+        return record
+    systems = {name: moved(block, laid_over(record, block)) for name, block in systems.items()}
+    return moved(record, record) | {"systems": systems}

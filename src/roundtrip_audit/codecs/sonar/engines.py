@@ -33,7 +33,7 @@ TRIAL_SENTENCES = [
     "Rain delayed the harvest, so the mill ran at half its usual pace.",
 ]
 TRIAL_DECODING = DecodingSettings(
-    strategies=["greedy"], seed=0, top_p=1, temperature=1, beam_size=1, max_tokens=24, noise=[]
+    strategies=["greedy"], seed=0, top_p=1, temperature=1, beam_size=1, max_tokens=24
 )
 # So hot that even a confident model seldom samples its best token.
 TRIAL_SAMPLING = TRIAL_DECODING.model_copy(

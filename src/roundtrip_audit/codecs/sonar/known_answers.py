@@ -10,7 +10,7 @@ from roundtrip_audit.config.decoding import DecodingSettings
 TOLERANCE, LOGIT_TOLERANCE = 1e-3, 1e-2
 FIRST_IDS = range(4)  # the special tokens, whose order differs between key layouts
 BEAM_OF_FIVE = DecodingSettings(
-    strategies=["beam"], seed=0, top_p=1, temperature=1, beam_size=5, max_tokens=32, noise=[]
+    strategies=["beam"], seed=0, top_p=1, temperature=1, beam_size=5, max_tokens=32
 )
 
 
