@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from collections import Counter
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -44,10 +45,18 @@ class _UniqueKeyLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _unique_keys(entries: list[tuple[str, Any]]) -> dict[str, Any]:
+    if repeated := [key for key, times in Counter(key for key, _ in entries).items() if times > 1]:
+        raise ValueError(f"'{repeated[0]}' is repeated")
+    return dict(entries)
+
+
 def read_yaml(path: Path) -> Any:
     text = read_text(path)
     try:
-        return json.loads(text) if path.suffix == ".json" else yaml.load(text, _UniqueKeyLoader)
+        if path.suffix == ".json":
+            return json.loads(text, object_pairs_hook=_unique_keys)
+        return yaml.load(text, _UniqueKeyLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise AuditError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
