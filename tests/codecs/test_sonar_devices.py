@@ -1,5 +1,6 @@
 """SONAR off the CPU. The `meta` device stands in for a GPU, as it has shapes and no values."""
 
+import json
 import weakref
 from collections import defaultdict
 from pathlib import Path
@@ -22,7 +23,7 @@ from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.sonar_files import weight_paths
 from roundtrip_audit.models.devices import CPU, Placement
 from roundtrip_audit.pipeline.runner import run_stage
-from roundtrip_audit.store.artifacts import read_artifact, write_artifact
+from roundtrip_audit.store.artifacts import read_artifact
 from support.small_sonar import pipelines, sentences
 
 META = torch.device("meta")
@@ -230,7 +231,7 @@ def test_a_device_that_the_record_lacks_is_tried(study, monkeypatch, error, devi
     run_stage("weights", config := study("cpu"))
     record = read_artifact(config.layout.weights, "weights")
     del record["device_trials"]  # as the first release wrote it
-    write_artifact(config.layout.weights, "weights", **record)
+    config.layout.weights.write_text(json.dumps(record | {"version": 1}))
     monkeypatch.setattr(engines, "place", lambda setting: Placement(META))
     monkeypatch.setattr(engines, "open_engine", open_engine)
     assert open_codec(study()).describe()["settings"]["device"] == device

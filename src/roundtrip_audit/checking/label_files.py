@@ -54,7 +54,7 @@ def label_rows(
         raise AuditError(f"{path}, {strays[0]}: expected an object with label")
     # In an export, the setting's `label` is a column that came in with the pairs.
     chosen = {name: setting[name] for name in setting if name in TEXT_COLUMNS} | own
-    for place, fields, answer, imported in export.entries(records, Reading(path, parents, own)):
+    for place, fields, answer, imported in export(records, Reading(path, parents, own)):
         wanted = PAIR if imported else BESIDE_A_LABEL if "label" in answer else COLUMNS
         where = f"{path}, {place}"
         yield _row(where, _cells(fields, wanted.under(chosen), where) | answer)

@@ -83,25 +83,20 @@ class OwnCodec:
                     raise self.fault(f"returned {text!r:.40} from `decode`, which is not a text")
                 yield Decoded(str(text), None, None)
 
-        ways: dict[str, Json] = {name: {"strategy": name} for name in self.strategies}
-        rows, length = range(len(texts)), lambda at: len(texts[at])
+        if not self.takes_strategy:
+            return {short_name(self.name): _by_row(partial(decode, {}), texts, "Decoding")}
         return {
-            name: in_batches(partial(decode, options), rows, BATCH_SIZE, "Decoding", length)
-            for name, options in (
-                ways if self.takes_strategy else {short_name(self.name): {}}
-            ).items()
+            name: _by_row(partial(decode, {"strategy": name}), texts, "Decoding")
+            for name in self.strategies
         }
 
     def _score(self, texts: Sequence[str], vectors: Vectors) -> list[list[TokenScore]]:
         def score(rows: list[int]) -> Iterable[list[TokenScore]]:
-            returned = self._call(
-                "score", [texts[at] for at in rows], self.as_encoded(vectors[rows])
-            )
+            batch = [texts[at] for at in rows]
+            returned = self._call("score", batch, self.as_encoded(vectors[rows]))
             return map(self._token_scores, self._one_each(returned, len(rows), "score"))
 
-        return in_batches(
-            score, range(len(texts)), BATCH_SIZE, "Scoring", lambda at: len(texts[at])
-        )
+        return _by_row(score, texts, "Scoring")
 
     def _token_scores(self, row: Any) -> list[TokenScore]:
         try:
@@ -126,6 +121,10 @@ class OwnCodec:
         if len(rows := list(returned)) != count:
             raise self.fault(f"returned {len(rows)} rows from `{method}` for {count} vectors")
         return rows
+
+
+def _by_row(run: Callable[[list[int]], Any], texts: Sequence[str], activity: str) -> list[Any]:
+    return in_batches(run, range(len(texts)), BATCH_SIZE, activity, lambda at: len(texts[at]))
 
 
 def _like(example: Any) -> Callable[[Vectors], Any]:

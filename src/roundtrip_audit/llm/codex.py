@@ -54,14 +54,10 @@ class Outcome:
     @property
     def failure(self) -> str | None:
         """The event that failed the turn, if any. An `error` may be only a reconnection."""
-        match self.events:
-            case {"turn.failed": event}:
-                return json.dumps(event, ensure_ascii=False)
-            case {"turn.completed": _}:
-                return None
-            case {"error": event}:
-                return json.dumps(event, ensure_ascii=False)
-        return None
+        events = self.events
+        error = None if "turn.completed" in events else events.get("error")
+        event = events.get("turn.failed", error)
+        return json.dumps(event, ensure_ascii=False) if event else None
 
     @property
     def doomed(self) -> bool:

@@ -14,6 +14,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import openai
+from pydantic import TypeAdapter
 
 from roundtrip_audit.config.judges import AT_OPENAI, JudgeSettings
 from roundtrip_audit.errors import AuditError
@@ -257,12 +258,8 @@ def _prompt(request: Request, with_schema: bool) -> Json:
 
 
 def _shutdown_date(model: Json) -> date | None:
-    with suppress(ValueError, OverflowError, OSError):
-        match model.get("shutdown_date"):
-            case str(text):
-                return date.fromisoformat(text[:10])
-            case int(seconds) | float(seconds) if seconds:
-                return datetime.fromtimestamp(seconds, UTC).date()
+    with suppress(ValueError):  # a server gives a date, a time or seconds, if anything
+        return TypeAdapter(datetime).validate_python(model.get("shutdown_date") or None).date()
     return None
 
 

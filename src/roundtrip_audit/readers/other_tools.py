@@ -1,10 +1,11 @@
-"""The layouts of other tools' files. `LAYOUTS`, at the end, lists them all."""
+"""The layouts of other tools' files: labelling tools' exports, results and saved folders."""
 
 import json
 import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,49 +41,38 @@ class Entry(NamedTuple):
     imported: bool = False  # whether `fields` came in with the pair, and so hold no answer
 
 
-class Export(NamedTuple):
-    """A labelling tool's records."""
-
-    recognises: Callable[[list[Json], Columns], bool]
-    entries: Callable[[Records, Reading], Iterator[Entry]]
-    json_only: bool = False  # in a table, its fields are ordinary columns
-
-
-class Results(NamedTuple):
-    """A text or a JSON value that holds pairs, but not as a table."""
-
-    recognises: Callable[[Any], bool]
-    records: Callable[[Any, Path], Records]
-
-
-class Folder(NamedTuple):
-    """A folder in which one JSON file says which of the others hold the data."""
-
-    manifest: str
-    key: str
-    files: Callable[[Any], list[str]]
+Export = Callable[[Records, Reading], Iterator[Entry]]  # reads one labelling tool's records
 
 
 def export_of(records: Records, columns: Columns, is_json: bool) -> Export | None:
-    objects = [record for _, record in records if isinstance(record, dict)]
-    exports = (one for one in LAYOUTS if isinstance(one, Export) and (is_json or not one.json_only))
-    return next((one for one in exports if objects and one.recognises(objects, columns)), None)
+    """The reader of the tool that wrote these. Two tools' fields are ordinary ones in a table."""
+    if not (objects := [record for _, record in records if isinstance(record, dict)]):
+        return None
+    if is_json and any(_is_task(r) or _is_annotation(r) or _is_json_min(r) for r in objects):
+        return _label_studio
+    if _is_prodigy(objects):
+        return _prodigy
+    if any(map(_is_argilla, objects)):
+        return _argilla
+    return _doccano if is_json and _is_doccano(objects, columns) else None
 
 
 def results_in(content: Any, path: Path) -> Records | None:
-    known = (one for one in LAYOUTS if isinstance(one, Results) and one.recognises(content))
-    return next((one.records(content, path) for one in known), None)
+    """The pairs in fairseq's log, or in what `comet-score --to_json` gives for several systems."""
+    if is_fairseq_log(content):
+        return _fairseq(content, path)
+    return _comet(content) if _is_comet(content) else None
 
 
 def data_files(folder: Path) -> list[Path] | None:
-    """The files directly in a tool's folder that hold its data, or None for any other folder."""
-    for one in LAYOUTS:
-        if isinstance(one, Folder) and (manifest := folder / one.manifest).is_file():
-            try:
-                listed = json.loads(read_text(manifest))[one.key]
-                return [folder / Path(name).name for name in one.files(listed)]
-            except (AuditError, ValueError, LookupError, TypeError):
-                continue  # a user's own file of that name
+    """The data files directly in a folder from datasets' `save_to_disk`; None for any other."""
+    # A user's own file may have either name.
+    with suppress(AuditError, ValueError, LookupError, TypeError):
+        listed = json.loads(read_text(folder / "state.json"))["_data_files"]
+        return [folder / Path(file["filename"]).name for file in listed]
+    with suppress(AuditError, ValueError, LookupError, TypeError):
+        json.loads(read_text(folder / "dataset_dict.json"))["splits"]
+        return []  # each split has a folder of its own
     return None
 
 
@@ -183,7 +173,7 @@ def _has_prodigy_hash(record: Json) -> bool:
     return hashed and isinstance(record.get("answer"), str)
 
 
-def _is_prodigy(records: list[Json], columns: Columns) -> bool:
+def _is_prodigy(records: list[Json]) -> bool:
     answered = all(record.get("answer") in PRODIGY_ANSWERS for record in records)
     return answered or any(map(_has_prodigy_hash, records))
 
@@ -274,9 +264,8 @@ def _fairseq(text: str, path: Path) -> Records:
         lines = sentences.setdefault(int(number), {})
         if kind in "ST" and kind in lines:
             raise AuditError(f"{path}: {kind}-{number} comes twice; give each fairseq run a file")
-        lines.setdefault(
-            kind, rest if kind in "ST" else rest.partition("\t")[2]
-        )  # the best is first
+        # Of several outputs, the best is first.
+        lines.setdefault(kind, rest if kind in "ST" else rest.partition("\t")[2])
     same = all(lines.get("S") == lines.get("T") for lines in sentences.values())
     names = {"source": "S", "target": "T"} | ({"original": "T"} if same else {})
     output = "D" if any("D" in lines for lines in sentences.values()) else "H"
@@ -299,26 +288,9 @@ def _is_comet(content: Any) -> bool:
     )
 
 
-def _comet(systems: Mapping[str, list[Json]], path: Path) -> Records:
+def _comet(systems: Mapping[str, list[Json]]) -> Records:
     return [
         (f"{name}, record {number}", record | {"strategy": name})
         for name, records in systems.items()
         for number, record in enumerate(records, 1)
     ]
-
-
-def _any(*tests: Callable[[Json], bool]) -> Callable[[list[Json], Columns], bool]:
-    return lambda records, _: any(test(record) for record in records for test in tests)
-
-
-LAYOUTS: tuple[Export | Results | Folder, ...] = (
-    Export(_any(_is_task, _is_annotation, _is_json_min), _label_studio, json_only=True),
-    Export(_is_prodigy, _prodigy),
-    Export(_any(_is_argilla), _argilla),
-    Export(_is_doccano, _doccano, json_only=True),
-    Results(is_fairseq_log, _fairseq),  # of fairseq-generate or fairseq-interactive
-    Results(_is_comet, _comet),  # of comet-score --to_json, for several systems
-    # The datasets library's save_to_disk, for one split and for several.
-    Folder("state.json", "_data_files", lambda files: [file["filename"] for file in files]),
-    Folder("dataset_dict.json", "splits", lambda splits: []),
-)

@@ -32,7 +32,7 @@ class SonarCodec:
         from roundtrip_audit.models.int8 import has_onednn
         from roundtrip_audit.models.loading import DTYPES
 
-        self.config, settings = config, config.sonar
+        self.config, self.language, settings = config, config.assumed_language, config.sonar
         self.weights = read_artifact(config.layout.weights, "weights")
         paths = settings.paths
         if {role: file_sha256(path) for role, path in paths.items()} != self.weights["sha256"]:
@@ -66,41 +66,31 @@ class SonarCodec:
             return None
         from roundtrip_audit.stats.intervals import simple_share
 
-        sample, language = (
-            sorted(set(texts), key=digest)[:PRECISION_SAMPLE],
-            self.config.assumed_language,
-        )
+        sample, language = sorted(set(texts), key=digest)[:PRECISION_SAMPLE], self.language
         greedy = self.config.decoding.model_copy(update={"strategies": ["greedy"]})
 
-        def returned(engine: "Engine") -> list[Decoded]:
-            return engine.decode(sample, engine.encode(sample, language), language, greedy)[
-                "greedy"
-            ]
+        def returned(engine: "Engine") -> list[str]:
+            outputs = engine.decode(sample, engine.encode(sample, language), language, greedy)
+            return [output.text for output in outputs["greedy"]]
 
         ours = returned(self.engine)
         with keeping_models():  # so that those in fp32 are not kept beyond this
             exact = returned(self._engine_in())
-        return simple_share(
-            [one.text != other.text for one, other in zip(ours, exact, strict=True)]
-        )
+        return simple_share([one != other for one, other in zip(ours, exact, strict=True)])
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        return self.engine.encode(texts, self.config.assumed_language)
+        return self.engine.encode(texts, self.language)
 
     def decode(self, texts: Sequence[str], vectors: Vectors) -> dict[str, list[Decoded]]:
-        return self.engine.decode(
-            texts, vectors, self.config.assumed_language, self.config.decoding
-        )
+        return self.engine.decode(texts, vectors, self.language, self.config.decoding)
 
     def decode_and_score(
         self, texts: Sequence[str], vectors: Vectors
     ) -> tuple[dict[str, list[Decoded]], KnownScores]:
         if not hasattr(self.engine, "decode_and_rate"):
             return self.decode(texts, vectors), {}
-        config, tokenizer = self.config, open_tokenizer(self.config)
-        outputs, rated = self.engine.decode_and_rate(
-            texts, vectors, config.assumed_language, config.decoding
-        )
+        decoding, tokenizer = self.config.decoding, open_tokenizer(self.config)
+        outputs, rated = self.engine.decode_and_rate(texts, vectors, self.language, decoding)
         known: KnownScores = {}
         for row, (tag, *ratings) in rated.items():
             opening, (source,) = TokenScore("", *tag), tokenizer.ids([texts[row]])
@@ -109,10 +99,8 @@ class SonarCodec:
             known[texts[row], row] = [opening, *steps]
             for output in (rows[row] for rows in outputs.values()):
                 pieces = map(tokenizer.piece, [*output.ids, EOS])
-                known[output.ids, row] = [
-                    opening,
-                    *map(TokenScore, pieces, output.log_probabilities),
-                ]
+                written = map(TokenScore, pieces, output.log_probabilities)
+                known[output.ids, row] = [opening, *written]
         return outputs, known
 
     def score(
@@ -120,7 +108,7 @@ class SonarCodec:
     ) -> list[list[TokenScore]]:
         """Each text's scores, from the language tag on as in beam search; none if too long."""
         tokenizer = open_tokenizer(self.config)
-        prompt = EOS, tokenizer.language_id(self.config.assumed_language)
+        prompt = EOS, tokenizer.language_id(self.language)
         spelt = (tokenizer.ids([text])[0] if isinstance(text, str) else text for text in texts)
         sequences = [[*prompt, *ids, EOS] for ids in spelt]
         fitting = [at for at, ids in enumerate(sequences) if len(ids) <= DECODER_POSITIONS]

@@ -42,22 +42,21 @@ def import_problem() -> str | None:
     return None
 
 
+@dataclasses.dataclass
 class ReferenceEngine:
-    def __init__(
-        self,
-        paths: dict[str, Path],
-        device: torch.device,
-        dtype: torch.dtype,
-        batch_size: int | None,
-    ) -> None:
+    paths: dict[str, Path]
+    device: torch.device
+    dtype: torch.dtype
+    batch_size: int | None
+
+    def __post_init__(self) -> None:
         if problem := import_problem():
             raise AuditError(f"sonar-space can't be imported: {problem}")
         from fairseq2.models.nllb import NllbTokenizerConfig, load_nllb_tokenizer
 
-        self.paths, self.device, self.dtype = paths, device, dtype
-        self.batch_size = batch_size or BATCH_SIZE
+        self.rows = self.batch_size or BATCH_SIZE
         settings = NllbTokenizerConfig(langs=LANGUAGES, default_lang=ENGLISH)
-        self.tokenizer = load_nllb_tokenizer(paths["tokenizer"], settings)
+        self.tokenizer = load_nllb_tokenizer(self.paths["tokenizer"], settings)
 
     def encode(self, texts: Sequence[str], language: str) -> Vectors:
         from sonar.inference_pipelines.text import TextToEmbeddingModelPipeline
@@ -69,7 +68,7 @@ class ReferenceEngine:
 
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*truncated")  # each pair records its own cut
-            return np.stack(in_batches(encode, texts, self.batch_size, "Encoding"))
+            return np.stack(in_batches(encode, texts, self.rows, "Encoding"))
 
     def decode(
         self, texts: Sequence[str], vectors: Vectors, language: str, decoding: DecodingSettings
@@ -95,7 +94,7 @@ class ReferenceEngine:
         rows = range(len(texts))
         for strategy in decoding.strategies:
             torch.manual_seed(decoding.seed)
-            run, size = partial(decode, strategy), self.batch_size
+            run, size = partial(decode, strategy), self.rows
             outputs[strategy] = in_batches(
                 run, rows, size, f"Decoding, {strategy}", lambda at: len(texts[at])
             )
@@ -119,7 +118,7 @@ class ReferenceEngine:
             ]
 
         rows = range(len(sequences))
-        return in_batches(score, rows, self.batch_size, "Scoring", lambda at: len(sequences[at]))
+        return in_batches(score, rows, self.rows, "Scoring", lambda at: len(sequences[at]))
 
     def load(self, role: str) -> Any:
         key = self.paths[role], self.device, self.dtype

@@ -97,23 +97,19 @@ class NativeEngine:
     def decode(
         self, texts: Sequence[str], vectors: Vectors, language: str, decoding: DecodingSettings
     ) -> dict[str, list[Decoded]]:
-        return self._decode(texts, vectors, language, decoding, decoding.strategies)[0]
+        return self.decode_and_rate(texts, vectors, language, decoding, rate=False)[0]
 
     @torch.inference_mode()
     def decode_and_rate(
-        self, texts: Sequence[str], vectors: Vectors, language: str, decoding: DecodingSettings
-    ) -> tuple[dict[str, list[Decoded]], dict[int, list[Rating]]]:
-        """The outputs, and by its row what `score` gives each text that fits in `max_tokens`."""
-        return self._decode(texts, vectors, language, decoding, [*decoding.strategies, SOURCE])
-
-    def _decode(
         self,
         texts: Sequence[str],
         vectors: Vectors,
         language: str,
         decoding: DecodingSettings,
-        strategies: Sequence[str],
+        rate: bool = True,
     ) -> tuple[dict[str, list[Decoded]], dict[int, list[Rating]]]:
+        """The outputs, and by its row what `score` gives each text that fits in `max_tokens`."""
+        strategies = [*decoding.strategies, *[SOURCE] * rate]
         large = self.tokenizer.size > WORTH_SCREENING and self.screening and has_onednn(self.device)
         # Screening keeps the best token, but a sample and a score rest on every logit.
         exact = self.dtype == torch.float32 and set(strategies) != {"greedy"}
