@@ -35,7 +35,6 @@ decoding:
   temperature: 0.6            # applied before top_p; 0.6 is fairseq2's default
   beam_size: 5                # SONAR's own default
   max_tokens: 128             # longer outputs are cut and counted; raise it with the bins
-  noise: []                   # short for noise transforms: [0.1, 0.3, 1] times the vector's length
 
 sonar:
   weights: null               # a folder with the three files; null downloads Meta's (6.5 GB)

@@ -90,7 +90,6 @@ CHANGES = [
     ("decoding.temperature", "greedy", 1, "candidates-nucleus-0-0"),
     ("decoding.beam_size", "default", 2, "candidates-beam"),
     ("decoding.max_tokens", "default", 99, "roundtrip"),
-    ("decoding.noise", "default", [1], "roundtrip"),
     ("sonar.weights", "default", "weights", "weights corpus"),
     ("sonar.weights", "translation", "weights", "weights"),
     ("sonar.decoder", "default", "finetuned", "weights roundtrip"),

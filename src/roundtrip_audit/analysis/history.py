@@ -102,10 +102,9 @@ def _earlier_labels(earlier: pd.DataFrame, table: pd.DataFrame) -> pd.Series:
 def _changes(
     layout: Layout, table: pd.DataFrame, past: Json, run: Json, is_last_run: bool
 ) -> Changes | None:
+    path = layout.past_verdicts(past["verdicts"])
     try:
-        earlier = read_artifact(path := layout.past_verdicts(past["verdicts"]), "past-verdicts")[
-            "rows"
-        ]
+        earlier = read_artifact(path, "past-verdicts")["rows"]
     except AuditError as error:
         log.warning("%s, so no changes are shown. It is now %s.", error, set_aside(path).name)
         return None

@@ -247,8 +247,6 @@ def compare(
     try:
         found = compare_runs(before, after, fail_if_worse)
     except (AuditError, OSError) as error:
-        if fail_if_worse is None:
-            raise
         log.info("Error: %s", visible(one_line(error)))
         raise typer.Exit(2) from None
     if as_json:

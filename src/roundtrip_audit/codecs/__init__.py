@@ -71,6 +71,6 @@ def open_for_draw(config: Config, strategy: str, draw: object) -> "Codec":
 
 def for_draw(config: Config, strategy: str, draw: object) -> Config:
     """The settings for one further decode. Each value of `draw` gives other random streams."""
-    changes = {"strategies": [strategy], "seed": seed_from(config.decoding.seed, draw), "noise": []}
+    changes = {"strategies": [strategy], "seed": seed_from(config.decoding.seed, draw)}
     decoding = config.decoding.model_copy(update=changes)
     return config.model_copy(update={"decoding": decoding, "transforms": []})

@@ -10,6 +10,7 @@ from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.config.paths import DEFAULT_CONFIG, Layout
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.systems import laid_over
+from roundtrip_audit.config.transforms import with_noise_as_transforms
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.plugins.parts import is_own
 from roundtrip_audit.readers.schema import Strict, read_yaml, validate
@@ -104,6 +105,7 @@ def _read_layer(path: Path) -> dict[str, Any]:
             rater["api_key_env"] = (
                 None if rater["api_key_env"] == "OPENAI_API_KEY" else rater["api_key_env"]
             )
+        return with_noise_as_transforms(content)
     return content
 
 

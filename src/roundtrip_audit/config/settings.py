@@ -34,7 +34,7 @@ from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.config.sources import AlignedFiles, CorpusSettings, VectorSettings
 from roundtrip_audit.config.studies import AnalysisSettings, GroundingSettings, MitigationSettings
 from roundtrip_audit.config.systems import known_systems, laid_over, slug
-from roundtrip_audit.config.transforms import NOISE, Transform, known_transform
+from roundtrip_audit.config.transforms import Transform, known_transform
 from roundtrip_audit.config.values import OneOrMore, Seed, built_in_or_own
 from roundtrip_audit.plugins.parts import is_own
 from roundtrip_audit.readers.schema import validate
@@ -166,8 +166,7 @@ class Config(BuiltInCodecs):
 
     @property
     def every_transform(self) -> list[Transform]:
-        noises = (Transform(NOISE, size) for size in self.decoding.noise)
-        return [*noises, *map(Transform.of, self.transforms)]
+        return list(map(Transform.of, self.transforms))
 
     @model_validator(mode="after")
     def _distinct_transforms(self) -> Self:
