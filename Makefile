@@ -9,7 +9,7 @@ $(error PyTorch has no build for Intel Macs. Use Linux or Apple silicon, in a te
 endif
 OLD_MACOS := $(if $(filter Darwin,$(SYSTEM)),$(filter 11.% 12.% 13.%,$(shell sw_vers -productVersion)))
 
-.PHONY: setup demo study test bench bench-quick lock pin readme
+.PHONY: setup demo study test bench bench-quick test-full lock readme
 
 # All targets share .venv. A stamp says what it holds, and vouches for any lesser need too.
 STAMP := .venv/installed
@@ -77,7 +77,11 @@ test: $(STAMP)-test
 	$(BIN)/lint-imports
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/snakemake --lint
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m "not full"
+
+# Measurements of accuracy, long simulations and long sequences of runs.
+test-full: test
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m full
 
 bench: $(STAMP)-bench
 	PYTHONPATH=tests $(BIN)/python benchmarks/study.py
@@ -90,9 +94,6 @@ bench-quick: $(STAMP)-bench
 
 readme: $(STAMP)-test demo
 	$(BIN)/python docs/refresh_readme.py out/demo
-
-pin: $(STAMP)-test
-	$(BIN)/python tests/pipeline/pins.py
 
 lock: | $(BIN)/uv
 	$(UV) pip compile pyproject.toml --extra dev --extra bench --universal --python-version 3.11 --no-header --no-annotate --quiet --output-file envs/requirements.txt

@@ -4,6 +4,8 @@ import atexit
 import gc
 import json
 import logging
+import sys
+import time
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -304,4 +306,8 @@ def stage(
     rater = {"judge": config.judge, "second_judge": config.second_judge}.get(name)
     if rater and rater.kind != "own":
         _collect_only_young_garbage()
+    started = time.monotonic()
     run_stage(name, config, part, shard, inputs or ())
+    if inputs:
+        job = " ".join(filter(None, [name, part]))
+        print(f"{job}: done in {time.monotonic() - started:,.0f} s", file=sys.stderr)
