@@ -1,4 +1,4 @@
-"""What the rules share."""
+# What the rules share.
 
 from math import ceil
 
@@ -20,6 +20,7 @@ SETTINGS_FILE = study.settle(rules.all.input.markdown)
 CODEC = "codec", "sonar", "seq2seq", "translation", "decoding", "transforms", "language", "watch"
 GPU = int("cuda" in settings.device)  # for a cluster's queue
 MODEL_MB = 8000
+ENVIRONMENT = "../../envs/environment.yaml"
 
 # `named` makes params of settings. `receipt` is explained in pipeline/receipts.py.
 named, receipt = study.settings, study.receipt
@@ -27,12 +28,20 @@ named, receipt = study.settings, study.receipt
 
 # Snakemake would delete a job's outputs before it starts, even one that the user has edited.
 outputflags:
-    update
+    update,
 
 
 wildcard_constraints:
     shard=r"\d+",
     system="|".join(map(re.escape, settings.each_system)) or "-",
+
+
+def all_settings(wildcards, threads):
+    """A param of the file that a stage reads its settings from. It is no reason for a rerun.
+
+    Snakemake leaves a param that takes `threads` out of its comparison, so the named ones decide.
+    """
+    return str(SETTINGS_FILE)
 
 
 def files(sources):
@@ -94,5 +103,7 @@ def model_threads(wildcards):
 
 def stage(name, part="''", shard=False):
     """The command of a rule. A receipt is its first input."""
-    command = f"roundtrip-audit stage {name} {part} --configfile {{SETTINGS_FILE:q}} --log {{log:q}}"
+    command = (
+        f"roundtrip-audit stage {name} {part} --configfile {{params.config:q}} --log {{log:q}}"
+    )
     return command + (" --shard {wildcards.shard}" if shard else " -- {input:q}")

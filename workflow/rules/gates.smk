@@ -1,4 +1,4 @@
-"""A gate scores how suspect an output is, without knowing its label."""
+# A gate scores how suspect an output is, without knowing its label.
 
 
 rule verifier:
@@ -15,6 +15,8 @@ rule verifier:
         out.logs / "verifier.log",
     benchmark:
         out.logs / "verifier.tsv"
+    conda:
+        ENVIRONMENT
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
@@ -22,6 +24,7 @@ rule verifier:
     params:
         **named("verifier", "corpus.sources", "columns", "seed"),
         subcategories=subcategories,
+        config=all_settings,
     shell:
         stage("verifier")
 
@@ -40,12 +43,15 @@ rule gate:
         out.logs / "gate-{gate}.log",
     benchmark:
         out.logs / "gate-{gate}.tsv"
+    conda:
+        ENVIRONMENT
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
         gpu=GPU,
     params:
         settings=gate_settings(lambda w: full_name(w.gate, settings.gates)),
+        config=all_settings,
     shell:
         stage("gate", "{wildcards.gate}")
 

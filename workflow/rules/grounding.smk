@@ -1,4 +1,4 @@
-"""The same audit for question answering: is an answer supported by its context?"""
+# The same audit for question answering: is an answer supported by its context?
 
 qa = out.grounding
 
@@ -14,8 +14,11 @@ rule questions:
         out.logs / "questions.log",
     benchmark:
         out.logs / "questions.tsv"
+    conda:
+        ENVIRONMENT
     params:
         **named("grounding.file", "grounding.questions", "grounding.held_out", "columns", "language", "score_spoilt_input", "seed"),
+        config=all_settings,
     shell:
         stage("questions")
 
@@ -32,12 +35,15 @@ rule answer_verifier:
         out.logs / "answer_verifier.log",
     benchmark:
         out.logs / "answer_verifier.tsv"
+    conda:
+        ENVIRONMENT
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
         gpu=GPU,
     params:
         **named("verifier.base", "verifier.preset", "grounding.triplets", "seed"),
+        config=all_settings,
     shell:
         stage("answer_verifier")
 
@@ -56,6 +62,8 @@ rule answers:
         out.logs / "answers.log",
     benchmark:
         out.logs / "answers.tsv"
+    conda:
+        ENVIRONMENT
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
@@ -63,6 +71,7 @@ rule answers:
     params:
         **named("grounding", "llm", "seed"),
         gate=gate_settings(lambda _: settings.grounding.gate),
+        config=all_settings,
     shell:
         stage("answers")
 
@@ -80,12 +89,15 @@ rule answer_gate:
         out.logs / "answer_gate-{gate}.log",
     benchmark:
         out.logs / "answer_gate-{gate}.tsv"
+    conda:
+        ENVIRONMENT
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
         gpu=GPU,
     params:
         settings=gate_settings(lambda w: full_name(w.gate, settings.grounding.gates)),
+        config=all_settings,
     shell:
         stage("answer_gate", "{wildcards.gate}")
 
@@ -102,12 +114,15 @@ rule arthur:
         out.logs / "arthur-{model}.log",
     benchmark:
         out.logs / "arthur-{model}.tsv"
+    conda:
+        ENVIRONMENT
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
         gpu=GPU,
     params:
         **named("grounding.model", "grounding.merlin_arthur", "language", "seed"),
+        config=all_settings,
     shell:
         stage("arthur", "{wildcards.model}")
 
@@ -125,12 +140,15 @@ rule certificate:
         out.logs / "certificate-{model}.log",
     benchmark:
         out.logs / "certificate-{model}.tsv"
+    conda:
+        ENVIRONMENT
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
         gpu=GPU,
     params:
         **named("grounding.model", "grounding.merlin_arthur", "analysis.resamples", "language", "seed"),
+        config=all_settings,
     shell:
         stage("certificate", "{wildcards.model}")
 
@@ -150,7 +168,10 @@ rule grounding:
         out.logs / "grounding.log",
     benchmark:
         out.logs / "grounding.tsv"
+    conda:
+        ENVIRONMENT
     params:
         **named("grounding", "analysis", "language", "seed"),
+        config=all_settings,
     shell:
         stage("grounding")

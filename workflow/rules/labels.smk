@@ -1,4 +1,4 @@
-"""The judge labels every pair. A second rater, people and planted errors check the judge."""
+# The judge labels every pair. A second rater, people and planted errors check the judge.
 
 
 rule judge_shard:
@@ -13,10 +13,14 @@ rule judge_shard:
         out.logs / "judge-shard-{shard}.log",
     benchmark:
         out.logs / "judge-shard-{shard}.tsv"
+    conda:
+        ENVIRONMENT
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
         gpu=gpu_of(settings.judge),
+    params:
+        config=all_settings,
     shell:
         stage("judge", shard=True)
 
@@ -35,12 +39,15 @@ rule judge:
         out.logs / "judge.log",
     benchmark:
         out.logs / "judge.tsv"
+    conda:
+        ENVIRONMENT
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
         gpu=gpu_of(settings.judge),
     params:
         **named("judge", "language", "watch"),
+        config=all_settings,
     shell:
         stage("judge")
 
@@ -56,8 +63,11 @@ rule subsample:
         out.logs / "subsample.log",
     benchmark:
         out.logs / "subsample.tsv"
+    conda:
+        ENVIRONMENT
     params:
         **named("second_judge.sample", "corpus.bins", "seed"),
+        config=all_settings,
     shell:
         stage("subsample")
 
@@ -76,12 +86,15 @@ rule second_judge:
         out.logs / "second_judge.log",
     benchmark:
         out.logs / "second_judge.tsv"
+    conda:
+        ENVIRONMENT
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
         gpu=gpu_of(settings.second_judge),
     params:
         **named("second_judge", "judge.backend", "judge.model", "language", "watch"),
+        config=all_settings,
     shell:
         stage("second_judge")
 
@@ -98,8 +111,11 @@ rule calibration:
         out.logs / "calibration.log",
     benchmark:
         out.logs / "calibration.tsv"
+    conda:
+        ENVIRONMENT
     params:
         **named("hand_sample", "seed"),
+        config=all_settings,
     shell:
         stage("calibration")
 
@@ -119,8 +135,11 @@ rule hand_labels:
         out.logs / "hand_labels.log",
     benchmark:
         out.logs / "hand_labels.tsv"
+    conda:
+        ENVIRONMENT
     params:
         **named("hand_labels", "adjudication", "dropped_labellers", "columns"),
+        config=all_settings,
     shell:
         stage("hand_labels")
 
@@ -147,11 +166,14 @@ rule planted:
         out.logs / "planted.log",
     benchmark:
         out.logs / "planted.tsv"
+    conda:
+        ENVIRONMENT
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
         gpu=gpu_of(settings.judge),
     params:
         **named("judge", "language", "watch", "seed"),
+        config=all_settings,
     shell:
         stage("planted")

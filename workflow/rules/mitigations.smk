@@ -1,4 +1,4 @@
-"""Scaffoldings around the decoder: what each gains in faithfulness, and what it costs."""
+# Scaffoldings around the decoder: what each gains in faithfulness, and what it costs.
 
 
 rule candidates:
@@ -14,12 +14,15 @@ rule candidates:
         out.logs / "candidates-{draw}.log",
     benchmark:
         out.logs / "candidates-{draw}.tsv"
+    conda:
+        ENVIRONMENT
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
         gpu=GPU,
     params:
         **named(*CODEC),
+        config=all_settings,
     shell:
         stage("candidates", "{wildcards.draw}")
 
@@ -42,6 +45,8 @@ rule mitigations:
         out.logs / "mitigations.log",
     benchmark:
         out.logs / "mitigations.tsv"
+    conda:
+        ENVIRONMENT
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
@@ -49,5 +54,6 @@ rule mitigations:
     params:
         **named("mitigations", "judge", "analysis.resamples", "seed"),
         gate=gate_settings(lambda _: settings.mitigations.gate),
+        config=all_settings,
     shell:
         stage("mitigations")

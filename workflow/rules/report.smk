@@ -1,4 +1,4 @@
-"""From the labels to the numbers, and from those to what people read."""
+# From the labels to the numbers, and from those to what people read.
 
 
 rule analysis:
@@ -22,9 +22,12 @@ rule analysis:
         out.logs / "analysis.log",
     benchmark:
         out.logs / "analysis.tsv"
+    conda:
+        ENVIRONMENT
     params:
         **named("analysis", "by", "columns", "corpus.bins", "gates", "predictions", "seed"),
         **named(*CODEC, "systems", "detectors", "verifier"),  # a recommendation records these
+        config=all_settings,
     shell:
         stage("analysis")
 
@@ -47,6 +50,10 @@ rule report:
         out.logs / "report.log",
     benchmark:
         out.logs / "report.tsv"
+    conda:
+        ENVIRONMENT
+    params:
+        config=all_settings,
     shell:
         stage("report")
 
@@ -61,5 +68,7 @@ rule table_or_figure:
         out.logs / "{folder}-{name}.log",
     wildcard_constraints:
         name="|".join(map(re.escape, [*TABLE_FILES, *FIGURE_FILES])),
+    conda:
+        ENVIRONMENT
     shell:
         "ls {output:q} >{log:q}"

@@ -1,4 +1,4 @@
-"""From the settings to pairs.json: by one codec, by several `systems`, or from a file of `pairs`."""
+# From the settings to pairs.json: by one codec, by several `systems`, or from a file of `pairs`.
 
 # Each of several systems has a folder of its own. One codec writes straight into `out`.
 if settings.systems:
@@ -22,12 +22,15 @@ rule weights:
         out.logs / f"weights{of_system}.log",
     benchmark:
         out.logs / f"weights{of_system}.tsv"
+    conda:
+        ENVIRONMENT
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
         gpu=GPU,
     params:
         **named("sonar", "device"),
+        config=all_settings,
     shell:
         stage("weights", system)
 
@@ -45,8 +48,11 @@ rule corpus:
         out.logs / "corpus.log",
     benchmark:
         out.logs / "corpus.tsv"
+    conda:
+        ENVIRONMENT
     params:
         **named("corpus", "texts", "vectors", "seed", "columns", "systems", *CODEC),
+        config=all_settings,
     shell:
         stage("corpus")
 
@@ -65,10 +71,14 @@ rule roundtrip_shard:
         out.logs / f"{trip}{of_system}-shard-{{shard}}.log",
     benchmark:
         out.logs / f"{trip}{of_system}-shard-{{shard}}.tsv"
+    conda:
+        ENVIRONMENT
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
         gpu=GPU,
+    params:
+        config=all_settings,
     shell:
         stage(trip, system, shard=True)
 
@@ -87,9 +97,12 @@ if settings.pairs:
             out.logs / "roundtrip.log",
         benchmark:
             out.logs / "roundtrip.tsv"
+        conda:
+            ENVIRONMENT
         params:
             **named("pairs", "columns", "by", "language", "score_spoilt_input"),
             subcategories=subcategories,
+            config=all_settings,
         shell:
             stage("roundtrip")
 
@@ -113,12 +126,15 @@ else:
             out.logs / f"{trip}{of_system}.log",
         benchmark:
             out.logs / f"{trip}{of_system}.tsv"
+        conda:
+            ENVIRONMENT
         threads: model_threads
         resources:
             mem_mb=MODEL_MB,
             gpu=GPU,
         params:
             **named(*CODEC, "vectors"),
+            config=all_settings,
         shell:
             stage(trip, system)
 
@@ -145,7 +161,10 @@ if settings.systems:
             out.logs / "roundtrip.log",
         benchmark:
             out.logs / "roundtrip.tsv"
+        conda:
+            ENVIRONMENT
         params:
             names=list(settings.systems),
+            config=all_settings,
         shell:
             stage("roundtrip")

@@ -80,7 +80,7 @@ def _contents(layout: Layout, job: Job, stamps: list[Path]) -> dict[Path, str]:
 
 
 def _listed(stamps: Iterable[Path]) -> dict[str, tuple[int, object]]:
-    listed = {}
+    listed: dict[str, tuple[int, object]] = {}
     for stamp in stamps:
         with suppress(ValueError):  # the first release's stamps are empty
             content = json.loads(stamp.read_bytes())

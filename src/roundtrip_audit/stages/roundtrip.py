@@ -56,7 +56,7 @@ def make_round_trips(config: Config, system: str = "", shard: int | None = None)
             with kept_or_made(partial(chunk_entry, config, sentences, places), work) as folder:
                 parts.append((read_artifact(folder / PAIRS, "shard"), np.load(folder / VECTORS)))
     if shard is None:
-        _join(config, corpus, sentences, *zip(*parts, strict=True))
+        _join(config, corpus, sentences, [pairs for pairs, _ in parts], [each for _, each in parts])
 
 
 def chunks_of(sentences: int) -> list[range]:

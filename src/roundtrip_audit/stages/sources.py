@@ -49,7 +49,7 @@ def choose_sentences(config: Config) -> None:
 def corpus_entry(config: Config) -> Path:
     drawing = config.corpus.model_dump(), config.assumed_language, config.seed
     if texts := config.given_texts:
-        deciding = [texts, files_fingerprint([texts]), config.text_columns]
+        deciding: list[object] = [texts, files_fingerprint([texts]), config.text_columns]
     else:
         deciding = [sources_fingerprint(config), drawing]
     tokenizer = config.codec_settings.tokenizer_fingerprint()
