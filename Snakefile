@@ -1,10 +1,9 @@
-"""How often does a round trip through a text autoencoder change the meaning?
-
-sentences -> round trips -> labels -> results -> report
-
-Each rule makes one call of `roundtrip-audit stage`. Its outputs are cheap to make again, since the
-stages store round trips, verdicts, scores and adapters under out/kept, and look there first.
-"""
+# How often does a round trip through a text autoencoder change the meaning?
+#
+# sentences -> round trips -> labels -> results -> report
+#
+# Each rule makes one call of `roundtrip-audit stage`. Its outputs are cheap to make again, since the
+# stages store round trips, verdicts, scores and adapters under out/kept, and look there first.
 
 from snakemake.utils import min_version
 

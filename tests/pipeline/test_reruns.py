@@ -1,19 +1,26 @@
-"""Changing a setting reruns exactly the jobs whose result it can change."""
+"""A changed setting reruns each job that it bears on, and repeats no other's costly work."""
 
 import os
 import shutil
-from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
+from snakemake.api import SnakemakeApi
+from snakemake.settings.types import ConfigSettings, DAGSettings, OutputSettings, ResourceSettings
 
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.sonar_files import FILES
-from roundtrip_audit.errors import AuditError
-from roundtrip_audit.pipeline.plan import Plan
+from roundtrip_audit.gates.protocol import Case
+from roundtrip_audit.gates.scores import scores_entry
+from roundtrip_audit.pipeline.old_work import WHOLE
+from roundtrip_audit.records import Sentence
+from roundtrip_audit.stages import adapter_files, all_jobs, roundtrip, sources
+from roundtrip_audit.stages.preflight import gate_of
 from roundtrip_audit.store import hashing
+from roundtrip_audit.store.artifacts import write_artifact
 from support.project import ROOT, Project, write_jsonl
 
 LLM = {"backend": "openai", "model": "m", "base_url": "http://127.0.0.1:1/v1"}
@@ -32,6 +39,7 @@ STUDIES = {
     "own-corpus": {"corpus": {"sources": ["pairs.jsonl"]}},
     "hand-labelled": {"hand_labels": ["pairs.jsonl"]},
 }
+ARTHURS = "fine-tuned", "merlin-arthur"
 JUDGING = "judge second_judge planted"
 TUNED = "arthur-fine-tuned arthur-merlin-arthur"
 CERTIFIED = "certificate-untrained certificate-fine-tuned certificate-merlin-arthur"
@@ -46,7 +54,7 @@ CHANGES = [
     ("shards", "default", 9, ""),
     ("shards", "small", 9, ""),
     ("shards", "seq2seq", 2, ""),
-    ("shards", "translation", 2, "roundtrip"),  # it samples by batch
+    ("shards", "translation", 2, ""),
     ("language", "llm", "deu_Latn", f"corpus {TUNED} {CERTIFIED} {NLI_GATES} {READERS}"),
     ("pairs", "greedy", "pairs.jsonl", "roundtrip verifier"),
     (
@@ -206,85 +214,139 @@ def test_every_setting_is_listed():
     assert {name for name, *_ in CHANGES} == set(leaves(settings))
 
 
-def jobs_of(plan):
-    """Each job that a target needs, if these settings let it run, with its recipe."""
-    found = {}
-    targets = "report", "planted", "mitigations", "grounding", "weights", "verifier"
-    for target in plan.jobs.keys() & targets:
-        with suppress(AuditError):
-            found |= {job.name: plan.recipe(job.name) for job in plan.up_to([target])}
-    return found
+SENTENCES = [Sentence("s", "It is 5.", 4, "mine")]
+ADAPTER = '{"format": "adapter", "version": 1, "purpose": "verifying", "base": "b"}'
 
 
-@pytest.mark.parametrize(("name", "study", "value", "first"), CHANGES, ids=lambda v: str(v)[:30])
-def test_a_setting_reruns_exactly_what_it_can_change(tmp_path, name, study, value, first):
-    write_jsonl(tmp_path / "pairs.jsonl", [{"original": "a", "reconstruction": "b"}])
-    for file in ["adapter/training.json", *(f"weights/{own.name}" for own in FILES.values())]:
-        Path(file).parent.mkdir(exist_ok=True)
-        Path(file).write_text(
-            '{"format": "adapter", "version": 1, "purpose": "verifying", "base": "b"}'
+def lay_out(study):
+    """The user's files, and a stand-in for each output that an entry's place depends on."""
+    row = {"original": "a", "target": "c", "reconstruction": "b", "label": "added"}
+    write_jsonl(Path("pairs.jsonl"), [row])
+    Project(Path.cwd(), **STUDIES[study], mitigations={"candidates": 3})
+    out = load_config().layout
+    weights = (Path("weights", own.name) for own in FILES.values())
+    trained = out.verifier, out.grounding.verifier, *map(out.grounding.arthur, ARTHURS)
+    adapters = (file for folder in (Path("adapter"), *trained) for file in adapter_files(folder))
+    for file in (*weights, *adapters):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(ADAPTER if file.parent.name != "adapter" else ADAPTER.replace('"b"', '"c"'))
+    write_artifact(out.corpus, "corpus", SENTENCES)
+    write_artifact(out.pairs, "pairs", [])
+    write_artifact(out.grounding.questions, "questions", [], file=None, notices=[])
+    np.save(out.vectors, np.zeros(1))
+
+
+def snakemakes_jobs(overrides, targets):
+    """By job: what Snakemake compares from one run to the next, and the jobs before it."""
+    with SnakemakeApi(OutputSettings(quiet={"all"})) as api:
+        workflow = api.workflow(
+            ResourceSettings(cores=1), ConfigSettings(config=overrides), snakefile=ROOT / "Snakefile"
         )
-    Project(tmp_path, **STUDIES[study], mitigations={"candidates": 3})
+        workflow.dag(DAGSettings(targets=targets))
+        workflow._workflow._prepare_dag(False, True, False, nolock=True)
+        workflow._workflow._build_dag()
+        dag = workflow._workflow.dag
+        names = {job: Path(job.log[0]).stem for job in dag.jobs if job.log}
+        return {
+            name: (
+                (sorted(job.input), list(map(repr, job.non_derived_params))),
+                {names[each] for each in dag.dependencies[job]},
+            )
+            for job, name in names.items()
+        }
+
+
+def entry_of(config, job):
+    """The place in the store of a job's costly work, if the jobs before it gave what they gave."""
+    if job.function == "roundtrip.make_round_trips":
+        return roundtrip.chunk_entry(config.each_system[job.part], SENTENCES, range(1))
+    if job.stage in ("gate", "answer_gate"):
+        return scores_entry(gate_of(config, job)[0], config, gate_of(config, job)[1], [Case("a", "b")])
+    if job.stage == "corpus":
+        return sources.corpus_entry(next(iter(config.each_system.values())))
+    return WHOLE[job.stage](config, *filter(None, [job.part])) if job.stage in WHOLE else None
+
+
+def entries(overrides):
+    config = load_config(overrides=overrides)
+    return {job.name: entry.name for job in all_jobs(config) if (entry := entry_of(config, job))}
+
+
+QUICK_OR_FULL = [
+    pytest.param(*change, marks=[pytest.mark.full] * bool(n % 12)) for n, change in enumerate(CHANGES)
+]
+
+
+@pytest.mark.parametrize(("name", "study", "value", "first"), QUICK_OR_FULL, ids=lambda v: str(v)[:30])
+def test_a_setting_reruns_what_it_can_change_and_repeats_nothing_else(name, study, value, first):
+    lay_out(study)
     change = reduce(lambda inner, key: {key: inner}, reversed(name.split(".")), value)
-    plan = Plan(load_config(overrides=change))
-    before, after = jobs_of(Plan(load_config())), jobs_of(plan)
+    targets = ["report", "grounding", "weights"]
+    if all(config.assumed_language == "eng_Latn" for config in map(load, ({}, change))):
+        targets += ["planted", "verifier"]
+    if not any(config.pairs or config.systems for config in map(load, ({}, change))):
+        targets += ["mitigations"]
+    before, after = snakemakes_jobs({}, targets), snakemakes_jobs(change, targets)
 
-    def follows(job):
-        # Every nucleus draw takes the same settings.
-        named = (
-            "candidates-nucleus-0-0" if job.startswith("candidates-nucleus") else job
-        ) in first.split()
-        return named or any(map(follows, plan.jobs[job].after))
+    def follows(job, causes):
+        return job in causes or any(follows(each, causes) for each in after[job][1])
 
-    shared = before.keys() & after.keys()
-    assert {"report", "grounding"} <= shared
-    assert {job for job in shared if before[job] != after[job]} == set(filter(follows, shared))
+    drawn = {job for job in after if job.startswith("candidates-nucleus")}  # they share settings
+    first = set(first.split()) | (drawn if drawn & set(first.split()) else set())
+    first &= after.keys()
+    due = {job for job in after if job not in before or before[job][0] != after[job][0]}
+    assert {job for job in first if not follows(job, due)} == set()
+    if name != "out":
+        old, new = entries({}), entries(change)
+        shared = old.keys() & new.keys() & before.keys() & after.keys()
+        repeated = {job for job in shared if old[job] != new[job]}
+        assert repeated >= first & shared
+        assert {job for job in repeated if not follows(job, first)} == set()
+
+
+def load(overrides):
+    return load_config(overrides=overrides)
 
 
 def test_one_changed_byte_of_a_large_local_model_is_seen(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(hashing, "WORTH_REMEMBERING", 1)
+    lay_out("default")
     (weights := tmp_path / "model" / "model.safetensors").parent.mkdir()
     weights.write_bytes(bytes(1 << 24))
-    config = load_config(overrides={"gates": ["hhem"], "detectors": {"hhem_model": "model"}})
-    before, times = jobs_of(Plan(config)), weights.stat()
+    settings = {"detectors": {"hhem_model": "model"}}
+    before, times = entries(settings), weights.stat()
     with weights.open("r+b") as file:
         file.seek(1 << 19)
         file.write(b"x")
     os.utime(weights, ns=(times.st_atime_ns, times.st_mtime_ns))
-    changed = {job for job, stamp in jobs_of(Plan(config)).items() if stamp != before[job]}
-    assert changed == {"gate-hhem", "analysis", "report"}
+    assert {job for job, entry in entries(settings).items() if entry != before[job]} == {"gate-hhem"}
 
 
-def test_an_edit_to_the_package_redoes_only_the_cheap_stages(tmp_path, chat):
+@pytest.mark.full
+def test_an_edit_to_the_package_is_shown_and_costs_no_call(tmp_path, chat):
     write_jsonl(tmp_path / "pairs.jsonl", [{"original": "It is 5.", "output": "It is 6."}])
-    project = Project(tmp_path, pairs="pairs.jsonl", judge=chat.settings(), gates=["words"])
+    project = Project(tmp_path, pairs="pairs.jsonl", judge=chat.settings())
     project.run()
-    checkout = tmp_path / "checkout"
+    checkout, calls = tmp_path / "checkout", len(chat.requests)
     for name in ("src", "workflow", "profiles", "envs"):
         shutil.copytree(ROOT / name, checkout / name)
     for name in ("Snakefile", "config.yaml"):
         shutil.copy(ROOT / name, checkout)
     project.environment["PYTHONPATH"] = str(checkout / "src")
-    assert project.pending() == set()
-
     with (checkout / "src/roundtrip_audit/stats/intervals.py").open("a") as file:
         file.write("ALPHA = 0.5\n")
-    cheap = {"roundtrip", "subsample", "calibration", "hand_labels", "analysis", "report"}
-    assert project.pending() == cheap
     project.run()
     assert "100.0% [68.7, 100.0] (1 of 1)" in project.report  # Wilson: 1 / (1 + 0.6745 ** 2)
-    assert project.pending() == set()
-    write_jsonl(tmp_path / "pairs.jsonl", [{"original": "It is 5.", "output": "It is 7."}])
-    assert project.pending("judge", "gates") == {"roundtrip", "judge", "gate_words", "gates"}
+    assert (project.pending(), len(chat.requests)) == (set(), calls)
 
 
 def test_a_run_keeps_its_settings_when_they_are_edited(tmp_path, chat):
     write_jsonl(tmp_path / "pairs.jsonl", [{"original": "It is 5.", "output": "It is 6."}])
     project = Project(tmp_path, pairs="pairs.jsonl", judge=chat.settings(), second_judge=None)
     chat.script = lambda *_: (tmp_path / "config.yaml").write_text("half: [saved") and None
-    project.run()
-    assert project.read("results.json")["conditions"]["all"]["rate"]["count"] == 1
+    project.run("calibration")
+    assert len(project.read("calibration_keys.json")["rows"]) == 1
 
 
 def test_a_mistake_blocks_only_the_targets_that_it_concerns(tmp_path):

@@ -17,7 +17,15 @@ rule questions:
     conda:
         ENVIRONMENT
     params:
-        **named("grounding.file", "grounding.questions", "grounding.held_out", "columns", "language", "score_spoilt_input", "seed"),
+        **named(
+            "grounding.file",
+            "grounding.questions",
+            "grounding.held_out",
+            "columns",
+            "language",
+            "score_spoilt_input",
+            "seed",
+        ),
         config=all_settings,
     shell:
         stage("questions")
@@ -133,7 +141,9 @@ rule certificate:
         receipt=receipt("certificate"),
         questions=qa.questions,
         model=files(lambda config: inputs.model_files(config.grounding.model)),
-        adapter=lambda w: adapter_files(qa.arthur(w.model)) if settings.grounding.arthurs[w.model] else [],
+        adapter=lambda w: (
+            adapter_files(qa.arthur(w.model)) if settings.grounding.arthurs[w.model] else []
+        ),
     output:
         certificate=qa.certificate("{model}"),
     log:
@@ -147,7 +157,9 @@ rule certificate:
         mem_mb=MODEL_MB,
         gpu=GPU,
     params:
-        **named("grounding.model", "grounding.merlin_arthur", "analysis.resamples", "language", "seed"),
+        **named(
+            "grounding.model", "grounding.merlin_arthur", "analysis.resamples", "language", "seed"
+        ),
         config=all_settings,
     shell:
         stage("certificate", "{wildcards.model}")

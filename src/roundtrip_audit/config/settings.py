@@ -39,7 +39,7 @@ from roundtrip_audit.config.values import OneOrMore, Seed, built_in_or_own
 from roundtrip_audit.plugins.parts import is_own
 from roundtrip_audit.readers.schema import validate
 
-TransformEntry = Annotated[str | dict[str, float], PlainValidator(known_transform)]
+TransformEntry = Annotated[Any, PlainValidator(known_transform)]  # a name, or {name: size}
 
 
 class Config(BuiltInCodecs):

@@ -73,11 +73,15 @@ class Study:
             changes["pairs"] = str(self.prefix / pairs)  # where another rule may make it
         self.config = self.config.model_copy(update=changes)
         self.jobs = {job.name: job for job in all_jobs(self.config)}
+        self.receipts = STATE / digest(str(self.config.out))
         file = STATE / f"settings-{settings_digest(self.config)}.json"  # no other run replaces it
         with one_message():
             if any(word.startswith("--delete-a") for word in sys.argv):  # it calls no hook
                 ownership.refuse(self._not_as_written())
             write_text(file, self.config.model_dump_json(indent=1))
+            self.receipts.mkdir(exist_ok=True)
+            for name in self.jobs.keys() - {receipt.name for receipt in self.receipts.iterdir()}:
+                (self.receipts / name).touch()  # now, since Snakemake lists a folder only once
         return file
 
     def settings(self, *keys: str) -> dict[str, Callable[[Any], object]]:
@@ -107,7 +111,7 @@ class Study:
 
         def checked(wildcards: Any) -> str:
             job = self.jobs["-".join([name, *wildcards])]
-            file = STATE / digest(str(self.config.out)) / job.name
+            file = self.receipts / job.name
             with one_message():
                 check_settings(self.config, job)
                 if not self.workflow.remote_exec:
