@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from roundtrip_audit.readers.pairs import chrf
-from roundtrip_audit.records import LABELS, Texts
+from roundtrip_audit.records import LABELS
 from roundtrip_audit.stats.cosine import cosine_gate
 from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.intervals import proportion
@@ -131,13 +130,6 @@ def test_perfect_agreement_gets_no_interval_of_zero_width():
     labels = ["faithful"] * 8 + ["number"] * 2
     kappa = agree(labels, labels, 200, seed=0)["binary"]["kappa"]
     assert kappa["value"] == kappa["high"] == 1 and kappa["low"] < 0.5
-
-
-def test_chrf_takes_the_original_as_reference():
-    # "ab" against "abcd": precision 1, recalls 2/4 and 1/3, and beta 2.
-    recall = (2 / 4 + 1 / 3) / 2
-    assert chrf(Texts("abcd", "ab")) == pytest.approx(100 * 5 * recall / (4 + recall))
-    assert chrf(Texts("abcd", "")) == 0
 
 
 def test_weighted_kappa_agrees_with_scikit_learn():

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,7 @@ from roundtrip_audit.records import (
     parse_label,
     plain_name,
 )
+from roundtrip_audit.text.chrf import SIGNATURE, chrf_scores
 
 TEXT_COLUMNS = {
     "original": (
@@ -62,26 +62,13 @@ PAIR_COLUMNS = Columns(
 COSINE_ROUNDING = 0.01  # half-precision arithmetic overshoots 1 by up to about this much
 
 
-@cache
-def _chrf() -> Any:
-    from sacrebleu.metrics import CHRF
-
-    return CHRF()
-
-
-def chrf(texts: Texts) -> float:
-    if texts.exact and texts.original.strip():
-        return 100.0
-    return _chrf().sentence_score(texts.reconstruction, [texts.original]).score
-
-
 def chrf_signature() -> str:
-    _chrf().sentence_score("a", ["a"])  # sacrebleu signs only a metric that has been used
-    return str(_chrf().get_signature())
+    return SIGNATURE
 
 
-def make_pair(texts: Texts, **fields: Any) -> Pair:
-    return Pair(key=texts.key, exact=texts.exact, chrf=chrf(texts), **texts._asdict(), **fields)
+def make_pair(texts: Texts, chrf: float | None = None, **fields: Any) -> Pair:
+    chrf = chrf_scores([texts])[0] if chrf is None else chrf
+    return Pair(key=texts.key, exact=texts.exact, chrf=chrf, **texts._asdict(), **fields)
 
 
 def read_pairs(
@@ -154,9 +141,9 @@ def pairs_from_rows(
     named = any(row["strategy"].strip() for row in rows)
     spellings: dict[str, str] = {}
     seen: Counter[tuple[str, str]] = Counter()
-    pairs = []
-    for number, row in enumerate(rows, 1):
-        row, texts = _as_typed(row)
+    pairs, typed = [], list(map(_as_typed, rows))
+    scores = chrf_scores([texts for _, texts in typed])
+    for number, ((row, texts), score) in enumerate(zip(typed, scores, strict=True), 1):
         strategy = row["strategy"].strip() if named else UNNAMED_CONDITION
         if not strategy:
             raise row.error("the strategy is empty, though other rows have one")
@@ -165,6 +152,7 @@ def pairs_from_rows(
         label, subcategory = label_and_subcategory(row, parents)
         pair = make_pair(
             texts,
+            score,
             id=row["id"].strip() or str(number),
             sentence=sentence_id(texts.original, seen[condition, texts.original]),
             condition=condition,
@@ -185,13 +173,14 @@ def pairs_from_rows(
 
 def _as_typed(row: Row) -> tuple[Row, Texts]:
     """A row and its texts, without the apostrophes that guard our own tables in a spreadsheet."""
-    plain = Row(row.where, _unguarded(row.cells), _unguarded(row.others))
-    texts = Texts(plain["original"], plain["reconstruction"])
-    if row["key"] == texts.key:  # only a row that we wrote has its content key
-        return plain, texts
+    if row["key"]:
+        plain = Row(row.where, _unguarded(row.cells), _unguarded(row.others))
+        texts = Texts(plain["original"], plain["reconstruction"])
+        if row["key"] == texts.key:  # only a row that we wrote has its content key
+            return plain, texts
     # A column with one of these two names may mean something else to the user.
     doubtful = {name: row[name] for name in ("key", "subcategory") if row[name]}
-    return replace(row, others=doubtful | row.others), texts_in(row)
+    return Row(row.where, row.cells, doubtful | row.others), texts_in(row)
 
 
 def sentence_id(text: str, occurrence: int) -> str:
