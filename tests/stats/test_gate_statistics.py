@@ -170,6 +170,36 @@ def test_the_auroc_interval_covers_with_few_fabrications(fabrications, spread):
     assert np.mean(covered) >= 0.93
 
 
+@pytest.mark.parametrize("per_document", [1, 40])
+def test_the_intervals_of_a_large_study_cover(per_document):
+    """Half of the variance in the fabrications' scores, which are N(1, 1), is their documents'."""
+    rng, documents, covered = np.random.default_rng(0), np.arange(6000) // per_document, []
+    caught = np.linspace(0, 1, 10_001)[1:]
+    precision = np.mean(caught / (caught + 3 * norm.sf(1 + norm.isf(caught))))
+    truths = {"auroc": norm.cdf(2**-0.5), "average_precision": precision}
+    for seed in range(200):
+        rows = table(rng.random(6000) < 0.25, documents=documents)
+        own, shared = rng.normal(size=6000), rng.normal(size=6000)[documents]
+        scores = pd.Series(np.where(rows.rows.fabricated, 1 + (own + shared) / 2**0.5, own))
+        found = ranking(scores, rows, 2000, seed)
+        covered.append([found[k]["low"] <= true <= found[k]["high"] for k, true in truths.items()])
+    assert np.mean(covered, axis=0) == pytest.approx([0.96, 0.96], abs=0.035)
+
+
+def test_a_large_study_gets_the_limits_that_the_bootstrap_would_give(monkeypatch):
+    rng = np.random.default_rng(0)
+    truth = rng.random(8000) < 0.2
+    rows = table(truth, np.arange(8000) % 6000, rng.choice([1, 2], 8000))
+    scores = pd.Series(rng.normal(1.0 * truth).round(1))
+    normal = ranking(scores, rows, 2000, 0)
+    monkeypatch.setattr("roundtrip_audit.stats.ranking.MOST_RESAMPLED", 6000)
+    resampled = ranking(scores, rows, 2000, 0)
+    assert normal != resampled
+    for name in ("auroc", "average_precision"):
+        width = resampled[name]["high"] - resampled[name]["low"]
+        assert normal[name] == pytest.approx(resampled[name], abs=0.06 * width)
+
+
 def test_the_promise_and_the_auroc_allow_for_documents():
     """Half of the variance in the fabrications' scores, which are N(1, 1), is their documents'."""
     rng, settings = np.random.default_rng(0), load_config().analysis

@@ -7,6 +7,7 @@ Each function takes the `suspicion` of the rows to count, and a design whose row
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from roundtrip_audit.records import FABRICATIONS, HIGH_COSINE
 from roundtrip_audit.stats.design import Design
@@ -16,6 +17,9 @@ from roundtrip_audit.stats.shapes import Estimate, GateSummary, OperatingPoint, 
 
 FALSE_ALARMS = 0.1  # gates are compared where each flags this share of the faithful
 COVERAGES = np.linspace(0.02, 1, 50)
+# Beyond this many sentences the bootstrap is slow, and its limit, the normal law, takes its place.
+# That needs a small Lyapunov ratio, which means that no few sentences decide the estimate.
+MOST_RESAMPLED, MOST_LYAPUNOV = 5000, 0.1
 NO_FAITHFUL = "no faithful pairs to compare with"
 
 
@@ -53,14 +57,23 @@ def ranking(
     shares = counts.reshape(-1, 2) / totals  # (level, faithful or fabricated)
     above = shares.cumsum(axis=0) - shares / 2
     placement = np.where(truth, 1 - above[level, 0], above[level, 1])
-    influence = pd.Series(weight * (placement - auroc) / totals[1 * truth], rows.index)
-    worth = design.clustering(influence).worth()
+    on_auroc = weight * (placement - auroc) / totals[1 * truth]
+    worth = design.clustering(pd.Series(on_auroc, rows.index)).worth()
     sentence, sentences = pd.factorize(rows.original)
-    draws = resampled(len(sentences), resamples, seed, worth)
-    replicates = np.array([_areas(np.bincount(cells, d[sentence] * weight, size)) for d in draws])
+    on_precision = weight * _precision_slopes(counts, precision)[cells]
+    influence = np.array([np.bincount(sentence, each) for each in (on_auroc, on_precision)])
+    spread, rng = np.linalg.norm(influence, axis=1), np.random.default_rng(seed)
+    even = ((abs(influence) ** 3).sum(axis=1) <= MOST_LYAPUNOV * spread**3).all()
+    if even and len(sentences) > MOST_RESAMPLED:
+        normal = ndtri((np.arange(resamples) + 0.5) / resamples)
+        replicates = np.add([auroc, precision], np.outer(normal, spread / worth**0.5)).clip(0, 1)
+    else:
+        draws = resampled(len(sentences), resamples, seed, worth)
+        drawn = (np.bincount(cells, draw[sentence] * weight, size) for draw in draws)
+        replicates = np.array(list(map(_areas, drawn)))
     # Resampling can't show a kind of row that the sample lacks. So each class gains one unseen row
     # of the greatest weight, which is ranked worst for the lower limit and best for the upper.
-    unseen = np.random.default_rng(seed).exponential(weight.max() / worth, (resamples, 2))
+    unseen = rng.exponential(weight.max() / worth, (resamples, 2))
     unseen += weight.sum() * unsure / (1 - unsure)
     seen = (totals / (totals + unseen)).prod(axis=1)
 
@@ -116,3 +129,13 @@ def _areas(counts: NDArray[np.number]) -> tuple[float, float]:
         return np.nan, np.nan
     auroc = faithful @ (caught - fabricated / 2) / caught[-1] / alarms[-1]
     return auroc, fabricated @ (caught / np.maximum(caught + alarms, 1e-12)) / caught[-1]
+
+
+def _precision_slopes(counts: NDArray[np.number], precision: float) -> NDArray[np.float64]:
+    """The derivative of the average precision by each of the counts that `_areas` takes."""
+    alarms, caught = counts.reshape(-1, 2).cumsum(axis=0).T
+    flagged = np.maximum(caught + alarms, 1e-12)
+    # A row counts in the precision at its own level, and at every less suspect one.
+    slopes = (counts[1::2] * [-caught, alarms] / flagged**2)[:, ::-1].cumsum(axis=1)[:, ::-1]
+    slopes[1] += caught / flagged - precision
+    return slopes.T.ravel() / caught[-1]
