@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 Json = dict[str, Any]
@@ -25,8 +26,10 @@ SECOND_RATER, FILE = "the second rater", "the file"  # as raters, beside people
 # Why a pair is not exact. The last two leave it undecided.
 TOKENIZER, SEARCH, DECODER, CUT, CLOSE = CAUSES = "tokenizer", "search", "decoder", "cut", "close"
 CAUSE_FIELDS = "cause margin parting_word parting_token parting_probability parting_rank".split()
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
 
+@lru_cache
 def plain_name(text: str) -> str:
     """A label's name, from the way that people type it ("Entity Substitution")."""
     return re.sub(r"[\s_\u2010-\u2015-]+", "-", text.strip().casefold())
@@ -46,8 +49,7 @@ def parse_label(text: str, parents: Parents) -> tuple[str | None, str | None]:
 
 def digest(*values: object) -> str:
     """16 hex digits of the SHA-256 of JSON values. Stored keys depend on this exact form."""
-    canonical = json.dumps(values, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(canonical.encode()).hexdigest()[:16]
+    return hashlib.sha256(_CANONICAL.encode(values).encode()).hexdigest()[:16]
 
 
 def seed_from(*values: object) -> int:

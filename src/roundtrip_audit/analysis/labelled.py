@@ -1,6 +1,7 @@
 """A run's pairs and labels, read as one table."""
 
 from collections.abc import Sequence
+from hashlib import sha256
 from typing import Any
 
 import pandas as pd
@@ -27,13 +28,17 @@ def read_labelled(layout: Layout, bins: Sequence[Sequence[int]]) -> tuple[pd.Dat
     pairs, labels = read_artifact(layout.pairs, "pairs"), read_artifact(layout.labels, "labels")
     if [row["key"] for row in pairs["rows"]] != [row["key"] for row in labels["rows"]]:
         raise AuditError("The labels are for other pairs than these; run the judge again")
-    table = pd.DataFrame(pairs["rows"]).join(pd.DataFrame(labels["rows"])[VERDICT])
+    table = pd.DataFrame(pairs["rows"]).join(pd.DataFrame(labels["rows"], columns=VERDICT))
     table = table.astype(dict.fromkeys(NUMERIC, float) | {"parting_rank": "Int64"})
     table = table.assign(judged=table.label.notna(), fabricated=table.label.isin(FABRICATIONS))
     table["taught"] = table.key.isin(labels["judge"].get("taught_on", ()))
-    extent = table.tokens if table.tokens.count() else table.original.map(WORD.findall).map(len)
+    extent = table.tokens if table.tokens.count() else table.original.map(_count_words)
     table = with_revised_causes(table).assign(extent=extent)
     return with_length_bins(table, bins), labels["judge"]
+
+
+def _count_words(text: str) -> int:
+    return len(text.split() if text.isascii() and text.isprintable() else WORD.findall(text))
 
 
 def read_finished(layout: Layout) -> tuple[pd.DataFrame, Any]:
@@ -49,8 +54,9 @@ def read_finished(layout: Layout) -> tuple[pd.DataFrame, Any]:
 
 
 def labelled_digest(layout: Layout) -> str:
-    """A digest of the pairs and the labels. It reads them as text, since git may turn line ends."""
-    return digest([digest(file.read_text("utf-8")) for file in (layout.pairs, layout.labels)])
+    """A digest of the pairs and the labels, without the carriage returns that git may add."""
+    contents = (file.read_bytes().replace(b"\r", b"") for file in (layout.pairs, layout.labels))
+    return digest([sha256(content).hexdigest() for content in contents])
 
 
 def are_current(results: Json, layout: Layout, table: pd.DataFrame, judge: Json) -> bool:

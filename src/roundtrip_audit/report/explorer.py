@@ -3,7 +3,9 @@
 Each count in the report links to such a filter.
 """
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -16,7 +18,7 @@ from roundtrip_audit.report.contents.gates import on_its_scale
 from roundtrip_audit.report.contents.study import CAUSE_TITLES, LOSS_TITLES, Study
 from roundtrip_audit.report.tables import RESERVED, their_columns
 from roundtrip_audit.stats.shapes import Results
-from roundtrip_audit.stats.table import records
+from roundtrip_audit.stats.table import cells_of
 from roundtrip_audit.text.diff import INVISIBLE, word_diff
 
 COLUMNS = [
@@ -25,12 +27,13 @@ COLUMNS = [
     "key",  # by which our reader knows an export, and takes off the apostrophes that guard it
 ]
 LABEL_GROUPS = {"fabricated": FABRICATIONS, "entity or number": ENTITY_OR_NUMBER}
+Values = tuple[str, ...]
 
 
 class Facet(NamedTuple):
     name: str  # in an address
     title: str
-    values: list[list[str]]  # for each pair, all that it has
+    values: Sequence[Values]  # for each pair, all that it has
     common: bool = False
 
 
@@ -51,13 +54,12 @@ def explorer_data(table: pd.DataFrame, marks: Json) -> Json:
     stated = table[["language", "document"]].dropna(axis="columns", how="all").fillna("")
     own = stated.join(their_columns(table, {*RESERVED, *map(plain_heading, COLUMNS)}))
     columns = [name for name in COLUMNS if table[name].notna().any()]
-    texts = zip(table.original, table.reconstruction, strict=True)
     return {
         "columns": columns,
-        "rows": [list(row.values()) for row in records(table, columns)],
+        "rows": cells_of(table[columns]),
         "own": [[name, cells.tolist()] for name, cells in own.items()],
         "thresholds": marks.get("thresholds", {}),
-        "texts": [_texts(*pair) for pair in texts],
+        "texts": [_texts(*pair) for pair in cells_of(table[["original", "reconstruction"]])],
         "facets": [_coded(facet) for facet in _facets(table, marks)],
         "notes": {row: marks["notes"][k] for row, k in enumerate(table.key) if k in marks["notes"]},
         "causes": CAUSE_TITLES,
@@ -74,19 +76,19 @@ def _texts(original: str, reconstruction: str) -> list[object]:
 
 def _coded(facet: Facet) -> Json:
     """A facet for the page: its few distinct lists of values, and each pair's list by number."""
-    lists: dict[tuple[str, ...], int] = {}
-    codes = [lists.setdefault(tuple(values), len(lists)) for values in facet.values]
+    lists: dict[Values, int] = {}
+    codes = [lists.setdefault(values, len(lists)) for values in facet.values]
     named = {"name": facet.name, "title": facet.title, "common": facet.common}
     return named | {"lists": list(lists), "codes": codes}
 
 
 def _facets(table: pd.DataFrame, marks: Json) -> list[Facet]:
     """The facets for which some pair has a value."""
-    labels = [label if isinstance(label, str) else None for label in table.label]
+    labels, keys = _or_none(table.label), table.key.tolist()
     size, gates = len(table), marks["gates"] | _usual_gate(table, marks.get("usual_cosine"))
-    said = {name: list(map(rater.get, table.key)) for name, rater in marks["raters"].items()}
+    said = {name: list(map(rater.get, keys)) for name, rater in marks["raters"].items()}
     if FILE in marks["compared"]:  # which may label the same two texts differently
-        said[FILE] = [each if isinstance(each, str) else None for each in table.given_label]
+        said[FILE] = _or_none(table.given_label)
     missed = {
         name: {row for row in gate["scored"] if labels[row] in FABRICATIONS} - set(gate["held"])
         for name, gate in gates.items()
@@ -94,7 +96,7 @@ def _facets(table: pd.DataFrame, marks: Json) -> list[Facet]:
     found = [
         Facet("label", "Label", [_with_outcome(label, "failed") for label in labels], True),
         Facet("condition", "Condition", _each(table.condition), True),
-        Facet("exact", "Exact copy", [["yes" if same else "no"] for same in table.exact], True),
+        Facet("exact", "Exact copy", _each(table.exact.map({True: "yes", False: "no"})), True),
         Facet("length", "Length", _each(table.length), True),
         *(
             Facet(f"by:{name}", name, _from_rows(rows, size), True)
@@ -133,25 +135,30 @@ def _usual_gate(table: pd.DataFrame, threshold: float | None) -> Json:
     return {f"cosine at {threshold:g}": rows}
 
 
-def _with_outcome(label: str | None, if_none: str | None = None) -> list[str]:
+@cache
+def _with_outcome(label: str | None, if_none: str | None = None) -> Values:
     if label is None:
-        return [if_none] if if_none else []
-    return ["judged", *(name for name, labels in LABEL_GROUPS.items() if label in labels), label]
+        return (if_none,) if if_none else ()
+    return "judged", *(name for name, labels in LABEL_GROUPS.items() if label in labels), label
 
 
-def _each(column: Iterable[object]) -> list[list[str]]:
-    return [[value] if isinstance(value, str) else [] for value in column]
+def _or_none(column: pd.Series) -> list[str | None]:
+    return [value if isinstance(value, str) else None for value in column.tolist()]
+
+
+def _each(column: pd.Series) -> list[Values]:
+    return [() if value is None else (value,) for value in _or_none(column)]
 
 
 def _part(gates: Json, key: str) -> dict[str, list[int]]:
     return {name: gate[key] for name, gate in gates.items()}
 
 
-def _from_rows(rows: Mapping[str, Iterable[int]], size: int) -> list[list[str]]:
-    values: list[list[str]] = [[] for _ in range(size)]
+def _from_rows(rows: Mapping[str, Iterable[int]], size: int) -> list[Values]:
+    values: list[Values] = [()] * size
     for value, numbers in rows.items():
         for row in numbers:
-            values[row].append(value)
+            values[row] += (value,)
     return values
 
 
@@ -161,32 +168,29 @@ def _inputs(table: pd.DataFrame, marks: Json) -> dict[str, Iterable[int]]:
     return marks["input_kinds"] | {name: table.index[mask] for name, mask in chosen.items()}
 
 
-def _changed(pairs: list[Json], size: int) -> list[list[str]]:
+def _changed(pairs: list[Json], size: int) -> list[Values]:
     found = {p["row"]: ["yes", f"{p['before']} to {p['after']}", p["outcome"]] for p in pairs}
-    return [list(filter(None, found.get(row, ()))) for row in range(size)]
+    return [tuple(filter(None, found.get(row, ()))) for row in range(size)]
 
 
-def _differing(table: pd.DataFrame) -> list[list[str]]:
+def _differing(table: pd.DataFrame) -> list[Values]:
     """The conditions under which the same sentence has the other outcome."""
-    conditions: dict[tuple[str, bool], list[str]] = {}
-    rows = list(zip(table.sentence, table.condition, table.judged, table.fabricated, strict=True))
+    conditions: dict[tuple[str, bool], Values] = defaultdict(tuple)
+    rows = cells_of(table[["sentence", "condition", "judged", "fabricated"]])
     for sentence, condition, judged, fabricated in rows:
-        if judged:
-            conditions.setdefault((sentence, fabricated), []).append(condition)
-    return [
-        conditions.get((name, not flag), []) if judged else [] for name, _, judged, flag in rows
-    ]
+        conditions[sentence, fabricated] += (condition,) * judged
+    return [conditions[name, not flag] if judged else () for name, _, judged, flag in rows]
 
 
-def _disagreeing(labels: list[str | None], said: Mapping[str, list[str | None]]) -> list[list[str]]:
-    differing = (
-        [name for name, given in said.items() if label and given[row] not in (None, label)]
-        for row, label in enumerate(labels)
-    )
-    return [["anyone", *names] if names else [] for names in differing]
+def _disagreeing(labels: list[str | None], said: Mapping[str, list[str | None]]) -> list[Values]:
+    rows = {
+        name: [row for row, label in enumerate(labels) if label and given[row] not in (None, label)]
+        for name, given in said.items()
+    }
+    return [names and ("anyone", *names) for names in _from_rows(rows, len(labels))]
 
 
-def _split(said: Mapping[str, list[str | None]], size: int) -> list[list[str]]:
+def _split(said: Mapping[str, list[str | None]], size: int) -> list[Values]:
     rows = {
         f"{one} and {two}": [
             row

@@ -12,7 +12,7 @@ from roundtrip_audit.readers.spreadsheet import write_csv
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.contents.words import substitution_rows, word_rows
 from roundtrip_audit.stats.shapes import ConditionResult, Results
-from roundtrip_audit.stats.table import own_columns
+from roundtrip_audit.stats.table import cells_of, own_columns
 
 PAIR_COLUMNS = [
     *("id", "condition", "original", "reconstruction", "exact", "label", "score", "reason"),
@@ -91,8 +91,7 @@ def write_tables(
     for name, table in (flat_tables(results) | {"pairs": pairs}).items():
         path = folder / f"{name}.csv"
         if not table.empty and path.resolve() not in kept:
-            cells = table.astype(object).where(table.notna(), None)
-            write_csv(path, list(table), cells.itertuples(index=False))
+            write_csv(path, list(table), cells_of(table))
 
 
 def _unnested(section: Any, *columns: str) -> list[Json]:

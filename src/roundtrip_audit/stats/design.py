@@ -66,7 +66,7 @@ class Design:
     def effect(self, residuals: pd.Series) -> DesignEffect:
         """The effect of weights and documents on a mean, from each row's distance to that mean."""
         weight, values = self.weight[residuals.index].to_numpy(), residuals.to_numpy(float)
-        clustered = self.clustering(weight * residuals.astype(float))
+        clustered = self.clustering(pd.Series(weight * values, residuals.index))
         if (weight == 1).all():
             return clustered
         # With few events, the heavy rows may hold none by luck. An exact copy never holds one.
@@ -77,8 +77,8 @@ class Design:
 
     def clustering(self, influence: pd.Series) -> DesignEffect:
         """The effect of documents alone on an estimate, from each row's part in its error."""
-        codes = self._codes[influence.index].to_numpy()
-        if not (codes >= 0).any() or self._codes.nunique() == 1 or len(codes) == 1:
+        codes = self._codes[influence.index].to_numpy() if self._has_documents else np.empty(0)
+        if not (codes >= 0).any() or len(codes) == 1:
             return DesignEffect()
         codes = pd.factorize(codes)[0]
         sizes, rows = np.bincount(codes), len(codes)
@@ -102,6 +102,10 @@ class Design:
             return self.rows.original
         by_sentence = self.document.groupby(self.rows.original).transform("first")
         return by_sentence.astype(object).fillna(self.rows.original)
+
+    @cached_property
+    def _has_documents(self) -> bool:
+        return bool(self._codes.max() >= 0 and self._codes.nunique() > 1)
 
     @cached_property
     def _codes(self) -> pd.Series:

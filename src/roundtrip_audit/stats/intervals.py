@@ -54,15 +54,15 @@ def simple_share(flags: ArrayLike, if_empty: str = "no pairs") -> Estimate:
 
 def share(flags: pd.Series, design: Design, if_empty: str = "no pairs") -> Estimate:
     """The share of true flags, on those of a design's rows that the flags are given for."""
-    weight = design.weight[flags.index]
-    flags, weight = flags[weight > 0].astype(bool), weight[weight > 0]
-    if flags.empty:
+    weight = design.weight[flags.index].to_numpy()
+    if not (counted := weight > 0).any():
         return proportion(0, 0, if_empty)
-    value = float(np.average(flags, weights=weight))
-    effect = design.effect(flags - value)
+    true, weight = flags.to_numpy()[counted].astype(bool), weight[counted]
+    value = float(np.average(true, weights=weight))
+    effect = design.effect(pd.Series(true - value, flags.index[counted]))
     found = wilson(value, weight.sum() * effect.worth())
-    found |= {"count": int(flags.sum()), "total": len(flags)}
-    if not np.isclose(value, flags.mean()):
+    found |= {"count": int(true.sum()), "total": len(true)}
+    if not np.isclose(value, true.mean()):
         found["weighted"] = True
     return found | {"documents": effect.documents} if effect.documents else found
 

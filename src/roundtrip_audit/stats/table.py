@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from roundtrip_audit.records import Condition, Json
@@ -40,10 +42,13 @@ def with_substituted(table: pd.DataFrame, rows: Mapping[str, Sequence[int]]) -> 
     return table.assign(substituted=pd.Series(found, dtype=object))
 
 
+def cells_of(table: pd.DataFrame) -> list[list[Any]]:
+    """The table's rows as lists, with None for a gap."""
+    return np.where(table.isna(), np.array(None), table.to_numpy(object)).tolist()
+
+
 def records(rows: pd.DataFrame, columns: Sequence[str]) -> list[Json]:
-    """These columns of each row as a dict, with None for a gap."""
-    shown = rows[list(columns)].astype(object)
-    return shown.where(shown.notna(), None).to_dict("records")
+    return [dict(zip(columns, row, strict=True)) for row in cells_of(rows[list(columns)])]
 
 
 def conditions(table: pd.DataFrame) -> list[Condition]:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -10,10 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+from pydantic_core import from_json
 
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.records import Json, Pair
 from roundtrip_audit.store.migrations import upgraded, version_of
+
+_line = json.JSONEncoder(allow_nan=False, ensure_ascii=False, default=vars).encode
 
 
 class Damaged(AuditError):
@@ -64,7 +68,11 @@ def is_artifact(path: Path) -> bool:
 
 
 def read_pairs_artifact(path: Path) -> list[Pair]:
-    return [Pair(**row) for row in read_artifact(path, "pairs")["rows"]]
+    pairs = []
+    for row in read_artifact(path, "pairs")["rows"]:
+        pairs.append(pair := object.__new__(Pair))
+        vars(pair).update(row)  # as pickle does, since `Pair(**row)` takes longer than the parsing
+    return pairs
 
 
 def append_to_ledger(path: Path, kind: str, **fields: Any) -> None:
@@ -75,10 +83,8 @@ def append_to_ledger(path: Path, kind: str, **fields: Any) -> None:
 
 
 def read_ledger(path: Path, kind: str) -> list[Json]:
-    lines = [
-        line for line in (path.read_bytes().split(b"\n") if path.exists() else []) if line.strip()
-    ]
-    return [_parse(line, kind, path) for line in lines]
+    lines = path.read_bytes().split(b"\n") if path.exists() else []
+    return [_parse(line, kind, path) for line in lines if line.strip()]
 
 
 def read_kept_ledger(path: Path, kind: str) -> list[Json]:
@@ -103,13 +109,9 @@ def set_aside(path: Path) -> Path:
     return path.rename(next(name for name in names if not name.exists()))
 
 
-def _line(row: Any) -> str:
-    return json.dumps(row, allow_nan=False, ensure_ascii=False, default=vars)
-
-
 def _parse(text: bytes, kind: str, path: Path) -> Json:
     try:
-        content = json.loads(text)
+        content = from_json(text.removeprefix(BOM_UTF8))
     except ValueError as error:
         raise Damaged(f"{path} is damaged: {error}") from None
     if not isinstance(content, dict) or content.get("format") != kind:
