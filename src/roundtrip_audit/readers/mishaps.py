@@ -47,6 +47,8 @@ TOKENISED = re.compile(
     | \u2581\w | [a-z]\u0120\w | (?:\u0120\w+[ ]){{2}}\u0120\w""",
     re.VERBOSE,
 )
+# Quick to find, and part of every match of TOKENISED and of SPACED_HYPHEN.
+SIGN_OF_TOKENS = re.compile(r" [-,.)'’@#&]| n['’]t|@@|-[LR]RB-|[\u2581\u0120]")
 HTML_ESCAPE = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|[A-Za-z]\w{1,30});")
 LEAST_MARKUP_SHARE = 0.01  # rarer markup may be the decoder's own invention
 SPACED_HYPHEN = re.compile(r"\b([^\W\d]+) - (?=([^\W\d]+))")
@@ -177,6 +179,8 @@ def _alone_tokenised(text: str, other: str) -> bool:
 
     A spaced hyphen is as often a dash, so it counts only where the other side joins it up.
     """
+    if text == other or not SIGN_OF_TOKENS.search(text):
+        return False
     joined = ("-".join(words).casefold() for words in SPACED_HYPHEN.findall(text))
     joined = (word for word in joined if word not in text.casefold())
     marked = TOKENISED.search(text) or any(word in other.casefold() for word in joined)

@@ -74,7 +74,7 @@ def _for_sharing(pair: Pair, by: list[str]) -> Pair:
     named = {plain_heading(name) or name for name in by}
     cells = (pair.own_columns or {}).items()
     kept = {name: cell for name, cell in cells if (plain_heading(name) or name) in named}
-    return replace(pair, own_columns=kept or None)
+    return replace(pair, own_columns=kept or None) if cells else pair
 
 
 def join_systems(config: Config) -> None:

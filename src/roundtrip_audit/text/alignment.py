@@ -274,22 +274,29 @@ def _hour(word: Word) -> str | None:
 
 
 def _compounds(sentence: list[Word]) -> list[tuple[str, list[Word]]]:
-    result = []
-    for start in range(len(sentence)):
-        for stop in range(start + 2, min(start + 6, len(sentence)) + 1):
-            run = sentence[start:stop]
-            if len(run) == 2 and all(word.kind not in ("number", "negation") for word in run):
-                result.append(("".join(map(_letters, run)), run))
-            if run[0].kind == "number" and all(re.fullmatch(r"\d{3}", w.text) for w in run[1:]):
-                result.append((",".join(word.text for word in run), run))  # "101 205 310"
-            capitalised = [word for word in run if word.text[0].isupper()]
-            if len(capitalised) > 1 and all(w in capitalised or not w.substantial for w in run):
-                result.append(("".join(word.text[0] for word in capitalised), run))
+    result = [
+        (_letters(one) + _letters(two), [one, two])
+        for one, two in pairwise(sentence)
+        if {one.kind, two.kind}.isdisjoint(("number", "negation"))
+    ]
+    for start, first in enumerate(sentence):
+        grouped, initials = first.kind == "number", ""
+        for stop, word in enumerate(sentence[start : start + 6], start + 1):
+            if word.text[0].isupper():
+                initials += word.text[0]
+            elif word.substantial:
+                break
+            if initials[1:]:
+                result.append((initials, sentence[start:stop]))
+        for stop, word in enumerate(sentence[start + 1 : start + 6] if grouped else (), start + 2):
+            if not re.fullmatch(r"\d{3}", word.text):  # "101 205 310"
+                break
+            result.append((",".join(w.text for w in sentence[start:stop]), sentence[start:stop]))
     return result
 
 
 def _letters(word: Word) -> str:
     if word.kind == "number":
         return re.sub(r"\s", ",", word.text)
-    letters = re.sub(r"[. ]", "", word.text)
+    letters = word.text.replace(".", "").replace(" ", "")
     return letters if letters.isupper() else letters.lower()

@@ -45,13 +45,15 @@ def _parts(original: str, reconstruction: str) -> Iterator[tuple[Change, str]]:
     old, new = (list(TOKEN.finditer(text)) for text in (original, reconstruction))
     old_end = new_end = 0
     for run in shared_runs([token[0] for token in old], [token[0] for token in new]):
-        for step in range(run.size):
-            left, right = old[run.old + step], new[run.new + step]
+        lefts, rights = old[run.old : run.old + run.size], new[run.new : run.new + run.size]
+        whole = original[lefts[0].start() : lefts[-1].end()]
+        alike = reconstruction.startswith(whole, rights[0].start())  # in their spaces too
+        for left, right in zip(lefts[:1] if alike else lefts, rights, strict=False):
             yield from _gap(
                 original[old_end : left.start()], reconstruction[new_end : right.start()]
             )
-            yield "same", left[0]
-            old_end, new_end = left.end(), right.end()
+            yield "same", (shared := whole if alike else left[0])
+            old_end, new_end = left.start() + len(shared), right.start() + len(shared)
     yield from _gap(original[old_end:], reconstruction[new_end:])
 
 

@@ -96,6 +96,8 @@ def _identifier() -> Any:
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
     # Classes that SONAR lacks, such as Nigerian Pidgin and Wu, only draw texts from their kin.
     identifier.set_languages([NO_LANGUAGE, *filter(sonar_code, identifier.labels)])
+    # That leaves the table in column order and half precision, in which a row is slow to read.
+    identifier.nb_ptc = identifier.nb_ptc.astype("float32", order="C")
     return identifier
 
 
@@ -111,7 +113,9 @@ def identify(
     The `expected` language needs only to be the likeliest.
     """
     text = text[:CHARACTERS_READ]
-    ranked = [(sonar_code(label), chance) for label, chance in _identifier().rank(text)[:3]]
+    first = _identifier().classify(text)  # which spares ranking every language
+    leading = [first] if first[1] >= CONFIDENT else _identifier().rank(text)[:3]
+    ranked = [(sonar_code(label), chance) for label, chance in leading]
     if not (best := ranked[0][0]):
         return None
     if expected and kin(best) == kin(expected):

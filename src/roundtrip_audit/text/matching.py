@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+SHORT = 1000  # items in a gap, up to which a plain search is quicker, though it is quadratic
+
 
 class Run(NamedTuple):
     old: int  # where it starts in each sequence
@@ -18,14 +20,16 @@ class Run(NamedTuple):
 def shared_runs(old: Sequence[str], new: Sequence[str]) -> list[Run]:
     """Find the longest shared runs, then the longest in each gap between them, and so on."""
     names, offset = _RunNames([*old, *new]), len(old)
+    text = "".join(map(chr, names.levels[0]))
     found: list[Run] = []
     gaps = [(range(offset), range(offset, offset + len(new)))]
     while gaps:
         left, right = gaps.pop()
-        if runs := list(_longest_runs(names, left, right)):
+        short = len(left) + len(right) <= SHORT
+        if runs := list(_search(text, left, right) if short else _longest_runs(names, left, right)):
             found += runs
             gaps += _between(runs, left, right)
-    return sorted(run._replace(new=run.new - offset) for run in found)
+    return sorted(Run(start, place - offset, size) for start, place, size in found)
 
 
 def differences(old: Sequence[str], new: Sequence[str]) -> list[tuple[range, range]]:
@@ -53,6 +57,15 @@ class _RunNames:
 def _numbered(items: Iterable[Hashable]) -> list[int]:
     numbers: dict[Hashable, int] = {}
     return [numbers.setdefault(item, len(numbers)) for item in items]
+
+
+def _search(text: str, old: range, new: range) -> list[Run]:
+    """The first of the longest runs, if there is any, in a text with a character for each item."""
+    other, start, size = text[new.start : new.stop], 0, 0
+    for at in old:
+        while at + size < old.stop and text[at : at + size + 1] in other:
+            start, size = at, size + 1
+    return [Run(start, new.start + other.find(text[start : start + size]), size)] if size else []
 
 
 def _longest_size(names: _RunNames, old: range, new: range) -> int:

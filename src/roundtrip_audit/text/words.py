@@ -108,7 +108,7 @@ def words(text: str, language: str = ENGLISH) -> list[Word]:
             result[-1:] = _in_context(result[-2] if len(result) > 1 else None, last, word, english)
         else:
             result.append(word)
-    return [replace(word, text=text[word.start : word.end], language=language) for word in result]
+    return [Word(text[w.start : w.end], w.start, w.end, w.key, w.kind, language) for w in result]
 
 
 def _plain(text: str) -> str:
@@ -117,6 +117,7 @@ def _plain(text: str) -> str:
     return regex.sub(r"[^\D0-9]", lambda digit: str(unicodedata.decimal(digit[0], "?")), text)
 
 
+@cache
 def _frequency(text: str, language: str) -> float:
     return zipf_frequency(text, COUNTED[language]) if language in COUNTED else MIDDLING
 
@@ -149,7 +150,8 @@ def _single_words(text: str, language: str) -> Iterator[Word]:
         elif spelling[0].isalpha() or spelling.lower() in SPELLED_OUT:
             opens = not previous or previous[0] in '.!?:"“*„«¿¡⁇' or language in CAPITALISES_NOUNS
             named = spelling[0].isupper() and (not opens or _frequency(spelling, language) < RARE)
-            yield (_english_word if english else _other_word)(spelling, start, end, named)
+            key, kind = (_english_word if english else _other_word)(spelling, named)
+            yield Word(spelling, start, end, key, kind)
         elif _is_sign(spelling):
             yield Word(spelling, start, end, spelling, "sign")
         position += 1
@@ -188,18 +190,19 @@ def _number(start: int, end: int, value: Decimal) -> Word:
     return Word("", start, end, f"{value.normalize():f}", "number")
 
 
-def _other_word(text: str, start: int, end: int, named: bool) -> Word:
+def _other_word(text: str, named: bool) -> tuple[str, Kind]:
     key = unicodedata.normalize("NFKC", text.casefold()).replace(".", "")
     abbreviation = text.isupper() and len(text) > 1
-    return Word(text, start, end, key, "name" if named or abbreviation else "content")
+    return key, "name" if named or abbreviation else "content"
 
 
-def _english_word(text: str, start: int, end: int, named: bool) -> Word:
+@cache
+def _english_word(text: str, named: bool) -> tuple[str, Kind]:
     decomposed = unicodedata.normalize("NFKD", re.sub("[. ]", "", text.casefold()))
     plain = "".join(letter for letter in decomposed if not unicodedata.combining(letter))
     plain = SPELLED_OUT.get(plain, plain)
     if plain == "percent":
-        return Word(text, start, end, plain, "unit")
+        return plain, "unit"
     kind: Kind = "content"
     if plain in NEGATIONS:
         kind = "negation"
@@ -211,7 +214,7 @@ def _english_word(text: str, start: int, end: int, named: bool) -> Word:
         kind = "function"
     elif named:
         kind = "name"
-    return Word(text, start, end, plain if text.isupper() else stem(plain), kind)
+    return plain if text.isupper() else stem(plain), kind
 
 
 def claims(among: Iterable[Word]) -> list[Word]:
