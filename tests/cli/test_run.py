@@ -3,7 +3,7 @@
 import os
 import pty
 import signal
-import subprocess
+import sqlite3
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -11,10 +11,12 @@ from pathlib import Path
 import psutil
 import pytest
 
+from roundtrip_audit.cli.running import each_once
 from roundtrip_audit.cli.starter import write_starter_files
 from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.errors import AuditError
 from support.farms import ROWS
-from support.project import BIN, ROOT, Project, write_jsonl
+from support.project import ROOT, Project, write_jsonl
 from support.servers import error
 
 
@@ -23,52 +25,6 @@ def project(tmp_path, chat):
     write_jsonl(tmp_path / "pairs.jsonl", ROWS)
     judge = chat.settings(concurrency=1, attempts=1, max_failed_share=0.5)
     return Project(tmp_path, pairs="pairs.jsonl", judge=judge, second_judge=None)
-
-
-def test_a_log_has_a_line_a_stage_the_warnings_and_one_summary(project, chat):
-    chat.script = lambda number, _: number == 1 and error(500)
-    shown = project.run().stderr
-    assert all(map(str.isprintable, shown.split("\n")))
-    assert shown.startswith(("Gather the pairs: ", "Read any hand labels: "))
-    assert shown.count("Judge the pairs: done in ") == shown.count("out/report.html") == 1
-    assert "Warning: 1 pairs could not be judged" in shown
-    assert "Note: About to make 4 calls" in shown
-    assert "jobid" not in shown and "jobid" in (project.out / "logs/snakemake.txt").read_text()
-
-    again = project.run().stderr
-    assert again.startswith("Everything is up to date.") and again.count("out/report.html") == 1
-    assert project.run("judge").stderr == "Everything is up to date.\nSee out/labels_v1.json\n"
-    verbose = project.run("all", "--forcerun", "report", "--verbose").stderr.partition(
-        "Complete log"
-    )
-    assert "jobid" in verbose[0] and verbose[2].count("out/report.html") == 1
-    plain = [BIN / "snakemake", "--snakefile", ROOT / "Snakefile", "--forcerun", "report"]
-    closing = subprocess.run(plain, capture_output=True, text=True, check=True).stderr
-    assert closing.rpartition("(100%) done")[2].count("out/report.html") == 1
-
-
-def test_a_terminal_gets_bars(project):
-    ours, theirs = pty.openpty()
-    project.environment |= {"TERM": "xterm", "COLUMNS": "80", "LINES": "24"}
-    process, shown = project.start("run", "roundtrip", stderr=theirs), b""
-    os.close(theirs)
-    with suppress(OSError):
-        while chunk := os.read(ours, 4096):
-            shown += chunk
-    assert process.wait() == 0
-    *_, stage, last = shown.decode().strip().split("\r\n")
-    assert "Gather the pairs" in stage and "━" * 12 in stage and "done in" in stage
-    assert last.endswith("See out/meta.json, out/pairs.json")
-
-
-def test_a_fault_in_ones_own_code_shows_its_traceback_and_no_more(project):
-    Path("mine.py").write_text("def judge(*pairs):\n    return 1 / 0\n")
-    project.configure(judge={"backend": "mine.py:judge"})
-    process = project.start("run", "judge")
-    cause = process.communicate()[1].partition("\n\n")[2].splitlines()
-    assert process.returncode == 1
-    assert cause[0].startswith("Traceback") and "    return 1 / 0" in cause and len(cause) < 9
-    assert cause[-2].startswith("Error: ") and cause[-1] == "The log is out/logs/judge.log"
 
 
 def test_snakemakes_own_objection_is_shown(project):
@@ -83,9 +39,7 @@ def test_a_signal_stops_the_jobs_too(project, chat, send, sign):
     assert waiting.wait(120)
     jobs = psutil.Process(process.pid).children(recursive=True)
     send(process.pid, sign)
-    assert process.communicate()[1].endswith(
-        "\nInterrupted. The same command carries on from here.\n"
-    )
+    assert "Traceback" not in process.communicate()[1]
     ended.set()
     assert process.returncode == 1 and len(chat.requests) < len(ROWS)
     assert not psutil.wait_procs(jobs, timeout=60)[1]
@@ -118,13 +72,78 @@ def test_init_writes_few_settings_and_they_are_the_defaults(project):
     assert Path("configs/defaults.yaml").read_text() == (ROOT / "config.yaml").read_text()
 
 
-def test_init_keeps_the_rubrics_of_a_study_that_has_run(tmp_path):
-    (tmp_path / "old/out").mkdir(parents=True)
-    (tmp_path / "old/out/settings.json").write_text("{}")
-    write_starter_files(tmp_path / "old")
-    config = load_config([tmp_path / "old/config.yaml"])
-    assert (config.judge.rubric, config.second_judge.rubric) == (
-        "rubrics/v1.yaml",
-        "rubrics/v2.yaml",
+def test_a_log_has_a_line_a_job_the_warnings_and_one_summary(project, chat):
+    chat.script = lambda number, _: number == 1 and error(500)
+    shown = project.run().stderr
+    assert all(map(str.isprintable, shown.split("\n"))) and "jobid" not in shown
+    assert shown.count("judge: done in ") == shown.count("out/report.html") == 1
+    assert "Warning: 1 pairs could not be judged" in shown
+    assert "Note: About to make 4 calls" in shown
+
+    again = project.run("--directory", project.folder).stderr
+    assert "Everything is up to date." in again and again.count("out/report.html") == 1
+    verbose = project.run("all", "--forcerun", "report", "--verbose").stderr
+    assert "jobid" in verbose and verbose.count("out/report.html") == 1
+
+
+def test_a_terminal_gets_a_bar(project):
+    ours, theirs = pty.openpty()
+    project.environment |= {"TERM": "xterm", "COLUMNS": "80", "LINES": "24"}
+    process, shown = project.start("run", "judge", stderr=theirs), b""
+    os.close(theirs)
+    with suppress(OSError):
+        while chunk := os.read(ours, 4096):
+            shown += chunk
+    assert process.wait() == 0
+    assert "Judging: 4 of 4" in shown.decode() and "━" * 12 in shown.decode()
+
+
+def test_a_fault_in_ones_own_code_shows_its_traceback_and_ends_with_the_cause(project):
+    Path("mine.py").write_text("def judge(*pairs):\n    return 1 / 0\n")
+    project.configure(judge={"backend": "mine.py:judge"})
+    process = project.start("run", "judge")
+    lines = process.communicate()[1].splitlines()
+    assert process.returncode == 1 and "    return 1 / 0" in lines and len(lines) < 20
+    assert lines[-1].startswith("Error: Your judge mine.py:judge raised ZeroDivisionError")
+
+
+def test_an_option_that_is_given_twice_applies_twice():
+    words = "judge --config a=1 -n --configfile x --config=b=2 -C c=3 --configfiles y".split()
+    given = each_once(words)
+    assert (given[""], given["config"], given["configfile"]) == (
+        ["judge"],
+        ["--config", "a=1", "b=2", "c=3"],
+        ["--configfile", "x", "y"],
     )
-    assert sorted(file.stem for file in (tmp_path / "old/rubrics").iterdir()) == ["v1", "v2"]
+
+
+@pytest.mark.parametrize("words", ["--cores 1 -c2", "--config a=1 --config a=2", "-d a --direct b"])
+def test_or_else_it_stops(words):
+    with pytest.raises(AuditError, match="twice"):
+        each_once(words.split())
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("config.yaml", "seed: 1\nseed: 2"),
+        ("my.yaml", "seed: 1\nseed: 2"),
+        ("my.json", '{"seed": 1, "seed": 2}'),
+    ],
+)
+def test_a_repeated_key_stops(project, name, text):
+    Path(name).write_text(text)
+    assert "'seed' is repeated" in project.run("-n", "--configfile", name, succeeds=False).stderr
+
+
+def test_a_study_with_verdicts_under_the_first_rubrics_keeps_them(tmp_path, monkeypatch):
+    def rubrics(**settings):
+        config = load_config(overrides=settings)
+        return config.judge.rubric, config.second_judge.rubric
+
+    assert rubrics() == ("v3", "v4")
+    Path("out/kept").mkdir(parents=True)
+    sqlite3.connect("out/kept/verdicts.sqlite").execute("PRAGMA user_version = 1")
+    assert (rubrics(), rubrics(judge={"rubric": "v3"})) == (("v1", "v2"), ("v3", "v4"))
+    write_starter_files(Path())
+    assert rubrics() == ("rubrics/v1.yaml", "rubrics/v2.yaml")

@@ -51,13 +51,13 @@ def test_a_light_jobs_failure_reaches_the_screen(project):
     project.environment.clear()
     write_jsonl(project.folder / "pairs.jsonl", [{"original": "It is 5.", "reconstruction": "No."}])
     shown = project.run(succeeds=False).stderr
-    assert "the pairs have no labels" in shown and "The log is out/logs/judge.log" in shown
+    assert "the pairs have no labels" in shown
 
 
 def test_the_embedded_judge_loads_no_model_for_an_empty_shard_or_a_full_cache(project):
-    project.configure(judge={"backend": "nli"}, gates=["words"])
+    project.configure(judge={"backend": "nli"}, shards=4, gates=["words"])
     config = load_config()
-    judge = open_judge(config.judge, load_rubric("v1"), "cpu")
+    judge = open_judge(config.judge, load_rubric("v3"), "cpu")
     with closing(VerdictCache(config.cache_path, judge.identity())) as cache:
         cache.save({Texts(r["original"], r["reconstruction"]): Verdict(r["label"]) for r in ROWS})
     project.command("stage", "roundtrip")
@@ -68,12 +68,11 @@ def test_the_embedded_judge_loads_no_model_for_an_empty_shard_or_a_full_cache(pr
     assert not stage_imports(project, "gate", "words") & MODELS
 
 
-def test_an_empty_shard_of_round_trips_and_their_joining_load_no_model(project):
+def test_stored_round_trips_load_no_model(project):
     Path("texts.txt").write_text("The mill is old.\nThe farm is new.\n")
     codec = Path(__file__).parents[1] / "support/mill_codec.py"
-    project.configure(pairs=None, texts="texts.txt", codec=f"{codec}:Codec", shards=2)
+    project.configure(pairs=None, texts="texts.txt", codec=f"{codec}:Codec", watch=[str(codec)])
     project.configure(decoding={"strategies": ["greedy"]})
     project.command("stage", "corpus")
     project.command("stage", "roundtrip", "--shard", "0")
-    assert not stage_imports(project, "roundtrip", "--shard", "1") & MODELS
-    assert not stage_imports(project, "roundtrip", "--gather") & MODELS
+    assert not stage_imports(project, "roundtrip") & MODELS

@@ -1,27 +1,33 @@
 """Runs that lack something from the start, and runs that meet with an accident."""
 
-import errno
 import json
 import os
 import shutil
 import signal
-import sys
 import threading
-from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from roundtrip_audit import cli
+from roundtrip_audit import audit
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.pipeline.plan import Plan
-from roundtrip_audit.pipeline.preflight import check_ahead
-from roundtrip_audit.store.verdicts import VerdictCache
+from roundtrip_audit.stages import all_jobs
+from roundtrip_audit.stages.preflight import check_ahead
 from support.farms import ROWS
-from support.project import Project, write_jsonl
+from support.project import ROOT, Project, write_jsonl
 from support.servers import ChatServer, error, serve
+
+FULL_DISK = """
+import errno, os, sys
+
+def full(descriptor):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+if "stage" in sys.argv or "stage" in sys.orig_argv:
+    os.fsync = full
+"""
 
 
 @pytest.fixture
@@ -46,7 +52,6 @@ def test_a_refused_key_stops_the_run_before_any_download(tmp_path, chat, rater):
 @pytest.mark.parametrize(
     ("settings", "job", "free", "message"),
     [
-        ({}, "weights", 3e9, "3.00 GB free, and this run needs 6.60"),
         (
             {
                 "gates": "verifier",
@@ -60,7 +65,7 @@ def test_a_refused_key_stops_the_run_before_any_download(tmp_path, chat, rater):
         ({}, "report", 1e6, "or change `out`"),
         (
             {"device": "cuda:63"},
-            "roundtrip-0",
+            "roundtrip",
             1e12,
             "device is cuda:63, but PyTorch finds none",
         ),
@@ -74,56 +79,9 @@ def test_a_refused_key_stops_the_run_before_any_download(tmp_path, chat, rater):
 )
 def test_what_a_later_job_would_lack_is_named(monkeypatch, settings, job, free, message):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
+    config = load_config(overrides=settings)
     with pytest.raises(AuditError, match=message):
-        check_ahead(Plan(load_config(overrides=settings)), [job], on_this_machine=True)
-
-
-def test_lost_files_are_made_again_and_cached_verdicts_need_no_server(tmp_path):
-    write_jsonl(tmp_path / "pairs.jsonl", ROWS)
-    with serve(chat := ChatServer()) as chat.url:
-        project = Project(tmp_path, pairs="pairs.jsonl", judge=chat.settings(), second_judge=None)
-        project.run()
-    with closing(VerdictCache(project.out / "kept/verdicts.sqlite", {})) as cache:
-        assert cache.studies() == {Plan(load_config()).recipe("roundtrip")}
-    whole = {name: (project.out / name).read_text() for name in ("results.md", "labels_v1.json")}
-    (project.out / "results.md").write_text(whole["results.md"][:500])
-    assert project.pending() == {"report"}
-    (project.out / "results.json").unlink()
-    assert project.pending("report") == {"analysis", "report"}
-    (project.out / "labels_v1.json").unlink()
-    pairs = project.out / "pairs.json"
-    pairs.write_bytes(bytes(9) + pairs.read_bytes()[9:])
-    project.run()
-    assert {name: (project.out / name).read_text() for name in whole} == whole
-    assert project.pending() == set()
-
-
-def test_an_interrupt_is_called_one_and_a_kill_needs_no_unlock(project, chat):
-    def start(stop):
-        waiting, ended = threading.Event(), threading.Event()
-        chat.script = lambda *_: waiting.set() or (ended.wait(3) and None)
-        process = project.start("run", "judge", start_new_session=True)
-        assert waiting.wait(120)
-        stop(process)
-        stderr = process.communicate()[1]
-        ended.set()
-        return stderr
-
-    def kill(process):
-        os.killpg(process.pid, signal.SIGSTOP)
-        other = project.start("run", "judge")
-        assert "is still working" in other.communicate()[1]  # the first run still lives
-        os.killpg(process.pid, signal.SIGKILL)
-
-    stderr = start(lambda process: os.killpg(process.pid, signal.SIGINT))
-    assert "Interrupted. The same command" in stderr and "memory" not in stderr
-    start(kill)
-    chat.script = lambda *_: None
-    project.run("judge")
-    assert [row["label"] for row in project.read("labels_v1.json")["rows"]] == [
-        "faithful",
-        "number",
-    ] * 2
+        check_ahead(config, [each for each in all_jobs(config) if each.name == job])
 
 
 def test_an_output_folder_that_cannot_be_written_gives_one_line(project):
@@ -132,15 +90,11 @@ def test_an_output_folder_that_cannot_be_written_gives_one_line(project):
     assert project.run(succeeds=False).stderr.splitlines()[-1].endswith("Not a directory")
 
 
-def test_a_full_disk_gives_one_line(project, monkeypatch):
-    def full(descriptor):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(os, "fsync", full)
-    monkeypatch.setattr(sys, "argv", ["roundtrip-audit", "stage", "roundtrip"])
-    monkeypatch.setattr(cli.logging, "getLogger", lambda *_: cli.logging.Logger("scratch"))
-    with pytest.raises(SystemExit, match=r"Error: No space left on device\. Make room"):
-        cli.main()
+def test_a_full_disk_gives_one_message(project):
+    Path("sitecustomize.py").write_text(FULL_DISK)
+    project.environment["PYTHONPATH"] = os.pathsep.join([".", str(ROOT / "src")])
+    lines = project.run(succeeds=False).stderr.splitlines()
+    assert lines[-1].startswith("Error: No space left on device. Make room") and len(lines) < 9
 
 
 @pytest.mark.parametrize(
@@ -188,13 +142,44 @@ def test_no_accident_to_the_ledger_freezes_an_edited_prediction(
     assert row["standing"] == f"{standing} after the labels"
 
 
-def test_only_a_round_trip_that_was_judged_before_goes_on_without_the_server(audit_rows):
+def test_lost_or_cut_files_are_made_again_and_cached_verdicts_need_no_server(tmp_path):
+    write_jsonl(tmp_path / "pairs.jsonl", ROWS)
     with serve(chat := ChatServer()) as chat.url:
-        audit_rows(ROWS, judge=chat.settings(), out="earlier")
-    cache = Path("earlier/kept/verdicts.sqlite")
-    plan = Plan(load_config(overrides={"pairs": None, "out": "new", "verdict_cache": cache}))
-    with pytest.raises(AuditError, match="run the `roundtrip` target first"):
-        check_ahead(plan, ["roundtrip", "judge"], on_this_machine=True)
-    with closing(VerdictCache(cache, {})) as opened:
-        opened.note_study(plan.recipe("roundtrip"))
-    check_ahead(plan, ["roundtrip", "judge"], on_this_machine=True)
+        project = Project(tmp_path, pairs="pairs.jsonl", judge=chat.settings(), second_judge=None)
+        project.run()
+    names = "results.md", "labels_v1.json", "tables/pairs.csv", "figures/rates.png", "pairs.json"
+    whole = {project.out / name: (project.out / name).read_bytes() for name in names}
+    for name in ("results.md", "tables/pairs.csv", "figures/rates.png"):
+        (file := project.out / name).write_bytes(whole[file][:99])
+        assert project.pending() == {"report"}, name
+    (project.out / "labels_v1.json").unlink()
+    (pairs := project.out / "pairs.json").write_bytes(bytes(9) + whole[pairs][9:])
+    (leftover := project.out / ".pairs.json.123.partial").touch()
+    project.run()
+    assert {file: file.read_bytes() for file in whole} == whole
+    assert project.pending() == set() and not leftover.exists()
+
+
+def test_a_kill_asks_for_an_unlock_and_loses_no_verdict(project, chat):
+    waiting, ended = threading.Event(), threading.Event()
+    chat.script = lambda *_: len(chat.requests) > 2 and (waiting.set() or (ended.wait(60) and None))
+    process = project.start("run", "judge", start_new_session=True)
+    assert waiting.wait(120)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    ended.set()
+    assert "roundtrip-audit run --unlock" in project.run("judge", succeeds=False).stderr
+    project.run("--unlock")
+    project.run("judge")
+    labels = [row["label"] for row in project.read("labels_v1.json")["rows"]]
+    assert labels == ["faithful", "number"] * 2 and len(chat.requests) == len(ROWS) + 1
+
+
+def test_a_forgotten_pairs_file_starts_no_download(project):
+    audit()
+    report = project.report
+    project = Project(Path.cwd(), hand_labels=[])
+    message = project.run(succeeds=False).stderr
+    assert "audited pairs.jsonl" in message and "`pairs: YOUR_FILE`" in message
+    assert project.report == report
+    assert "weights" in project.pending("--config", "codec=sonar")

@@ -12,9 +12,8 @@ from snakemake.cli import parse_args
 
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.pipeline.downloads import download_model
-from roundtrip_audit.pipeline.plan import Plan
-from roundtrip_audit.pipeline.preflight import check_ahead
+from roundtrip_audit.stages import all_jobs
+from roundtrip_audit.stages.downloads import download_for, download_model
 from support.project import BIN, ROOT, Project, write_jsonl
 from support.servers import serve
 
@@ -34,7 +33,7 @@ common_settings = CommonSettings(
 class Executor(RemoteExecutor):
     def run_job(self, job):
         with open("submitted", "a") as file:
-            print(job.name, job.resources.gpu, file=file)
+            print(job.name, job.resources.get("gpu", 0), file=file)
         failed = subprocess.run(self.format_job_exec(job), shell=True).returncode
         (self.report_job_error if failed else self.report_job_success)(SubmittedJobInfo(job))
 
@@ -89,7 +88,7 @@ def test_nodes_ask_the_hub_for_nothing_and_the_queue_for_no_gpu(tmp_path):
         command = [BIN / "snakemake", "gates", "-s", ROOT / "Snakefile", "--executor", "queue"]
         command += ["--jobs", "2", "--seconds-between-status-checks", "1"]
         subprocess.run(command, env=environment | project.environment, check=True, timeout=300)
-    assert (tmp_path / "submitted").read_text() == "roundtrip 0\ngate_similarity 0\n"
+    assert (tmp_path / "submitted").read_text() == "roundtrip 0\ngate 0\n"
     assert f"/lab/tiny/resolve/{COMMIT}/model.safetensors" in before
     assert not [path for path in before if path.endswith(tuple(spare))]
     assert after == []
@@ -100,9 +99,9 @@ def test_a_dry_run_with_the_profile_ignores_the_login_nodes_gpus(tmp_path):
     del profile["executor"]  # its plugin is an extra
     (tmp_path / "slurm").mkdir()
     (tmp_path / "slurm/config.yaml").write_text(yaml.safe_dump(profile))
-    project = Project(tmp_path)
+    project = Project(tmp_path, shards=4)
     project.environment["CUDA_VISIBLE_DEVICES"] = "2,5"
-    plan = project.command("run", "roundtrip", "-n", "--profile", "slurm", "--cores", "8").stdout
+    plan = project.command("run", "roundtrip", "-n", "--profile", "slurm", "--cores", "16").stdout
     jobs = re.findall(r"(?s)rule roundtrip_shard:.*?threads: (\d+).*?gpu=(\d)", plan)
     assert jobs == [("8", "0")] * 4
 
@@ -121,7 +120,7 @@ def fetched(tmp_path, monkeypatch):
         return folder
 
     monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot_download)
-    sonar = "roundtrip_audit.codecs.sonar.weights.download_missing"
+    sonar = "roundtrip_audit.stages.downloads.download_missing"
     monkeypatch.setattr(sonar, lambda settings: names.add("SONAR"))
     download_model.cache_clear()
     yield names
@@ -139,18 +138,18 @@ MULTILINGUAL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
         ("weights", {}, {"SONAR"}),
         ("corpus", {"codec": "seq2seq", "seq2seq": {"model": "lab/bart"}}, {"lab/bart"}),
         (
-            "roundtrip-0",
+            "corpus",
             {"codec": "translation", "translation": TRANSLATION},
             {"lab/out", "lab/back", "lab/cosine"},
         ),
-        ("judge-0", {}, {NLI}),
-        ("judge-0", {"pairs": "two_languages.jsonl"}, {NLI, MULTILINGUAL}),
+        ("judge", {}, {NLI}),
+        ("judge", {"pairs": "two_languages.jsonl"}, {NLI, MULTILINGUAL}),
         ("second_judge", {"second_judge": {"backend": "local", "model": "lab/chat"}}, {"lab/chat"}),
         ("gate-hhem", {"gates": "hhem", "detectors": {"hhem_model": "lab/h"}}, {"lab/h", "lab/t5"}),
         (
             "gate-consistency",
             {"gates": "consistency", "detectors": {"nli_model": "lab/nli"}},
-            {"lab/nli", "SONAR"},
+            {"lab/nli"},
         ),
         ("verifier", {"verifier": {"base": "lab/base"}}, {"lab/base"}),
         ("mitigations", {"mitigations": {"gate": "words"}}, {NLI}),
@@ -161,21 +160,17 @@ MULTILINGUAL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 def test_what_a_job_downloads(tmp_path, fetched, job, settings, expected):
     rows = [ROW | {"language": language} for language in ("en", "de")]
     write_jsonl(tmp_path / "two_languages.jsonl", rows)
-    for download in Plan(load_config(overrides=settings)).jobs[job].downloads:
-        download()
+    config = load_config(overrides=settings)
+    download_for(config, next(each for each in all_jobs(config) if each.name == job))
     assert fetched == expected
-
-
-def test_only_a_cluster_downloads_ahead_and_missing_weights_stop_it(fetched):
-    plan = Plan(load_config(overrides={"codec": "seq2seq", "seq2seq": {"model": "lab/empty"}}))
-    check_ahead(plan, ["corpus"], on_this_machine=True)
-    check_ahead(plan, [], on_this_machine=False)
-    assert not fetched
-    with pytest.raises(AuditError, match="lab/empty can't be downloaded"):
-        check_ahead(plan, ["corpus"], on_this_machine=False)
 
 
 @pytest.mark.parametrize(("words", "scheduler"), [([], "greedy"), (["--scheduler", "ilp"], "ilp")])
 def test_the_scheduler_needs_no_solver_unless_the_user_asks_for_one(words, scheduler):
     _, options = parse_args(["--snakefile", str(ROOT / "Snakefile"), *words])
     assert options.scheduler == scheduler
+
+
+def test_a_model_without_weights_is_named(fetched):
+    with pytest.raises(AuditError, match="lab/empty can't be downloaded"):
+        download_model("lab/empty")

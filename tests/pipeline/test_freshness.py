@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import subprocess
 import sys
 import threading
@@ -11,11 +12,12 @@ from pathlib import Path
 import pytest
 
 from roundtrip_audit import AuditError, audit
+from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.pipeline.runner import run_stage
 from support.farms import ROWS
 from support.project import BIN, ROOT, Project, write_jsonl
-from support.servers import completion
 
-SENTENCES = 210  # enough for two shards
+SENTENCES = 410  # enough for two chunks
 ACCIDENT = """
 import os, signal
 from pathlib import Path
@@ -41,6 +43,8 @@ from ..offset import OFFSET
 class Codec:
     def __init__(self):
         meet("codec")
+        with open("loadings", "a") as file:
+            file.write("x")
         self.nth = int(Path("checkpoint.txt").read_text())
 
     def encode(self, texts):
@@ -67,6 +71,7 @@ WAYS = {
     "run": [BIN / "roundtrip-audit", "run", "--cores", "1"],
     "audit": [sys.executable, "-c", "import roundtrip_audit; roundtrip_audit.audit()"],
 }
+WATCH = ["checkpoint.txt", "parts/offset.py", "v?/limit.txt"]
 CHOICES = {
     "nth": [2, 3, 5],
     "offset": [0, 1],
@@ -76,7 +81,7 @@ CHOICES = {
 }
 
 
-def lay_out(state):
+def lay_out(state, **more):
     for name, text in CODE.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
@@ -87,7 +92,7 @@ def lay_out(state):
         Path(judge, "limit.txt").write_text(str(state[judge]))
     judge = {"backend": f"{state['judge']}/judge.py:judge"}
     settings = {"texts": "texts.txt", "codec": "parts.models.codec:Codec", "shards": 2}
-    return Project(Path.cwd(), **settings, judge=judge, second_judge=None, predictions=None)
+    return Project(Path.cwd(), **settings, judge=judge, second_judge=None, predictions=None, **more)
 
 
 def flagged(state):
@@ -108,81 +113,6 @@ def count():
 @pytest.fixture
 def state():
     return {key: values[0] for key, values in CHOICES.items()}
-
-
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 1))))
-def test_any_sequence_of_edits_and_kills_gives_a_fresh_runs_results(state, seed):
-    chance = random.Random(seed)
-
-    def edit(*keys):
-        key = chance.choice(keys)
-        state[key] = chance.choice([value for value in CHOICES[key] if value != state[key]])
-        return lay_out(state)
-
-    project = lay_out(state)
-    for killed, way in zip(chance.sample(list(WAYS), 3), chance.sample(list(WAYS), 3), strict=True):
-        edit("nth", "offset")
-        for accident in chance.choice([["codec.1", "codec.2"], ["judge.1"]]):
-            Path(accident).touch()
-        ended = carry_out(killed)
-        unmet = [*Path().glob("codec.?"), *Path().glob("judge.?")]  # as when verdicts are cached
-        assert unmet or ended.returncode, ended.stderr
-        for accident in unmet:
-            accident.unlink()
-        edit(*CHOICES)
-        assert not (ended := carry_out(way)).returncode, ended.stderr
-        assert count() == flagged(state), (killed, way, state)
-        edit("judge", state["judge"])
-        assert audit().rates.rate_count.item() == flagged(state), state
-    assert project.pending() == set()
-    fresh = audit(out="fresh").results
-    assert fresh["conditions"] == project.read("results.json")["conditions"]
-    assert sorted(os.listdir("out/tables")) == sorted(os.listdir("fresh/tables"))  # noqa: PTH208
-
-
-def test_shards_of_two_checkpoints_are_never_joined(state):
-    project = lay_out(state)
-    project.command("stage", "corpus")
-    project.command("stage", "roundtrip", "--shard", "0")
-    lay_out(state := state | {"nth": 5})
-    project.command("stage", "roundtrip", "--shard", "1")
-    refusal = project.command("stage", "roundtrip", "--gather", succeeds=False).stderr
-    assert "checkpoint.txt changed" in refusal
-    assert audit().rates.rate_count.item() == flagged(state) == 42
-
-
-def test_an_edit_during_a_job_is_not_stamped(chat):
-    write_jsonl(Path("pairs.jsonl"), ROWS)
-    rubric = Path("rubric.yaml")
-    rubric.write_text(wording := (ROOT / "workflow/rubrics/v1.yaml").read_text())
-    edited = wording.replace("Judge meaning alone", "Judge only the meaning")
-    chat.script = lambda *_: rubric.write_text(edited) and None
-    judge = chat.settings(rubric="rubric.yaml")
-    project = Project(Path.cwd(), pairs="pairs.jsonl", judge=judge, second_judge=None)
-    with pytest.raises(AuditError, match="changed while the judge job was under way"):
-        audit()
-    assert "judge" in project.pending()
-
-
-def test_a_forced_judge_reaches_the_next_audit(chat):
-    write_jsonl(Path("pairs.jsonl"), ROWS)
-    judge = chat.settings(concurrency=1)
-    project = Project(Path.cwd(), pairs="pairs.jsonl", judge=judge, second_judge=None)
-    assert audit().rates.rate_count.item() == 2
-    Path("out/kept/verdicts.sqlite").unlink()
-    chat.script = lambda *_: completion({"reason": "scripted", "words": [], "label": "added"})
-    project.run("judge", "--forcerun", "judge")
-    assert audit().rates.rate_count.item() == 4
-
-
-def test_a_watched_file_redoes_the_users_parts(state):
-    project = lay_out(state)
-    Path("model.safetensors").write_text("old")
-    project.configure(watch=["model.safetensors"])
-    audit()
-    assert project.pending() == set()
-    Path("model.safetensors").write_text("new")
-    assert {"roundtrip", "judge"} <= project.pending()
 
 
 def test_audit_keeps_other_runs_out(chat):
@@ -218,45 +148,104 @@ def test_what_the_caller_passes_wins_or_is_refused(state):
         audit([("a", "b")], codec=Faultless())
 
 
-@pytest.mark.parametrize(
-    ("loading", "retrained"),
-    [
-        ('max(Path("saved").glob("*.txt"))', "saved/2.txt"),
-        ('made_if_missing(Path("saved/new.txt"))', "saved/new.txt"),
-    ],
-)
-def test_a_checkpoint_that_is_found_or_made_by_the_part_counts(state, loading, retrained):
-    project = lay_out(state)
-    project.configure(shards=1)
-    codec = Path("parts/models/codec.py")
-    code = codec.read_text().replace('Path("checkpoint.txt")', loading)
-    making = (
-        "def made_if_missing(file):\n    file.exists() or file.write_text('2')\n    return file"
-    )
-    codec.write_text(f"{code}\n{making}")
-    Path("saved").mkdir()
-    Path("saved/1.txt").write_text("2")
-    assert audit().rates.rate_count.item() == 105
-    Path(retrained).write_text("5")
-    assert audit().rates.rate_count.item() == 42
+def loadings():
+    return len(Path("loadings").read_text())
 
 
-def test_touching_a_job_does_not_forget_its_checkpoint(state):
+@pytest.mark.full
+@pytest.mark.parametrize("watch", [[], WATCH], ids=["afresh", "watched"])
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 1))))
+def test_any_sequence_of_edits_and_kills_gives_a_fresh_runs_results(state, seed, watch):
+    chance = random.Random(seed)
+
+    def edit(*keys):
+        key = chance.choice(keys)
+        state[key] = chance.choice([value for value in CHOICES[key] if value != state[key]])
+        return lay_out(state, watch=watch)
+
+    project = lay_out(state, watch=watch)
+    for killed, way in zip(chance.sample(list(WAYS), 3), chance.sample(list(WAYS), 3), strict=True):
+        edit("nth", "offset")
+        for accident in chance.choice([["codec.1"], ["judge.1"], ["judge.1", "judge.2"]]):
+            Path(accident).touch()
+        ended = carry_out(killed)
+        unmet = [*Path().glob("codec.?"), *Path().glob("judge.?")]  # as when the work is stored
+        assert unmet or ended.returncode, ended.stderr
+        for accident in unmet:
+            accident.unlink()
+        project.run("--unlock")
+        edit(*CHOICES)
+        assert not (ended := carry_out(way)).returncode, ended.stderr
+        assert count() == flagged(state), (killed, way, state)
+        edit("judge", state["judge"])
+        assert audit().rates.rate_count.item() == flagged(state), state
+    fresh = audit(out="fresh").results
+    assert fresh["conditions"] == project.read("results.json")["conditions"]
+    assert sorted(os.listdir("out/tables")) == sorted(os.listdir("fresh/tables"))  # noqa: PTH208
+
+
+def test_own_code_runs_afresh_and_a_repeat_says_once_how_to_keep_it(state):
     project = lay_out(state)
-    audit()
-    lay_out(state | {"nth": 3})
-    project.run("--touch")
-    assert project.pending() == set()
+    assert "`watch`" not in project.run("roundtrip").stderr
     lay_out(state | {"nth": 5})
-    assert "roundtrip" in project.pending()
+    assert project.run("roundtrip").stderr.count("`watch`") == 1
+    assert sum(not row["exact"] for row in project.read("pairs.json")["rows"]) == SENTENCES // 5
 
 
-def test_a_parts_scratch_files_are_none_of_its_inputs(state):
-    project = lay_out(state)
-    codec = Path("parts/models/codec.py")
-    scratch = """def decode(self, vectors):
-        __import__("os").system(f"sleep 0.05; echo {vectors[0][1]} > scratch.txt")
-        Path("scratch.txt").read_text()"""
-    codec.write_text(codec.read_text().replace("def decode(self, vectors):", scratch))
-    assert audit().rates.rate_count.item() == 105
-    assert project.pending() == set()
+def test_watched_work_outlives_a_revert_a_move_and_a_detour(state, monkeypatch):
+    def rate(**settings):
+        return audit(**settings).rates.rate_count.item()
+
+    Path("first").mkdir()
+    monkeypatch.chdir("first")
+    lay_out(state, watch=WATCH)
+    assert (rate(), loadings()) == (SENTENCES // 2, 1)
+    lay_out(state | {"nth": 5}, watch=WATCH)
+    assert (rate(), loadings()) == (SENTENCES // 5, 2)
+    lay_out(state, watch=WATCH)
+    assert rate(pairs=[("Farm 1 has 5.", "Farm 1 has 6.")]) == 1
+    monkeypatch.chdir(Path.cwd().rename(Path.cwd().with_name("moved")))
+    assert (rate(), loadings()) == (SENTENCES // 2, 2)
+
+    for entry in Path("out/kept/round-trips").iterdir():
+        entry.write_bytes(entry.read_bytes().replace(b"has 6", b"has 5"))
+    assert (rate(), loadings()) == (SENTENCES // 2, 3)
+    assert len(list(Path("out/kept/round-trips").glob("*.damaged-1"))) == 2
+
+
+def test_shards_of_two_checkpoints_are_never_joined(state):
+    lay_out(state, watch=WATCH)
+    run_stage("corpus", load_config())
+    run_stage("roundtrip", load_config(), shard=0)
+    lay_out(state := state | {"nth": 5}, watch=WATCH)
+    run_stage("roundtrip", load_config(), shard=1)
+    assert audit().rates.rate_count.item() == flagged(state) == 82
+
+
+def test_snakemake_sees_what_times_do_not_show(chat):
+    def labels():
+        project.run("judge")
+        return [row["label"] for row in project.read("labels_v1.json")["rows"]]
+
+    write_jsonl(Path("older.jsonl"), ROWS[:1])
+    write_jsonl(Path("pairs.jsonl"), ROWS[1:2])
+    project = Project(Path.cwd(), pairs="pairs.jsonl", judge=chat.settings(), second_judge=None)
+    assert labels() == ["number"]
+    Path("older.jsonl").replace("pairs.jsonl")
+    assert labels() == ["faithful"]
+    audit([("It is 5.", "It is 6.")])
+    assert labels() == ["faithful"]
+    shutil.rmtree(".snakemake")
+    assert project.pending("judge") == {"roundtrip", "judge"}
+
+
+def test_an_edit_during_a_job_stops_it(chat):
+    write_jsonl(Path("pairs.jsonl"), ROWS)
+    rubric = Path("rubric.yaml")
+    rubric.write_text(wording := (ROOT / "workflow/rubrics/v1.yaml").read_text())
+    edited = wording.replace("Judge meaning alone", "Judge only the meaning")
+    chat.script = lambda *_: rubric.write_text(edited) and None
+    judge = chat.settings(rubric="rubric.yaml")
+    project = Project(Path.cwd(), pairs="pairs.jsonl", judge=judge, second_judge=None)
+    assert "rubric.yaml changed while the judge job" in project.run("judge", succeeds=False).stderr
+    assert "judge" in project.pending()

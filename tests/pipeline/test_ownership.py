@@ -29,6 +29,7 @@ def intact(*names):
     return all(Path(name).read_text() == f"My {name}" for name in names)
 
 
+@pytest.mark.full
 def test_a_papers_folder_stops_the_run_and_then_keeps_what_is_not_in_the_way(project):
     in_the_way = "paper/paper.tex", "paper/references.bib", "paper/figures/rates.pdf"
     beside = "paper/figures/plot.pdf", "paper/tables/mine.tex", "paper/logs/latex.log"
@@ -56,14 +57,14 @@ def test_no_file_of_the_users_is_written_over_from_python(project, name):
 
 
 def test_a_file_that_arrives_between_two_runs_is_the_users(project):
-    project.run("analysis")
+    project.run("roundtrip")
     write("out/paper.tex")
     assert "out/paper.tex" in project.command("stage", "report", succeeds=False).stderr
     assert intact("out/paper.tex")
 
 
 def test_an_edited_output_stays_until_its_job_reruns_and_is_then_kept(project):
-    audit()
+    project.run()
     paper = Path("out/paper.tex")
     paper.write_text(edited := paper.read_text() + "% My thoughts\n")
     assert project.pending("report", "roundtrip") == set()
@@ -73,6 +74,7 @@ def test_an_edited_output_stays_until_its_job_reruns_and_is_then_kept(project):
     assert kept.read_text() == edited and "My thoughts" not in paper.read_text()
 
 
+@pytest.mark.full
 def test_disputes_can_be_settled_where_they_lie(project):
     for person, label in (("ann", "number"), ("bo", "added")):
         write_jsonl(Path(f"{person}.jsonl"), [ROWS[1] | {"label": label}])
@@ -100,16 +102,6 @@ def test_an_earlier_studys_tables_go(project):
     assert not Path("out/tables/comparisons.csv").exists()
 
 
-def test_a_dry_run_forgets_nothing(project):
-    audit()
-    Path("out/meta.json").rename("away")
-    before = {file: file.read_bytes() for file in Path("out").rglob("*") if file.is_file()}
-    assert "roundtrip" in project.pending()
-    assert before == {file: file.read_bytes() for file in Path("out").rglob("*") if file.is_file()}
-    Path("away").rename("out/meta.json")
-    assert project.pending() == set()
-
-
 def test_an_output_is_never_cleared_by_the_job_that_reads_it(project):
     audit()
     pairs = Path("out/pairs.json").read_bytes()
@@ -126,17 +118,6 @@ def test_snakemakes_own_ways_of_deleting_spare_the_users_files(project, tmp_path
     assert intact("out/paper.tex", "out/results.md")
 
 
-def test_an_old_report_that_is_put_back_is_not_taken_for_this_runs(project):
-    audit()
-    Path("out/results.md").write_text(project.report * 2)
-    assert project.pending("out/tables") >= {"report"}
-    write("out/tables/mine.csv")
-    project.run("out/tables")
-    assert project.report.count("# Round-trip audit") == 1 and intact("out/tables/mine.csv")
-    Path("pairs.jsonl").rename("renamed.jsonl")
-    assert "renamed.jsonl" in audit("renamed.jsonl").results["run"]["codec"]["summary"]
-
-
 def test_a_file_that_the_users_judge_never_closes_is_written_out(project):
     Path("mine.py").write_text(
         "notes = open('notes.txt', 'a')\n"
@@ -147,3 +128,17 @@ def test_a_file_that_the_users_judge_never_closes_is_written_out(project):
     project.configure(judge={"backend": "mine.py:judge"}, second_judge=None)
     project.run("judge")
     assert "asked" in Path("notes.txt").read_text()
+
+
+def test_a_dry_run_changes_nothing_in_the_output_folder(project):
+    audit()
+    before = {file: file.read_bytes() for file in Path("out").rglob("*") if file.is_file()}
+    assert "roundtrip" in project.pending("--config", "seed=1")
+    assert before == {file: file.read_bytes() for file in Path("out").rglob("*") if file.is_file()}
+
+
+def test_the_scores_of_a_gate_that_is_no_longer_listed_go(project):
+    audit(gates=["words"])
+    write("out/gates/mine.json")
+    audit()
+    assert [file.name for file in Path("out/gates").iterdir()] == ["mine.json"]

@@ -240,7 +240,9 @@ def snakemakes_jobs(overrides, targets):
     """By job: what Snakemake compares from one run to the next, and the jobs before it."""
     with SnakemakeApi(OutputSettings(quiet={"all"})) as api:
         workflow = api.workflow(
-            ResourceSettings(cores=1), ConfigSettings(config=overrides), snakefile=ROOT / "Snakefile"
+            ResourceSettings(cores=1),
+            ConfigSettings(config=overrides),
+            snakefile=ROOT / "Snakefile",
         )
         workflow.dag(DAGSettings(targets=targets))
         workflow._workflow._prepare_dag(False, True, False, nolock=True)
@@ -261,7 +263,9 @@ def entry_of(config, job):
     if job.function == "roundtrip.make_round_trips":
         return roundtrip.chunk_entry(config.each_system[job.part], SENTENCES, range(1))
     if job.stage in ("gate", "answer_gate"):
-        return scores_entry(gate_of(config, job)[0], config, gate_of(config, job)[1], [Case("a", "b")])
+        return scores_entry(
+            gate_of(config, job)[0], config, gate_of(config, job)[1], [Case("a", "b")]
+        )
     if job.stage == "corpus":
         return sources.corpus_entry(next(iter(config.each_system.values())))
     return WHOLE[job.stage](config, *filter(None, [job.part])) if job.stage in WHOLE else None
@@ -273,11 +277,14 @@ def entries(overrides):
 
 
 QUICK_OR_FULL = [
-    pytest.param(*change, marks=[pytest.mark.full] * bool(n % 12)) for n, change in enumerate(CHANGES)
+    pytest.param(*change, marks=[pytest.mark.full] * bool(n % 12))
+    for n, change in enumerate(CHANGES)
 ]
 
 
-@pytest.mark.parametrize(("name", "study", "value", "first"), QUICK_OR_FULL, ids=lambda v: str(v)[:30])
+@pytest.mark.parametrize(
+    ("name", "study", "value", "first"), QUICK_OR_FULL, ids=lambda v: str(v)[:30]
+)
 def test_a_setting_reruns_what_it_can_change_and_repeats_nothing_else(name, study, value, first):
     lay_out(study)
     change = reduce(lambda inner, key: {key: inner}, reversed(name.split(".")), value)
@@ -320,7 +327,9 @@ def test_one_changed_byte_of_a_large_local_model_is_seen(tmp_path, monkeypatch):
         file.seek(1 << 19)
         file.write(b"x")
     os.utime(weights, ns=(times.st_atime_ns, times.st_mtime_ns))
-    assert {job for job, entry in entries(settings).items() if entry != before[job]} == {"gate-hhem"}
+    assert {job for job, entry in entries(settings).items() if entry != before[job]} == {
+        "gate-hhem"
+    }
 
 
 @pytest.mark.full

@@ -1,6 +1,5 @@
 """The SONAR study's own DAG, on a small checkpoint, held to sonar-space's public pipelines."""
 
-import json
 import os
 import re
 import shutil
@@ -14,12 +13,12 @@ import sacrebleu
 import sentencepiece
 import torch
 
+from roundtrip_audit import audit
 from support.project import ROOT, Project
 from support.servers import ChatServer, serve, verdict_on
 from support.small_sonar import pipelines, sentences
 
 AFTER_JUDGE = {"calibration", "hand_labels", "analysis", "report"}
-AFTER_ROUND_TRIP = {"judge", "subsample", "second_judge", *AFTER_JUDGE}
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +44,7 @@ def new_study(folder, weights, server):
 @pytest.fixture(scope="module")
 def study(small_sonar, server, tmp_path_factory):
     project = new_study(tmp_path_factory.mktemp("study"), small_sonar, server)
-    project.run()
+    project.snakemake("--cores", "8", "--snakefile", ROOT / "Snakefile")
     return project
 
 
@@ -101,67 +100,55 @@ def test_results_count_the_judges_labels(study):
 
 def test_one_seed_gives_one_result(study, small_sonar, server, tmp_path):
     again = new_study(tmp_path, small_sonar, server)
-    again.run()
+    audit()
     for name in ("pairs.json", "labels_v1.json", "labels_v2.json", "results.json", "report.html"):
         assert (again.out / name).read_bytes() == (study.out / name).read_bytes(), name
 
 
-def test_nothing_changed_nothing_runs(study, moved, small_sonar):
+def stored(project):
+    return {file.name: file.stat().st_mtime_ns for file in project.out.glob("kept/*/*.zip")}
+
+
+def test_a_rubric_edit_is_snakemakes_reason_and_reverting_it_is_free(study, server):
     assert study.pending() == set()
-    shutil.copytree(small_sonar, moved.folder / "weights")
-    (moved.folder / "corpus.txt").touch()
-    moved.configure(sonar={"weights": "weights"}, judge={"concurrency": 2})
-    assert moved.pending() == set()
-
-
-@pytest.mark.parametrize(
-    ("change", "expected"),
-    [
-        ({"analysis": {"cosine_bins": [0.5, 0.9]}}, {"analysis", "report"}),
-        ({"predictions": None}, {"analysis", "report"}),
-        ({"second_judge": {"sample": 5}}, {"subsample", "second_judge", "analysis", "report"}),
-        ({"decoding": {"seed": 1}}, {"roundtrip", *AFTER_ROUND_TRIP}),
-    ],
-)
-def test_a_setting_reruns_only_what_depends_on_it(moved, change, expected):
-    moved.configure(**change)
-    assert moved.pending() == expected
-
-
-def test_a_rubric_edit_reruns_its_judge_and_reverting_it_is_free(moved, server):
-    rubric = moved.folder / "rubric.yaml"
-    wording = rubric.read_text()
+    rubric = study.folder / "rubric.yaml"
+    wording, before = rubric.read_text(), len(server.requests)
     rubric.write_text(wording.replace("Judge meaning alone", "Judge only the meaning"))
-    assert moved.pending() == {"judge", *AFTER_JUDGE}
-    assert moved.pending("judge") == {"judge"}
-    before = len(server.requests)
-    moved.run("judge")
-    distinct = {row["key"] for row in moved.read("pairs.json")["rows"] if not row["exact"]}
-    assert len(server.requests) - before == len(distinct)
-
+    plan = study.snakemake("-n", "--snakefile", ROOT / "Snakefile").stdout
+    assert set(re.findall(r"(?m)^rule (\w+):", plan)) == {"judge", *AFTER_JUDGE, "all"}
+    assert re.search(r"reason: (.*)", plan)[1] == "Updated input files: rubric.yaml"
+    study.run("judge")
+    distinct = {row["key"] for row in study.read("pairs.json")["rows"] if not row["exact"]}
     rubric.write_text(wording)
-    assert moved.pending("judge") == {"judge"}
-    moved.run("judge")
+    study.run("judge")
     assert len(server.requests) - before == len(distinct)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_a_kill_loses_only_the_shard_in_flight(moved, stop):
-    (moved.folder / "corpus.txt").write_text("\n".join(sentences(420)))
-    moved.configure(
-        corpus={"bins": [[1, 25]], "per_bin": 420}, decoding={"strategies": ["greedy"]}, shards=3
+def test_a_moved_study_decodes_nothing_and_asks_nothing(moved, small_sonar, server):
+    entries, calls, pairs = stored(moved), len(server.requests), moved.read("pairs.json")
+    shutil.copytree(small_sonar, moved.folder / "weights")
+    moved.configure(sonar={"weights": "weights", "batch_size": 3}, shards=2)
+    moved.run("judge")
+    assert (stored(moved), len(server.requests), moved.read("pairs.json")) == (
+        entries,
+        calls,
+        pairs,
     )
-    moved.run("corpus")
-    shutil.rmtree(moved.out / "logs/.status")
+
+
+@pytest.mark.full
+def test_a_kill_loses_only_the_chunk_in_flight(moved):
+    (moved.folder / "corpus.txt").write_text("\n".join(sentences(420)))
+    moved.configure(corpus={"bins": [[1, 25]], "per_bin": 420}, decoding={"strategies": ["beam"]})
+    shutil.rmtree(chunks := moved.out / "kept/round-trips")
     process = moved.start("run", "roundtrip", "--cores", "1", start_new_session=True)
-    while process.poll() is None and not (moved.out / "logs/.status/roundtrip-1.json").exists():
+    while process.poll() is None and not any(chunks.glob("*.zip")):
         time.sleep(0.005)
-    os.killpg(process.pid, stop)
+    os.killpg(process.pid, signal.SIGKILL)
     process.communicate()
-    (saved,) = (json.loads(file.read_text())["rows"] for file in moved.out.glob("shards/*.json"))
-    assert len(saved) == 140
-    resumed = moved.run("roundtrip", "--verbose", "--printshellcmds").stderr
-    assert re.findall(r"--shard=\d", resumed) == ["--shard=1", "--shard=2"]
-    rows = moved.read("pairs.json")["rows"]
-    assert {row["original"] for row in rows} == set(sentences(420))
-    assert all(row in rows for row in saved)
+    saved = stored(moved)
+    assert len(list(chunks.glob("*.zip"))) == 1
+    moved.run("--unlock")
+    moved.run("roundtrip")
+    assert {row["original"] for row in moved.read("pairs.json")["rows"]} == set(sentences(420))
+    assert stored(moved).items() > saved.items()

@@ -1,4 +1,4 @@
-"""Records what a release wrote and offered, for the tests in this folder.
+"""Records what a release wrote, for the tests in this folder.
 
 With a checkout of release NAME in CHECKOUT:
 
@@ -8,8 +8,6 @@ The scripted rule of `support.servers` stands in for the paid judge and for the 
 """
 
 import csv
-import inspect
-import json
 import os
 import shutil
 import sys
@@ -18,13 +16,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
-import typer
 import yaml
 
-import roundtrip_audit
-from roundtrip_audit.cli.commands import app
 from support import servers, small_sonar
-from support.project import ROOT, Project, write_jsonl
+from support.project import Project, write_jsonl
 
 HERE = Path(__file__).parent.absolute()
 # The address is part of the verdict cache's key, so it is fixed, and the server acts as its proxy.
@@ -36,29 +31,6 @@ COMMON = {
     "analysis": {"resamples": 200, "miss_share": 0.3},
 }
 CORPUS = {"sources": ["corpus.txt"], "bins": [[4, 8], [9, 20]]}
-GATES = ["words", "similarity", "contradiction", "entailment", "hhem", "cot", "cot-vote"]
-# These are too slow to run, so only the names of the files that they would write are recorded.
-UNRUN_STUDIES = {
-    "default": ({}, ["report", "planted", "grounding"]),
-    "translation": (
-        {"codec": "translation", "gates": ["consistency", "verifier"], "second_judge": None},
-        ["report", "mitigations"],
-    ),
-    "pairs": (
-        {"pairs": "pairs.jsonl", "judge": {"backend": "given"}, "gates": ["verifier"]},
-        ["report"],
-    ),
-    "vectors": (
-        {
-            "sonar": {"weights": "weights"},
-            "vectors": {"file": "out/vectors.npy", "texts": "corpus.txt"},
-            "judge": {"backend": "codex"},
-            "gates": GATES,
-            "grounding": {"answerer": "llm", "gate": "words", "gates": ["consistency", *GATES]},
-        },
-        ["report", "grounding"],
-    ),
-}
 
 
 def train_sonar():
@@ -162,7 +134,6 @@ def study_with_a_transform():
 
 
 STUDIES = {"5fa946b": sonar_study, "c17fa28": study_of_systems, "670af95": study_with_a_transform}
-WITH_SURFACE = ("5fa946b", "c17fa28")
 
 
 def unpack(release, is_wanted=bool):
@@ -186,46 +157,8 @@ def record_study(release):
         archive.add(".", filter=without_traces)
 
 
-def unrun_study(settings, targets):
-    project = Project(Path.cwd(), **settings, out="unrun")
-    _, *lines = project.run(*targets, "--summary").stdout.splitlines()
-    files = sorted({line.split("\t")[0] for line in lines if "\t" in line})
-    return {"settings": project.settings, "targets": targets, "files": files}
-
-
-def signature(name):
-    parameters = inspect.signature(getattr(roundtrip_audit, name)).parameters.values()
-    return [[each.name, each.kind.name, repr(each.default)] for each in parameters]
-
-
-def rule_names(project, listing):
-    return sorted(line.split()[0] for line in project.run(listing).stdout.splitlines())
-
-
-def record_surface(release):
-    unpack("5fa946b")
-    project = Project(Path.cwd(), **yaml.safe_load(Path("config.yaml").read_text()))
-    surface = {
-        "commands": {
-            name: [option.opts[0] for option in command.params]
-            for name, command in typer.main.get_command(app).commands.items()
-        },
-        "targets": rule_names(project, "--list-target-rules"),
-        "settings": yaml.safe_load((ROOT / "config.yaml").read_text()),
-        "functions": {
-            name: signature(name) for name in roundtrip_audit.__all__ if name != "AuditError"
-        },
-        "unrun_studies": {name: unrun_study(*study) for name, study in UNRUN_STUDIES.items()},
-    }
-    unpack(release)
-    project = Project(Path.cwd(), **yaml.safe_load(Path("config.yaml").read_text()))
-    surface["rules"] = rule_names(project, "--list-rules")
-    (HERE / release / "surface.json").write_text(json.dumps(surface, indent=1) + "\n")
-
-
 if __name__ == "__main__":
     (HERE / sys.argv[1]).mkdir(exist_ok=True)
-    for record in [record_study, record_surface] if sys.argv[1] in WITH_SURFACE else [record_study]:
-        with TemporaryDirectory() as scratch:
-            os.chdir(scratch)
-            record(sys.argv[1])
+    with TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        record_study(sys.argv[1])

@@ -46,6 +46,15 @@ class Project:
     def run(self, *arguments, **options):
         return self.command("run", *arguments, "--cores", "1", **options)
 
+    def snakemake(self, *arguments):
+        command = [BIN / "snakemake", *map(str, arguments)]
+        environment = os.environ | self.environment
+        ended = subprocess.run(
+            command, cwd=self.folder, env=environment, text=True, capture_output=True
+        )
+        assert ended.returncode == 0, ended.stdout + ended.stderr
+        return ended
+
     def pending(self, *targets):
         """The rules that the next run would execute."""
         dry = self.run(*targets, "--dry-run")

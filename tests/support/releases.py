@@ -1,6 +1,5 @@
-"""What earlier releases wrote and offered, as tests/release/record.py recorded it."""
+"""What earlier releases wrote, as tests/release/record.py recorded it."""
 
-import json
 import tarfile
 from pathlib import Path
 
@@ -8,13 +7,8 @@ import yaml
 
 from support.project import ROOT, Project
 
-WITH_SURFACE = ["5fa946b", "c17fa28"]
-RELEASES = [*WITH_SURFACE, "670af95"]
+RELEASES = ["5fa946b", "c17fa28", "670af95"]
 FOLDER = ROOT / "tests/release"
-
-
-def surface(release):
-    return json.loads((FOLDER / release / "surface.json").read_text())
 
 
 def unpack_study(release):
