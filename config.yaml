@@ -4,7 +4,7 @@
 out: out            # where everything is written
 seed: 20210802      # shuffles the corpus, and draws every sample and bootstrap
 device: auto        # auto | cpu | cuda | mps; auto takes CUDA or MPS when there is one
-shards: auto        # jobs for round trips, and for an nli or local judge; auto is one a GPU. Raise it on a cluster
+shards: auto        # jobs that share the decoding and the judging; auto is one for each GPU, so set it on a cluster
 language: null      # one of SONAR's FLORES-200 codes; null identifies that of pairs, and is English for a codec
 
 # Where the pairs come from: `pairs`, `vectors` or `texts` if one is set, otherwise the corpus through the codec.
@@ -59,7 +59,8 @@ translation:                  # out to a pivot language and back, with sequence-
 
 judge:
   backend: nli                # nli | local | openai | codex | given (the file's labels) | my_judge.py:name
-  rubric: v3                  # v1 to v4, or a path; nli reads only the priority order
+  rubric: v3                  # v1 to v4, or a path; nli reads only the priority order. If you leave it
+                              # unset, a study that an earlier release began keeps v1
   model: null                 # required for openai; null is the backend's default otherwise
   max_failed_share: 0.02      # the run stops when more of the pairs than this can't be judged
   # For nli, and for local, which is a Hugging Face chat model on this machine:

@@ -1,9 +1,11 @@
-"""Put a finished demo's headline and a screenshot of its report in the README: `make readme`."""
+"""Refresh the README's headline, screenshot and rule graph from a finished demo: `make readme`."""
 
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from playwright.sync_api import sync_playwright
 
@@ -25,7 +27,15 @@ def photograph(page_file, picture):
         page.screenshot(path=picture)
 
 
+def draw_rules(picture):
+    command = [sys.executable, "-m", "snakemake", "--snakefile", ROOT / "Snakefile", "--rulegraph"]
+    with TemporaryDirectory() as empty:  # where no settings or earlier run can change the study
+        graph = subprocess.check_output(command, cwd=empty)
+    subprocess.run(["dot", "-Tsvg", "-Grankdir=LR", "-o", picture], input=graph, check=True)
+
+
 if __name__ == "__main__":
     demo, readme = Path(sys.argv[1]), ROOT / "README.md"
     readme.write_text(with_headline(readme.read_text(), (demo / "results.md").read_text()))
     photograph(demo / "report.html", ROOT / "docs/report.png")
+    draw_rules(ROOT / "docs/rulegraph.svg")
