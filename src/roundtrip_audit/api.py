@@ -93,7 +93,7 @@ def audit(
             if isinstance(config.pairs, str):  # the folder holds only the columns that are in use
                 own = read_own_columns(config.pairs, config.columns)
                 found = replace(found, pairs=pair_table(found.pairs.assign(own_columns=own)))
-    if is_repeat and not config.watch:
+    if is_repeat and not any(each.watch for each in (config, *config.each_system.values())):
         warnings.warn(HOW_TO_KEEP, stacklevel=2)
     for finding in found.results["run"].get("spoilt", ()):
         warnings.warn(finding, stacklevel=2)

@@ -18,12 +18,13 @@ from support.project import Project
 from support.releases import RELEASES, unpack_study
 
 PAIRS_BY_CONDITION = {"5fa946b": [100] * 2, "c17fa28": [60] * 2, "670af95": [40] * 5}
-# What need not stand as it was. Intervals have improved since the first release, and the second
-# blamed the decoder where beam search might have found the original.
+# What need not stand as it was. Intervals now allow for the study's design, gates that have only
+# the vector are scored on every pair, and c17fa28 blamed the decoder too readily.
+IMPROVED = {"version", "low", "high", "scores", "verdict", "not_allowed_for", "resampled"}
 FREE = {
-    "5fa946b": {"low", "high", "labels_to_halve"},
-    "c17fa28": {"cause", "shares"},
-    "670af95": set(),
+    "5fa946b": IMPROVED | {"labels_to_halve", "binary", "eight_way"},
+    "c17fa28": IMPROVED | {"cause", "shares", "code"},
+    "670af95": IMPROVED,
 }
 FIGURES = ["results.json", "labels_v1.json", "labels_v2.json", "calibration_keys.json"]
 RUNNERS = {
@@ -70,13 +71,11 @@ def cached_verdicts():
         return [set(cache.execute(f"SELECT * FROM {table}")) for table in ("verdicts", "calls")]
 
 
-def recorded_figures(study, release):
+def recorded_figures(study):
     figures = {name: study.read(name) for name in FIGURES}
-    if release == "5fa946b":
-        (person,) = figures["results.json"]["hand_labels"]["people"]
-        del person["binary"], person["eight_way"]  # that release did not weight them
-        for condition in figures["results.json"]["conditions"].values():
-            del condition["scores"]["words"], condition["recommended"]["source"]
+    run = figures["results.json"]["run"]
+    for system in run.get("systems", {"": run}).values():
+        del system["decoding"]["noise"]  # now a transform
     return figures
 
 
@@ -111,7 +110,7 @@ def test_an_upgrade_repeats_nothing_costly_and_loses_nothing(study, release, run
     precious = "*.csv", "parts/*", "out/kept/predictions.jsonl"
     pairs = study.read("pairs.json")["rows"]
     files, verdicts = snapshot(*precious), cached_verdicts()
-    names, figures = set(snapshot("out/[!.]*", "out/[!.]*/**/*")), recorded_figures(study, release)
+    names, figures = set(snapshot("out/[!.]*", "out/[!.]*/**/*")), recorded_figures(study)
     headings = {file: set(pd.read_csv(file)) for file in study.out.glob("tables/*.csv")}
 
     with opened(load_config(), "wait"):
@@ -180,9 +179,11 @@ def test_a_dry_run_changes_no_file(study):
 
 @pytest.mark.parametrize("release", ["5fa946b"])
 def test_its_round_trips_stand_only_for_their_own_settings(study):
-    study.configure(decoding={"max_tokens": 3})
+    study.configure(decoding={"seed": 1, "temperature": 3})
+    before = [row["reconstruction"] for row in study.read("pairs.json")["rows"]]
     run_stage("roundtrip", load_config())
-    assert max(row["output_tokens"] for row in study.read("pairs.json")["rows"]) == 3
+    after = [row["reconstruction"] for row in study.read("pairs.json")["rows"]]
+    assert after[:100] == before[:100] and after[100:] != before[100:]  # greedy, then nucleus
 
 
 @pytest.mark.parametrize("release", ["c17fa28", "670af95"])

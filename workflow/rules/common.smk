@@ -6,6 +6,7 @@ from roundtrip_audit.config.gates import (
     ANSWERS,
     ROUND_TRIPS,
     TRACKS,
+    entry_of,
     full_name,
     scored_separately,
     settings_used_by,
@@ -78,7 +79,12 @@ def weights_of(*slugs):
 def codec_shards(wildcards):
     slug = wildcards.get("system", "")
     job = f"system-{slug}" if slug else "roundtrip"
-    return shards_of(job, can_keep=settings.watch or not settings.each_system[slug].own_parts)
+    system = settings.each_system[slug]
+    return shards_of(job, can_keep=system.watch or not system.own_parts)
+
+
+def gate_gpu(wildcards):
+    return 0 if entry_of(wildcards.gate).module in ("measured", "words", "reasoning") else GPU
 
 
 def gpu_of(rater):

@@ -48,7 +48,7 @@ rule gate:
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
-        gpu=GPU,
+        gpu=gate_gpu,
     params:
         settings=gate_settings(lambda w: full_name(w.gate, settings.gates)),
         config=all_settings,

@@ -102,7 +102,7 @@ rule answer_gate:
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
-        gpu=GPU,
+        gpu=gate_gpu,
     params:
         settings=gate_settings(lambda w: full_name(w.gate, settings.grounding.gates)),
         config=all_settings,

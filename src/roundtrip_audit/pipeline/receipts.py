@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from roundtrip_audit.config.paths import Layout, package_digest
+from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.pipeline.ownership import is_damaged, record_of
 from roundtrip_audit.plugins.parts import LOADED
@@ -24,9 +25,7 @@ AFRESH = "own code that runs afresh"
 
 
 @contextmanager
-def issuing(
-    receipt: Path, inputs: Sequence[Path], layout: Layout, job: Job, watches: bool
-) -> Iterator[None]:
+def issuing(receipt: Path, inputs: Sequence[Path], config: Config, job: Job) -> Iterator[None]:
     """Surround a job, to fill in its receipt."""
     write_text(receipt, "")
     hashes = {str(file): file_sha256(file) for file in inputs}
@@ -36,7 +35,8 @@ def issuing(
             f"{changed[0]} changed while the {job.name} job was under way, so its result may mix "
             "two versions. Run again."
         )
-    content = {"inputs": hashes, "rest": _rest(layout, job)}
+    content = {"inputs": hashes, "rest": _rest(config.layout, job)}
+    watches = (config.each_system[job.part] if job.stage == "system" else config).watch
     write_text(receipt, AFRESH if LOADED and not watches else json.dumps(content))
     os.utime(receipt, (0, 0))
 
@@ -47,7 +47,8 @@ def check(receipt: Path, layout: Layout, job: Job) -> bool:
     with suppress(ValueError, OSError):
         stored, made = json.loads(text), max(file.stat().st_mtime for file in job.outputs)
         # Snakemake itself sees the inputs that are newer than the outputs, and names them.
-        unseen = [file for file in _changed(stored["inputs"]) if file.stat().st_mtime <= made]
+        changed = _changed(stored["inputs"])
+        unseen = [file for file in changed if file.stat().st_mtime <= made or file.is_symlink()]
         damaged = [file for file in job.files if is_damaged(layout, file)]
         if stored["rest"] == _rest(layout, job) and not unseen and not damaged:
             os.utime(receipt, (0, 0))  # a copy of the folder may have lost that date

@@ -82,12 +82,8 @@ def run_stage(
             if shard is not None:
                 job.run(config, shard=shard)
                 continue
-            with (
-                receipts.issuing(receipt[0], receipt[1:], config.layout, job, bool(config.watch))
-                if receipt
-                else nullcontext(),
-                ownership.writing(config, job),
-            ):
+            issuing = receipts.issuing(receipt[0], receipt[1:], config, job) if receipt else None
+            with issuing or nullcontext(), ownership.writing(config, job):
                 job.run(config)
 
 

@@ -56,8 +56,6 @@ class Study:
             self.config = load_config(overrides=overrides, beside_an_application=True)
             with suppress(FileNotFoundError):
                 self.config.out.stat()  # Snakemake gives a traceback if it can't be a folder
-        if workflow.remote_exec and not self.config.own_parts:  # whose needs we can't know
-            os.environ.setdefault("HF_HUB_OFFLINE", "1")  # `start` has filled the nodes' cache
         self.workflow, self.folder, self.prefix = workflow, Path.cwd(), Path()
         self.needed: dict[str, Job] = {}  # the jobs that the targets depend on
         self.has_started = self.repeats_own_code = False
@@ -75,6 +73,10 @@ class Study:
         self.jobs = {job.name: job for job in all_jobs(self.config)}
         self.receipts = STATE / digest(str(self.config.out))
         file = STATE / f"settings-{settings_digest(self.config)}.json"  # no other run replaces it
+        self.downloaded = file.with_suffix(".downloaded")
+        # We can't know what a user's own code needs from the hub.
+        if self.workflow.remote_exec and self.downloaded.exists() and not self.config.own_parts:
+            os.environ.setdefault("HF_HUB_OFFLINE", "1")
         with one_message():
             if any(word.startswith("--delete-a") for word in sys.argv):  # it calls no hook
                 ownership.refuse(self._not_as_written())
@@ -134,6 +136,7 @@ class Study:
 
                 for job in jobs:
                     download_for(self.config, job)
+                self.downloaded.touch()
 
     def summarise(self) -> None:
         """Print the findings if the report was needed, and name any further study's page."""
@@ -173,6 +176,11 @@ class Study:
     def _spelt(self, file: Path) -> str:
         """A spelling that takes no prefix, and by which no output of this study is known."""
         out = self.config.out
+        if set("{<") & set(str(file)):  # Snakemake would take these for a wildcard
+            file, target = STATE / digest(str(file)) / "input", file.absolute()
+            file.parent.mkdir(exist_ok=True)
+            file.unlink(missing_ok=True)
+            file.symlink_to(target)
         if file.resolve().is_relative_to(out.resolve()):
             return os.path.relpath(file) if out.is_absolute() else str(file.absolute())
         is_below = file.is_relative_to(self.prefix)
