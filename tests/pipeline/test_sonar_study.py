@@ -152,3 +152,13 @@ def test_a_kill_loses_only_the_chunk_in_flight(moved):
     moved.run("roundtrip")
     assert {row["original"] for row in moved.read("pairs.json")["rows"]} == set(sentences(420))
     assert stored(moved).items() > saved.items()
+
+
+def test_a_decoder_with_4_kb_zeroed_is_refused(moved, small_sonar):
+    shutil.copytree(small_sonar, weights := moved.folder / "weights")
+    with (decoder := weights / "sonar_text_decoder.pt").open("r+b") as file:
+        file.seek(decoder.stat().st_size // 2)
+        file.write(bytes(4096))
+    moved.configure(sonar={"weights": "weights"})
+    message = moved.command("stage", "weights", succeeds=False).stderr
+    assert "sonar_text_decoder.pt is damaged" in message

@@ -9,9 +9,9 @@ import pandas as pd
 from roundtrip_audit.config.gates import ROUND_TRIPS
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.gates import open_gate
 from roundtrip_audit.gates.measured import MEASURES
-from roundtrip_audit.gates.protocol import Case, Gate, Score
+from roundtrip_audit.gates.protocol import Case, Score
+from roundtrip_audit.gates.scores import kept_scores
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.languages import language_of
 from roundtrip_audit.mitigation import scaffoldings
@@ -29,13 +29,12 @@ def write_results(config: Config) -> Json:
     layout, settings = config.layout, config.mitigations
     first, second = (_candidates(config, repeat) for repeat in (0, 1))
     judge = read_artifact(layout.labels, "labels")["judge"]
-    gate = open_gate(settings.gate, config, ROUND_TRIPS)
-    if set(gate.signals) & {judge["model"], *judge["model"].split(" and ")}:
+    scores, relied_on = _scores([pair for draws in first + second for pair in draws], config)
+    if set(relied_on) & {judge["model"], *judge["model"].split(" and ")}:
         raise AuditError(
             f"The {shown_name(settings.gate)} gate uses the judge's own model, so it would pass "
             "whatever the judge does. Choose another `mitigations.gate`."
         )
-    scores = _scores([pair for draws in first + second for pair in draws], gate, settings.gate)
     ways: dict[str, Callable[[Sequence[Pair]], Outcome]] = {
         "bare": scaffoldings.bare,
         "grounding": scaffoldings.grounding,
@@ -65,7 +64,7 @@ def write_results(config: Config) -> Json:
         {"scaffolding": name} | _row(one, two, labels[one.pair] if one.pair else None, config)
         for name, one, two in outcomes
     ]
-    signals = {"grounding": ["word overlap"], "verification": gate.signals}
+    signals = {"grounding": ["word overlap"], "verification": relied_on}
     table = compare_scaffoldings(pd.DataFrame(rows))
     for name, entry in table.items():
         entry["shares_signal_with_judge"] = bool({*signals.get(name, ())} & {*judge["signals"]})
@@ -94,13 +93,14 @@ def _candidates(config: Config, repeat: int) -> list[tuple[Pair, ...]]:
     ]
 
 
-def _scores(pairs: list[Pair], gate: Gate, name: str) -> dict[Pair, Score]:
-    """Score every pair. Most draws repeat a text, which a model then reads once."""
-    by_text = {pair.key: pair for pair in pairs}
+def _scores(pairs: list[Pair], config: Config) -> tuple[dict[Pair, Score], list[str]]:
+    """Every pair's score, and the gate's signals. A model reads a repeated text only once."""
+    name, by_text = config.mitigations.gate, {pair.key: pair for pair in pairs}
     stand_in = {pair: pair if name in MEASURES else by_text[pair.key] for pair in pairs}
     distinct = list(dict.fromkeys(stand_in.values()))
-    scores = dict(zip(distinct, gate.score(list(map(Case.of, distinct))), strict=True))
-    return {pair: scores[other] for pair, other in stand_in.items()}
+    stored = kept_scores(name, config, ROUND_TRIPS, list(map(Case.of, distinct)))
+    scores = {pair: Score(**row) for pair, row in zip(distinct, stored["rows"], strict=True)}
+    return {pair: scores[other] for pair, other in stand_in.items()}, stored["signals"]
 
 
 def _row(outcome: Outcome, again: Outcome, verdict: Verdict | None, config: Config) -> Json:

@@ -30,7 +30,7 @@ def prepare_weights(config: Config, folder: Path) -> None:
     paths = settings.paths
     if settings.weights is None:
         need_room(cache_folder(), gb_to_download(None, settings.decoder), "set FAIRSEQ2_CACHE_DIR")
-        download_missing(settings)
+    download_missing(settings)
     hashes = {role: file_sha256(path) for role, path in paths.items()}
     stock = stock_files(settings.decoder)
     differing = [role for role in stock if stock[role].sha256 not in (None, hashes[role])]

@@ -1,11 +1,15 @@
 """Downloading Meta's SONAR files."""
 
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 from roundtrip_audit.codecs.sonar.download import download
 from roundtrip_audit.config.codecs import SonarSettings
 from roundtrip_audit.config.sonar_files import cache_folder, stock_files, weight_paths
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.store.artifacts import write_text
+from roundtrip_audit.store.hashing import file_sha256, user_cache
 
 GB = {"tokenizer": 0.01, "encoder": 3.09, "decoder": 3.5}  # four bytes a parameter, rounded up
 LICENCE = (
@@ -25,6 +29,7 @@ def gb_to_download(folder: Path | None, decoder: str | None) -> float:
 
 
 def download_missing(settings: SonarSettings) -> None:
+    """Make sure that SONAR's three files are there, and whole."""
     stock = stock_files(settings.decoder)
     try:
         for role, path in settings.paths.items():
@@ -36,3 +41,18 @@ def download_missing(settings: SonarSettings) -> None:
             f"{error}. Run again to resume, or put {names} in a folder and name it in "
             "`sonar.weights`. `make demo` runs the same pipeline without SONAR."
         ) from None
+    for role in ("encoder", "decoder"):
+        _refuse_damage(settings.paths[role])
+
+
+def _refuse_damage(path: Path) -> None:
+    """A checkpoint is a zip file, whose checksums PyTorch doesn't read. A pass is remembered."""
+    passed = user_cache() / "roundtrip-audit" / "intact" / file_sha256(path)
+    if passed.exists() or not zipfile.is_zipfile(path):  # PyTorch's older format has no checksums
+        return
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as checkpoint:
+        if checkpoint.testzip() is None:
+            with suppress(OSError):  # a cluster's nodes may have no writable home
+                write_text(passed, "")
+            return
+    raise AuditError(f"{path} is damaged. Delete it to download it again, or put back a good copy.")
