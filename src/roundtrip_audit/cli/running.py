@@ -1,5 +1,6 @@
 """`roundtrip-audit run`: Snakemake with our workflow, a quieter log and a closing summary."""
 
+import logging
 import signal
 import sys
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import psutil
 from snakemake.cli import args_to_api, get_argument_parser, parse_args
+from snakemake.logging import logger as snakemake_log
 
 from roundtrip_audit.config.paths import SNAKEFILE
 from roundtrip_audit.errors import AuditError
@@ -23,9 +25,8 @@ def run_workflow(arguments: Sequence[str]) -> bool:
     given = each_once(words)
     if "snakefile" not in given and not is_our_snakefile(Path("Snakefile")):
         given["snakefile"] = ["--snakefile", str(SNAKEFILE)]
-    if not {"verbose", "dryrun", "quiet"} & given.keys():
-        given["quiet"] = ["--quiet", "all"]
-    given.pop("verbose", None)
+    if not given.pop("verbose", None):
+        snakemake_log.addFilter(_is_news)
     parser, options = parse_args([word for option in given.values() for word in option])
     if options.executor in (None, "local") and "max_jobs_per_timespan" not in given:
         options.max_jobs_per_timespan = None  # its timer would keep the process alive for a second
@@ -35,7 +36,7 @@ def run_workflow(arguments: Sequence[str]) -> bool:
         with chdir(study.folder):
             if not succeeded and any(Path(".snakemake/locks").glob("*")):
                 print(UNLOCK, file=sys.stderr)
-            elif succeeded and study.workflow.execution_settings and not study.workflow.dryrun:
+            elif succeeded and _executes(study):
                 print("Everything is up to date.", file=sys.stderr)
                 study.summarise()  # since Snakemake calls no hook when it has nothing to do
     return succeeded
@@ -73,6 +74,18 @@ def each_once(words: Sequence[str]) -> dict[str, list[str]]:
 def is_our_snakefile(path: Path) -> bool:
     """Whether it includes the workflow, as the one that `init` writes does. It may add rules."""
     return path.is_file() and "include: SNAKEFILE" in path.read_text(errors="replace")
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Whether to show a line of Snakemake's. Jobs report their own progress and errors."""
+    study = Study.last
+    if record.levelno < logging.WARNING:
+        return bool(study and not _executes(study)) and record.module != "api"
+    return not (study and study.has_started and study.causes())
+
+
+def _executes(study: Study) -> bool:
+    return bool(study.workflow.execution_settings and not study.workflow.dryrun)
 
 
 def _stop_as_for_ctrl_c(*_: object) -> None:

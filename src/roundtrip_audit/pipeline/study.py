@@ -25,13 +25,13 @@ from roundtrip_audit.stages import Job, all_jobs
 from roundtrip_audit.stages.inputs import Sources
 from roundtrip_audit.stages.preflight import check_settings
 from roundtrip_audit.store.artifacts import write_text
-from roundtrip_audit.store.disk import free_gb
+from roundtrip_audit.store.disk import free_gb, need_to_write
 
 STATE = Path(".snakemake", "roundtrip-audit")
 STARTED = time.time()
 VANISHED = (
-    "No job left a message. If the run was interrupted, the same command carries on from here. "
-    "If not, a job most likely ran out of memory: try a lower `batch_size` or `precision`."
+    "If the run was interrupted, the same command carries on from here. A job that ends without "
+    "a message has most likely run out of memory: try a lower `batch_size` or `precision`."
 )
 
 
@@ -118,6 +118,8 @@ class Study:
                 check_settings(self.config, job)
                 if not self.workflow.remote_exec:
                     self.repeats_own_code |= receipts.check(file, self.config.layout, job)
+                if file.stat().st_mtime and not self.workflow.dryrun:  # it is about to run
+                    need_to_write(self.config.out)
             self.needed[job.name] = job
             return self._spelt(file)
 
@@ -128,7 +130,7 @@ class Study:
         jobs = [job for name, job in self.jobs.items() if name in self.needed]
         self.has_started, on_this_machine = True, not self.workflow.non_local_exec
         atexit.register((until_exit := ExitStack()).close)
-        with one_message(_as_workflow_error):
+        with one_message(sys.exit):  # which lets Snakemake drop its lock
             until_exit.enter_context(runner.opened(self.config, "refuse"))
             runner.begin(self.config, jobs, on_this_machine)
             if not on_this_machine:
@@ -153,15 +155,18 @@ class Study:
         if self.repeats_own_code:
             print(f"Note: {HOW_TO_KEEP}", file=sys.stderr)
 
-    def explain_failure(self) -> None:
-        """Repeat the cause below Snakemake's own account, where the user will look for it."""
+    def causes(self) -> list[str]:
+        """The errors that this run's jobs have reported."""
         layout = self.config.layout
         logs = [log for log in layout.logs.glob("*.log") if log.stat().st_mtime > STARTED]
         lines = (line for log in logs for line in log.read_text(errors="replace").splitlines())
-        causes = [line for line in lines if line.startswith("Error: ")] or [VANISHED]
-        if free_gb(layout.root) < 0.001:
-            causes = [f"Error: The disk of {layout.root} is full. Make room, and run again."]
-        print("", *dict.fromkeys(causes), sep="\n", file=sys.stderr)
+        if free_gb(layout.root) < 0.001:  # when no log can be written
+            return [f"Error: The disk of {layout.root} is full. Make room, and run again."]
+        return list(dict.fromkeys(line for line in lines if line.startswith("Error: ")))
+
+    def explain_failure(self) -> None:
+        """Repeat the cause below Snakemake's own account, where the user will look for it."""
+        print("", *self.causes() or [VANISHED], sep="\n", file=sys.stderr)
 
     def _for(self, wildcards: Any) -> Config:
         system = wildcards.get("system")
@@ -192,20 +197,11 @@ class Study:
                 yield file
 
 
-def _exit(message: str) -> None:
-    print(f"Error: {message}", file=sys.stderr, flush=True)
-    os._exit(1)  # Snakemake would add a traceback to any exception, SystemExit included
-
-
-def _as_workflow_error(message: str) -> None:
-    from snakemake.exceptions import WorkflowError
-
-    raise WorkflowError(f"Error: {message}") from None  # after which Snakemake drops its lock
-
-
 @contextmanager
-def one_message(stop: Callable[[str], None] = _exit) -> Iterator[None]:
+def one_message(stop: Callable[[int], object] = os._exit) -> Iterator[None]:
+    """Stop with an error's message alone. While it reads rules, Snakemake would add a traceback."""
     try:
         yield
     except (AuditError, OSError) as error:
-        stop(one_line(error))
+        print(f"Error: {one_line(error)}", file=sys.stderr, flush=True)
+        stop(1)

@@ -1,5 +1,6 @@
 """The room that is left on a folder's disk."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,11 @@ def free_gb(folder: Path) -> float:
         path for path in (folder.absolute(), *folder.absolute().parents) if path.exists()
     )
     return shutil.disk_usage(existing).free / 1e9
+
+
+def need_to_write(folder: Path) -> None:
+    if folder.exists() and not os.access(folder, os.W_OK):
+        raise AuditError(f"{folder} is read-only. Make it writable, or choose another `out`.")
 
 
 def need_room(folder: Path, needed: float, alternative: str) -> None:
