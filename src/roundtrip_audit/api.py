@@ -42,7 +42,7 @@ from roundtrip_audit.records import Texts, digest
 from roundtrip_audit.report.tables import flat_tables, pair_table
 from roundtrip_audit.stats.table import with_substituted
 from roundtrip_audit.store.artifacts import read_artifact, write_text
-from roundtrip_audit.store.hashing import model_fingerprint
+from roundtrip_audit.store.pins import model_fingerprint
 from roundtrip_audit.store.verdicts import IN_MEMORY
 from roundtrip_audit.text.refusals import declines
 

@@ -199,7 +199,6 @@ class Reading:
 
     doubt: float  # of neutral or contradiction
     contradiction: float
-    cut: bool
     contradiction_alone: float = 0.0  # against both other classes
     premise: tuple[Piece, ...] = ()
     hypothesis: tuple[Piece, ...] = ()

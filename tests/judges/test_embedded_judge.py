@@ -290,7 +290,7 @@ def test_an_untrained_adapter_computes_the_last_layer_as_transformers_does():
     for text in ("No.", CASES[0][1]):
         states = model(**tokenizer(ORIGINAL, text, return_tensors="pt"), output_hidden_states=True)
         *_, before, after = (layer.detach() for layer in states.hidden_states)
-        readings.append(Reading(0, 0, False, states=before[0, :, None]))
+        readings.append(Reading(0, 0, states=before[0, :, None]))
         expected.append(adapter.doubt(adapter.pooler(after.double())).item())
     assert adapter(readings).tolist() == pytest.approx(expected, abs=1e-4)
 
@@ -310,3 +310,16 @@ def test_the_precision_that_ran_is_reported_and_is_no_part_of_the_caches_key(mon
     with closing(VerdictCache(load_config().cache_path, identity)) as cache:
         cache.save({pairs[1]: first[0]})  # as when no precision was noted
     assert judge(pairs[1:], model=SMALL)[1]["settings"]["precision"] == "int8 or fp32"
+
+
+def test_an_error_at_the_end_of_a_long_pair_is_found():
+    start = " ".join(sentences(70))
+    endings = {
+        "The board approved the merger.": "The board rejected the merger.",
+        "The nurse thanked the pilot.": "The pilot thanked the nurse.",
+        "The bridge is made of stone.": "The bridge is made of timber.",
+        "It rained all day.": "It rained all day!",
+    }
+    verdicts, _ = judge([Texts(f"{start} {a}", f"{start} {b}") for a, b in endings.items()])
+    assert len(start.split()) > 512 / 2
+    assert [verdict.label != "faithful" for verdict in verdicts] == [True, True, True, False]

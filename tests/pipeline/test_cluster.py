@@ -12,8 +12,9 @@ from snakemake.cli import parse_args
 
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.models import hub
 from roundtrip_audit.stages import all_jobs
-from roundtrip_audit.stages.downloads import download_for, download_model
+from roundtrip_audit.stages.downloads import download_for
 from support.project import BIN, ROOT, Project, write_jsonl
 from support.servers import serve
 
@@ -61,7 +62,7 @@ def test_nodes_ask_the_hub_for_nothing_and_the_queue_for_no_gpu(tmp_path):
     spare = dict.fromkeys(["pytorch_model.bin", "tf_model.h5", "onnx/config.json"], b"spare")
     files, before, after = tiny_model(tmp_path / "model") | spare, [], []
 
-    def hub(handler, _):
+    def models(handler, _):
         (after if (tmp_path / "submitted").exists() else before).append(handler.path)
         if handler.path.startswith("/api/"):
             listed = [{"rfilename": name} for name in files]
@@ -77,7 +78,7 @@ def test_nodes_ask_the_hub_for_nothing_and_the_queue_for_no_gpu(tmp_path):
         gates=["similarity"],
         detectors={"similarity_model": "lab/tiny"},
     )
-    with serve(hub) as url:
+    with serve(models) as url:
         project.environment = {
             "HF_ENDPOINT": url,
             "HF_HUB_CACHE": str(tmp_path / "cache"),
@@ -111,20 +112,23 @@ def fetched(tmp_path, monkeypatch):
     """The names that are downloaded. Each model has weights in the older format alone."""
     names = set()
 
-    def snapshot_download(name, allow_patterns, ignore_patterns):
-        names.add(name)
+    def hf_hub_download(name, file, revision):
         (folder := tmp_path / "cache" / name).mkdir(parents=True, exist_ok=True)
-        (folder / "config.json").write_text(json.dumps({"foundation": "lab/t5"}))
-        if "pytorch_model*.bin" in allow_patterns and name != "lab/empty":
-            (folder / "pytorch_model.bin").touch()
-        return folder
+        (folder / file).write_text(json.dumps({"foundation": "lab/t5"}))
+        return folder / file
 
+    def snapshot_download(name, revision, allow_patterns, ignore_patterns):
+        names.add(name)
+        if "pytorch_model*.bin" in allow_patterns and name != "lab/empty":
+            (tmp_path / "cache" / name / "pytorch_model.bin").touch()
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", hf_hub_download)
     monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot_download)
     sonar = "roundtrip_audit.stages.downloads.download_missing"
     monkeypatch.setattr(sonar, lambda settings: names.add("SONAR"))
-    download_model.cache_clear()
+    hub._snapshot.cache_clear()
     yield names
-    download_model.cache_clear()
+    hub._snapshot.cache_clear()
 
 
 TRANSLATION = {"forward_model": "lab/out", "backward_model": "lab/back", "encoder": "lab/cosine"}
@@ -172,5 +176,5 @@ def test_the_scheduler_needs_no_solver_unless_the_user_asks_for_one(words, sched
 
 
 def test_a_model_without_weights_is_named(fetched):
-    with pytest.raises(AuditError, match="lab/empty can't be downloaded"):
-        download_model("lab/empty")
+    with pytest.raises(AuditError, match="lab/empty has no PyTorch weights"):
+        hub.model_folder("lab/empty")

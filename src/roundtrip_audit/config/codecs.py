@@ -14,7 +14,8 @@ from roundtrip_audit.config.sonar_files import FINETUNED, weight_paths
 from roundtrip_audit.config.values import Precision, Url
 from roundtrip_audit.readers.schema import Strict
 from roundtrip_audit.records import Json
-from roundtrip_audit.store.hashing import file_sha256, model_fingerprint
+from roundtrip_audit.store.hashing import file_sha256
+from roundtrip_audit.store.pins import model_fingerprint
 
 
 class CodecSettings(Strict):

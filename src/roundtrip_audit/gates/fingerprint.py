@@ -7,7 +7,8 @@ from roundtrip_audit.gates.verifier import PURPOSE, adapter_folder
 from roundtrip_audit.models.tuning.adapters import read_adapter
 from roundtrip_audit.plugins.watch import declared_version
 from roundtrip_audit.records import Json
-from roundtrip_audit.store.hashing import file_sha256, model_fingerprint
+from roundtrip_audit.store.hashing import file_sha256
+from roundtrip_audit.store.pins import model_fingerprint
 
 
 def gate_fingerprint(name: str, config: Config, kind: str) -> Json | None:

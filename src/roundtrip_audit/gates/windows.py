@@ -1,6 +1,5 @@
 """Texts longer than a model reads, scored in overlapping windows so that nothing is cut."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,8 +7,8 @@ from typing import Any
 from roundtrip_audit.gates.protocol import Case, Gate, Score, Scorer
 from roundtrip_audit.models.batching import in_groups
 from roundtrip_audit.models.hub import revision
-from roundtrip_audit.models.windows import count_tokens, room_beside, windows
-from roundtrip_audit.text.matching import shared_runs
+from roundtrip_audit.models.windows import aligned_windows, count_tokens, room_beside, windows
+from roundtrip_audit.records import Texts
 
 MAX_TOKENS = 512
 
@@ -46,7 +45,8 @@ def worst_supported(
 def _grid(case: Case, tokenizer: Any, limit: int) -> list[list[Case]]:
     room = room_beside(case.question, tokenizer, limit)
     if not case.question:
-        return [[part] for part in _aligned(case, tokenizer, room)]
+        parts = aligned_windows(Texts(case.source, case.output), tokenizer, room)
+        return [[Case(*part)] for part in parts] if parts[1:] else [[case]]
     for_output = max(room // 3, room - count_tokens(case.source, tokenizer))
     return [
         [
@@ -55,26 +55,6 @@ def _grid(case: Case, tokenizer: Any, limit: int) -> list[list[Case]]:
         ]
         for output in windows(case.output, tokenizer, for_output)
     ]
-
-
-def _aligned(case: Case, tokenizer: Any, room: int) -> list[Case]:
-    if count_tokens(case.source, tokenizer) + count_tokens(case.output, tokenizer) <= room:
-        return [case]
-    source, output = (re.findall(r"\S{1,20}\s*|\s+", text) for text in (case.source, case.output))
-    cuts = [
-        (a + n, b + n) for a, b, size in shared_runs(source, output) for n in range(1, size + 1)
-    ]
-    total = len(source) + len(output)
-    central = [cut for cut in cuts if total / 4 < sum(cut) < 3 * total / 4]
-    # After a full stop if there is one, and then nearest the middle.
-    a, b = min(
-        central,
-        key=lambda cut: (not source[cut[0] - 1].rstrip().endswith("."), abs(sum(cut) - total / 2)),
-        default=(len(source) // 2, -(-len(output) // 2)),
-    )
-    halves = [(source[:a], output[:b]), (source[a:], output[b:])]
-    parts = [Case("".join(one).strip(), "".join(two).strip()) for one, two in halves]
-    return [piece for part in parts for piece in _aligned(part, tokenizer, room)]
 
 
 def _value(score: Score) -> float:

@@ -7,6 +7,7 @@ import torch
 
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models.devices import cause, place
+from roundtrip_audit.models.hub import model_folder
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.int8}
 T5_FAMILY = ("t5", "mt5", "umt5", "longt5", "switch_transformers")
@@ -26,8 +27,10 @@ def dtype_for(name: str, architecture: Any, precision: str) -> torch.dtype:
 
 
 def pretrained(loader: Callable[..., Any], name: str, **options: Any) -> Any:
-    """Call a `from_pretrained`, and turn its failures into one message."""
+    """Call a `from_pretrained` on a model's folder. Given a name, it always asks the hub."""
+    is_light = loader.__qualname__.startswith(("AutoConfig", "AutoTokenizer"))
+    folder = model_folder(name, weights=not is_light)
     try:
-        return loader(name, **options)
+        return loader(str(folder), **options)
     except (OSError, ValueError) as error:
         raise AuditError(f"The model {name} can't be loaded: {cause(error)}") from None

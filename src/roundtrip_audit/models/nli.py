@@ -94,7 +94,6 @@ class NliModel:
             yield Reading(
                 float(np.logaddexp(neutral, contrary) - entailed),
                 contrary - entailed,
-                len(row.input_ids) >= MAX_TOKENS,
                 float(contrary - np.logaddexp(neutral, entailed)),
                 *(_pieces(row, states) if pieces else ()),
             )

@@ -21,8 +21,8 @@ from roundtrip_audit.records import FAITHFUL, Pair, Texts
 from roundtrip_audit.stages import adapter_files
 from roundtrip_audit.stages.sources import sources_fingerprint
 from roundtrip_audit.store.artifacts import read_artifact, read_pairs_artifact
-from roundtrip_audit.store.hashing import model_fingerprint
 from roundtrip_audit.store.kept import copy_out
+from roundtrip_audit.store.pins import model_fingerprint
 
 VERSION = 1  # of the verifier; raised when an edit changes its training
 

@@ -16,8 +16,9 @@ from roundtrip_audit.notices import kept_notices
 from roundtrip_audit.readers.mishaps import refuse_spoilt
 from roundtrip_audit.stages import adapter_files
 from roundtrip_audit.store.artifacts import write_artifact, write_text
-from roundtrip_audit.store.hashing import file_sha256, model_fingerprint
+from roundtrip_audit.store.hashing import file_sha256
 from roundtrip_audit.store.kept import copy_out
+from roundtrip_audit.store.pins import model_fingerprint
 
 VERSION = 1  # raised when an edit changes the adapters, the answers or the certificates
 

@@ -34,8 +34,3 @@ def file_sha256(path: Path) -> str:
 def folder_digest(folder: Path) -> str:
     """A digest of the files directly inside a folder, such as a model's."""
     return digest([file_sha256(file) for file in sorted(folder.iterdir()) if file.is_file()])
-
-
-def model_fingerprint(name: str) -> str:
-    """A model on the hub goes by its name, and one in a folder by that folder's content."""
-    return folder_digest(Path(name)) if Path(name).is_dir() else name

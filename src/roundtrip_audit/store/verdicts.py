@@ -20,6 +20,8 @@ IN_MEMORY = Path(":memory:")  # SQLite's name for a database with no file
 FORMAT_VERSION = 2  # a verdict of version 1 lacks `answered_by`
 BEGUN_AT_VERSION_1 = 1
 ANSWERED = "answered"  # the label of a reply that is no judgement
+# Up to version 1 the embedded judge read only the start of a long pair, and said so.
+DROP_PARTLY_READ = "DELETE FROM verdicts WHERE verdict LIKE '%; the pair is longer than NLI reads%'"
 SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS judges (judge TEXT PRIMARY KEY, identity TEXT, last_rubric TEXT);
 CREATE TABLE IF NOT EXISTS verdicts (
@@ -57,6 +59,7 @@ class VerdictCache:
                 raise sqlite3.DatabaseError("its pages are damaged")
             if version == 1:
                 self._db.execute(f"PRAGMA application_id = {BEGUN_AT_VERSION_1}")
+                self._db.execute(DROP_PARTLY_READ)
             self._db.executescript(SCHEMA)
 
     @contextmanager

@@ -30,7 +30,6 @@ class Findings:
     signals: dict[str, float]
     words: list[Word]
     log_odds: np.ndarray  # (row, kind of error); row 0 is the pair's, and the rest are the words'
-    cut: bool
 
     def is_clear(self, blend: Blend) -> bool:
         return self.score(blend) < min(blend.clear, blend.threshold)
@@ -41,15 +40,14 @@ class Findings:
 
     def verdict(self, blend: Blend, priority: Sequence[str]) -> Verdict:
         texts, score = self.alignment, self.score(blend)
-        caveat = "; the pair is longer than NLI reads" if self.cut else ""
         if score <= blend.threshold:
             edits = texts.edits({*texts.lost, *texts.gained})
-            return Verdict(FAITHFUL, score, f"no change of meaning found{caveat}", edits)
+            return Verdict(FAITHFUL, score, "no change of meaning found", edits)
         proven = self._proven(blend)
         label = self._label(proven, priority)
         edits = texts.edits(proven.get(label) or self._culprits(label))
         whole = [f"{texts.original} → {texts.reconstruction}"]
-        return Verdict(label, score, REASONS[label] + caveat, edits or whole)
+        return Verdict(label, score, REASONS[label], edits or whole)
 
     def _proven(self, blend: Blend) -> dict[str, list[Word]]:
         """Find the errors that need no model, by label, with the words that show each."""

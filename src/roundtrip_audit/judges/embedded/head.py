@@ -45,7 +45,7 @@ class Head(nn.Module):
         words, features, states = clues_in(evidence)
         rows = self(features.double(), self.standardised(states), torch.ones(1, len(features)) > 0)
         signals = evidence.signals() | {"learnt doubt": doubt(rows.numpy())}
-        return Findings(evidence.alignment, signals, words, rows.numpy(), evidence.forward.cut)
+        return Findings(evidence.alignment, signals, words, rows.numpy())
 
     def standardised(self, states: Tensor) -> Tensor:
         """Give each row's states as one vector, in which those that were not read stay 0."""

@@ -12,12 +12,15 @@ from roundtrip_audit.judges import VERSIONS
 from roundtrip_audit.judges.embedded.blend import DEFAULT_MODELS, choose_blend
 from roundtrip_audit.judges.protocol import Verdicts
 from roundtrip_audit.judges.rubric import Rubric
-from roundtrip_audit.models.hub import revision
-from roundtrip_audit.records import Json, Pair, Texts
+from roundtrip_audit.models.hub import known_as, revision
+from roundtrip_audit.models.windows import aligned_windows
+from roundtrip_audit.records import Json, Pair, Texts, Verdict
 from roundtrip_audit.store.verdicts import VerdictCache
 
 if TYPE_CHECKING:
     from roundtrip_audit.judges.embedded.reader import Reader
+
+ROOM = 512 - 4  # the tokens that an NLI model reads, less its own markers
 
 
 @dataclass
@@ -80,10 +83,23 @@ class EmbeddedJudge:
         return ", ".join(f"{name} at {commit[:7]}" for name, commit in self.revisions.items())
 
     def judge(self, pairs: Sequence[Texts], cache: VerdictCache) -> Verdicts:
-        blend = self.blend
-        for batch in self.reader.gather(pairs, lambda seen: seen.is_clear(blend), self.language):
+        """Judge each pair by its most suspect window. Most pairs are one window."""
+        blend, tokenizer = self.blend, self.reader.first.tokenizer
+        windows: dict[Texts, list[Texts]] = {}
+        wholes: dict[Texts, list[Texts]] = {}
+        for pair in pairs:
+            parts = aligned_windows(pair, tokenizer, ROOM)
+            windows[pair] = [part for part in parts if len(set(part)) > 1] or parts[:1]
+            for part in windows[pair]:
+                wholes.setdefault(part, []).append(pair)
+        read: dict[Texts, Verdict] = {}
+        for batch in self.reader.gather([*wholes], lambda one: one.is_clear(blend), self.language):
+            read |= {part: seen[-1].verdict(blend, self.priority) for part, seen in batch.items()}
             verdicts = {
-                pair: findings[-1].verdict(blend, self.priority) for pair, findings in batch.items()
+                pair: max(map(read.__getitem__, windows[pair]), key=lambda each: each.score or 0)
+                for part in batch
+                for pair in wholes[part]
+                if all(each in read for each in windows[pair])
             }
             # The identity holds the precision that was asked for, and the reply those that ran.
             cache.save(verdicts, (verdicts, json.dumps(self.reader.precisions), None, None))
@@ -98,7 +114,7 @@ class EmbeddedJudge:
 
 def models_of(settings: JudgeSettings, language: str = ENGLISH) -> list[str]:
     if settings.model:
-        return [settings.model]
+        return [known_as(settings.model)]
     return DEFAULT_MODELS if language == ENGLISH else [MULTILINGUAL_MODEL]
 
 

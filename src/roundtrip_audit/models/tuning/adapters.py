@@ -21,6 +21,8 @@ def write_adapter(
     """Write ADAPTER_FILES into `folder`, and leave whatever else is there as it is."""
     path = folder / RECORD
     path.unlink(missing_ok=True)  # it is written last, so a folder that has one is whole
+    for settings in model.peft_config.values():  # or it would name a folder of this machine
+        settings.base_model_name_or_path = record["base"]
     with TemporaryDirectory() as scratch:  # peft also writes a model card, over any README.md
         model.save_pretrained(scratch, save_embedding_layers=False)
         for name in (SETTINGS, WEIGHTS):
