@@ -58,15 +58,12 @@ def chat():
 @pytest.fixture
 def audit_rows(tmp_path):
     """Take labelled rows through every stage in this process, which is quicker than Snakemake."""
-    from roundtrip_audit.config.loading import load_config
-    from roundtrip_audit.pipeline.runner import run_stage
 
     def run(rows, **settings):
         write_jsonl(tmp_path / "pairs.jsonl", rows)
         defaults = {"judge": {"backend": "given"}, "second_judge": None}
         project = Project(tmp_path, **{"pairs": "pairs.jsonl", **defaults, **settings})
-        for stage in ("roundtrip", "judge", "calibration", "hand_labels", "analysis", "report"):
-            run_stage(stage, load_config())
+        project.stages("roundtrip", "judge", "calibration", "hand_labels", "analysis", "report")
         return project
 
     return run

@@ -40,14 +40,15 @@ def test_a_live_codec_is_audited_quietly_and_again_once_it_has_learnt(capfd, cap
 def test_python_and_snakemake_share_finished_work(tmp_path):
     shutil.copy(ROOT / "examples/my_codec.py", tmp_path)
     (tmp_path / "texts.txt").write_text("\n".join(TEXTS))
-    project = Project(tmp_path, texts="texts.txt", codec="my_codec.py:Codec", **JUDGING)
+    own = {"codec": "my_codec.py:Codec", "watch": "my_codec.py"}
+    project = Project(tmp_path, texts="texts.txt", **own, **JUDGING)
     audit()
-    assert project.pending() == set()
-    made = (project.out / "pairs.json").stat().st_mtime_ns
-    (project.out / "labels_v1.json").unlink()
+    kept = project.kept("round-trips")
+    (project.out / "pairs.json").unlink()
+    project.run("roundtrip")
+    assert len(project.read("pairs.json")["rows"]) == 3
     assert audit().rates.loc[0, "rate_count"] == 1
-    assert (project.out / "pairs.json").stat().st_mtime_ns == made
-    assert project.pending() == set()
+    assert project.kept("round-trips") == kept
 
 
 def test_a_codec_of_tensors_is_given_tensors():

@@ -169,7 +169,7 @@ def test_the_doctor_examines_the_codec_in_use(tmp_path, codec, model, state, wel
 def test_the_demo(tmp_path, chat, peer):
     small = {"corpus": {"bins": [[8, 12]], "per_bin": 4}, "second_judge": None}
     project = Project(tmp_path, out="out", judge=chat.settings(), **small)
-    project.run("--configfile", ROOT / "workflow/configs/demo.yaml", "config.yaml")
+    project.stages(files=[ROOT / "workflow/configs/demo.yaml", tmp_path / "config.yaml"])
     rows = project.read("pairs.json")["rows"]
     assert [row["noise"] > 0 for row in rows] == [False] * 4 + [True] * 4
     assert all(row["exact"] and row["cosine"] == 1 for row in rows[:4])

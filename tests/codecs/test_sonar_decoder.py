@@ -16,8 +16,8 @@ from roundtrip_audit.config import sonar_files
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.sonar_files import FILES
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.pipeline.runner import run_stage
+from support.project import Project
 from support.servers import serve
 from support.small_sonar import build_models, pipelines, sentences
 
@@ -124,15 +124,19 @@ def test_only_the_checked_downloads_are_called_metas(mirror, small_sonar, tuned,
         assert "not shown to be Meta's" in codec.describe()["summary"]
 
 
-def test_the_files_content_decides_a_rerun_and_not_its_name():
-    def digests(name, content):
-        Path(name).write_text(content)
-        plan = Plan(load_config(overrides={"sonar": {"decoder": name}}))
-        return [plan.recipe(job) for job in ("corpus", "weights", "roundtrip")]
+def test_the_files_content_decides_a_rerun_and_not_its_name(small_sonar, tuned, tmp_path):
+    Path("texts.txt").write_text("\n".join(sentences(3)))
+    project = Project(tmp_path, texts="texts.txt", decoding={"strategies": ["greedy"]})
 
-    first = digests("a.pt", "one")
-    assert digests("b.pt", "one") == first
-    changed = [old != new for old, new in zip(first, digests("a.pt", "two"), strict=True)]
+    def entries(name, folder):
+        shutil.copy(folder / BASIC, name)
+        project.configure(sonar={"weights": str(small_sonar), "engine": "native", "decoder": name})
+        project.stages("weights", "corpus", "roundtrip")
+        return [project.kept(kind) for kind in ("corpora", "weights", "round-trips")]
+
+    first = entries("a.pt", small_sonar)
+    assert entries("b.pt", small_sonar) == first
+    changed = [old != new for old, new in zip(first, entries("a.pt", tuned), strict=True)]
     assert changed == [False, True, True]
 
 
@@ -154,9 +158,10 @@ def test_doctor_looks_for_the_chosen_decoder(chat):
         path.touch()
 
     def state(decoder):
-        sonar = {"decoder": decoder, "download_url": "http://127.0.0.1:1"}
-        config = load_config(overrides={"sonar": sonar, "judge": chat.settings()})
-        return next(found.state for found in examine(config) if found.subject == "weights")
+        with serve(lambda *_: None) as url:
+            sonar = {"decoder": decoder, "download_url": url}
+            config = load_config(overrides={"sonar": sonar, "judge": chat.settings()})
+            return next(found.state for found in examine(config) if found.subject == "weights")
 
     assert state(None) == "all three files are present"
     assert "finetuned_decoder.pt can't be reached" in state("finetuned")

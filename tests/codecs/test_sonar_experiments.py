@@ -1,6 +1,7 @@
 """Bare vectors, raw input and noise, on the small checkpoint."""
 
 import re
+import shutil
 from collections import Counter
 
 import numpy as np
@@ -15,13 +16,11 @@ from roundtrip_audit.codecs.transforms import add_noise
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models import devices
-from roundtrip_audit.pipeline import shards
 from roundtrip_audit.pipeline.runner import run_stage
 from roundtrip_audit.readers.vectors import read_vectors
+from roundtrip_audit.stages import roundtrip
 from support.project import Project
 from support.small_sonar import pipelines, sentences
-
-STAGES = "weights corpus roundtrip judge calibration hand_labels analysis report".split()
 
 
 @pytest.fixture
@@ -36,8 +35,7 @@ def experiment(small_sonar, chat, tmp_path):
             second_judge=None,
         )
         project.configure(**settings)
-        for stage in STAGES:
-            run_stage(stage, load_config())
+        project.stages()
         return project, pd.DataFrame(project.read("pairs.json")["rows"])
 
     return run
@@ -60,14 +58,14 @@ def test_bare_vectors_are_decoded_and_not_their_texts(experiment, small_sonar, t
 
 
 def test_normalised_vectors_are_reported_once(experiment, small_sonar, tmp_path, monkeypatch):
-    monkeypatch.setattr(shards, "WORTH_A_JOB", 2)
+    monkeypatch.setattr(roundtrip, "CHUNK", 3)
     texts = sentences(6)
     vectors = pipelines(small_sonar)[0].predict(texts, "eng_Latn").numpy()
     unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     (tmp_path / "texts.txt").write_text("\n".join(texts))
     for given, warnings in [(vectors, 0), (unit, 1)]:
         np.save("v.npy", given)
-        project, _ = experiment(vectors={"file": "v.npy", "texts": "texts.txt"}, shards=2)
+        project, _ = experiment(vectors={"file": "v.npy", "texts": "texts.txt"})
         assert len(project.read("meta.json")["notices"]) == warnings
         assert project.report.count("look normalised") == warnings
         assert np.load(project.out / "vectors.npy").tolist() == given.tolist()
@@ -181,32 +179,36 @@ def test_unusable_vectors_are_named(tmp_path, content, message):
         read_vectors(tmp_path / "v.pt", 2, 2)
 
 
-def test_shards_and_engines_give_the_same_pairs(experiment, monkeypatch):
-    monkeypatch.setattr(shards, "WORTH_A_JOB", 5)
+def test_chunks_shards_and_engines_give_the_same_pairs(experiment, monkeypatch):
     decoding = {"strategies": ["greedy", "nucleus"], "temperature": 1.5}
-    project, whole = experiment(shards=1, decoding=decoding)
+    project, whole = experiment(decoding=decoding)
     vectors = np.load(project.out / "vectors.npy")
-    _, scattered = experiment(shards=3, decoding=decoding)
-    run_stage("roundtrip", load_config(), range(3))
-    assert [len(project.read(f"shards/{n}.json")["places"]) for n in range(3)] == [14, 13, 13]
+    shutil.rmtree(project.out / "kept/round-trips")
+    monkeypatch.setattr(roundtrip, "CHUNK", 14)
+    for shard in range(2):
+        run_stage("roundtrip", load_config(overrides={"shards": 2}), shard=shard)
+    kept = project.kept("round-trips")
+    _, scattered = experiment(decoding=decoding)
+    assert len(kept) == 3 and project.kept("round-trips") == kept
     pd.testing.assert_frame_equal(scattered, whole, atol=1e-4)
     np.testing.assert_allclose(np.load(project.out / "vectors.npy"), vectors, atol=1e-5)
 
-    _, reference = experiment(shards=3, decoding=decoding, sonar={"engine": "sonar-space"})
+    _, reference = experiment(decoding=decoding, sonar={"engine": "sonar-space"})
     columns = ["id", "reconstruction", "cosine", "output_tokens", "output_cut"]
     pd.testing.assert_frame_equal(reference[columns][:40], whole[columns][:40], atol=1e-4)
     assert "through the sonar-space engine" in project.report
 
 
 @pytest.mark.parametrize(("free", "loads"), [(20e9, (1, 1)), (5e9, (4, 3))])
-def test_shards_load_each_model_once_if_both_fit(experiment, monkeypatch, free, loads):
+def test_chunks_load_each_model_once_if_both_fit(experiment, monkeypatch, free, loads):
     def counted(path):  # each model asks for its architecture once
         read[path.name] += 1
         return architecture_of(path)
 
     read, architecture_of = Counter(), model.architecture_of
-    monkeypatch.setattr(shards, "WORTH_A_JOB", 5)
-    experiment(shards=3, transforms=[{"noise": 1.0}])
+    monkeypatch.setattr(roundtrip, "CHUNK", 14)
+    project, _ = experiment(transforms=[{"noise": 1.0}])
+    shutil.rmtree(project.out / "kept/round-trips")
     monkeypatch.setattr(model, "architecture_of", counted)
     monkeypatch.setattr(devices, "free_memory", lambda _: free)
     run_stage("roundtrip", load_config())
@@ -215,7 +217,7 @@ def test_shards_load_each_model_once_if_both_fit(experiment, monkeypatch, free, 
 
 @pytest.mark.parametrize("precision", ["int8", "bf16"])
 def test_the_report_says_what_a_lower_precision_changed(experiment, monkeypatch, precision):
-    monkeypatch.setattr(shards, "WORTH_A_JOB", 20)
+    monkeypatch.setattr(roundtrip, "CHUNK", 20)
     project, exact = experiment()
     assert "differ from those in fp32" not in project.report
     project, pairs = experiment(sonar={"precision": precision})

@@ -28,7 +28,6 @@ def test_a_translation_study(tmp_path):
     (tmp_path / "small.yaml").write_text(
         f"""
         codec: translation
-        shards: 1
         corpus: {{bins: [[8, 12]], per_bin: 3}}
         decoding: {{max_tokens: 40}}
         translation: {{forward_model: {MODEL}, backward_model: {MODEL}, backward_prompt: "{BACK}"}}
@@ -37,7 +36,7 @@ def test_a_translation_study(tmp_path):
         """
     )
     project = Project(tmp_path)
-    project.run("--configfile", "small.yaml")
+    project.stages(files=[tmp_path / "small.yaml"])
 
     translate = pipeline(
         "text2text-generation", MODEL, num_beams=1, max_new_tokens=40, device="cpu"

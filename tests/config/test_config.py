@@ -10,8 +10,7 @@ from roundtrip_audit.codecs import codec_fingerprint
 from roundtrip_audit.config.codecs import CODECS
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.pipeline.plan import Plan
-from support.project import ROOT, Project
+from support.project import ROOT, Project, check_study
 
 LLM = {"backend": "openai", "model": "m", "base_url": "http://127.0.0.1:1/v1"}
 
@@ -31,18 +30,18 @@ LLM = {"backend": "openai", "model": "m", "base_url": "http://127.0.0.1:1/v1"}
         ({"judge": {"backend": "given"}}, "needs a `pairs` file"),
         ({"judge": {"rubric": "v9"}}, "not a file, nor one of v1, v2, v3, v4"),
         ({"judge": LLM | {"base_url": "http://me:secret@127.0.0.1/v1"}}, "credentials"),
-        ({"judge": LLM | {"rubric": "v2"}}, "same rater"),
+        ({"judge": LLM | {"rubric": "v4"}}, "same rater"),
         ({"judge": None}, "judge"),
         ({"sonar": {"weights": "."}}, "lacks sentencepiece"),
         ({"codec": "translation", "transforms": [{"noise": 1}]}, "need a codec that decodes"),
-        ({"decoding": {"noise": [0.1, 1]}}, r"write `transforms: .noise: 0.1, noise: 1.`"),
+        ({"decoding": {"noise": [0.1, 1]}}, "decoding: unknown key 'noise'"),
         ({"hand_labels": ["anna.csv"]}, "anna.csv does not exist"),
         ({"out": "run{1}"}, "placeholders"),
     ],
 )
 def test_a_bad_setting_is_named(settings, message):
     with pytest.raises(AuditError, match=message):
-        Plan(load_config(overrides=settings)).recipe("report")
+        check_study(**settings)
 
 
 def test_a_repeated_key_is_refused(tmp_path):
@@ -83,7 +82,7 @@ def test_strings_from_the_command_line_are_coerced():
 
 def test_the_second_judge_inherits():
     second = load_config(overrides={"judge": LLM | {"batch_size": 9}}).second_judge
-    assert (second.model, second.batch_size, second.rubric, second.sample) == ("m", 9, "v2", 150)
+    assert (second.model, second.batch_size, second.rubric, second.sample) == ("m", 9, "v4", 150)
     assert load_config().second_judge.model == "cross-encoder/nli-MiniLM2-L6-H768"
     other = load_config(overrides={"judge": LLM, "second_judge": {"backend": "nli"}}).second_judge
     assert (other.model, other.base_url) == (None, None)
@@ -107,7 +106,7 @@ def test_only_a_runs_record_shuts_out_the_local_file(tmp_path, name, seed):
 def test_every_command_reads_watch(tmp_path):
     Project(tmp_path, watch="weights", shards=9)
     config = load_config(uses={"judge"})
-    assert (config.watch, config.shards) == (["weights"], 4)
+    assert (config.watch, config.shards) == (["weights"], "auto")
 
 
 def test_snakemake_shows_a_mistake_as_one_message(tmp_path):
@@ -119,7 +118,7 @@ def test_snakemake_shows_a_mistake_as_one_message(tmp_path):
     ("modules", "heavy"),
     [
         ("cli.commands", {"torch", "pandas", "pydantic"}),
-        ("pipeline.hooks", {"torch", "pandas", "numpy"}),
+        ("pipeline.study", {"torch", "pandas", "numpy"}),
         ("analysis.results report.page report.figures readers.pairs api", {"torch"}),
     ],
 )
@@ -171,22 +170,19 @@ def test_a_declared_codec_is_complete(name):
 
 
 @pytest.mark.parametrize(
-    ("settings", "expected"),
+    ("settings", "decides"),
     [
-        ({}, {"weights": None, "engine": "auto", "precision": "fp32"}),
-        (
-            {"sonar": {"engine": "sonar-space", "decoder": "finetuned", "batch_size": 8}},
-            {
-                "weights": ["finetuned"],
-                "engine": "sonar-space",
-                "precision": "fp32",
-                "batch_size": 8,
-            },
-        ),
-        ({"codec": "seq2seq"}, {"model": "facebook/bart-base"}),
+        ({"sonar": {"batch_size": 8}}, False),
+        ({"decoding": {"beam_size": 9}}, False),
+        ({"device": "cpu", "shards": 3, "seed": 1}, False),
+        ({"sonar": {"decoder": "finetuned"}}, True),
+        ({"sonar": {"precision": "int8"}}, True),
+        ({"decoding": {"top_p": 0.5}}, True),
+        ({"transforms": [{"noise": 1}]}, True),
+        ({"language": "fra_Latn"}, True),
+        ({"codec": "seq2seq"}, True),
     ],
 )
-def test_a_codecs_fingerprint_is_the_one_in_finished_studies(settings, expected):
-    sampling = {"strategies": ["greedy", "nucleus"], "seed": 21, "top_p": 0.9, "temperature": 0.6}
-    shared = sampling | {"max_tokens": 128, "noise": [], "language": "eng_Latn"}
-    assert codec_fingerprint(load_config(overrides=settings)) == shared | expected
+def test_only_what_changes_a_round_trip_is_in_its_fingerprint(settings, decides):
+    changed = codec_fingerprint(load_config(overrides=settings))
+    assert (changed != codec_fingerprint(load_config())) == decides

@@ -13,6 +13,7 @@ from roundtrip_audit.corpus.splitting import split_sentences
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.store.artifacts import read_pairs_artifact
 from support.project import ROOT
+from support.servers import serve
 
 GERMAN = [f"Die Fähre verlässt den Hafen heute um {hour} Uhr." for hour in range(6)]
 ENGLISH = [f"The ferry leaves the harbour at {hour} today." for hour in range(6)]
@@ -76,9 +77,13 @@ def test_a_corpus_in_another_language_stops():
 
 
 def test_texts_in_another_language_stop_before_sonar_is_fetched():
-    nowhere = {"download_url": "http://127.0.0.1:9"}
-    with pytest.raises(AuditError, match="6 of the 6 sentences that we checked are in German"):
-        audit(texts=GERMAN, **QUICK | {"codec": "sonar"}, sonar=nowhere)
+    asked = []
+    with (
+        serve(lambda handler, _: asked.append(handler.path)) as url,
+        pytest.raises(AuditError, match="6 of the 6 sentences that we checked are in German"),
+    ):
+        audit(texts=GERMAN, **QUICK | {"codec": "sonar"}, sonar={"download_url": url})
+    assert asked == []
 
 
 def test_a_codec_that_is_told_no_language_takes_any_texts():

@@ -11,10 +11,8 @@ from safetensors.torch import save_model
 from transformers import AutoConfig, AutoTokenizer, T5ForTokenClassification, pipeline
 
 from roundtrip_audit import AuditError, check, guard
-from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.models.windows import windows
-from roundtrip_audit.pipeline.plan import Plan
-from support.project import Project, write_jsonl
+from support.project import Project, check_study, write_jsonl
 from support.servers import completion
 
 NLI, T5 = "cross-encoder/nli-MiniLM2-L6-H768", "google/flan-t5-small"
@@ -176,8 +174,7 @@ def test_a_mistake_is_named(tmp_path, row, gate, cause):
 
 def test_an_impossible_gate_is_named_before_anything_runs():
     with pytest.raises(AuditError, match="needs one codec in place of `pairs`"):
-        settings = {"pairs": __file__, "gates": "consistency"}
-        Plan(load_config(overrides=settings)).recipe("gate-consistency")
+        check_study(pairs=__file__, gates="consistency")
 
 
 def test_adding_a_gate_reruns_nothing_else_and_the_blend_is_saved(tmp_path):
@@ -195,11 +192,14 @@ def test_adding_a_gate_reruns_nothing_else_and_the_blend_is_saved(tmp_path):
     project = Project(
         tmp_path, pairs="pairs.jsonl", judge={"backend": "given"}, gates=["blend"], **SMALL
     )
-    project.run()
+    project.stages()
     blend = project.read("results.json")["conditions"]["all"]["scores"]["blend"]
     assert blend["members"] == ["chrf", "words", "similarity", "entailment"]
     assert blend["auroc"]["value"] == 1 and blend["cost"]["seconds"] > 0
     scores = check(pd.DataFrame(rows[:2]), "blend").score
     assert scores[0] < 0.5 < scores[1]
     project.configure(gates=["blend", "contradiction"])
-    assert project.pending() == {"gate_contradiction", "analysis", "report"}
+    kept = project.kept("scores")
+    project.stages("gate")
+    assert kept.items() < project.kept("scores").items()
+    assert len(project.kept("scores")) == len(kept) + 1

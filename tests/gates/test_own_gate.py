@@ -6,15 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from roundtrip_audit import AuditError, check, guard
+from roundtrip_audit import AuditError, audit, check, guard
 from roundtrip_audit.analysis.gate_comparison import GateComparison
 from roundtrip_audit.analysis.labelled import read_labelled
 from roundtrip_audit.analysis.people import People
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import OwnCodeError
 from roundtrip_audit.gates.scores import measured_gates, read_scored
-from roundtrip_audit.pipeline.plan import Plan
-from roundtrip_audit.pipeline.preflight import check_ahead
 from roundtrip_audit.pipeline.runner import run_stage
 from roundtrip_audit.store.artifacts import write_artifact
 from support.project import ROOT, Project, write_jsonl
@@ -38,7 +36,7 @@ def saved_file(gate, identity, **settings):
     return "saved.json"
 
 
-def test_the_examples_run_through_snakemake_and_their_gate_is_recommended(tmp_path):
+def test_the_examples_run_and_their_gate_is_recommended(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     outputs = "{} MAPS, Ada sold.", "Ada sold {} maps."  # chrF prefers the one with a wrong number
     rows = [
@@ -48,7 +46,7 @@ def test_the_examples_run_through_snakemake_and_their_gate_is_recommended(tmp_pa
     write_jsonl(tmp_path / "pairs.jsonl", rows)
     settings = {"gates": [GATE], "judge": {"backend": JUDGE}, "second_judge": None}
     project = Project(tmp_path, pairs="pairs.jsonl", analysis={"resamples": 100}, **settings)
-    project.run()
+    project.stages()
 
     assert [row["score"] for row in project.read("gates/new_words.json")["rows"]] == [0, 0.25] * 120
     assert [row["label"] for row in project.read("labels_v1.json")["rows"][:2]] == [
@@ -65,7 +63,6 @@ def test_the_examples_run_through_snakemake_and_their_gate_is_recommended(tmp_pa
 
     with (tmp_path / "examples/my_gate.py").open("a") as file:
         file.write("# edited\n")
-    assert project.pending() == {"gate_new_words", "analysis", "report"}
     with pytest.raises(AuditError, match="threshold doesn't hold"):
         check(ROWS, "out/recommended_source.json")
 
@@ -185,9 +182,9 @@ def test_gates_may_not_share_a_name(gates):
 
 
 def test_a_misspelt_name_is_found_before_any_job():
-    plan = Plan(load_config(overrides={"gates": [EXAMPLE + "z"]}))
     with pytest.raises(AuditError, match="has no `new_wordsz` to use as a gate"):
-        check_ahead(plan, ["gate-new_wordsz"], True)
+        audit(ROWS, judge=f"{ROOT}/{JUDGE}", second_judge=None, gates=[EXAMPLE + "z"])
+    assert not Path("out/pairs.json").exists()
 
 
 @pytest.mark.parametrize("gate", ["f", "theirs.py:f"])

@@ -30,16 +30,19 @@ def test_a_trained_verifier_serves_another_run(tmp_path):
         corpus={"sources": "corpus.txt"},
         verifier={"base": "google/flan-t5-small", "examples": 16},
     )
-    project.run("verifier")
+    project.stages("roundtrip", "verifier")
     record = project.read("verifier/training.json")
     assert (record["examples"], record["supported"], len(record["losses"])) == (16, 8, 2)
+    kept = project.kept("adapters")
+    project.stages("verifier")
+    assert project.kept("adapters") == kept
 
     shutil.move("out/verifier", "adapter")
     project.configure(
         gates=["verifier"], verifier={"adapter": "adapter"}, analysis={"miss_share": 0.4}
     )
-    assert "verifier" not in project.pending()
-    project.run()
+    project.stages()
+    assert not Path("out/verifier").exists()
     scored = project.read("gates/verifier.json")
     assert scored["identity"]["adapter"] == record["digest"]
 

@@ -171,7 +171,8 @@ def test_the_grounding_target(tmp_path):
     project = Project(
         tmp_path, grounding=own | {"merlin_arthur": {"steps": 2}}, verifier={"base": T5}
     )
-    project.run("grounding")
+    stages = "questions answer_verifier answers answer_gate arthur certificate grounding".split()
+    project.stages(*stages)
     results = project.read("grounding/results.json")
     counts = [results["held_out"][key] for key in ("rows", "labelled", "contexts", "training_rows")]
     assert counts == [8, 8, 2, 16]
@@ -193,5 +194,8 @@ def test_the_grounding_target(tmp_path):
         project.out / "grounding/arthur/fine-tuned",
     )
     assert (alone["accuracy"]["total"], alone["trained_on"]) == (4, 12)
+    kept = {kind.name: project.kept(kind.name) for kind in (project.out / "kept").glob("*/")}
     project.configure(grounding={"least_confidence": 0.5})
-    assert project.pending("grounding") == {"answers", "grounding"}
+    project.stages(*stages)
+    assert len(kept["adapters"]) == 3
+    assert {kind: project.kept(kind) for kind in kept} == kept

@@ -275,7 +275,7 @@ def test_every_label_can_be_planted():
 
 def test_planted_recall_counts_what_the_judge_finds(audit_rows, chat):
     project = audit_rows([{"original": RICH, "reconstruction": RICH}], judge=chat.settings())
-    project.run("planted")
+    project.stages("planted")
     recall = project.read("planted.json")["recall"]
     assert (recall["number"]["named"]["value"], recall["negation"]["flagged"]["value"]) == (1, 0)
     assert "| negation | faithful |" in (project.out / "planted.md").read_text()

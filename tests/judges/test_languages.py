@@ -16,13 +16,12 @@ from roundtrip_audit.judges.embedded import blend, reader
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.languages import check_languages, translated, with_languages
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.readers.pairs import make_pair, read_pairs
 from roundtrip_audit.records import Texts
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.store.artifacts import read_artifact
 from roundtrip_audit.text.identification import sonar_code
-from support.project import ROOT, write_jsonl
+from support.project import ROOT, check_study, write_jsonl
 from support.small_sonar import sentences
 
 SMALL = "cross-encoder/nli-MiniLM2-L6-H768"
@@ -152,7 +151,7 @@ def test_the_second_rater_outside_english():
     assert config(judge={"model": SMALL}).second_judge.model == MULTILINGUAL_MODEL
     assert config(second_judge={"model": SMALL}).second_judge.model == SMALL
     with pytest.raises(AuditError, match="same rater"):
-        Plan(config(second_judge={"model": MULTILINGUAL_MODEL})).recipe("second_judge")
+        check_study(language="deu_Latn", second_judge={"model": MULTILINGUAL_MODEL})
 
 
 def test_a_mixed_file_loads_each_model_once_and_reports_each(tmp_path, monkeypatch):

@@ -19,7 +19,7 @@ from roundtrip_audit.models import chat
 from roundtrip_audit.models.int8 import RotatedLinear, has_onednn
 from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.records import FABRICATIONS, LABELS, Texts
-from roundtrip_audit.stages.judge import second_judge
+from support.project import check_study
 
 TRAINED = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TURNS = ["Name the capital of each country. Spain?", "Capital: Madrid"]
@@ -215,15 +215,11 @@ def test_a_model_that_tells_nothing_apart_is_refused():
 def test_the_second_rater_is_the_same_model_under_another_rubric(tiny):
     config = load_config([], {"judge": {"backend": "local", "model": tiny}})
     second = config.second_judge
-    assert (second.backend, second.model, second.rubric) == ("local", tiny, "v2")
+    assert (second.backend, second.model, second.rubric) == ("local", tiny, "v4")
     first, other = (open_judge(s, load_rubric(s.rubric), "cpu") for s in (config.judge, second))
     assert first.identity() != other.identity()
-    (job,) = second_judge(config)
-    assert job.loads_model
-    assert job.settings()[0] == "local"
-    (job,) = second_judge(load_config([], {"judge": {"backend": "local", "rubric": "v2"}}))
     with pytest.raises(AuditError, match="same rater"):
-        job.settings()
+        check_study(judge={"backend": "local", "rubric": "v4"})
 
 
 def test_an_edit_moves_the_answers_half_as_far_again(tiny, monkeypatch):

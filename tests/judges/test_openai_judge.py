@@ -120,7 +120,7 @@ def test_the_models_behind_an_alias_are_recorded_and_reported(judge, chat, tmp_p
     judge()
     write_jsonl(tmp_path / "pairs.jsonl", [texts._asdict() for texts in TEXTS])
     project = Project(tmp_path, pairs="pairs.jsonl", judge=chat.settings(), second_judge=None)
-    project.run()
+    project.stages()
     assert len(chat.requests) == 6  # so the names came from the cache
     names = [row["answered_by"] for row in project.read("labels_v1.json")["rows"]]
     assert names == ["tiny.gguf", *["maker/big-2031"] * 5]

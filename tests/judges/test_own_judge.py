@@ -6,13 +6,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from roundtrip_audit import AuditError, judge
+from roundtrip_audit import AuditError, audit, judge
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import OwnCodeError
 from roundtrip_audit.judges.embedded.reader import Reader
-from roundtrip_audit.pipeline.plan import Plan
-from roundtrip_audit.pipeline.preflight import check_ahead
-from support.project import ROOT, Project
+from support.project import ROOT, Project, check_study
 
 EXAMPLE = f"{ROOT}/examples/my_judge.py:by_rules"
 ORIGINAL = "Ada sold 12 maps."
@@ -39,19 +37,14 @@ def test_the_example_runs_from_the_command_line(tmp_path):
     assert [row["label"] for row in rows] == ["number", "negation", "faithful"]
 
 
-def test_verdicts_are_cached_until_its_file_changes(tmp_path):
-    project = Project(tmp_path, judge={"backend": "mine.py:Judge"})
+@pytest.mark.parametrize(
+    ("watch", "calls"), [([], "made asked " * 3), (["mine.py"], "made asked asked made asked ")]
+)
+def test_python_keeps_a_watched_judge_loaded_until_its_file_changes(watch, calls):
     for label in ("added", "added", "dropped"):
         Path("mine.py").write_text(COUNTING.format(label))
-        assert printed(project)[0]["label"] == label
-    assert Path("calls").read_text().count("asked") == 2
-
-
-def test_python_keeps_it_loaded_until_its_file_changes():
-    for label in ("added", "added", "dropped"):
-        Path("mine.py").write_text(COUNTING.format(label))
-        assert judge(PAIRS, judge="mine.py:Judge").label[0] == label
-    assert Path("calls").read_text() == "made asked asked made asked "
+        assert judge(PAIRS, judge="mine.py:Judge", watch=watch).label[0] == label
+    assert Path("calls").read_text() == calls
 
 
 def test_a_function_may_give_scores_reasons_and_failures():
@@ -88,15 +81,20 @@ def test_its_second_rater_is_the_nli_judge():
     assert load_config(overrides=own).second_judge.backend == "nli"
     assert load_config(overrides=own | {"language": "fra_Latn"}).second_judge.backend == "nli"
     with pytest.raises(AuditError, match="same rater"):
-        Plan(load_config(overrides=own | {"second_judge": own["judge"]})).recipe("second_judge")
+        check_study(**own, second_judge=own["judge"])
 
 
-def test_a_missing_file_or_name_is_found_before_any_job():
-    with pytest.raises(AuditError, match=r"lost\.py does not exist"):
-        Plan(load_config(overrides={"judge": {"backend": "lost.py:f"}})).recipe("judge")
-    plan = Plan(load_config(overrides={"second_judge": {"backend": EXAMPLE + "z"}}))
-    with pytest.raises(AuditError, match="has no `by_rulesz` to use as a judge"):
-        check_ahead(plan, {"second_judge"}, True)
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("lost.py:f", r"lost\.py does not exist"),
+        (EXAMPLE + "z", "no `by_rulesz` to use as a judge"),
+    ],
+)
+def test_a_missing_file_or_name_is_found_before_any_job(name, message):
+    with pytest.raises(AuditError, match=message):
+        audit(PAIRS, judge=EXAMPLE, second_judge=name)
+    assert not Path("out/pairs.json").exists()
 
 
 def test_judge_is_the_command_without_its_files_or_its_noise(tmp_path, monkeypatch, capfd, caplog):

@@ -10,7 +10,6 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.llm import build_request
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.pipeline.plan import Plan
 from roundtrip_audit.readers.pairs import read_pairs, read_unlabelled_pairs
 from roundtrip_audit.records import Texts
 from roundtrip_audit.stats.design import Design
@@ -20,7 +19,6 @@ from support.rubrics import UNIT, rubric_with
 from support.servers import completion
 
 PAIR = {"original": "It is 5 km.", "reconstruction": "It is 5 miles."}
-DATE = {"date": {"definition": "A day or a year differs."}}
 
 
 def test_a_rubric_without_them_is_asked_as_before():
@@ -64,19 +62,11 @@ def test_a_pairs_file_names_one(audit_rows):
     assert len(read_unlabelled_pairs("pairs.jsonl", {})) == 4
 
 
-def test_only_a_subcategory_in_use_reruns_the_import():
-    def digests(label, **subcategories):
-        write_jsonl(Path("pairs.jsonl"), [PAIR | {"label": label}])
-        settings = {"pairs": "pairs.jsonl", "hand_labels": ["pairs.jsonl"]}
-        settings["judge"] = {"rubric": rubric_with(**subcategories)}
-        plan = Plan(load_config(overrides=settings))
-        return plan.recipe("roundtrip"), plan.recipe("hand_labels")
-
-    plain, extended = digests("number"), digests("number", number=UNIT)
-    assert plain[0] == extended[0] and plain[1] != extended[1]
-    assert extended[0] == digests("number", number={"unit": {"definition": "Reworded."}})[0]
-    used = digests("unit", number=UNIT)[0]
-    assert used == digests("unit", number=UNIT | DATE)[0] != digests("unit", added=UNIT)[0]
+def test_a_subcategory_that_moves_takes_its_given_labels_along(audit_rows):
+    for parent in ("number", "added"):
+        judge = {"backend": "given", "rubric": rubric_with(**{parent: UNIT})}
+        (row,) = audit_rows([PAIR | {"label": "unit"}], judge=judge).read("labels_v1.json")["rows"]
+        assert (row["label"], row["subcategory"]) == (parent, "unit")
 
 
 def test_they_roll_up_as_shares_of_the_flagged_pairs():

@@ -49,7 +49,6 @@ def test_abstention_and_verification_withhold():
 def test_the_mitigations_target_and_consistency(small_sonar, chat, tmp_path):
     project = Project(
         tmp_path,
-        shards=1,
         sonar={"weights": str(small_sonar), "engine": "native"},
         corpus={"sources": [str(small_sonar / "corpus.txt")], "bins": [[4, 20]], "per_bin": 60},
         decoding={"strategies": ["greedy"], "max_tokens": 30, "temperature": 1},
@@ -58,7 +57,7 @@ def test_the_mitigations_target_and_consistency(small_sonar, chat, tmp_path):
         detectors={"nli_model": "cross-encoder/nli-MiniLM2-L6-H768", "samples": 3},
         mitigations={"candidates": 3, "most_suspicion": 0.001},
     )
-    project.run("mitigations")
+    project.stages("weights", "corpus", "roundtrip", "judge", "candidates", "mitigations")
     written, pairs = project.read("mitigations.json"), project.read("pairs.json")["rows"]
     table, rows = written["scaffoldings"], pd.DataFrame(written["rows"])
     wrong = sum(verdict_on(pair)["label"] != "faithful" for pair in pairs)

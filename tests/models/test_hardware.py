@@ -1,36 +1,30 @@
-import os
 import re
 import subprocess
 import sys
-from dataclasses import replace
-from itertools import accumulate
 
 import pytest
 import yaml
 
-from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.pipeline.plan import Plan
-from roundtrip_audit.pipeline.runner import run_job
 from support.project import ROOT, Project
 
 
 @pytest.mark.parametrize(
-    ("visible", "threads", "gpu", "shards"),
-    [("", 8, 0, ["0123"]), ("0", 8, 1, ["0123"]), ("2,5", 4, 1, ["02", "13"])],
+    ("visible", "rule", "threads", "count"),
+    [("", "roundtrip", 8, 1), ("0", "roundtrip", 8, 1), ("2,5", "roundtrip_shard", 4, 2)],
 )
-def test_one_model_is_loaded_for_each_gpu(tmp_path, visible, threads, gpu, shards):
+def test_one_model_is_loaded_for_each_gpu(tmp_path, visible, rule, threads, count):
     project = Project(tmp_path)
     project.environment["CUDA_VISIBLE_DEVICES"] = visible
-    plan = project.command("run", "roundtrip", "--dry-run", "-p", "--cores", "8").stdout
-    jobs = re.findall(r"(?s)rule roundtrip_shard:.*?threads: (\d+).*?gpu=(\d)", plan)
-    assert jobs == [(str(threads), str(gpu))] * len(shards)
-    commands = re.findall(r"stage roundtrip (--shard.*)--configfile", plan)
-    assert sorted(re.sub(r"\D", "", command) for command in commands) == shards
+    plan = project.command("run", "roundtrip", "--dry-run", "--cores", "8").stdout
+    assert re.findall(rf"(?s)rule {rule}:.*?threads: (\d+)", plan) == [str(threads)] * count
+    assert ("roundtrip_shard" in plan) == (count > 1)
 
 
-def test_a_users_codec_gets_a_process_for_each_shard(tmp_path):
-    project = Project(tmp_path, codec=f"{ROOT}/tests/support/mill_codec.py:Codec")
-    assert project.run("roundtrip", "--dry-run").stdout.count("rule roundtrip_shard:") == 4
+@pytest.mark.parametrize(("watch", "shards"), [([], 0), (["config.yaml"], 4)])
+def test_a_users_codec_is_sharded_only_if_its_work_is_kept(tmp_path, watch, shards):
+    codec = f"{ROOT}/tests/support/mill_codec.py:Codec"
+    project = Project(tmp_path, codec=codec, watch=watch, shards=4)
+    assert project.run("roundtrip", "--dry-run").stdout.count("rule roundtrip_shard:") == shards
 
 
 def asked(project, *arguments):
@@ -39,26 +33,18 @@ def asked(project, *arguments):
     found = {}
     for name, body in re.findall(r"(?m)^(?:local)?rule (\w+):\n((?: .*\n)*)", plan):
         threads, gpus = re.search(r"threads: (\d+)", body), re.search(r"gpu=(\d)", body)
+        if gate := re.search(r"wildcards: gate=(\w+)", body):
+            name += f"_{gate[1]}"
         found[name] = int(threads[1]) if threads else 1, int(gpus[1]) if gpus else 0
     return found
 
 
 @pytest.mark.parametrize("cores", [["--cores", "8"], ["--cores", "8", "--jobs", "8"]])
-def test_three_gpus_never_run_four_jobs(tmp_path, cores):
-    (tmp_path / "Snakefile").write_text("""
-from roundtrip_audit.pipeline.wiring import model_job_share
-THREADS, GPUS = model_job_share("auto", workflow)
-rule all:
-    input: expand("{n}.done", n=range(4))
-rule job:
-    output: touch("{n}.done")
-    threads: THREADS
-    resources: gpu=GPUS
-    shell: "echo 1 >> events; sleep 1; echo -1 >> events"
-""")
-    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "0,1,2"}
-    subprocess.run([sys.executable, "-m", "snakemake", *cores], env=environment, check=True)
-    assert max(accumulate(map(int, (tmp_path / "events").read_text().split()))) == 3
+def test_three_gpus_each_have_one_job_at_a_time(tmp_path, cores):
+    project = Project(tmp_path, shards=4)
+    project.environment["CUDA_VISIBLE_DEVICES"] = "0,1,2"
+    threads, _ = asked(project, "roundtrip", *cores)["roundtrip_shard"]
+    assert 8 // threads == 3
 
 
 def test_a_cluster_gets_no_idle_gpu_and_not_the_login_nodes_cores(tmp_path):
@@ -81,21 +67,18 @@ def test_a_cluster_gets_no_idle_gpu_and_not_the_login_nodes_cores(tmp_path):
     assert max(threads for threads, _ in jobs.values()) == 8
     with_gpus = {name for name, (_, gpus) in jobs.items() if gpus}
     decoding = {name for name in jobs if name.startswith("candidates")}
-    assert with_gpus == {"weights", "roundtrip_shard", "gate_hhem", *decoding}
+    assert with_gpus == {"weights", "roundtrip", "gate_hhem", *decoding}
 
 
-def test_another_device_is_tried_again_and_redoes_no_round_trip(tmp_path):
-    project = Project(tmp_path)
-    (plan := Plan(load_config())).layout.root.mkdir()
-    for job in map(plan.jobs.get, ("weights", "corpus", "roundtrip")):
-        run_job(
-            plan,
-            replace(job, shards=[], run=lambda job=job: [f.write_text("[1]") for f in job.outputs]),
-        )
-    project.configure(device="cpu")
-    assert project.pending("weights", "roundtrip") == {"weights"}
-    project.configure(decoding={"seed": 1})
-    assert project.pending("roundtrip") == {"weights", "roundtrip"}
+def test_another_device_is_tried_again_and_redoes_no_round_trip(small_sonar, tmp_path):
+    (tmp_path / "texts.txt").write_text("Anna sold 2 maps.")
+    sonar = {"weights": str(small_sonar), "engine": "native"}
+    project, counts = Project(tmp_path, sonar=sonar, texts="texts.txt"), []
+    for settings in ({}, {"device": "cpu"}, {"decoding": {"seed": 1}}):
+        project.configure(**settings)
+        project.stages("weights", "corpus", "roundtrip")
+        counts.append([len(project.kept(kind)) for kind in ("weights", "round-trips")])
+    assert counts == [[1, 1], [2, 1], [2, 2]]
 
 
 def test_jobs_side_by_side_claim_different_gpus(tmp_path, monkeypatch):

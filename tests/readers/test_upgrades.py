@@ -30,7 +30,7 @@ def test_a_released_study_gains_fields_and_loses_none(tmp_path):
 
 def test_noise_becomes_a_transform():
     stored = {"condition": "beam+noise0.25", "strategy": "beam", "noise": 0.25}
-    (row,) = upgraded({"format": "pairs", "rows": [stored]})["rows"]
+    (row,) = upgraded({"format": "pairs", "version": 1, "rows": [stored]})["rows"]
     assert Condition.of(row) == Condition.decoded("beam", "noise0.25", 0.25)
 
 
@@ -41,4 +41,5 @@ def test_noise_becomes_a_transform():
 def test_a_recommendation_learns_its_system(system, alone, name):
     assert Condition.decoded("beam").in_system(system, alone).name == name
     saved = {"settings": {"systems": {"a": {}, "a/b": {}}}, "rows": [{"condition": name}]}
-    assert upgraded({"format": "recommendation", **saved})["rows"][0]["system"] == system
+    (row,) = upgraded({"format": "recommendation", "version": 1, **saved})["rows"]
+    assert row["system"] == system

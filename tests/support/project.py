@@ -5,9 +5,15 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import yaml
+
+from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.pipeline.runner import run_stage
+from roundtrip_audit.stages import jobs_to_the_report
+from roundtrip_audit.stages.preflight import check_settings
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
@@ -46,6 +52,17 @@ class Project:
     def run(self, *arguments, **options):
         return self.command("run", *arguments, "--cores", "1", **options)
 
+    def stages(self, *names, files=()):
+        """Run these stages, or else the whole study, in this process, which is far quicker."""
+        with chdir(self.folder):
+            config = load_config(files)
+            for name in names or dict.fromkeys(job.stage for job in jobs_to_the_report(config)):
+                run_stage(name, config)
+
+    def kept(self, kind):
+        """When each entry of this kind of costly work was stored."""
+        return {file.name: file.stat().st_mtime_ns for file in (self.out / "kept" / kind).iterdir()}
+
     def pending(self, *targets):
         """The rules that the next run would execute."""
         dry = self.run(*targets, "--dry-run")
@@ -67,3 +84,10 @@ class Project:
 def write_jsonl(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path
+
+
+def check_study(**settings):
+    """Raise what a run would say of these settings before its first job."""
+    config = load_config(overrides=settings)
+    for job in jobs_to_the_report(config):
+        check_settings(config, job)

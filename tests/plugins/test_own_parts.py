@@ -1,29 +1,25 @@
-"""A user's part is known by the files that it really used."""
+"""A user's part runs afresh every time, unless `watch` declares its files."""
 
-import hashlib
 import importlib
 import json
 import os
 import shutil
-import sqlite3
 import sys
-from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from safetensors.numpy import save_file
 
 from roundtrip_audit import AuditError, audit, check, guard, judge
 from roundtrip_audit.config.gates import ROUND_TRIPS
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.gates import open_gate
 from roundtrip_audit.judges.labelling import label_pairs
-from roundtrip_audit.plugins.parts import fingerprint
-from roundtrip_audit.plugins.released_code import released_fingerprint
-from roundtrip_audit.plugins.usage import changed, recording, watched
+from roundtrip_audit.plugins.watch import watched_files
 from roundtrip_audit.readers.pairs import read_unlabelled_pairs
 from roundtrip_audit.store.artifacts import write_artifact
-from support.project import Project
 
 PAIRS = [("Ada sold 12 maps.", "Ada sold 21 maps.")]
 JUDGE = """
@@ -38,8 +34,20 @@ def rate(originals, reconstructions):
 """
 READ = "LABEL = (HERE / 'weights').read_text()"
 EAGER, LAZY = JUDGE.format(top=READ, inside=""), JUDGE.format(top="", inside=READ)
-# SQLite opens its file in C, as safetensors does.
-NATIVE = "import sqlite3\n(LABEL,) = sqlite3.connect('w.db').execute('SELECT * FROM w').fetchone()"
+# safetensors opens its file in Rust, where Python can't see it.
+TRAINED = """
+from safetensors import safe_open
+def weight():
+    with open("asked", "a") as log:
+        log.write("1 ")
+    with safe_open("w.safetensors", "numpy") as weights:
+        return int(weights.get_tensor("w")[0]) + {offset}
+class Codec:
+    def encode(self, texts): return [[1, len(text)] for text in texts]
+    def decode(self, vectors): return [f"Ada sold {{weight()}} maps!"] * len(vectors)
+def rate(a, b): return [["faithful", "number", "added", "dropped"][weight()]] * len(a)
+def doubt(a, b): return [weight()] * len(a)
+"""
 
 
 def write(path, text):
@@ -97,37 +105,71 @@ def test_a_quick_edit_of_a_helper_is_run(name, file, top, inside, monkeypatch, t
         del sys.modules["pkg"], sys.modules["pkg.model"]
 
 
+def audited_weight(kind, watch):
+    """Run a study with a part of this kind, and read from its results which weight it had."""
+    settings = {"judge": {"backend": "given"}, "second_judge": None, "watch": watch}
+    if kind == "codec":
+        settings["judge"] = lambda a, b: ["number"] * len(a)
+        pairs = audit(texts=["Ada sold maps."], codec="part.py:Codec", **settings).pairs
+        return int(pairs.reconstruction[0].split()[2])
+    if kind == "judge":
+        label = audit(table(1), **settings | {"judge": "part.py:rate"}).pairs.label[0]
+        return ["faithful", "number", "added", "dropped"].index(label)
+    audit(table(1).assign(label="number"), gates=["part.py:doubt"], **settings)
+    return json.loads(Path("out/gates/doubt.json").read_text())["rows"][0]["score"]
+
+
+def train(weight, offset=0):
+    save_file({"w": np.array([weight])}, "w.safetensors")
+    os.utime("w.safetensors", (1e9, 1e9))
+    write("part.py", TRAINED.format(offset=offset))
+
+
+@pytest.mark.parametrize("kind", ["codec", "judge", "gate"])
+def test_retrained_weights_give_the_new_result_without_watch(kind):
+    train(1)
+    assert audited_weight(kind, []) == 1
+    train(2)
+    with pytest.warns(UserWarning, match="list those files under `watch`"):
+        assert audited_weight(kind, []) == 2
+
+
+@pytest.mark.parametrize("kind", ["codec", "judge", "gate"])
+def test_watch_keeps_work_until_a_watched_file_or_the_parts_own_changes(kind):
+    for weight, offset, calls in [(1, 0, 1), (1, 0, 1), (2, 0, 2), (2, 1, 3), (1, 0, 3)]:
+        train(weight, offset)
+        assert audited_weight(kind, ["*.safetensors"]) == weight + offset
+        assert len(asked()) == calls
+
+
 @pytest.mark.parametrize("code", [EAGER, LAZY], ids=["eager", "lazy"])
-def test_verdicts_follow_the_weights_there_and_back(code):
+@pytest.mark.parametrize(("watch", "calls"), [([], 4), (["v1/weights"], 2)])
+def test_verdicts_follow_the_weights_there_and_back(code, watch, calls):
     write("v1/judge.py", code)
     for label in ("added", "added", "number", "added"):
         write("v1/weights", label)
-        with recording() as used:
-            assert labels("v1/judge.py:rate") == [label]
-        assert used.keys() == {"v1/judge.py", "v1/weights"}
-        assert used["v1/weights"] == hashlib.sha256(label.encode()).hexdigest()
-    assert asked() == [1, 1]
+        assert labels("v1/judge.py:rate", watch=watch) == [label]
+    assert len(asked()) == calls
+    for label in ("added", "number"):
+        write("v1/weights", label)
+        assert judge(PAIRS, judge="v1/judge.py:rate", watch=watch).label[0] == label
 
 
-def test_an_identical_file_in_another_folder_is_another_judge(tmp_path):
-    table(1).to_csv("pairs.csv", index=False)
-    for folder, label in (("v1", "added"), ("v2", "number"), ("v1", "added")):
+def test_an_identical_file_in_another_folder_is_another_judge():
+    for folder, label in (("v1", "added"), ("v2", "number")):
         write(f"{folder}/judge.py", LAZY)
         write(f"{folder}/weights", label)
-        ran = Project(tmp_path).command(
-            "judge", "pairs.csv", "--backend", f"{folder}/judge.py:rate"
-        )
-        assert json.loads(ran.stdout)["label"] == label
-    assert asked() == [1, 1]
+    found = [labels(f"{v}/judge.py:rate", watch=["*/weights"]) for v in ("v1", "v2", "v1")]
+    assert (found, asked()) == ([["added"], ["number"], ["added"]], [1, 1])
 
 
 def test_a_moved_project_keeps_its_verdicts(tmp_path, monkeypatch):
     write("here/judge.py", LAZY)
     write("here/weights", "added")
     monkeypatch.chdir("here")
-    labels("judge.py:rate")
+    labels("judge.py:rate", watch=["weights"])
     monkeypatch.chdir(shutil.move(tmp_path / "here", tmp_path / "there"))
-    assert (labels("judge.py:rate"), asked()) == (["added"], [1])
+    assert (labels("judge.py:rate", watch=["weights"]), asked()) == (["added"], [1])
 
 
 def test_finished_batches_outlive_a_failure():
@@ -137,77 +179,40 @@ def test_finished_batches_outlive_a_failure():
     )
     write("weights", "added")
     with pytest.raises(AuditError, match="AssertionError"):
-        labels("judge.py:rate", 70)
+        labels("judge.py:rate", 70, ["weights"])
     write("mended", "")
-    assert (labels("judge.py:rate", 70), asked()) == (["added"] * 70, [64, 6, 6])
+    assert (labels("judge.py:rate", 70, ["weights"]), asked()) == (["added"] * 70, [64, 6, 6])
 
 
 def test_verdicts_of_weights_replaced_midway_are_not_filed_under_the_old_ones():
     retrain = "\n    import os; os.system('printf number > weights')"
     write("judge.py", JUDGE.format(top="", inside=READ + retrain))
     write("weights", "added")
-    assert labels("judge.py:rate", 65)[-2:] == ["added", "number"]
+    with pytest.raises(AuditError, match="A watched file changed"):
+        labels("judge.py:rate", 65, ["weights"])
+    assert labels("judge.py:rate", 65, ["weights"]) == ["number"] * 65
     write("weights", "added")
-    assert labels("judge.py:rate", 65) == ["added"] * 65
-
-
-def test_watch_covers_what_native_code_opens():
-    write("judge.py", JUDGE.format(top=NATIVE, inside=""))
-    for label in ("added", "number"):
-        Path("w.db").unlink(missing_ok=True)
-        with closing(sqlite3.connect("w.db")) as weights:
-            weights.execute(f"CREATE TABLE w AS SELECT '{label}'")
-        assert judge(PAIRS, judge="judge.py:rate", watch=["*.db"]).label[0] == label
-        assert labels("judge.py:rate", watch=["w.db"]) == [label]
+    with pytest.raises(AuditError, match="A watched file changed"):
+        labels("judge.py:rate", 65, ["weights"])
 
 
 def test_watch_takes_files_folders_and_globs():
     for path in ("a[1].bin", "m/deep/b.bin", "m/__pycache__/c.pyc", "d.pt"):
         write(path, "")
-    found = watched(["a[1].bin", "m", "*.pt"])
-    assert found == dict.fromkeys(
-        ["a[1].bin", "m/deep/b.bin", "d.pt"], hashlib.sha256().hexdigest()
-    )
-    write("d.pt", "new")
-    Path("a[1].bin").unlink()
-    assert changed(found) == ["a[1].bin", "d.pt"]
+    found = watched_files(["a[1].bin", "m", "*.pt"])
+    assert list(map(str, found)) == ["a[1].bin", "d.pt", "m/deep/b.bin"]
     with pytest.raises(AuditError, match=r"`watch` names lost\.pt"):
-        watched(["lost.pt"])
+        watched_files(["lost.pt"])
 
 
-def test_only_the_users_inputs_are_recorded():
-    top = """
-import os, tempfile, threading, traceback, colorsys, yaml
-LABEL = "added"
-for path in ("/etc/passwd", "/dev/null", yaml.__file__, "memo"):
-    open(path).close()
-Path("memo.new").write_text("more")
-os.replace("memo.new", "memo")
-with tempfile.TemporaryDirectory() as scratch:
-    os.system(f"touch {scratch}/made")
-    open(f"{scratch}/made").close()
-traceback.format_stack()
-(thread := threading.Thread(target=Path("weights").read_text)).start()
-thread.join()
-"""
-    for path, text in (
-        ("judge.py", JUDGE.format(top=top, inside="")),
-        ("memo", ""),
-        ("weights", ""),
-    ):
-        write(path, text)
-    for _ in ("loaded", "reused"):
-        with recording() as used:
-            judge(PAIRS, judge="judge.py:rate")
-        assert used.keys() == {"judge.py", "weights"}
-
-
-def test_check_and_guard_load_a_retrained_gate_again():
+@pytest.mark.parametrize("watch", [[], ["weights"]])
+def test_check_and_guard_load_a_retrained_gate_again(watch):
+    own = {"gate": "gate.py:rate", "watch": watch}
     write("gate.py", JUDGE.format(top="LABEL = float(open('weights').read())", inside=""))
     for score, answer in ((0.1, "Ada"), (0.9, "no"), (0.2, "Ada")):
         write("weights", str(score))
-        assert guard("Who?", "Ada did.", "Ada", gate="gate.py:rate", fallback="no") == answer
-        assert list(check(table(1), gate="gate.py:rate").score) == [score]
+        assert guard("Who?", "Ada did.", "Ada", fallback="no", **own) == answer
+        assert list(check(table(1), **own).score) == [score]
 
 
 @pytest.mark.parametrize(
@@ -248,61 +253,28 @@ def test_two_raters_each_have_their_own_model():
         }
 
 
-def test_an_installed_part_counts_its_named_file_alone(monkeypatch, tmp_path):
+def test_an_installed_part_is_run_as_it_now_is(monkeypatch, tmp_path):
     write("site-packages/its_library.py", "")
     monkeypatch.syspath_prepend(tmp_path / "site-packages")
     try:
         for label in ("added", "number"):
             top = f"import its_library\nLABEL = '{label}'"
             write("site-packages/installed.py", JUDGE.format(top=top, inside=""))
-            with recording() as used:
-                assert labels("installed:rate") == [label]
-            assert used.keys() == {"site-packages/installed.py"}
+            assert labels("installed:rate") == [label]
     finally:
         del sys.modules["installed"], sys.modules["its_library"]
 
 
-def test_a_saved_threshold_holds_only_for_the_weights_that_it_was_set_with():
-    top = "import helper\nLABEL = float(open('weights').read())"
-    for path, text in (("gate.py", JUDGE.format(top=top, inside="")), ("helper.py", "")):
-        write(path, text)
+def test_a_saved_threshold_holds_only_for_the_watched_weights_that_it_was_set_with():
+    write("gate.py", JUDGE.format(top="LABEL = float(open('weights').read())", inside=""))
     write("weights", "0.9")
-
-    def apply(code):
-        row = {"condition": "all", "gate": "rate", "blend": None, "threshold": 0.5}
-        about = {"track": "source", "identities": {"rate": {"own": "gate.py:rate", "code": code}}}
-        settings = load_config().model_dump(mode="json")
-        write_artifact(Path("saved.json"), "recommendation", [row], settings=settings, **about)
-        return list(check(table(1), "saved.json", gates=["gate.py:rate"]).flagged)
-
-    saved = open_gate("gate.py:rate", load_config(), ROUND_TRIPS).identity["code"]
-    assert apply(saved) == apply(released_fingerprint("gate.py:rate")[0]) == [True]
+    own = {"gates": ["gate.py:rate"], "watch": ["weights"]}
+    config = load_config(overrides=own)
+    identity = open_gate("gate.py:rate", config, ROUND_TRIPS).identity
+    row = {"condition": "all", "gate": "rate", "blend": None, "threshold": 0.5}
+    about = {"identities": {"rate": identity}, "settings": config.model_dump(mode="json")}
+    write_artifact(Path("saved.json"), "recommendation", [row], track="source", **about)
+    assert list(check(table(1), "saved.json", **own).flagged) == [True]
     write("weights", "0.1")
     with pytest.raises(AuditError, match="threshold doesn't hold"):
-        apply(saved)
-
-
-def released_project():
-    for folder, label in (("v1", "added"), ("v2", "number")):
-        write(f"{folder}/judge.py", JUDGE.format(top="import helper", inside=READ))
-        write(f"{folder}/helper.py", "")
-        write(f"{folder}/weights", label)
-
-
-def test_the_verdicts_of_release_c17fa28_go_to_one_judge():
-    released_project()
-    (cache := load_config().cache_path).parent.mkdir(parents=True)
-    with closing(sqlite3.connect(cache)) as database:
-        database.executescript(Path(__file__).with_name("own_judge_c17fa28.sql").read_text())
-    assert (labels("v1/judge.py:rate"), asked()) == (["added"], [])
-    assert (labels("v2/judge.py:rate"), asked()) == (["number"], [1])
-    assert (labels("v1/judge.py:rate", 2), asked()) == (["added"] * 2, [1, 1])
-    write("v1/weights", "negation")
-    assert labels("v1/judge.py:rate", 2) == ["negation"] * 2
-
-
-def test_fingerprints_keep_the_values_of_release_c17fa28():
-    released_project()
-    value, covered = released_fingerprint("v1/judge.py:rate")
-    assert (value, covered.keys()) == ("9e8f554558ac4ca2", {"v1/judge.py", "v1/helper.py"})
-    assert fingerprint("v1/helper.py:rate") == "e3461fbd57638420"
+        check(table(1), "saved.json", **own)
