@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from roundtrip_audit import audit
+from roundtrip_audit import AuditError, audit
 from support.project import ROOT, Project, write_jsonl
 from support.servers import completion, verdict_on
 
@@ -114,3 +114,16 @@ def test_wording_that_the_judge_cannot_read_is_called_out(project):
     for text in (closing, project.report.partition("\n---\n")[0]):
         assert "wording in rubric.yaml had no effect" in text
         assert "set `backend: local` under `judge`" in text
+
+
+def test_a_cut_history_is_set_aside_and_its_whole_lines_are_kept(project):
+    audit()
+    edit_rubric(LENIENT)
+    audit()
+    path = Path("out/kept/history.jsonl")
+    path.write_bytes(cut := path.read_bytes()[:-40])
+    with pytest.raises(AuditError, match=r"kept as history\.jsonl\.damaged-1\. Its first 1 "):
+        audit()
+    assert Path(f"{path}.damaged-1").read_bytes() == cut
+    audit()
+    assert [run["rates"]["all"]["rate"]["count"] for run in history()] == [9, 3]

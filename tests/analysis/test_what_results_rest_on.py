@@ -129,3 +129,20 @@ def test_a_study_quotes_the_accuracy_on_whole_inputs(file, quoted):
     judge = {"backend": "nli", "model": "m", **vars(read_blend(SHIPPED / f"{file}.json"))}
     (sentence,) = map(accuracy, models_used(judge, "eng_Latn"))
     assert [part for part in quoted if part not in sentence] == []
+
+
+def test_pairs_that_the_judge_was_refitted_on_are_left_out_of_its_accuracy():
+    """The judge flags all 8. People agree on the 4 that taught it, and on 1 of the others."""
+    said = ["added"] * 5 + ["faithful"] * 3
+    write_jsonl(Path("mira.jsonl"), [r | {"label": a} for r, a in zip(ROWS, said, strict=True)])
+    settings = own_judge("added") | {"hand_labels": ["mira.jsonl"]}
+    run_stages(settings, "roundtrip", "judge")
+    labels = json.loads((path := Path("out/labels_v1.json")).read_text())
+    labels["judge"]["taught_on"] = sorted(row["key"] for row in labels["rows"][:4])
+    path.write_text(json.dumps(labels))
+    run_stages(settings, "calibration", "hand_labels", "analysis", "report")
+    results = load().results
+    assert results["hand_labels"]["accuracy"]["precision"]["value"] == pytest.approx(1 / 4)
+    assert results["hand_labels"]["people"][0]["pairs"] == 4
+    assert results["conditions"]["all"]["corrected"]["value"] == pytest.approx(5 / 8)
+    assert "refitted on 4 of the pairs" in Path("out/results.md").read_text()

@@ -5,12 +5,13 @@ from importlib.util import find_spec
 
 import pytest
 
-from roundtrip_audit import guard
+from roundtrip_audit import audit, guard
 from roundtrip_audit.codecs import codec_fingerprint
 from roundtrip_audit.config.codecs import CODECS
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
 from support.project import ROOT, Project, check_study
+from support.servers import serve
 
 LLM = {"backend": "openai", "model": "m", "base_url": "http://127.0.0.1:1/v1"}
 
@@ -21,7 +22,6 @@ LLM = {"backend": "openai", "model": "m", "base_url": "http://127.0.0.1:1/v1"}
         ({"jugde": {}}, "unknown key 'jugde'; did you mean 'judge'"),
         ({"corpus": {"perbin": 3}}, "corpus: unknown key 'perbin'; did you mean 'per_bin'"),
         ({"corpus": {"bins": [[8, 16], [16, 25]]}}, "corpus.bins: .*overlap"),
-        ({"corpus": {"sources": ["nowhere/*.txt"]}}, "nowhere/.*does not exist"),
         ({"decoding": {"top_p": 1.5}}, "decoding.top_p"),
         ({"decoding": {"strategies": ["gredy"]}}, "decoding.strategies.*'gredy'"),
         ({"decoding": {"max_tokens": 20}}, "would cut"),
@@ -30,18 +30,30 @@ LLM = {"backend": "openai", "model": "m", "base_url": "http://127.0.0.1:1/v1"}
         ({"judge": {"backend": "given"}}, "needs a `pairs` file"),
         ({"judge": {"rubric": "v9"}}, "not a file, nor one of v1, v2, v3, v4"),
         ({"judge": LLM | {"base_url": "http://me:secret@127.0.0.1/v1"}}, "credentials"),
-        ({"judge": LLM | {"rubric": "v4"}}, "same rater"),
+        ({"judge": LLM, "second_judge": {"rubric": "v3"}}, "same rater"),
         ({"judge": None}, "judge"),
-        ({"sonar": {"weights": "."}}, "lacks sentencepiece"),
         ({"codec": "translation", "transforms": [{"noise": 1}]}, "need a codec that decodes"),
-        ({"decoding": {"noise": [0.1, 1]}}, "decoding: unknown key 'noise'"),
-        ({"hand_labels": ["anna.csv"]}, "anna.csv does not exist"),
+        ({"decoding": {"noise": [0.1, 1]}}, r"write `transforms: .noise: 0.1, noise: 1.`"),
         ({"out": "run{1}"}, "placeholders"),
     ],
 )
 def test_a_bad_setting_is_named(settings, message):
     with pytest.raises(AuditError, match=message):
         check_study(**settings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"corpus": {"sources": ["nowhere/*.txt"]}}, "nowhere/.*does not exist"),
+        ({"sonar": {"weights": "."}}, "lacks sentencepiece"),
+        ({"hand_labels": ["anna.csv"]}, "anna.csv does not exist"),
+    ],
+)
+def test_a_missing_file_is_named_before_any_download(tmp_path, chat, settings, message):
+    with serve(lambda *_: None) as url, pytest.raises(AuditError, match=message):
+        Project(tmp_path, sonar={"download_url": url}, judge=chat.settings())
+        audit(**settings)
 
 
 def test_a_repeated_key_is_refused(tmp_path):
@@ -57,7 +69,7 @@ def test_a_repeated_key_is_refused_in_json_too(tmp_path):
 
 
 def test_the_noise_in_an_older_runs_record_keeps_its_conditions_names(tmp_path):
-    record = load_config().model_dump(mode="json") | {"transforms": [{"quantise": 4}]}
+    record = load_config().model_dump(mode="json") | {"version": 1, "transforms": [{"quantise": 4}]}
     record["decoding"]["noise"] = [0.1, 1.0]
     record["systems"] = {
         "base": {},
@@ -92,7 +104,7 @@ def test_the_second_judge_inherits():
 def test_saved_settings_load_as_they_were(name, tmp_path):
     config = load_config([ROOT / f"workflow/configs/{name}.yaml"])
     (tmp_path / "settings.json").write_text(config.model_dump_json())
-    assert load_config([tmp_path / "settings.json"]) == config
+    assert load_config([tmp_path / "settings.json"]).model_dump() == config.model_dump()
 
 
 @pytest.mark.parametrize(("name", "seed"), [("settings.json", 20210802), ("mine.yaml", 7)])

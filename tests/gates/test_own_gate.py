@@ -14,7 +14,6 @@ from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import OwnCodeError
 from roundtrip_audit.gates.scores import measured_gates, read_scored
 from roundtrip_audit.pipeline.runner import run_stage
-from roundtrip_audit.store.artifacts import write_artifact
 from support.project import ROOT, Project, write_jsonl
 from support.servers import completion
 
@@ -32,7 +31,8 @@ def saved_file(gate, identity, **settings):
     del stored["seq2seq"]  # as in the first release's files
     row = {"condition": "all", "gate": gate, "blend": None, "threshold": 0.2}
     about = {"track": "source", "identities": {gate: identity}, "settings": stored}
-    write_artifact(Path("saved.json"), "recommendation", [row], **about)
+    saved = {"format": "recommendation", "version": 1, "rows": [row], **about}
+    Path("saved.json").write_text(json.dumps(saved))
     return "saved.json"
 
 

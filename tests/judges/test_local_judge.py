@@ -219,7 +219,7 @@ def test_the_second_rater_is_the_same_model_under_another_rubric(tiny):
     first, other = (open_judge(s, load_rubric(s.rubric), "cpu") for s in (config.judge, second))
     assert first.identity() != other.identity()
     with pytest.raises(AuditError, match="same rater"):
-        check_study(judge={"backend": "local", "rubric": "v4"})
+        check_study(judge={"backend": "local", "rubric": "v4"}, second_judge={"rubric": "v4"})
 
 
 def test_an_edit_moves_the_answers_half_as_far_again(tiny, monkeypatch):

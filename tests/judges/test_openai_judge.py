@@ -6,6 +6,7 @@ import signal
 import sqlite3
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -154,3 +155,14 @@ def test_a_killed_run_carries_on_and_leaks_no_key(chat, tmp_path):
     assert set(chat.keys) == {f"Bearer {key}"}
     assert key not in finished.stderr
     assert not [f for f in tmp_path.rglob("*") if f.is_file() and key.encode() in f.read_bytes()]
+
+
+@pytest.mark.parametrize("spoilt", [b'"numb\xffr"', b'"numbar"', b'"number,'])
+def test_a_verdict_with_a_bad_byte_is_the_only_one_asked_for_again(judge, chat, caplog, spoilt):
+    judge()
+    cache = Path("out/kept/verdicts.sqlite")
+    cache.write_bytes(cache.read_bytes().replace(b'{"label": "number"', b'{"label": ' + spoilt, 1))
+    for _ in range(2):
+        assert judge() == LABELS
+    assert len(chat.requests) == 6 + 1
+    assert caplog.text.count("are damaged, and are judged again") == 1

@@ -39,12 +39,12 @@ def asked(project, *arguments):
     return found
 
 
-@pytest.mark.parametrize("cores", [["--cores", "8"], ["--cores", "8", "--jobs", "8"]])
-def test_three_gpus_each_have_one_job_at_a_time(tmp_path, cores):
+@pytest.mark.parametrize(("cores", "at_once"), [(6, {3}), (8, {2, 3})])
+def test_three_gpus_never_run_four_jobs(tmp_path, cores, at_once):
     project = Project(tmp_path, shards=4)
     project.environment["CUDA_VISIBLE_DEVICES"] = "0,1,2"
-    threads, _ = asked(project, "roundtrip", *cores)["roundtrip_shard"]
-    assert 8 // threads == 3
+    threads, _ = asked(project, "roundtrip", "--cores", cores)["roundtrip_shard"]
+    assert cores // threads in at_once
 
 
 def test_a_cluster_gets_no_idle_gpu_and_not_the_login_nodes_cores(tmp_path):

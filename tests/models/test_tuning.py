@@ -100,7 +100,13 @@ def test_the_verifier_sees_no_sentence_of_the_study(tmp_path, sentences, monkeyp
         }
     )
     seen = []
-    monkeypatch.setattr(training, "train_verifier", lambda examples, *_: seen.extend(examples))
+
+    def note(examples, config, kind, folder):
+        seen.extend(examples)
+        for name in ADAPTER_FILES:
+            (folder / name).touch()
+
+    monkeypatch.setattr(training, "train_verifier", note)
     run_stage("roundtrip", config)
     run_stage("verifier", config)
     assert len(seen) == 61 and seen[-1] == (Case("Mine.", "x"), False)

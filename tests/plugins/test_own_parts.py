@@ -262,7 +262,7 @@ def test_an_installed_part_is_run_as_it_now_is(monkeypatch, tmp_path):
             write("site-packages/installed.py", JUDGE.format(top=top, inside=""))
             assert labels("installed:rate") == [label]
     finally:
-        del sys.modules["installed"], sys.modules["its_library"]
+        del sys.modules["its_library"]
 
 
 def test_a_saved_threshold_holds_only_for_the_watched_weights_that_it_was_set_with():
@@ -272,6 +272,7 @@ def test_a_saved_threshold_holds_only_for_the_watched_weights_that_it_was_set_wi
     config = load_config(overrides=own)
     identity = open_gate("gate.py:rate", config, ROUND_TRIPS).identity
     row = {"condition": "all", "gate": "rate", "blend": None, "threshold": 0.5}
+    row |= {"system": None, "labels": "judge"}
     about = {"identities": {"rate": identity}, "settings": config.model_dump(mode="json")}
     write_artifact(Path("saved.json"), "recommendation", [row], track="source", **about)
     assert list(check(table(1), "saved.json", **own).flagged) == [True]
