@@ -10,14 +10,22 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module, invalidate_caches
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
-from typing import ClassVar
+from types import CodeType, ModuleType
+from typing import Any, ClassVar
 
 OURS = str(Path(__file__).parents[1])
 _LIBRARIES = (OURS, sysconfig.get_path("stdlib"), "site-packages", "dist-packages")
 _ONE_AT_A_TIME = threading.RLock()
+
+
+class _FromSource(SourceFileLoader):
+    """A loader without Python's cached bytecode, which misses a quick edit of the same size."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self.get_data(self.path), self.path)
 
 
 class LoadedCode:
@@ -37,7 +45,7 @@ class LoadedCode:
             return import_module(self.source)
         importable = "." not in self.file.stem and self.file.stem not in sys.modules
         name = self.file.stem if importable else f"<{self.file.name}>"
-        spec = spec_from_file_location(name, self.file)
+        spec = spec_from_file_location(name, self.file, loader=_FromSource(name, str(self.file)))
         assert spec and spec.loader
         module = sys.modules[name] = module_from_spec(spec)
         spec.loader.exec_module(module)
@@ -53,19 +61,20 @@ class LoadedCode:
         """
         with _ONE_AT_A_TIME:
             self._end_workers_of_other_code()
-            to_hide = _users_modules(sys.modules) if thorough else self.modules
+            to_hide = self._users_modules(sys.modules) if thorough else self.modules
             hidden = {name: sys.modules.pop(name) for name in to_hide if name in sys.modules}
-            shared, before = set(sys.modules), (sys.path, sys.dont_write_bytecode)
+            shared, before = set(sys.modules), sys.path
             sys.modules.update(self.modules)
-            # Python's cache of bytecode would miss a quick edit that keeps a file's size.
-            sys.path, sys.dont_write_bytecode = self.path, True
+            sys.path = self.path
+            sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
             try:
                 yield
             finally:
-                added = _users_modules(sys.modules.keys() - shared)
+                added = self._users_modules(sys.modules.keys() - shared)
                 self.modules = {name: sys.modules.pop(name) for name in added}
                 sys.modules.update(hidden)
-                self.path, (sys.path, sys.dont_write_bytecode) = sys.path, before
+                sys.meta_path.remove(self)
+                self.path, sys.path = sys.path, before
 
     def _end_workers_of_other_code(self) -> None:
         """joblib keeps its processes, and with them whichever `judge.py` they imported first."""
@@ -74,15 +83,25 @@ class LoadedCode:
             workers.shutdown()
         LoadedCode.last_run = self
 
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        """Python's import hook, by which the user's files are run from their source."""
+        spec = PathFinder.find_spec(name, path, target)
+        if spec and type(spec.loader) is SourceFileLoader and self._is_users(spec.loader.path):
+            spec.loader = _FromSource(name, spec.loader.path)
+        return spec
 
-def _users_modules(names: Iterable[str]) -> list[str]:
-    """The user's among these modules. A compiled package can't be imported twice, so it is none."""
-    files = {}
-    for name in set(names) - {"__main__", "__mp_main__"}:
-        found = getattr(sys.modules.get(name), "__dict__", {})
-        folders = getattr(found.get("__path__"), "_path", [""])  # a namespace package's
-        file = str(found.get("__file__") or next(iter(folders), ""))
-        if file.startswith("/") and not any(library in file for library in _LIBRARIES):
-            files[name] = file
-    compiled = {name.partition(".")[0] for name, file in files.items() if file.endswith(".so")}
-    return [name for name in files if name.partition(".")[0] not in compiled]
+    def _is_users(self, file: str) -> bool:
+        """Whether a file is outside the libraries, or is the installed module that is named."""
+        is_named = file == str(self.file) and self.file.stem != "__init__"
+        return is_named or (file.startswith("/") and not any(part in file for part in _LIBRARIES))
+
+    def _users_modules(self, names: Iterable[str]) -> list[str]:
+        """The user's among these modules. A compiled package is none, as it can't load twice."""
+        files = {}
+        for name in set(names) - {"__main__", "__mp_main__"}:
+            found = getattr(sys.modules.get(name), "__dict__", {})
+            folders = getattr(found.get("__path__"), "_path", [""])  # a namespace package's
+            if self._is_users(file := str(found.get("__file__") or next(iter(folders), ""))):
+                files[name] = file
+        compiled = {name.partition(".")[0] for name, file in files.items() if file.endswith(".so")}
+        return [name for name in files if name.partition(".")[0] not in compiled]
