@@ -63,6 +63,15 @@ class Project:
         """When each entry of this kind of costly work was stored."""
         return {file.name: file.stat().st_mtime_ns for file in (self.out / "kept" / kind).iterdir()}
 
+    def snakemake(self, *arguments):
+        command = [BIN / "snakemake", *map(str, arguments)]
+        environment = os.environ | self.environment
+        ended = subprocess.run(
+            command, cwd=self.folder, env=environment, text=True, capture_output=True
+        )
+        assert ended.returncode == 0, ended.stdout + ended.stderr
+        return ended
+
     def pending(self, *targets):
         """The rules that the next run would execute."""
         dry = self.run(*targets, "--dry-run")
