@@ -14,6 +14,10 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "figures: its reports need their figures")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Keep a module in one worker, so that its fixtures are built once."""
@@ -27,6 +31,14 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FAIRSEQ2_CACHE_DIR", str(tmp_path / "fairseq2"))
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def figures_only_where_needed(request, monkeypatch):
+    """Drawing is most of the time that a small study takes in this process."""
+    whole_runs = request.path.parent.name in ("pipeline", "cli", "release")
+    if not (whole_runs or request.node.get_closest_marker("figures")):
+        monkeypatch.setattr("roundtrip_audit.report.figures.FIGURES", {})
 
 
 @pytest.fixture(scope="session")
@@ -62,6 +74,7 @@ def audit_rows(tmp_path):
     def run(rows, **settings):
         write_jsonl(tmp_path / "pairs.jsonl", rows)
         defaults = {"judge": {"backend": "given"}, "second_judge": None}
+        defaults["analysis"] = {"resamples": 200}
         project = Project(tmp_path, **{"pairs": "pairs.jsonl", **defaults, **settings})
         project.stages("roundtrip", "judge", "calibration", "hand_labels", "analysis", "report")
         return project

@@ -105,6 +105,7 @@ def test_an_even_split_is_half_a_fabrication_in_a_comparison():
     assert (found["pairs"], found["kappa"]["after"]["value"]) == (100, pytest.approx(0.7))
 
 
+@pytest.mark.full
 def test_the_first_screens_intervals_cover():
     """A quick look at one of the scenarios that benchmarks/intervals.py measures."""
     found = coverage(Scenario(0.3, documents=True, missing=True), 20).covers

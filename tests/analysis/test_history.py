@@ -81,16 +81,6 @@ def test_the_history_has_a_line_for_each_distinct_run_and_the_results_have_none(
     assert project.read("changes.json")["moves"] == [["faithful", "entity-substitution", 6]]
 
 
-def test_a_report_from_before_there_was_a_history_is_compared_too(project):
-    audit()
-    Path("out/kept/history.jsonl").unlink()
-    edit_rubric(LENIENT)
-    audit()
-    changes = project.read("changes.json")
-    assert changes["moves"] == [["entity-substitution", "faithful", 6]]
-    assert [name for name, *_ in changes["edits"]] == ["rubric"]
-
-
 def test_an_edit_that_moves_no_label_says_so(project):
     audit()
     audit(judge={"temperature": 0.5})

@@ -22,7 +22,7 @@ LABELS = ["entity-substitution", "negation", "faithful", "faithful", "faithful"]
 
 
 def analysed(table, language="eng_Latn"):
-    return WordAnalysis(table, language, resamples=200, seed=0)
+    return WordAnalysis(table, language, seed=0)
 
 
 def result(pairs, **columns):

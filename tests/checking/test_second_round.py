@@ -59,7 +59,7 @@ def test_earlier_answers_are_carried_and_stay_one_person(audit_rows):
     sheet = pd.read_csv("round2.csv").dropna(subset="key")
     assert (len(sheet), set(sheet.annotator)) == (9, {"ann"})
     assert sorted(sheet.label.dropna()) == ["added", "dropped", "number", "unsure"]
-    shown = ["kv0", *["k" + load_rubric("v1").definitions_digest] * 5]
+    shown = ["kv0", *["k" + load_rubric("v3").definitions_digest] * 5]
     assert (list(sheet.note.dropna()), list(sheet.definitions.dropna())) == (["hard"], shown)
     with pytest.raises(AuditError, match=r"label round2-2.csv --annotator ann$"):
         label("round2.csv", "ann")

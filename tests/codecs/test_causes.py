@@ -95,7 +95,7 @@ def test_scores_from_decoding_are_sonar_spaces(
             np.testing.assert_allclose(logs, [own.log_probability for own in scores], atol=1e-4)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", ["native", pytest.param("sonar-space", marks=pytest.mark.full)])
 def test_a_studys_causes_follow_from_sonar_spaces_logits(small_sonar, chat, tmp_path, engine):
     texts = [*sentences(40, seed=2), "Anna sold 北京."]
     (tmp_path / "texts.txt").write_text("\n".join(texts))
@@ -107,6 +107,7 @@ def test_a_studys_causes_follow_from_sonar_spaces_logits(small_sonar, chat, tmp_
         transforms=[{"noise": 0.6}],
         judge=chat.settings(),
         second_judge=None,
+        analysis={"resamples": 100},
     )
     run("weights", *STAGES)
     encoder, reference = pipelines(small_sonar)

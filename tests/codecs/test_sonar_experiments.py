@@ -33,6 +33,7 @@ def experiment(small_sonar, chat, tmp_path):
             decoding={"strategies": ["greedy"], "max_tokens": 30},
             judge=chat.settings(),
             second_judge=None,
+            analysis={"resamples": 100},
         )
         project.configure(**settings)
         project.stages()
@@ -88,6 +89,7 @@ def test_what_is_said_of_given_vectors(given, said):
     assert [bool(re.search(said, notice)) for notice in notices] == ([True] if said else [])
 
 
+@pytest.mark.figures
 def test_noise_raises_the_rate(experiment):
     project, _ = experiment(transforms=[{"noise": 0.01}, {"noise": 5}])
     results = project.read("results.json")

@@ -14,6 +14,7 @@ from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import OwnCodeError
 from roundtrip_audit.gates.scores import measured_gates, read_scored
 from roundtrip_audit.pipeline.runner import run_stage
+from roundtrip_audit.stats.design import Design
 from support.project import ROOT, Project, write_jsonl
 from support.servers import completion
 
@@ -88,7 +89,7 @@ def test_it_is_blended_and_marked_when_it_shares_a_signal(tmp_path):
     own = read_scored("new_words", project.out / "gates/new_words.json", table.index)
     gates = measured_gates(table) | {"new_words": own}
     comparison = GateComparison(gates, judge, True, config.analysis, 0)
-    scores = comparison.scores(People(config.layout).joined(table))
+    scores = comparison.scores(Design(People(config.layout).joined(table)))
     assert scores["blend"]["members"] == ["chrf", "new_words"]
     assert scores["new_words"]["shares_signal_with_judge"]
 

@@ -11,6 +11,7 @@ import torch
 import yaml
 from transformers import AutoModel, AutoTokenizer
 
+import roundtrip_audit
 from roundtrip_audit.checking.planting import plant
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
@@ -52,7 +53,7 @@ def judge(texts, **settings):
 
 def test_each_category(tmp_path):
     write_jsonl(tmp_path / "p.jsonl", [{"original": ORIGINAL, "output": text} for _, text in CASES])
-    rows = list(map(json.loads, Project(tmp_path).command("judge", "p.jsonl").stdout.splitlines()))
+    rows = roundtrip_audit.judge("p.jsonl").to_dict("records")
     assert [row["label"] for row in rows] == [label for label, _ in CASES]
     assert max(row["score"] for row in rows[:2]) < min(row["score"] for row in rows[2:])
     assert [rows[2]["words"], rows[4]["words"]] == [["Marchetti → Marchesi"], ["2019 → 2009"]]
@@ -131,6 +132,7 @@ def test_other_languages_have_their_kinds_named(embedded):
         assert verdict.label == label, language
 
 
+@pytest.mark.full
 def test_int8_is_close_to_fp32_and_ignores_the_batch():
     pairs = [(ORIGINAL, text) for _, text in CASES[:5]] + [(ORIGINAL * 12, ORIGINAL)]
     exact, rounded = (NliModel(EARLIER_MODELS[0], kind, "cpu") for kind in ("fp32", "int8"))
@@ -152,6 +154,7 @@ def verdicts_of(embedded, pairs):
     return dict(embedded.judge(pairs, SimpleNamespace(save=lambda *_: None)))
 
 
+@pytest.mark.full
 def test_a_verdict_depends_on_no_other_pair_and_on_no_count_of_threads(embedded):
     pairs = [Texts(ORIGINAL, text) for _, text in CASES]
     random.Random(0).shuffle(pairs)
@@ -204,6 +207,7 @@ def test_files_fitted_by_release_5fa946b(file, model):
     assert description["taught_on_unknown"] and "taught_on" not in description
 
 
+@pytest.mark.full
 def test_a_model_without_coefficients_of_its_own():
     cases = CASES[:2] + CASES[3:6]
     pairs = [Texts(ORIGINAL, text) for _, text in cases]

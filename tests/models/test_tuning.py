@@ -118,6 +118,7 @@ def cat_examples(count):
     return [(Case(f"{n}", "cat" if n % 2 else "dog"), bool(n % 2)) for n in range(count)]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("base", "count"), [(T5, 160), (CHAT, 64)])
 def test_the_verifier_learns(tmp_path, monkeypatch, base, count):
     monkeypatch.setitem(PRESETS, "cpu", Recipe(2e-3, epochs=1, batch_size=2, max_tokens=512))

@@ -16,6 +16,7 @@ from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.figures import FIGURES, lettering, write_figures
 from support.awkward import NAMES, SPECIALS, study
 
+pytestmark = pytest.mark.figures
 QUICK = {"analysis": {"resamples": 100}, "predictions": None}
 UNASSIGNED = "\U000e0fff"  # which no font has
 
@@ -33,6 +34,7 @@ def drawn(project):
     return sorted(path.stem for path in (project.out / "figures").glob("*.png"))
 
 
+@pytest.mark.full
 def test_every_figure_names_each_of_twenty_conditions(audit_rows, caplog):
     names = [*NAMES, UNASSIGNED, *(f"beam{width}" for width in range(13))]
     with warnings.catch_warnings():

@@ -1,3 +1,5 @@
+import pytest
+
 from roundtrip_audit.analysis.labelled import read_labelled
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.report import files
@@ -5,6 +7,8 @@ from roundtrip_audit.report.figures import FIGURES, write_risk_figure
 from roundtrip_audit.report.paper import write_paper
 from roundtrip_audit.report.tables import flat_tables, write_tables
 from support.awkward import study
+
+pytestmark = pytest.mark.figures
 
 
 def names(folder):

@@ -136,6 +136,7 @@ def test_a_study_with_every_kind_of_rater(tmp_path, chat, visit):
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
+@pytest.mark.full
 def test_a_file_with_repeats_gaps_and_labels_of_its_own(audit_rows, chat, visit):
     draw = random.Random(1).choice
     rows = [
@@ -156,6 +157,7 @@ def test_a_file_with_repeats_gaps_and_labels_of_its_own(audit_rows, chat, visit)
         assert checked_counts(visit(project)) >= {wanted, "input", "above", "length"}
 
 
+@pytest.mark.full
 def test_the_address_holds_the_view(audit_rows, visit):
     page = visit(audit_rows(reference_pairs()), viewport={"width": 1280, "height": 360})
     assert all(page.evaluate("[...document.images].map(image => image.naturalWidth > 0)"))
@@ -246,6 +248,7 @@ def test_a_card_shows_the_ruling_and_peoples_notes(audit_rows, browser, tmp_path
     assert "Ruling added" in card and "ann: <b>a typo?</b>" in card
 
 
+@pytest.mark.figures
 def test_on_a_phone_the_headline_fits_and_figures_can_be_read(audit_rows, visit):
     project = audit_rows(study(["贪心解码", LONG], 8), analysis={"resamples": 100})
     page = visit(project, viewport={"width": 390, "height": 844})

@@ -38,6 +38,7 @@ def cited(paragraph):
 
 
 @needs_latex
+@pytest.mark.figures
 def test_the_paper_compiles_and_shows_awkward_text_as_it_is(audit_rows):
     project = audit_rows(study(NAMES, 12), **QUICK)
     text = compiled(project.out)

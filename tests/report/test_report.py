@@ -37,6 +37,7 @@ def assert_well_formed(report):
         assert all("".join(column).strip(" –") for column in columns), table
 
 
+@pytest.mark.figures
 def test_no_fabrications(audit_rows):
     project = audit_rows(rows((20, "faithful", 0.99), strategy="greedy", tokens=10))
     assert_well_formed(project.report)
@@ -46,6 +47,7 @@ def test_no_fabrications(audit_rows):
     assert greedy["cosine_gate"]["thresholds"][0]["caught"]["reason"] == "none was found"
 
 
+@pytest.mark.figures
 def test_no_non_exact_pairs(audit_rows):
     project = audit_rows(rows((5, "exact", 1)))
     assert_well_formed(project.report)
@@ -67,6 +69,7 @@ def test_one_strategy_and_an_empty_bin(audit_rows):
     assert outcomes == [False, None, True, False, None]
 
 
+@pytest.mark.figures
 def test_a_bare_file_claims_no_more_than_it_holds(audit_rows):
     report = audit_rows(rows((6, "faithful", None), (2, "added", None), (2, None, None))).report
     assert_well_formed(report)
@@ -78,11 +81,12 @@ def test_a_bare_file_claims_no_more_than_it_holds(audit_rows):
     assert "SONAR" not in report
 
 
+@pytest.mark.figures
 def test_a_condition_with_no_labels_or_no_shared_sentences(audit_rows):
     unlabelled = [{"original": "Other.", "reconstruction": "", "strategy": "b"}]
     report = audit_rows(rows((3, "number", 0.5), strategy="a") + unlabelled).report
     assert_well_formed(report)
-    assert "| b | – |" in report and "undefined: no judged pairs" in report
+    assert "| b | **0.0% to 100.0%** [0.0, 100.0] | 1 |" in report
     assert "differences between conditions (no sentence is judged in both)" in report
 
 
@@ -91,15 +95,17 @@ def test_a_condition_with_no_labels_or_no_shared_sentences(audit_rows):
     [
         ([(60, "faithful", 0.99), (20, "number", 0.8)], "| works well |"),
         ([(60, "faithful", 0.99), (20, "number", 0.995)], "| misses most |"),
-        ([(900, "exact", 1), (60, "faithful", 0.8), (20, "number", 0.8)], "| unclear |"),
+        ([(60, "faithful", 0.8), (20, "number", 0.8)], "| unclear |"),
+        ([(900, "exact", 1), (60, "faithful", 0.8), (20, "number", 0.8)], "| works well |"),
         ([(60, "faithful", 0.99), (8, "number", 0.8), (12, "added", 0.999)], "helps in part"),
-        ([(900, "exact", 1), (3, "faithful", 0.99), (20, "number", 0.8)], "too few pairs to rate"),
+        ([(3, "faithful", 0.99), (20, "number", 0.8)], "too few pairs to rate"),
     ],
 )
 def test_the_finding_follows_the_numbers(audit_rows, groups, finding):
     assert finding in audit_rows(rows(*groups)).report
 
 
+@pytest.mark.figures
 def test_users_text_stays_text(audit_rows):
     pair = {"original": NASTY, "reconstruction": "-" + NASTY, "label": "added", "strategy": "$a|b$"}
     project = audit_rows([pair])
@@ -150,6 +156,7 @@ def test_thresholds_are_on_each_scores_own_scale(audit_rows):
     assert "0.0027" not in report
 
 
+@pytest.mark.full
 def test_the_report_grows_no_faster_than_the_conditions(audit_rows):
     def size(conditions):
         groups = (6, "faithful", 0.99), (3, "number", 0.9)

@@ -66,6 +66,7 @@ def test_it_claims_no_more_than_the_run_shows(audit_rows, rows, parts):
     assert len(re.findall(r"\.( |$)", said)) == 4
 
 
+@pytest.mark.figures
 def test_a_study_like_the_demo_is_short_before_its_appendix(tmp_path, chat):
     (tmp_path / "texts.txt").write_text("\n".join(SENTENCES))
     project = Project(

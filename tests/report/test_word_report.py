@@ -17,7 +17,7 @@ def reported(**conditions):
     pairs = [pair for each in conditions.values() for pair in each]
     names = [name for name, each in conditions.items() for _ in each]
     table = labelled(pairs, condition=names, label=["number", "faithful"] * (len(pairs) // 2))
-    found = WordAnalysis(table, "eng_Latn", 100, 0)
+    found = WordAnalysis(table, "eng_Latn", 0)
     results = {
         "conditions": {n: {"words": w, "corrected": None} for n, w in found.conditions.items()},
         "judge": {"backend": "nli"},

@@ -33,6 +33,7 @@ def simulate(rate, rng):
     return exact, [(caught + alarms, caught), (missed + passed, missed)]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("labels", [10, 100])
 @pytest.mark.parametrize("rate", [0.01, 0.04, 0.1, 0.3])
 def test_the_interval_covers_the_true_rate(rate, labels, monkeypatch):
@@ -96,6 +97,7 @@ def test_an_unlabelled_stratum_gives_no_rate():
     assert corrected_rate(table(("flagged", 9, 9, 5), ("passed", 90, 0, 0)), 0)["value"] is None
 
 
+@pytest.mark.full
 def test_the_estimate_is_unbiased_under_the_real_sampler(tmp_path):
     rng = np.random.default_rng(0)
     truth = rng.random(400) < 0.2
@@ -124,6 +126,7 @@ def test_the_sample_is_drawn_once_and_only_grows(tmp_path):
     assert ledger.read_text().startswith(history)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("world", [World(0.04, "weak", 0.8, 0.6), World(0.3, "strong", 0.8, 0.6)])
 def test_every_corrected_interval_covers(world, monkeypatch):
     """A quick look at what benchmarks/intervals.py measures. At 93%, 35 of 40 is common."""
@@ -133,6 +136,7 @@ def test_every_corrected_interval_covers(world, monkeypatch):
     assert found.mean().min() >= 35 / 40 and found.mean().mean() >= 0.95
 
 
+@pytest.mark.full
 def test_the_intervals_cover_when_hard_pairs_are_left_blank(monkeypatch):
     monkeypatch.setattr(correction, "DRAWS", 2000)
     found = intervals(World(0.3, "weak", 0.8, 0.6, blank=0.6), 100, 15).groupby("figure").covers
@@ -158,6 +162,7 @@ def test_the_intervals_hold_those_of_any_labels_on_the_unsure_pairs():
             assert outer["low"] - 0.01 <= inner["low"] and inner["high"] <= outer["high"] + 0.01
 
 
+@pytest.mark.full
 def test_the_commonest_kind_is_among_those_named(monkeypatch):
     monkeypatch.setattr(correction, "DRAWS", 2000)
     close, clear = (
@@ -168,6 +173,7 @@ def test_the_commonest_kind_is_among_those_named(monkeypatch):
     assert np.median(clear[:, 1]) == 1
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("recall", "alarms", "most"), [(0.45, 0.02, 0.065), (0.9, 0.01, 0.046)])
 def test_a_hundred_labels_give_a_narrow_interval(recall, alarms, most):
     rng, widths = np.random.default_rng(0), []

@@ -43,6 +43,7 @@ def coverage(sizes, rate):
     return pd.DataFrame(rows).mean()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("sizes", "rate"), [("equal", 0.04), ("equal", 0.2), ("unequal", 0.1)])
 def test_intervals_cover_when_documents_differ(sizes, rate):
     found = coverage(SIZES[sizes], rate)

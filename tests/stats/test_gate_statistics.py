@@ -82,6 +82,7 @@ def test_the_threshold_is_the_highest_that_keeps_the_promise(count):
     assert conformal_threshold(scores, design(count), 0.1, 0.9) == max(kept, default=None)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("fabrications", [32, 57, 150])
 def test_the_promise_holds_when_the_gate_is_chosen_too(fabrications):
     """Five equally good gates, whose fabrications score N(1, 1): the true miss rate is known."""
@@ -159,6 +160,7 @@ def test_hand_labels_score_the_gates_too(audit_rows, tmp_path):
     assert "AUROC against hand labels" in project.report
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("fabrications", "spread"), [(10, 1), (10, 2), (55, 1)])
 def test_the_auroc_interval_covers_with_few_fabrications(fabrications, spread):
     rng, rows, covered = np.random.default_rng(0), table(np.arange(300) < fabrications), []
@@ -170,6 +172,7 @@ def test_the_auroc_interval_covers_with_few_fabrications(fabrications, spread):
     assert np.mean(covered) >= 0.93
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("per_document", [1, 40])
 def test_the_intervals_of_a_large_study_cover(per_document):
     """Half of the variance in the fabrications' scores, which are N(1, 1), is their documents'."""
@@ -200,6 +203,7 @@ def test_a_large_study_gets_the_limits_that_the_bootstrap_would_give(monkeypatch
         assert normal[name] == pytest.approx(resampled[name], abs=0.06 * width)
 
 
+@pytest.mark.full
 def test_the_promise_and_the_auroc_allow_for_documents():
     """Half of the variance in the fabrications' scores, which are N(1, 1), is their documents'."""
     rng, settings = np.random.default_rng(0), load_config().analysis

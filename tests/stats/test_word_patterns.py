@@ -23,6 +23,7 @@ def simulated(rng, sentences):
     return pd.DataFrame({"pair": pair, "document": pair, "rare": rare, "common": ~rare} | columns)
 
 
+@pytest.mark.full
 def test_random_losses_get_a_pattern_in_under_one_study_in_ten():
     rng = np.random.default_rng(0)
     assert sum(strongest_pattern(simulated(rng, 100)) is not None for _ in range(100)) < 10

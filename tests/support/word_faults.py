@@ -37,5 +37,6 @@ def labelled(pairs: list[tuple[str, str]], **columns: object) -> pd.DataFrame:
     """The columns of the labelled table that the analysis of words reads."""
     table = pd.DataFrame(pairs, columns=["original", "reconstruction"])
     usual = {"condition": "all", "language": None, "label": "faithful", "words": None}
+    usual |= {"document": None, "exact": table.original == table.reconstruction}
     table = table.assign(**usual | {"sentence": table.index.astype(str)} | columns)
-    return table.assign(fabricated=table.label != "faithful")
+    return table.assign(judged=True, fabricated=table.label != "faithful")
