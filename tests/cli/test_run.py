@@ -83,7 +83,7 @@ def test_a_log_has_a_line_a_job_the_warnings_and_one_summary(project, chat):
     again = project.run("--directory", project.folder).stderr
     assert "Everything is up to date." in again and again.count("out/report.html") == 1
     verbose = project.run("all", "--forcerun", "report", "--verbose").stderr
-    assert "jobid" in verbose and verbose.count("out/report.html") == 1
+    assert "jobid" in verbose and verbose.count("Report: out/report.html") == 1
 
 
 def test_a_terminal_gets_a_bar(project):

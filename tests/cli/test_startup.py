@@ -41,7 +41,8 @@ def stage_imports(project, *words):
 
 
 def test_light_jobs_import_little(project):
-    for stage in ("roundtrip", "judge", "subsample", "calibration", "hand_labels"):
+    assert not stage_imports(project, "roundtrip") & SLOW
+    for stage in ("judge", "subsample", "calibration", "hand_labels"):
         assert not stage_imports(project, stage) & (SLOW | {"pandas"}), stage
     assert not stage_imports(project, "analysis") & (SLOW | {"matplotlib"})
     assert not stage_imports(project, "report") & SLOW

@@ -147,9 +147,9 @@ def test_lost_or_cut_files_are_made_again_and_cached_verdicts_need_no_server(tmp
     with serve(chat := ChatServer()) as chat.url:
         project = Project(tmp_path, pairs="pairs.jsonl", judge=chat.settings(), second_judge=None)
         project.run()
-    names = "results.md", "labels_v1.json", "tables/pairs.csv", "figures/rates.png", "pairs.json"
+    names = "results.md", "labels_v1.json", "tables/pairs.csv", "figures/risk.png", "pairs.json"
     whole = {project.out / name: (project.out / name).read_bytes() for name in names}
-    for name in ("results.md", "tables/pairs.csv", "figures/rates.png"):
+    for name in ("results.md", "tables/pairs.csv", "figures/risk.png"):
         (file := project.out / name).write_bytes(whole[file][:99])
         assert project.pending() == {"report"}, name
     (project.out / "labels_v1.json").unlink()

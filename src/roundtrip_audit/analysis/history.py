@@ -110,7 +110,7 @@ def _changes(
         return None
     people, before = People(layout), _earlier_labels(pd.DataFrame(earlier), table)
     rows = people.joined(table).assign(row=table.index, before=before)
-    rows = rows[rows.before.notna()].assign(after=rows.label.fillna(NO_LABEL))
+    rows = rows.assign(after=rows.label.fillna(NO_LABEL))[rows.before.notna()]
     rows["was_flagged"] = rows.before.isin(FABRICATIONS)
     rows["was_judged"] = rows.before != NO_LABEL
     checked = rows.judged & rows.was_judged & ~rows.taught & rows.hand_truth.isin([0, 1])

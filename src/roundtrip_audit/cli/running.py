@@ -30,6 +30,7 @@ def run_workflow(arguments: Sequence[str]) -> bool:
     parser, options = parse_args([word for option in given.values() for word in option])
     if options.executor in (None, "local") and "max_jobs_per_timespan" not in given:
         options.max_jobs_per_timespan = None  # its timer would keep the process alive for a second
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # which a background job ignores
     signal.signal(signal.SIGTERM, _stop_as_for_ctrl_c)
     succeeded = bool(args_to_api(options, parser))
     if (study := Study.last) and study.needed and not study.has_started:

@@ -7,6 +7,7 @@ inputs. The job fills it in and dates it 1970. If it no longer holds, it gets to
 
 import json
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -53,8 +54,10 @@ def check(receipt: Path, layout: Layout, job: Job) -> bool:
         if stored["rest"] == _rest(layout, job) and not unseen and not damaged:
             os.utime(receipt, (0, 0))  # a copy of the folder may have lost that date
             return False
-    write_text(receipt, AFRESH if text == AFRESH else "")
-    return text == AFRESH
+    is_afresh = text.startswith(AFRESH)
+    # Snakemake overlooks a new date if the content is what it saw last time.
+    write_text(receipt, f"{AFRESH if is_afresh else 'due'} at {time.time()}")
+    return is_afresh
 
 
 def _rest(layout: Layout, job: Job) -> Json:

@@ -1,5 +1,6 @@
 """Users' own parts, named as `file.py:name` or `module:name`."""
 
+import atexit
 import inspect
 import re
 import sys
@@ -23,6 +24,13 @@ OWN_FORM = "FILE.py:NAME or MODULE:NAME"
 LIVE = "live_object_"
 LOADED: dict[str, LoadedCode] = {}  # the last loading of each part that is in a file
 _TRAINING: dict[str, list[Any]] = {}  # each live part's layers that go back to training mode
+
+
+@atexit.register
+def _hand_modules_back() -> None:
+    """Python ends the modules that it knows in good order, and so flushes their open files."""
+    for code in LOADED.values():
+        sys.modules |= code.modules
 
 
 def is_own(name: str) -> bool:

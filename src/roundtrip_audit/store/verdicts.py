@@ -20,6 +20,7 @@ IN_MEMORY = Path(":memory:")  # SQLite's name for a database with no file
 FORMAT_VERSION = 2  # a verdict of version 1 lacks `answered_by`
 BEGUN_AT_VERSION_1 = 1
 ANSWERED = "answered"  # the label of a reply that is no judgement
+OTHER_LABELS = (ANSWERED, "supported", "unsupported")  # the last two are a reasoning gate's
 SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS judges (judge TEXT PRIMARY KEY, identity TEXT, last_rubric TEXT);
 CREATE TABLE IF NOT EXISTS verdicts (
@@ -157,7 +158,7 @@ def is_from_version_1(path: Path) -> bool:
 def _parsed(stored: bytes) -> Verdict | None:
     with suppress(ValueError, TypeError):
         verdict = Verdict(**json.loads(stored))
-        return verdict if verdict.label in (*LABELS, ANSWERED) else None
+        return verdict if verdict.label in (*LABELS, *OTHER_LABELS) else None
     return None
 
 
