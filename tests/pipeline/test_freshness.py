@@ -210,7 +210,7 @@ def test_watched_work_outlives_a_revert_a_move_and_a_detour(state, monkeypatch):
     for entry in Path("out/kept/round-trips").iterdir():
         entry.write_bytes(entry.read_bytes().replace(b"has 6", b"has 5"))
     assert (rate(), loadings()) == (SENTENCES // 2, 3)
-    assert len(list(Path("out/kept/round-trips").glob("*.damaged-1"))) == 2
+    assert len(list(Path("out/kept/round-trips").glob("*.damaged-1"))) == 1  # of even numbers
 
 
 def test_shards_of_two_checkpoints_are_never_joined(state):

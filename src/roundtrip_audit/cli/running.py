@@ -30,8 +30,7 @@ def run_workflow(arguments: Sequence[str]) -> bool:
     parser, options = parse_args([word for option in given.values() for word in option])
     if options.executor in (None, "local") and "max_jobs_per_timespan" not in given:
         options.max_jobs_per_timespan = None  # its timer would keep the process alive for a second
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # which a background job ignores
-    signal.signal(signal.SIGTERM, _stop_as_for_ctrl_c)
+    Study.at_start.append(_handle_signals)  # any earlier, and Snakemake would replace the handler
     succeeded = bool(args_to_api(options, parser))
     if (study := Study.last) and study.needed and not study.has_started:
         with chdir(study.folder):
@@ -87,6 +86,11 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 def _executes(study: Study) -> bool:
     return bool(study.workflow.execution_settings and not study.workflow.dryrun)
+
+
+def _handle_signals() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # which a background job ignores
+    signal.signal(signal.SIGTERM, _stop_as_for_ctrl_c)
 
 
 def _stop_as_for_ctrl_c(*_: object) -> None:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import reduce
 from glob import glob
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from roundtrip_audit.config.loading import LOCAL, has_own_settings, load_config
 from roundtrip_audit.config.settings import Config
@@ -45,7 +45,9 @@ def has_settings_file() -> bool:
 class Study:
     """One reading of the Snakefile. It writes nothing outside .snakemake before `start`."""
 
-    last: "Study | None" = None  # for `roundtrip-audit run`, which shares Snakemake's process
+    # These two are for `roundtrip-audit run`, which shares Snakemake's process.
+    last: ClassVar["Study | None"] = None
+    at_start: ClassVar[list[Callable[[], None]]] = []
 
     def __init__(self, overrides: Mapping[str, Any], workflow: Any) -> None:
         # Rules find `roundtrip-audit` beside this Python, even if its environment is not active.
@@ -129,6 +131,8 @@ class Study:
         """Take the folder, and make every check that can be made before the first job."""
         jobs = [job for name, job in self.jobs.items() if name in self.needed]
         self.has_started, on_this_machine = True, not self.workflow.non_local_exec
+        for hook in self.at_start:
+            hook()
         atexit.register((until_exit := ExitStack()).close)
         with one_message(sys.exit):  # which lets Snakemake drop its lock
             until_exit.enter_context(runner.opened(self.config, "refuse"))
