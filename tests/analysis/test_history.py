@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from roundtrip_audit import AuditError, audit
-from support.project import ROOT, Project, write_jsonl
+from support.project import ROOT, Project, as_an_earlier_release_left_it, write_jsonl
 from support.servers import completion, verdict_on
 
 # Six changed places, three changed numbers, and one harmless rewording.
@@ -117,3 +117,13 @@ def test_a_cut_history_is_set_aside_and_its_whole_lines_are_kept(project):
     assert Path(f"{path}.damaged-1").read_bytes() == cut
     audit()
     assert [run["rates"]["all"]["rate"]["count"] for run in history()] == [9, 3]
+
+
+def test_a_report_from_before_there_was_a_history_is_compared_too(project):
+    audit()
+    as_an_earlier_release_left_it("history.jsonl")
+    edit_rubric(LENIENT)
+    audit()
+    changes = project.read("changes.json")
+    assert changes["moves"] == [["entity-substitution", "faithful", 6]]
+    assert [name for name, *_ in changes["edits"]] == ["rubric"]

@@ -106,7 +106,7 @@ def test_a_sheet_that_was_out_during_an_edit(audit_rows, edited):
 
     audit_rows(judged(range(20)), hand_sample=10)
     label_sample(Path("ann.csv"), None, load_config())
-    rubric = load_rubric("v1").model_dump(mode="json")
+    rubric = load_rubric("v3").model_dump(mode="json")
     rubric["task"] += " Be strict." * (edited == "the task")
     if edited == "the priority":
         rubric["priority"].reverse()

@@ -21,7 +21,7 @@ from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.archive import recompute
 from roundtrip_audit.report.markdown import render
 from roundtrip_audit.store.artifacts import write_artifact
-from support.project import write_jsonl
+from support.project import as_an_earlier_release_left_it, write_jsonl
 from support.servers import completion
 
 # The scripted judge flags a changed number, and misses "never".
@@ -95,7 +95,7 @@ def test_an_upgraded_studys_labels_arrived_under_its_judge(chat, edited):
 
     write_jsonl(Path("anna.jsonl"), [row | {"label": truth(row)} for row in ROWS[:9]])
     assert run("v1", hand_labels="anna.jsonl")["hand_labels"]["older_than_judge"] == 0
-    Path("out/kept/labels.jsonl").unlink()
+    as_an_earlier_release_left_it("labels.jsonl")
     found = run(edited_rubric() if edited else "v1", hand_labels="anna.jsonl", hand_sample=9)
     assert found["hand_labels"]["older_than_judge"] == 9 * edited
     assert len(found["run"]["notices"]) == edited
@@ -177,6 +177,7 @@ def test_a_second_adjudication_keeps_the_first(audit_rows):
         disputed("first.csv", "other.csv")
 
 
+@pytest.mark.full
 def test_the_clean_kappa_covers_the_truth_and_rarely_favours_a_tuned_judge(tmp_path, monkeypatch):
     """The second judge is as good as the first, but has learnt the first 100 labels by heart."""
     monkeypatch.setattr(run_comparison, "RESAMPLES", 400)
@@ -189,7 +190,7 @@ def test_the_clean_kappa_covers_the_truth_and_rarely_favours_a_tuned_judge(tmp_p
         sample = draw_sample(flagged, 200, study, layout.sample_ledger)
         drawn = [{"key": key, "stratum": name} for key, (name, _) in sample.members().items()]
         write_artifact(layout.calibration_keys, "calibration-keys", drawn, strata=sample.strata)
-        write_artifact(layout.calibration_hand, "calibration-hand", [], people=[])
+        write_artifact(layout.calibration_hand, "calibration-hand", [], people=[], rulings={})
         table = pd.DataFrame({"truth": real, "fabricated": first}, keys)
         table["fabricated_after"] = np.where(table.index.isin(older), real, second)
         weights = pd.Series(newer_weights(People(layout), sample.members(), older))

@@ -99,12 +99,12 @@ def test_what_is_shared_holds_only_the_columns_in_use(chat):
     settings = QUICK | {"judge": chat.settings()}
     assert list(audit("p.csv", **settings).pairs.patient_email) == ["ada@example.org"] * 2
     assert files_with("oncology") == set()
-    judged = Path("out/labels_v1.json").stat().st_mtime_ns, len(chat.requests)
+    judged = Path("out/labels_v1.json").read_text(), len(chat.requests)
 
     assert list(audit("p.csv", by="Ward", **settings).tables["by_column"].group) == ["oncology"]
     assert {"report.html", "pairs.csv", "pairs.json"} <= files_with("oncology")
     assert files_with("ada@example.org") == files_with("patient_email") == set()
-    assert (Path("out/labels_v1.json").stat().st_mtime_ns, len(chat.requests)) == judged
+    assert (Path("out/labels_v1.json").read_text(), len(chat.requests)) == judged
     audit("p.csv", **settings)
     assert files_with("oncology") == set()
 

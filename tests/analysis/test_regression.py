@@ -94,6 +94,7 @@ def test_only_corrected_rates_decide_between_two_judges(runs):
     assert (check["tests"], check["worse"]) == (1, [])
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("rate", [0.04, 0.3])
 def test_many_conditions_raise_few_false_alarms(rate):
     rng, alarms = np.random.default_rng(0), 0

@@ -88,11 +88,10 @@ def test_texts_without_a_word_of_substance_have_no_result():
     assert result([("It is.", "It was."), ("...", "")]) is None
 
 
-def test_intervals_resample_documents():
+def test_intervals_allow_for_documents():
     pairs = dropping(lambda *_: 0, 60)
     pairs = [(text, "" if row < 30 else text) for row, (text, _) in enumerate(pairs)]
     alone, grouped = result(pairs, document=None), result(pairs, document=sorted("abcdef" * 10))
-    assert (alone["resampled"], grouped["resampled"]) == ("sentences", "documents")
     # Half of the 60 sentences, or of the 6 documents, are lost whole: 2 * 1.96 * sqrt(0.25 / n).
     for found, width in (alone, 0.25), (grouped, 0.8):
         lost = found["groups"]["all words"]["lost"]

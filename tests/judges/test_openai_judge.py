@@ -131,6 +131,7 @@ def test_the_models_behind_an_alias_are_recorded_and_reported(judge, chat, tmp_p
     assert "answered_by" not in judge.description
 
 
+@pytest.mark.full
 def test_a_killed_run_carries_on_and_leaks_no_key(chat, tmp_path):
     key = "sk-not-a-real-key-0123456789"
     write_jsonl(tmp_path / "pairs.jsonl", [texts._asdict() for texts in TEXTS])
@@ -147,6 +148,7 @@ def test_a_killed_run_carries_on_and_leaks_no_key(chat, tmp_path):
     process = project.start("run", start_new_session=True)
     process.communicate()
     assert not (project.out / "labels_v1.json").exists()
+    project.run("--unlock")
     finished = project.run()
 
     assert len(chat.requests) == 6 + 1  # only the call in flight is made again

@@ -47,12 +47,12 @@ def test_each_count_is_the_number_of_pairs_that_its_link_opens():
 
 def test_the_text_is_short_and_gives_each_pattern():
     study, *_ = reported(copy=COPIES, **{"a*b": LOSSY, "few": LOSSY[:2]})
-    study.conditions["a*b"]["words"] |= {"sampled_from": 9000, "resampled": "documents"}
+    study.conditions["a*b"]["words"] |= {"sampled_from": 9000}
     text = text_of(study)
     assert "\n- **a\\*b:** Names are lost in 20 of 20 cases" in text
     assert "\n- **few:** No pattern stands out." in text
     assert "| Names | 100.0% <sub>[83.9, 100.0]</sub> (20) |" in text
-    assert "sample of 20 sentences was read. Intervals resample documents. `tables" in text
+    assert "sample of 20 sentences was read. `tables" in text
     assert "copy" not in text
     assert len(" ".join(x for x in text.splitlines() if x[:1] != "|").split()) < 90
 

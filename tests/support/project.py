@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import chdir
@@ -100,3 +101,11 @@ def check_study(**settings):
     config = load_config(overrides=settings)
     for job in jobs_to_the_report(config):
         check_settings(config, job)
+
+
+def as_an_earlier_release_left_it(*lacking):
+    """Take from ./out the record of what this release wrote, and these files of out/kept."""
+    layout = load_config().layout
+    shutil.rmtree(layout.written)
+    for name in lacking:
+        (layout.kept / name).unlink()
