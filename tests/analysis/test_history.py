@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from roundtrip_audit import audit
-from support.project import ROOT, Project, write_jsonl
+from roundtrip_audit import AuditError, audit
+from support.project import ROOT, Project, as_an_earlier_release_left_it, write_jsonl
 from support.servers import completion, verdict_on
 
 # Six changed places, three changed numbers, and one harmless rewording.
@@ -81,16 +81,6 @@ def test_the_history_has_a_line_for_each_distinct_run_and_the_results_have_none(
     assert project.read("changes.json")["moves"] == [["faithful", "entity-substitution", 6]]
 
 
-def test_a_report_from_before_there_was_a_history_is_compared_too(project):
-    audit()
-    Path("out/kept/history.jsonl").unlink()
-    edit_rubric(LENIENT)
-    audit()
-    changes = project.read("changes.json")
-    assert changes["moves"] == [["entity-substitution", "faithful", 6]]
-    assert [name for name, *_ in changes["edits"]] == ["rubric"]
-
-
 def test_an_edit_that_moves_no_label_says_so(project):
     audit()
     audit(judge={"temperature": 0.5})
@@ -114,3 +104,26 @@ def test_wording_that_the_judge_cannot_read_is_called_out(project):
     for text in (closing, project.report.partition("\n---\n")[0]):
         assert "wording in rubric.yaml had no effect" in text
         assert "set `backend: local` under `judge`" in text
+
+
+def test_a_cut_history_is_set_aside_and_its_whole_lines_are_kept(project):
+    audit()
+    edit_rubric(LENIENT)
+    audit()
+    path = Path("out/kept/history.jsonl")
+    path.write_bytes(cut := path.read_bytes()[:-40])
+    with pytest.raises(AuditError, match=r"kept as history\.jsonl\.damaged-1\. Its first 1 "):
+        audit()
+    assert Path(f"{path}.damaged-1").read_bytes() == cut
+    audit()
+    assert [run["rates"]["all"]["rate"]["count"] for run in history()] == [9, 3]
+
+
+def test_a_report_from_before_there_was_a_history_is_compared_too(project):
+    audit()
+    as_an_earlier_release_left_it("history.jsonl")
+    edit_rubric(LENIENT)
+    audit()
+    changes = project.read("changes.json")
+    assert changes["moves"] == [["entity-substitution", "faithful", 6]]
+    assert [name for name, *_ in changes["edits"]] == ["rubric"]

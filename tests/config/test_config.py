@@ -5,13 +5,13 @@ from importlib.util import find_spec
 
 import pytest
 
-from roundtrip_audit import guard
+from roundtrip_audit import audit, guard
 from roundtrip_audit.codecs import codec_fingerprint
 from roundtrip_audit.config.codecs import CODECS
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.pipeline.plan import Plan
-from support.project import ROOT, Project
+from support.project import ROOT, Project, check_study
+from support.servers import serve
 
 LLM = {"backend": "openai", "model": "m", "base_url": "http://127.0.0.1:1/v1"}
 
@@ -22,7 +22,6 @@ LLM = {"backend": "openai", "model": "m", "base_url": "http://127.0.0.1:1/v1"}
         ({"jugde": {}}, "unknown key 'jugde'; did you mean 'judge'"),
         ({"corpus": {"perbin": 3}}, "corpus: unknown key 'perbin'; did you mean 'per_bin'"),
         ({"corpus": {"bins": [[8, 16], [16, 25]]}}, "corpus.bins: .*overlap"),
-        ({"corpus": {"sources": ["nowhere/*.txt"]}}, "nowhere/.*does not exist"),
         ({"decoding": {"top_p": 1.5}}, "decoding.top_p"),
         ({"decoding": {"strategies": ["gredy"]}}, "decoding.strategies.*'gredy'"),
         ({"decoding": {"max_tokens": 20}}, "would cut"),
@@ -31,18 +30,30 @@ LLM = {"backend": "openai", "model": "m", "base_url": "http://127.0.0.1:1/v1"}
         ({"judge": {"backend": "given"}}, "needs a `pairs` file"),
         ({"judge": {"rubric": "v9"}}, "not a file, nor one of v1, v2, v3, v4"),
         ({"judge": LLM | {"base_url": "http://me:secret@127.0.0.1/v1"}}, "credentials"),
-        ({"judge": LLM | {"rubric": "v2"}}, "same rater"),
+        ({"judge": LLM, "second_judge": {"rubric": "v3"}}, "same rater"),
         ({"judge": None}, "judge"),
-        ({"sonar": {"weights": "."}}, "lacks sentencepiece"),
         ({"codec": "translation", "transforms": [{"noise": 1}]}, "need a codec that decodes"),
         ({"decoding": {"noise": [0.1, 1]}}, r"write `transforms: .noise: 0.1, noise: 1.`"),
-        ({"hand_labels": ["anna.csv"]}, "anna.csv does not exist"),
         ({"out": "run{1}"}, "placeholders"),
     ],
 )
 def test_a_bad_setting_is_named(settings, message):
     with pytest.raises(AuditError, match=message):
-        Plan(load_config(overrides=settings)).recipe("report")
+        check_study(**settings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"corpus": {"sources": ["nowhere/*.txt"]}}, "nowhere/.*does not exist"),
+        ({"sonar": {"weights": "."}}, "lacks sentencepiece"),
+        ({"hand_labels": ["anna.csv"]}, "anna.csv does not exist"),
+    ],
+)
+def test_a_missing_file_is_named_before_any_download(tmp_path, chat, settings, message):
+    with serve(lambda *_: None) as url, pytest.raises(AuditError, match=message):
+        Project(tmp_path, sonar={"download_url": url}, judge=chat.settings())
+        audit(**settings)
 
 
 def test_a_repeated_key_is_refused(tmp_path):
@@ -58,7 +69,7 @@ def test_a_repeated_key_is_refused_in_json_too(tmp_path):
 
 
 def test_the_noise_in_an_older_runs_record_keeps_its_conditions_names(tmp_path):
-    record = load_config().model_dump(mode="json") | {"transforms": [{"quantise": 4}]}
+    record = load_config().model_dump(mode="json") | {"version": 1, "transforms": [{"quantise": 4}]}
     record["decoding"]["noise"] = [0.1, 1.0]
     record["systems"] = {
         "base": {},
@@ -83,7 +94,7 @@ def test_strings_from_the_command_line_are_coerced():
 
 def test_the_second_judge_inherits():
     second = load_config(overrides={"judge": LLM | {"batch_size": 9}}).second_judge
-    assert (second.model, second.batch_size, second.rubric, second.sample) == ("m", 9, "v2", 150)
+    assert (second.model, second.batch_size, second.rubric, second.sample) == ("m", 9, "v4", 150)
     assert load_config().second_judge.model == "cross-encoder/nli-MiniLM2-L6-H768"
     other = load_config(overrides={"judge": LLM, "second_judge": {"backend": "nli"}}).second_judge
     assert (other.model, other.base_url) == (None, None)
@@ -93,7 +104,7 @@ def test_the_second_judge_inherits():
 def test_saved_settings_load_as_they_were(name, tmp_path):
     config = load_config([ROOT / f"workflow/configs/{name}.yaml"])
     (tmp_path / "settings.json").write_text(config.model_dump_json())
-    assert load_config([tmp_path / "settings.json"]) == config
+    assert load_config([tmp_path / "settings.json"]).model_dump() == config.model_dump()
 
 
 @pytest.mark.parametrize(("name", "seed"), [("settings.json", 20210802), ("mine.yaml", 7)])
@@ -107,7 +118,7 @@ def test_only_a_runs_record_shuts_out_the_local_file(tmp_path, name, seed):
 def test_every_command_reads_watch(tmp_path):
     Project(tmp_path, watch="weights", shards=9)
     config = load_config(uses={"judge"})
-    assert (config.watch, config.shards) == (["weights"], 4)
+    assert (config.watch, config.shards) == (["weights"], "auto")
 
 
 def test_snakemake_shows_a_mistake_as_one_message(tmp_path):
@@ -119,7 +130,7 @@ def test_snakemake_shows_a_mistake_as_one_message(tmp_path):
     ("modules", "heavy"),
     [
         ("cli.commands", {"torch", "pandas", "pydantic"}),
-        ("pipeline.hooks", {"torch", "pandas", "numpy"}),
+        ("pipeline.study", {"torch", "pandas", "numpy"}),
         ("analysis.results report.page report.figures readers.pairs api", {"torch"}),
     ],
 )
@@ -171,22 +182,19 @@ def test_a_declared_codec_is_complete(name):
 
 
 @pytest.mark.parametrize(
-    ("settings", "expected"),
+    ("settings", "decides"),
     [
-        ({}, {"weights": None, "engine": "auto", "precision": "fp32"}),
-        (
-            {"sonar": {"engine": "sonar-space", "decoder": "finetuned", "batch_size": 8}},
-            {
-                "weights": ["finetuned"],
-                "engine": "sonar-space",
-                "precision": "fp32",
-                "batch_size": 8,
-            },
-        ),
-        ({"codec": "seq2seq"}, {"model": "facebook/bart-base"}),
+        ({"sonar": {"batch_size": 8}}, False),
+        ({"decoding": {"beam_size": 9}}, False),
+        ({"device": "cpu", "shards": 3, "seed": 1}, False),
+        ({"sonar": {"decoder": "finetuned"}}, True),
+        ({"sonar": {"precision": "int8"}}, True),
+        ({"decoding": {"top_p": 0.5}}, True),
+        ({"transforms": [{"noise": 1}]}, True),
+        ({"language": "fra_Latn"}, True),
+        ({"codec": "seq2seq"}, True),
     ],
 )
-def test_a_codecs_fingerprint_is_the_one_in_finished_studies(settings, expected):
-    sampling = {"strategies": ["greedy", "nucleus"], "seed": 21, "top_p": 0.9, "temperature": 0.6}
-    shared = sampling | {"max_tokens": 128, "noise": [], "language": "eng_Latn"}
-    assert codec_fingerprint(load_config(overrides=settings)) == shared | expected
+def test_only_what_changes_a_round_trip_is_in_its_fingerprint(settings, decides):
+    changed = codec_fingerprint(load_config(overrides=settings))
+    assert (changed != codec_fingerprint(load_config())) == decides

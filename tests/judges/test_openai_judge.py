@@ -6,6 +6,7 @@ import signal
 import sqlite3
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -120,7 +121,7 @@ def test_the_models_behind_an_alias_are_recorded_and_reported(judge, chat, tmp_p
     judge()
     write_jsonl(tmp_path / "pairs.jsonl", [texts._asdict() for texts in TEXTS])
     project = Project(tmp_path, pairs="pairs.jsonl", judge=chat.settings(), second_judge=None)
-    project.run()
+    project.stages()
     assert len(chat.requests) == 6  # so the names came from the cache
     names = [row["answered_by"] for row in project.read("labels_v1.json")["rows"]]
     assert names == ["tiny.gguf", *["maker/big-2031"] * 5]
@@ -130,6 +131,7 @@ def test_the_models_behind_an_alias_are_recorded_and_reported(judge, chat, tmp_p
     assert "answered_by" not in judge.description
 
 
+@pytest.mark.full
 def test_a_killed_run_carries_on_and_leaks_no_key(chat, tmp_path):
     key = "sk-not-a-real-key-0123456789"
     write_jsonl(tmp_path / "pairs.jsonl", [texts._asdict() for texts in TEXTS])
@@ -146,6 +148,7 @@ def test_a_killed_run_carries_on_and_leaks_no_key(chat, tmp_path):
     process = project.start("run", start_new_session=True)
     process.communicate()
     assert not (project.out / "labels_v1.json").exists()
+    project.run("--unlock")
     finished = project.run()
 
     assert len(chat.requests) == 6 + 1  # only the call in flight is made again
@@ -154,3 +157,14 @@ def test_a_killed_run_carries_on_and_leaks_no_key(chat, tmp_path):
     assert set(chat.keys) == {f"Bearer {key}"}
     assert key not in finished.stderr
     assert not [f for f in tmp_path.rglob("*") if f.is_file() and key.encode() in f.read_bytes()]
+
+
+@pytest.mark.parametrize("spoilt", [b'"numb\xffr"', b'"numbar"', b'"number,'])
+def test_a_verdict_with_a_bad_byte_is_the_only_one_asked_for_again(judge, chat, caplog, spoilt):
+    judge()
+    cache = Path("out/kept/verdicts.sqlite")
+    cache.write_bytes(cache.read_bytes().replace(b'{"label": "number"', b'{"label": ' + spoilt, 1))
+    for _ in range(2):
+        assert judge() == LABELS
+    assert len(chat.requests) == 6 + 1
+    assert caplog.text.count("are damaged, and are judged again") == 1

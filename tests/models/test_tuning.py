@@ -100,7 +100,13 @@ def test_the_verifier_sees_no_sentence_of_the_study(tmp_path, sentences, monkeyp
         }
     )
     seen = []
-    monkeypatch.setattr(training, "train_verifier", lambda examples, *_: seen.extend(examples))
+
+    def note(examples, config, kind, folder):
+        seen.extend(examples)
+        for name in ADAPTER_FILES:
+            (folder / name).touch()
+
+    monkeypatch.setattr(training, "train_verifier", note)
     run_stage("roundtrip", config)
     run_stage("verifier", config)
     assert len(seen) == 61 and seen[-1] == (Case("Mine.", "x"), False)
@@ -112,6 +118,7 @@ def cat_examples(count):
     return [(Case(f"{n}", "cat" if n % 2 else "dog"), bool(n % 2)) for n in range(count)]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("base", "count"), [(T5, 160), (CHAT, 64)])
 def test_the_verifier_learns(tmp_path, monkeypatch, base, count):
     monkeypatch.setitem(PRESETS, "cpu", Recipe(2e-3, epochs=1, batch_size=2, max_tokens=512))

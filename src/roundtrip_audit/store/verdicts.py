@@ -22,6 +22,7 @@ BEGUN_AT_VERSION_1 = 1
 ANSWERED = "answered"  # the label of a reply that is no judgement
 # Up to version 1 the embedded judge read only the start of a long pair, and said so.
 DROP_PARTLY_READ = "DELETE FROM verdicts WHERE verdict LIKE '%; the pair is longer than NLI reads%'"
+OTHER_LABELS = (ANSWERED, "supported", "unsupported")  # the last two are a reasoning gate's
 SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS judges (judge TEXT PRIMARY KEY, identity TEXT, last_rubric TEXT);
 CREATE TABLE IF NOT EXISTS verdicts (
@@ -160,7 +161,7 @@ def is_from_version_1(path: Path) -> bool:
 def _parsed(stored: bytes) -> Verdict | None:
     with suppress(ValueError, TypeError):
         verdict = Verdict(**json.loads(stored))
-        return verdict if verdict.label in (*LABELS, ANSWERED) else None
+        return verdict if verdict.label in (*LABELS, *OTHER_LABELS) else None
     return None
 
 
