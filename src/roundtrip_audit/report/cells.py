@@ -50,6 +50,7 @@ class Cell:
 
 
 Row = dict[str, Cell]
+Rows = Iterator[Row]
 
 
 @dataclass(frozen=True)
@@ -119,9 +120,7 @@ def p_value(p: float) -> str:
 def rate(estimate: Estimate, among: Filters | None = None, **which: object) -> Cell:
     """A share with its counts. `among` finds its total's pairs, and `which` narrows them."""
     shown = _estimate(estimate, percent, "%")
-    if shown.missing or not estimate.get("total"):
-        return shown
-    if "bounds" in estimate:
+    if shown.missing or not estimate.get("total") or "bounds" in estimate:
         return shown
     counts = replace(fraction(estimate, among, **which), weighted="weighted" in estimate)
     return replace(counts, text=shown.text, interval=shown.interval)

@@ -34,7 +34,7 @@ def print_summary(layout: Layout, is_new: bool) -> None:
     if not console.is_terminal:
         console.width = LOG_WIDTH
     study = Study(results)
-    console.print(_grid(headline(study, narrow=True)))
+    console.print(_grid(Table("", list(headline(study, narrow=True)))))
     for pair in results["telling_examples"][:EXAMPLES]:
         console.print(_example(pair), end="\n\n")
     if is_new and layout.changes.exists():

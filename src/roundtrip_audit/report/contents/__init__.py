@@ -1,44 +1,47 @@
 """What the report's tables hold. Every figure comes from results.json."""
 
-from roundtrip_audit.report.cells import Table
+from collections.abc import Callable
+
+from roundtrip_audit.report.cells import Rows, Table
 from roundtrip_audit.report.contents import checking, gates, headline, rates, words
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.stats.shapes import Results
 
-TABLES = {
-    "headline": headline.headline,
-    "telling_examples": headline.telling_examples,
-    "words": words.words,
-    "substitutions": words.substitutions,
-    "by_column": rates.by_column,
-    "comparisons": rates.comparisons,
-    "kinds": rates.kinds,
-    "corrected_kinds": rates.corrected_kinds,
-    "causes": rates.causes,
-    "lengths": rates.lengths,
-    "corrected_lengths": rates.corrected_lengths,
-    "closeness": rates.closeness,
-    "inputs": rates.inputs,
-    "examples": headline.further_examples,
-    "cosine_bins": gates.cosine_bins,
-    "cosine_thresholds": gates.cosine_thresholds,
-    "gates": gates.gates,
-    "caught_by_kind": gates.caught_by_kind,
-    "recommended": gates.recommended,
-    "failures": checking.failures,
-    "agreement": checking.agreement,
-    "further_labels": checking.further_labels,
-    "forecast": checking.forecast,
-    "disputed": checking.disputed,
-    "between_people": checking.between_people,
-    "predictions": checking.predictions,
+# Each table's title, and the function that yields its rows.
+TABLES: dict[str, tuple[str, Callable[[Study], Rows]]] = {
+    "headline": ("Fabrications in each condition", headline.headline),
+    "telling_examples": ("Examples", headline.telling_examples),
+    "words": ("What gets lost", words.words),
+    "substitutions": ("The commonest substitutions", words.substitutions),
+    "by_column": ("The rate in each group", rates.by_column),
+    "comparisons": ("Differences between conditions", rates.comparisons),
+    "kinds": ("Kinds of fabrication", rates.kinds),
+    "corrected_kinds": ("Kinds of fabrication, corrected", rates.corrected_kinds),
+    "causes": ("Why each text was lost", rates.causes),
+    "lengths": ("The rate by length", rates.lengths),
+    "corrected_lengths": ("The corrected rate by length", rates.corrected_lengths),
+    "closeness": ("How close the outputs are", rates.closeness),
+    "inputs": ("Kinds of input", rates.inputs),
+    "examples": ("More examples", headline.further_examples),
+    "cosine_bins": ("The rate by cosine", gates.cosine_bins),
+    "cosine_thresholds": ("The cosine gate", gates.cosine_thresholds),
+    "gates": ("Gates compared", gates.gates),
+    "caught_by_kind": ("What each gate catches of each kind", gates.caught_by_kind),
+    "recommended": ("Recommended gates", gates.recommended),
+    "failures": ("Pairs without a label", checking.failures),
+    "agreement": ("Agreement with other raters", checking.agreement),
+    "further_labels": ("What more labels would give", checking.further_labels),
+    "forecast": ("The width that hand labels would give", checking.forecast),
+    "disputed": ("Pairs to adjudicate", checking.disputed),
+    "between_people": ("Agreement between people", checking.between_people),
+    "predictions": ("Predictions", checking.predictions),
 }
 
 
 def report_tables(results: Results) -> dict[str, Table]:
     """Every table by name. One that doesn't apply to this run is empty, and so false."""
     study = Study(results)
-    return {name: build(study) for name, build in TABLES.items()}
+    return {name: Table(title, list(rows(study))) for name, (title, rows) in TABLES.items()}
 
 
 def left_out(study: Study, tables: dict[str, Table]) -> list[str]:

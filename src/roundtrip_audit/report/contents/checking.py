@@ -2,19 +2,16 @@
 
 from roundtrip_audit.analysis.raters import newer_name
 from roundtrip_audit.records import FILE, LABELS, SECOND_RATER
-from roundtrip_audit.report.cells import Cell, Row, Table, count, fixed, heading, score, share
+from roundtrip_audit.report.cells import Cell, Row, Rows, Table, count, fixed, heading, score, share
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.stats.shapes import Outcome, Rater
 
 FEWEST_TO_CROSS = 40  # pairs, for a table of eight labels against eight
 
 
-def failures(study: Study) -> Table:
-    rows = [
-        {"Cause": heading(cause), "Pairs": count(pairs, failure=cause)}
-        for cause, pairs in study.results["totals"]["failure_causes"].items()
-    ]
-    return Table("Pairs without a label", rows)
+def failures(study: Study) -> Rows:
+    for cause, pairs in study.results["totals"]["failure_causes"].items():
+        yield {"Cause": heading(cause), "Pairs": count(pairs, failure=cause)}
 
 
 def raters(study: Study) -> dict[str, Rater]:
@@ -25,13 +22,11 @@ def raters(study: Study) -> dict[str, Rater]:
     return {name: rater for name, rater in found.items() if rater and rater["pairs"]}
 
 
-def agreement(study: Study) -> Table:
-    rows = []
+def agreement(study: Study) -> Rows:
     for name, rater in raters(study).items():
-        rows.append(_rater_row(name, rater))
+        yield _rater_row(name, rater)
         if (newer := rater.get("newer")) and newer["pairs"]:
-            rows.append(_rater_row(newer_name(name), newer))
-    return Table("Agreement with other raters", rows)
+            yield _rater_row(newer_name(name), newer)
 
 
 def _rater_row(name: str, rater: Rater) -> Row:
@@ -67,47 +62,36 @@ def confusion(rater: str, found: Rater) -> Table:
     return Table(f"The judge against {rater}", rows)
 
 
-def further_labels(study: Study) -> Table:
-    rows = []
-    for name, result in study.conditions.items() if study.corrected else ():
+def further_labels(study: Study) -> Rows:
+    for name, result in study.conditions.items():
         if (found := result["corrected"]) and found["value"] is not None:
             more = found["labels_to_halve"]
             advice = f"about {more:,}" if more else "none would; it takes more sentences"
-            row = {"Hand labels": Cell(f"{found['labelled']:,}")}
-            rows.append(study.named(name) | row | {"More to halve the interval": Cell(advice)})
-    return Table("What more labels would give", rows)
+            row = {"Condition": study.named(name), "Hand labels": Cell(f"{found['labelled']:,}")}
+            yield row | {"More to halve the interval": Cell(advice)}
 
 
-def forecast(study: Study) -> Table:
+def forecast(study: Study) -> Rows:
     budgets = [] if study.corrected else study.results["hand_labels"]["forecast"]
-    rows = [
-        study.named(name)
-        | {f"{each['labels']} labels": fixed(100 * each["width"][name], 1) for each in budgets}
-        for name in study.conditions
-    ]
-    return Table("The width that hand labels would give", rows)
+    for name in study.conditions:
+        widths = {f"{b['labels']} labels": fixed(100 * b["width"][name], 1) for b in budgets}
+        yield {"Condition": study.named(name), **widths}
 
 
-def disputed(study: Study) -> Table:
-    pairs = study.results["hand_labels"]["disputed"]
-    rows = [
-        {"What changed": Cell(pair=pair), "Labels": Cell(pair["votes"])}
-        | ({"Notes": Cell(pair["remarks"])} if any(each["remarks"] for each in pairs) else {})
-        for pair in pairs
-    ]
-    return Table("Pairs to adjudicate", rows)
+def disputed(study: Study) -> Rows:
+    for pair in study.results["hand_labels"]["disputed"]:
+        votes, notes = Cell(pair["votes"]), Cell(pair["remarks"])
+        yield {"What changed": Cell(pair=pair), "Labels": votes, "Notes": notes}
 
 
-def between_people(study: Study) -> Table:
-    rows = []
+def between_people(study: Study) -> Rows:
     for found in study.results["hand_labels"]["between_people"]:
-        name = f"{found['first']} and {found['second']}"
-        rows += [{"People": heading(name)} | _agreement(name, found)] if found["pairs"] else []
-    return Table("Agreement between people", rows)
+        if found["pairs"]:
+            name = f"{found['first']} and {found['second']}"
+            yield {"People": heading(name)} | _agreement(name, found)
 
 
-def predictions(study: Study) -> Table:
-    rows = []
+def predictions(study: Study) -> Rows:
     for found in study.results["predictions"]["rows"]:
         row = {"Prediction": heading(f"{found['id']}. {found['statement']}")}
         row |= {"Probability": Cell(f"{found['probability']:g}")} | _outcome(found, "")
@@ -116,8 +100,7 @@ def predictions(study: Study) -> Table:
         then = "yes" if found["reference_outcome"] else "no"
         origin = f"; the reference study's, where it was {then}" * found["from_reference_study"]
         if found["outcome"] is not None:
-            rows.append(row | {"Standing": Cell(found["standing"] + origin)})
-    return Table("Predictions", rows)
+            yield row | {"Standing": Cell(found["standing"] + origin)}
 
 
 def _outcome(found: Outcome, suffix: str) -> Row:

@@ -2,7 +2,7 @@
 
 from roundtrip_audit.gates.measures import MEASURES
 from roundtrip_audit.records import HIGH_COSINE
-from roundtrip_audit.report.cells import Cell, Row, Table, fraction, heading, rate, score, share
+from roundtrip_audit.report.cells import Cell, Row, Rows, fraction, heading, rate, score, share
 from roundtrip_audit.report.contents.study import FEWEST_OF_A_KIND, NEEDS, Study
 from roundtrip_audit.stats import shapes
 
@@ -12,10 +12,9 @@ def with_cosine(name: str, result: shapes.ConditionResult) -> dict[str, object]:
     return {"condition": name, **({"above": -2} if result["cosine_gate"]["without_cosine"] else {})}
 
 
-def cosine_bins(study: Study) -> Table:
-    rows = []
+def cosine_bins(study: Study) -> Rows:
     for name, result in study.with_enough.items():
-        row = study.named(name)
+        row = {"Condition": study.named(name)}
         for part in result["cosine_gate"]["bins"]:
             limits = {"above": part["above"], "up_to": part["up_to"]}
             edges = {key: edge for key, edge in limits.items() if edge is not None}
@@ -23,48 +22,39 @@ def cosine_bins(study: Study) -> Table:
             among = {"condition": name, "label": "judged", **edges}
             cell = rate(part["rate"], among, label="fabricated")
             row[f"Cosine {title}"] = cell if part["rate"]["total"] else Cell()
-        rows.append(row)
-    return Table("The rate by cosine", rows)
+        yield row
 
 
-def cosine_thresholds(study: Study) -> Table:
-    rows = []
+def cosine_thresholds(study: Study) -> Rows:
     for name, result in study.with_enough.items():
         here = with_cosine(name, result)
         for at, found in enumerate(result["cosine_gate"]["thresholds"]):
-            held = {"up_to": found["threshold"]}
-            others = here | {"label": "faithful"}
-            row = study.named(name) | {
+            held, others = {"up_to": found["threshold"]}, here | {"label": "faithful"}
+            reworded = rate(found["reworded_flagged"], others | {"exact": "no"}, **held)
+            row = {
+                "Condition": study.named(name),
                 "Threshold": heading(f"{found['threshold']:g}"),
                 "Caught": rate(found["caught"], here | {"label": "fabricated"}, **held),
                 "Other pairs held back": rate(found["faithful_flagged"], others, **held),
-                "Other non-exact pairs held back": rate(
-                    found["reworded_flagged"], others | {"exact": "no"}, **held
-                ),
+                "Other non-exact pairs held back": reworded,
                 "All pairs held back": rate(found["flagged"], here | {"label": "judged"}, **held),
                 "Verdict": _verdict(found),
             }
-            if study.corrected and (corrected := result["corrected_findings"]):
+            if corrected := study.corrections.get(name):
                 real = corrected["cosine_thresholds"][at]
-                row |= {
-                    "Caught, corrected": share(real["caught"]),
-                    "Verdict, corrected": _verdict(real),
-                }
-            rows.append(row)
-    return Table("The cosine gate", rows)
+                row["Caught, corrected"] = share(real["caught"])
+                row["Verdict, corrected"] = _verdict(real)
+            yield row
 
 
 def _verdict(found: shapes.CosineThreshold) -> Cell:
     return Cell(found["verdict"]) if found["verdict"] else Cell(missing="too few pairs to rate it")
 
 
-def gates(study: Study) -> Table:
-    rows = [
-        study.named(name) | _gate(name, gate, found)
-        for name, result in study.with_enough.items()
-        for gate, found in result["scores"].items()
-    ]
-    return Table("Gates compared", rows)
+def gates(study: Study) -> Rows:
+    for name, result in study.with_enough.items():
+        for gate, found in result["scores"].items():
+            yield {"Condition": study.named(name)} | _gate(name, gate, found)
 
 
 def _gate(condition: str, name: str, found: shapes.GateResult) -> Row:
@@ -76,13 +66,11 @@ def _gate(condition: str, name: str, found: shapes.GateResult) -> Row:
     }
     if point := found["operating_point"]:
         scored, held = {"condition": condition, "scored_by": name}, {"held_by": name}
-        errors = scored | {"label": "fabricated"}
+        errors, others = scored | {"label": "fabricated"}, scored | {"label": "faithful"}
         row |= {
             "Holds back": Cell(on_its_scale(name, point["threshold"], "<", ">")),
             "Caught": rate(point["caught"], errors, **held),
-            "Others held back": fraction(
-                point["faithful_flagged"], scored | {"label": "faithful"}, **held
-            ),
+            "Others held back": fraction(point["faithful_flagged"], others, **held),
             f"Caught above cosine {HIGH_COSINE}": fraction(
                 point["caught_above_cosine"], errors | {"above": HIGH_COSINE}, **held
             ),
@@ -118,49 +106,32 @@ def cost(per_pair: dict[str, float]) -> str:
     return " + ".join(parts) or "none"
 
 
-def _common_kinds(result: shapes.ConditionResult) -> list[str]:
-    return [kind for kind, n in result["by_category"].items() if n["count"] >= FEWEST_OF_A_KIND]
+def caught_by_kind(study: Study) -> Rows:
+    for name, result in study.with_enough.items():
+        kinds = [k for k, n in result["by_category"].items() if n["count"] >= FEWEST_OF_A_KIND]
+        for gate, found in result["scores"].items():
+            if len(kinds) > 1 and (point := found["operating_point"]):
+                row = {"Condition": study.named(name), "Gate": _title(gate, found)}
+                for kind in kinds:
+                    among = {"condition": name, "scored_by": gate, "label": kind}
+                    row[kind] = fraction(point["by_category"][kind], among, held_by=gate)
+                yield row
 
 
-def caught_by_kind(study: Study) -> Table:
-    rows = [
-        study.named(name)
-        | {"Gate": _title(gate, found)}
-        | {
-            kind: fraction(
-                point["by_category"][kind],
-                {"condition": name, "scored_by": gate, "label": kind},
-                held_by=gate,
-            )
-            for kind in common
-        }
-        for name, result in study.with_enough.items()
-        if len(common := _common_kinds(result)) > 1
-        for gate, found in result["scores"].items()
-        if (point := found["operating_point"])
-    ]
-    return Table("What each gate catches of each kind", rows)
-
-
-def recommended(study: Study) -> Table:
-    rows = [
-        study.named(name) | {"Needs": heading(NEEDS[track])} | _recommendation(study, found)
-        for name, result in study.with_errors.items()
-        for track, found in result["recommended"].items()
-        if found["gate"]
-    ]
-    return Table("Recommended gates", rows)
-
-
-def _recommendation(study: Study, found: shapes.Recommendation) -> Row:
-    gate = str(found["gate"])
-    members = f"of {', '.join(found['blend']['weights'])}" if found["blend"] else ""
-    alone = "(the only independent one)" if len(found["among"]) == 1 else ""
-    promise = "fabrications, by hand labels" if found["labels"] == "people" else study.flags
-    return {
-        "Gate": Cell(gate, members or alone, strong=True),
-        "Promise is about": Cell(promise),
-        "Holds back": Cell(on_its_scale(gate, found["threshold"], "\u2264", "\u2265")),
-        "All pairs held back": share(found["flagged"]),
-        "Other pairs held back": share(found["faithful_flagged"]),
-    }
+def recommended(study: Study) -> Rows:
+    for name, result in study.with_errors.items():
+        for track, found in result["recommended"].items():
+            if not (gate := found["gate"]):
+                continue
+            members = f"of {', '.join(found['blend']['weights'])}" if found["blend"] else ""
+            alone = "(the only independent one)" if len(found["among"]) == 1 else ""
+            promise = "fabrications, by hand labels" if found["labels"] == "people" else study.flags
+            yield {
+                "Condition": study.named(name),
+                "Needs": heading(NEEDS[track]),
+                "Gate": Cell(gate, members or alone, strong=True),
+                "Promise is about": Cell(promise),
+                "Holds back": Cell(on_its_scale(gate, found["threshold"], "\u2264", "\u2265")),
+                "All pairs held back": share(found["flagged"]),
+                "Other pairs held back": share(found["faithful_flagged"]),
+            }

@@ -3,59 +3,55 @@
 from dataclasses import replace
 
 from roundtrip_audit.records import ENTITY, Json
-from roundtrip_audit.report.cells import Cell, Row, Table, count, fixed, points, rate, share
+from roundtrip_audit.report.cells import Cell, Row, Rows, count, fixed, points, rate, share
 from roundtrip_audit.report.contents.gates import with_cosine
 from roundtrip_audit.report.contents.rates import length_cells
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.stats.correction import could_be_commonest
-from roundtrip_audit.stats.shapes import ConditionResult
 
 UNKNOWN = "can't tell"
 
 
-def headline(study: Study, narrow: bool = False) -> Table:
+def headline(study: Study, narrow: bool = False) -> Rows:
     """`narrow` leaves out the lengths and the share of entities and numbers, for a terminal."""
-    rows = [study.named(name) | _findings(study, name, narrow) for name in study.conditions]
-    return Table("Fabrications in each condition", rows)
-
-
-def _findings(study: Study, name: str, narrow: bool) -> Row:
-    result, here, row = study.conditions[name], {"condition": name}, {}
-    if study.corrected:
-        row["Fabrication rate, corrected"] = replace(share(result["corrected"]), strong=True)
-    flagged = rate(result["rate"], here | {"label": "judged"}, label="fabricated")
-    row[study.flagged_title] = replace(flagged, strong=not study.corrected)
-    row["Without a label"] = count(result["failed"], **here, label="failed")
     suffix = ", corrected" if study.corrected else ""
-    if result["system"]:
-        found = [c for c in study.results["comparisons"] if c["second"] == name]
-        if len({each["system"] for each in study.conditions.values()}) > 1:
+    several_systems = len({result["system"] for result in study.conditions.values()}) > 1
+    for name, result in study.conditions.items():
+        here, row = {"condition": name}, {"Condition": study.named(name)}
+        if study.corrected:
+            row["Fabrication rate, corrected"] = replace(share(result["corrected"]), strong=True)
+        flagged = rate(result["rate"], here | {"label": "judged"}, label="fabricated")
+        row[study.flagged_title] = replace(flagged, strong=not study.corrected)
+        row["Without a label"] = count(result["failed"], **here, label="failed")
+        if result["system"] and several_systems:
+            found = (c for c in study.results["comparisons"] if c["second"] == name)
             gaps = (points(c["corrected"] if study.corrected else c["difference"]) for c in found)
             row[f"Difference from the first system{suffix}"] = next(gaps, Cell())
-    row |= {} if narrow else length_cells(study, name, study.corrected)
-    row["Exact copies"] = rate(result["exact"], here, exact="yes")
-    if name in study.with_errors and not study.is_bounded(name):
-        corrected = result["corrected_findings"] if study.corrected else None
-        if (both := (corrected or result)["entity_or_number"]) and not narrow:
-            among = None if corrected else here | {"label": "fabricated"}
-            cell = rate(both, among, label="entity or number") if among else share(both)
-            row[
-                f"Entity or number, of the {'fabrications' if corrected else study.flags}{suffix}"
-            ] = cell
-        row[f"Commonest kind{suffix}"] = commonest(result, bool(corrected))
-        edges, usual = study.results["analysis"]["cosine_bins"], study.usual_threshold
-        title = f"Missed by a cosine gate at {edges[usual]:g}{suffix}"
-        if result["cosine_gate"]["thresholds"] and corrected:
-            row[title] = share(corrected["cosine_thresholds"][usual]["missed"])
-        elif result["cosine_gate"]["thresholds"]:
-            scored = with_cosine(name, result) | {"label": "fabricated"}
-            missed = result["cosine_gate"]["thresholds"][usual]["missed"]
-            row[title] = rate(missed, scored, above=edges[usual])
+        row |= {} if narrow else length_cells(study, name, study.corrected)
+        row["Exact copies"] = rate(result["exact"], here, exact="yes")
+        if name in study.with_errors and not study.is_bounded(name):
+            row |= {title + suffix: cell for title, cell in _errors(study, name, narrow).items()}
+        yield row
+
+
+def _errors(study: Study, name: str, narrow: bool) -> Row:
+    """What kind a condition's errors are of, and how many of them a cosine gate misses."""
+    result, corrected, row = study.conditions[name], study.corrections.get(name), {}
+    if (both := (corrected or result)["entity_or_number"]) and not narrow:
+        among = {"condition": name, "label": "fabricated"}
+        cell = share(both) if corrected else rate(both, among, label="entity or number")
+        row[f"Entity or number, of the {'fabrications' if corrected else study.flags}"] = cell
+    row["Commonest kind"] = commonest(study, name)
+    if gate := study.usual_gate(name):
+        edge, scored = gate["threshold"], with_cosine(name, result) | {"label": "fabricated"}
+        cell = share(gate["missed"]) if corrected else rate(gate["missed"], scored, above=edge)
+        row[f"Missed by a cosine gate at {edge:g}"] = cell
     return row
 
 
-def commonest(result: ConditionResult, corrected: bool) -> Cell:
-    shares = ((corrected and result["corrected_findings"]) or result)["by_category"]
+def commonest(study: Study, condition: str) -> Cell:
+    result, corrected = study.conditions[condition], study.corrections.get(condition)
+    shares = (corrected or result)["by_category"]
     values = {name: part["value"] for name, part in shares.items() if part["value"] is not None}
     if len(values) < len(shares):
         return Cell(missing=next(part["reason"] for part in shares.values() if "reason" in part))
@@ -73,34 +69,32 @@ def kind_of(pair: Json) -> str:
     return " of ".join(filter(None, [pair["label"], pair["substituted"]]))
 
 
-def telling_examples(study: Study) -> Table:
-    rows = [_example(study, pair) for pair in study.results["telling_examples"]]
-    details = dict.fromkeys(("chrF", "Where they part"), Cell())
-    return Table("Examples", [row | details for row in rows])
+def telling_examples(study: Study) -> Rows:
+    for pair in study.results["telling_examples"]:
+        yield _example(study, pair)
 
 
-def further_examples(study: Study) -> Table:
+def further_examples(study: Study) -> Rows:
     """No sentence is shown twice, and the first screen's count towards `analysis.examples`."""
-    shown, rows = list(study.results["telling_examples"]), []
+    shown = list(study.results["telling_examples"])
     for name, result in study.conditions.items():
         seen = {pair["original"] for pair in shown}
         new = {
             pair["original"]: pair for pair in result["examples"] if pair["original"] not in seen
         }
         room = study.results["analysis"]["examples"] - sum(p["condition"] == name for p in shown)
-        shown += (more := list(new.values())[:room])
-        rows += [_example(study, pair) for pair in more]
-    return Table(f"The {study.flags} that are hardest to see", rows)
+        for pair in list(new.values())[:room]:
+            shown.append(pair)
+            chrf = fixed(pair["chrf"] if pair["cosine"] is None else None, 1)
+            yield _example(study, pair) | {"chrF": chrf, "Where they part": Cell(_parting(pair))}
 
 
 def _example(study: Study, pair: Json) -> Row:
     return {
         "What changed": Cell(pair=pair),
         "Kind": Cell(kind_of(pair)),
-        **study.named(pair["condition"]),
+        "Condition": study.named(pair["condition"]),
         "Cosine": fixed(pair["cosine"], 3),
-        "chrF": fixed(pair["chrf"] if pair["cosine"] is None else None, 1),
-        "Where they part": Cell(_parting(pair)),
     }
 
 

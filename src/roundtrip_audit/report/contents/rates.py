@@ -2,7 +2,7 @@
 
 from roundtrip_audit.records import CAUSES, CLOSE, CUT, ENTITY, FABRICATIONS
 from roundtrip_audit.report import cells
-from roundtrip_audit.report.cells import Cell, Row, Table, count, fixed, heading, rate, share
+from roundtrip_audit.report.cells import Cell, Row, Rows, count, fixed, heading, rate, share
 from roundtrip_audit.report.contents.study import (
     CAUSE_TITLES,
     FEWEST,
@@ -16,11 +16,11 @@ SIGNIFICANT = 0.05
 MOST_VALUES = 12  # of a column in `by`
 
 
-def comparisons(study: Study) -> Table:
+def comparisons(study: Study) -> Rows:
     found = study.results["comparisons"]
     if len(found) > len(study.conditions):  # every two of a file's many conditions
         found = [each for each in found if each["first"] == found[0]["first"]]
-    return Table("Differences between conditions", [_comparison(study, each) for each in found])
+    return (_comparison(study, each) for each in found)
 
 
 def _comparison(study: Study, found: Comparison) -> Row:
@@ -49,32 +49,25 @@ def _direction(difference: Estimate, shown: bool) -> str:
     return ("higher" if (difference["value"] or 0) > 0 else "lower") if shown else "can't tell"
 
 
-def kinds(study: Study) -> Table:
-    rows = []
+def kinds(study: Study) -> Rows:
+    column = f"Of the {study.flags}"
     for name, result in study.with_enough.items():
         among = {"condition": name, "label": "fabricated"}
         for kind, part in _commonest_first(result["by_category"]):
-            parts = {kind: rate(part, among, label=kind)} | {
-                f"{kind}, of which {sub}": rate(within, among, label=kind, subcategory=sub)
-                for sub, within in result["by_subcategory"][kind].items()
-            }
+            parts = {kind: rate(part, among, label=kind)}
+            for sub, within in result["by_subcategory"][kind].items():
+                parts[f"{kind}, of which {sub}"] = rate(within, among, label=kind, subcategory=sub)
             for what, within in result["by_substituted"].items() if kind == ENTITY else ():
                 parts[f"{kind}, of which {what}"] = rate(within, among, substituted=what)
-            rows += [
-                study.named(name) | {"Kind": heading(title), f"Of the {study.flags}": cell}
-                for title, cell in parts.items()
-            ]
-    return Table("Kinds of fabrication", rows)
+            for title, cell in parts.items():
+                yield {"Condition": study.named(name), "Kind": heading(title), column: cell}
 
 
-def corrected_kinds(study: Study) -> Table:
-    rows = [
-        study.named(name) | {"Kind": heading(kind), "Of the fabrications, corrected": share(part)}
-        for name, result in study.with_errors.items()
-        if study.corrected and (found := result["corrected_findings"])
-        for kind, part in _commonest_first(found["by_category"])
-    ]
-    return Table("Kinds of fabrication, corrected", rows)
+def corrected_kinds(study: Study) -> Rows:
+    for name in filter(study.corrections.get, study.with_errors):
+        for kind, part in _commonest_first(study.corrections[name]["by_category"]):
+            row = {"Condition": study.named(name), "Kind": heading(kind)}
+            yield row | {"Of the fabrications, corrected": share(part)}
 
 
 def _commonest_first(shares: Estimates) -> list[tuple[str, Estimate]]:
@@ -82,40 +75,29 @@ def _commonest_first(shares: Estimates) -> list[tuple[str, Estimate]]:
     return sorted(found, key=lambda entry: -(entry[1]["value"] or 0))
 
 
-def causes(study: Study) -> Table:
-    explained = {name: c["causes"]["shares"] for name, c in study.conditions.items()}
-    met = {cause for groups in explained.values() if groups for cause in _met(groups["non-exact"])}
+def causes(study: Study) -> Rows:
+    explained = {n: found for n, c in study.conditions.items() if (found := c["causes"]["shares"])}
+    met = {c for groups in explained.values() for c in CAUSES if groups["non-exact"][c]["count"]}
     shown = [cause for cause in CAUSES if cause in met or cause not in (CUT, CLOSE)]
     titles = {"non-exact": "all that are not exact", "fabricated": study.flagged}
-    rows = []
     for name, groups in explained.items():
         for group in ("non-exact", "fabricated", *FABRICATIONS):
             among = {"condition": name, "exact": "no"}
             among |= {} if group == "non-exact" else {"label": group}
             fewest = FEWEST if group in titles else FEWEST_OF_A_KIND
-            if groups and (shares := groups[group])[CLOSE]["total"] >= fewest:
-                parts = {CAUSE_TITLES[c]: rate(shares[c], among, cause=c) for c in shown}
-                rows.append(
-                    study.named(name) | {"Pairs": heading(titles.get(group, group))} | parts
-                )
-    return Table("Why each text was lost", rows)
+            if (shares := groups[group])[CLOSE]["total"] >= fewest:
+                row = {"Condition": study.named(name), "Pairs": heading(titles.get(group, group))}
+                yield row | {CAUSE_TITLES[c]: rate(shares[c], among, cause=c) for c in shown}
 
 
-def _met(shares: Estimates) -> list[str]:
-    return [cause for cause, part in shares.items() if part["count"]]
-
-
-def by_column(study: Study) -> Table:
-    rows = [
-        study.named(name)
-        | {"Column": heading(column), "Value": heading(value)}
-        | {study.flagged_title: rate(part, among | {f"by:{column}": value}, label="fabricated")}
-        for name, result in study.conditions.items()
-        for among in [{"condition": name, "label": "judged"}]
-        for column, parts in result["by_column"].items()
-        for value, part in sorted(parts.items(), key=lambda one: -one[1]["total"])[:MOST_VALUES]
-    ]
-    return Table("The rate in each group", rows)
+def by_column(study: Study) -> Rows:
+    for name, result in study.conditions.items():
+        for column, parts in result["by_column"].items():
+            row = {"Condition": study.named(name), "Column": heading(column)}
+            for value in sorted(parts, key=lambda value: -parts[value]["total"])[:MOST_VALUES]:
+                among = {"condition": name, "label": "judged", f"by:{column}": value}
+                flagged = rate(parts[value], among, label="fabricated")
+                yield row | {"Value": heading(value), study.flagged_title: flagged}
 
 
 def length_cells(study: Study, name: str, corrected: bool) -> Row:
@@ -132,29 +114,23 @@ def length_cells(study: Study, name: str, corrected: bool) -> Row:
     return row
 
 
-def lengths(study: Study) -> Table:
-    rows = []
+def lengths(study: Study) -> Rows:
     for name, result in study.with_errors.items():
-        if not (study.lengths and result["by_length"]):
-            continue
-        row, effect = study.named(name) | length_cells(study, name, False), result["length_effect"]
-        row[f"For each 100 {study.unit}"] = cells.score(effect["per_100_tokens"], 3)
-        trend, constant = effect["trend"], effect["constant_risk"]
-        row["Trend"] = _tested(trend, trend.get("direction"), "none shown")
-        row["A constant risk"] = _tested(constant, "does not fit", "is not rejected")
-        rows.append(row)
-    return Table("The rate by length", rows)
+        if study.lengths and result["by_length"]:
+            row = {"Condition": study.named(name)} | length_cells(study, name, False)
+            effect = result["length_effect"]
+            row[f"For each 100 {study.unit}"] = cells.score(effect["per_100_tokens"], 3)
+            row["Trend"] = _tested(effect["trend"], effect["trend"].get("direction"), "none shown")
+            constant = _tested(effect["constant_risk"], "does not fit", "is not rejected")
+            yield row | {"A constant risk": constant}
 
 
-def corrected_lengths(study: Study) -> Table:
-    rows = [
-        study.named(name)
-        | length_cells(study, name, True)
-        | {"Rise from shortest to longest, corrected": cells.points(found["longest_less_shortest"])}
-        for name, result in study.with_errors.items()
-        if study.corrected and study.lengths and (found := result["corrected_findings"])
-    ]
-    return Table("The corrected rate by length", rows)
+def corrected_lengths(study: Study) -> Rows:
+    for name in study.with_errors:
+        if study.lengths and (found := study.corrections.get(name)):
+            row = {"Condition": study.named(name)} | length_cells(study, name, True)
+            rise = cells.points(found["longest_less_shortest"])
+            yield row | {"Rise from shortest to longest, corrected": rise}
 
 
 def _tested(test: Significance, rejected: str | None, kept: str) -> Cell:
@@ -163,27 +139,22 @@ def _tested(test: Significance, rejected: str | None, kept: str) -> Cell:
     return Cell(f"{rejected if test['p'] < SIGNIFICANT else kept}, {cells.p_value(test['p'])}")
 
 
-def closeness(study: Study) -> Table:
-    rows = [
-        study.named(name)
-        | {
-            "Mean cosine": fixed(result["mean_cosine"], 3),
-            "Mean chrF": fixed(result["mean_chrf"]["all"], 1),
-            f"chrF of the {study.flags}": fixed(result["mean_chrf"]["fabricated"], 1),
-            "chrF of the others": fixed(result["mean_chrf"]["faithful"], 1),
-            "chrF of the others, without copies": fixed(
-                result["mean_chrf"]["faithful_non_exact"], 1
-            ),
-        }
-        for name, result in study.conditions.items()
-    ]
-    return Table("How close the outputs are", rows)
-
-
-def inputs(study: Study) -> Table:
-    rows = []
+def closeness(study: Study) -> Rows:
     for name, result in study.conditions.items():
-        row = study.named(name)
+        chrf = result["mean_chrf"]
+        yield {
+            "Condition": study.named(name),
+            "Mean cosine": fixed(result["mean_cosine"], 3),
+            "Mean chrF": fixed(chrf["all"], 1),
+            f"chrF of the {study.flags}": fixed(chrf["fabricated"], 1),
+            "chrF of the others": fixed(chrf["faithful"], 1),
+            "chrF of the others, without copies": fixed(chrf["faithful_non_exact"], 1),
+        }
+
+
+def inputs(study: Study) -> Rows:
+    for name, result in study.conditions.items():
+        row = {"Condition": study.named(name)}
         if study.results["run"]["corpus"]:
             row["Rate in the whole pool"] = share(result["reweighted"])
         for kind, part in result["input_kinds"].items():
@@ -193,5 +164,4 @@ def inputs(study: Study) -> Table:
             title = LOSS_TITLES[loss]
             row[title.capitalize()] = count(part["count"], condition=name, input=title)
         row["Repeats of a sentence"] = count(result["repeats"], condition=name, input="repeat")
-        rows.append(row)
-    return Table("Kinds of input", rows)
+        yield row

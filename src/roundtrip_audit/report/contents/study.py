@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from roundtrip_audit.config.gates import SOURCE, VECTOR
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.records import CLOSE, CUT, DECODER, SEARCH, TOKENIZER, UNNAMED_CONDITION, Json
-from roundtrip_audit.report.cells import Omission, Row, heading
+from roundtrip_audit.report.cells import Cell, Omission, heading
 from roundtrip_audit.report.contents.accuracy import accuracy, models_used, names
-from roundtrip_audit.stats.shapes import ConditionResult, Results
+from roundtrip_audit.stats.shapes import ConditionResult, CosineThreshold, Results
 
 FEWEST = 5  # pairs on which a condition's table may rest
 FEWEST_OF_A_KIND = 20  # for a kind's own row or column in another table
@@ -38,11 +38,23 @@ class Study:
         self.checked = bool(results["hand_labels"]["labelled_in_sample"])
         corrections = (result["corrected"] for result in self.conditions.values())
         self.corrected = any(rate and rate["value"] is not None for rate in corrections)
+        self.corrections = {  # empty unless the report goes by hand labels
+            name: found
+            for name, result in self.conditions.items()
+            if self.corrected and (found := result["corrected_findings"])
+        }
 
     @property
     def usual_threshold(self) -> int:
         """The index of the middle cosine threshold. The best one would flatter the gate."""
         return len(self.results["analysis"]["cosine_bins"]) // 2
+
+    def usual_gate(self, name: str) -> CosineThreshold | None:
+        """How that threshold does in a condition that has cosines, by hand labels if it can."""
+        gates = self.conditions[name]["cosine_gate"]["thresholds"]
+        if gates and (corrected := self.corrections.get(name)):
+            gates = corrected["cosine_thresholds"]
+        return gates[self.usual_threshold] if gates else None
 
     @property
     def lone_condition(self) -> str | None:
@@ -178,9 +190,9 @@ class Study:
         }
         return found if len(found) > 1 else {}
 
-    def named(self, condition: str) -> Row:
-        """The cell that starts a condition's row, unless there is only one condition."""
-        return {"Condition": heading(condition)} if len(self.conditions) > 1 else {}
+    def named(self, condition: str) -> Cell:
+        """The cell that names a row's condition. It is empty if there is only one condition."""
+        return heading(condition) if len(self.conditions) > 1 else Cell()
 
     def omissions(self) -> Iterator[Omission]:
         with_errors, with_enough = self.with_errors, self.with_enough

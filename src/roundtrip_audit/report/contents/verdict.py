@@ -73,7 +73,7 @@ def _how_often(study: Study, ranked: dict[str, Estimate]) -> str:
 def _kind(study: Study, name: str) -> str:
     if name not in study.with_errors or study.is_bounded(name):
         return ""
-    kind = commonest(study.conditions[name], study.corrected).text
+    kind = commonest(study, name).text
     if name in study.with_enough and kind and kind != UNKNOWN:
         return f"the commonest kind of change is {kind}"
     evidence = "hand labels" if study.corrected else study.flags

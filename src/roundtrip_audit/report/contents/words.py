@@ -1,44 +1,44 @@
 """The tables of what gets lost, word by word."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 
-from roundtrip_audit.records import Json
-from roundtrip_audit.report.cells import Cell, Row, Table, count, heading, share
+from roundtrip_audit.report.cells import Cell, Rows, count, heading, share
 from roundtrip_audit.report.contents.study import Study
-from roundtrip_audit.stats.shapes import Estimate, Results, WordLoss
+from roundtrip_audit.stats.shapes import Estimate, WordLoss
 from roundtrip_audit.stats.word_loss import ALL, substitution_name
 
 MOST_CONDITIONS = 3  # each takes two columns
 MOST_SUBSTITUTIONS = 5  # for each condition
 
 
-def word_results(results: Results) -> dict[str, WordLoss]:
-    """The conditions whose words were counted."""
-    return {name: found for name, c in results["conditions"].items() if (found := c["words"])}
+def losing(study: Study, most: int | None = None) -> dict[str, WordLoss]:
+    """The conditions that lost a word, or the first `most` of them."""
+    found = ((name, result["words"]) for name, result in study.conditions.items())
+    return dict(islice(((n, w) for n, w in found if w and w["groups"][ALL]["pairs"]), most))
 
 
-def losing(study: Study) -> dict[str, WordLoss]:
-    """The conditions that lost a word."""
-    found = word_results(study.results)
-    return {name: result for name, result in found.items() if result["groups"][ALL]["pairs"]}
+def groups_found(shown: Mapping[str, WordLoss]) -> list[str]:
+    """The groups of which any of these conditions has a word."""
+    each = [result["groups"] for result in shown.values()]
+    names = each[0] if each else ()
+    return [name for name in names if any(groups[name]["lost"]["total"] for groups in each)]
 
 
-def words(study: Study) -> Table:
-    shown = list(losing(study).items())[:MOST_CONDITIONS]
-    rows: dict[str, Row] = {}
-    for name, result in shown:
-        everywhere, flagged = "Share lost (pairs)", f"In {study.flags}"
-        if study.named(name):
-            everywhere, flagged = f"{name}: share lost (pairs)", f"{name}: in {study.flags}"
-        for group, loss in result["groups"].items():
-            if any(other["groups"][group]["lost"]["total"] for _, other in shown):
-                row = rows.setdefault(group, {"Words": heading(group.capitalize())})
-                which = {"condition": name, "lost": group}
-                row[everywhere] = _lost(loss["lost"], loss["pairs"], **which)
-                row[flagged] = _lost(
-                    loss["lost_in_flagged"], loss["flagged_pairs"], **which, label="fabricated"
-                )
-    return Table("What gets lost", list(rows.values()))
+def words(study: Study) -> Rows:
+    shown = losing(study, MOST_CONDITIONS)
+    for group in groups_found(shown):
+        row = {"Words": heading(group.capitalize())}
+        for name, result in shown.items():
+            everywhere, flagged = "Share lost (pairs)", f"In {study.flags}"
+            if len(study.conditions) > 1:
+                everywhere, flagged = f"{name}: share lost (pairs)", f"{name}: in {study.flags}"
+            loss, which = result["groups"][group], {"condition": name, "lost": group}
+            row[everywhere] = _lost(loss["lost"], loss["pairs"], **which)
+            which["label"] = "fabricated"
+            row[flagged] = _lost(loss["lost_in_flagged"], loss["flagged_pairs"], **which)
+        yield row
 
 
 def _lost(words: Estimate, pairs: int, **filters: object) -> Cell:
@@ -46,38 +46,14 @@ def _lost(words: Estimate, pairs: int, **filters: object) -> Cell:
     return replace(share(words), count=pairs or None, counted=filters)
 
 
-def substitutions(study: Study) -> Table:
-    rows = [
-        study.named(name)
-        | {
-            "Original": Cell(each["old"]),
-            "Came back as": Cell(each["new"]),
-            "Pairs": count(
-                each["pairs"],
-                condition=name,
-                substitution=substitution_name(each["old"], each["new"]),
-            ),
-        }
-        for name, result in list(losing(study).items())[:MOST_CONDITIONS]
-        for each in result["substitutions"][:MOST_SUBSTITUTIONS]
-        if each["pairs"] > 1
-    ]
-    return Table("The commonest substitutions", rows)
-
-
-def word_rows(results: Results) -> list[Json]:
-    """The rows of tables/words.csv, with their estimates still nested."""
-    return [
-        {"condition": name, "words": group, **loss}
-        | {"pairs_read": result["pairs"], "sampled_from": result["sampled_from"]}
-        for name, result in word_results(results).items()
-        for group, loss in result["groups"].items()
-    ]
-
-
-def substitution_rows(results: Results) -> list[Json]:
-    return [
-        {"condition": name, **each, "pairs_read": result["pairs"]}
-        for name, result in word_results(results).items()
-        for each in result["substitutions"]
-    ]
+def substitutions(study: Study) -> Rows:
+    for name, result in losing(study, MOST_CONDITIONS).items():
+        for each in result["substitutions"][:MOST_SUBSTITUTIONS]:
+            if each["pairs"] > 1:
+                which = substitution_name(each["old"], each["new"])
+                yield {
+                    "Condition": study.named(name),
+                    "Original": Cell(each["old"]),
+                    "Came back as": Cell(each["new"]),
+                    "Pairs": count(each["pairs"], condition=name, substitution=which),
+                }

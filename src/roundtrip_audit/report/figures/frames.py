@@ -3,7 +3,9 @@
 from collections.abc import Collection, Sequence
 from math import ceil
 from textwrap import fill
+from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -11,12 +13,15 @@ from matplotlib.ticker import MaxNLocator
 
 from roundtrip_audit.records import UNNAMED_CONDITION
 from roundtrip_audit.report.figures.lettering import labels
+from roundtrip_audit.stats.intervals import numbers, undefined
+from roundtrip_audit.stats.shapes import Estimate
 
 BLUE, RED, GREY = "#0072B2", "#D55E00", "#666666"
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 PALETTE = [BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", RED, "#000000", "#999999"]
 WIDTH, LINE_HEIGHT = 7.5, 0.145  # inches
 MOST_COLUMNS = 4
+Rates = Sequence[Estimate | None]  # None leaves a row empty
 
 
 def condition_labels(conditions: Collection[str]) -> dict[str, str]:
@@ -60,6 +65,17 @@ def not_shown(names: Sequence[str], reason: str) -> str:
     listed = ", ".join(name.replace("\n", " ") for name in names[:3])
     more = f" and {len(names) - 3} more" if names[3:] else ""
     return fill(f"Not shown, {reason}: {listed}{more}.", 80)
+
+
+def defined(estimate: Estimate | None) -> bool:
+    return estimate is not None and estimate["value"] is not None
+
+
+def intervals(axes: Axes, rates: Rates, shift: float, **style: Any) -> None:
+    """Draw a rate and its interval on each row, `shift` rows below its middle."""
+    value, *reach = np.abs(numbers(*(rate or undefined("") for rate in rates)))
+    style = {"markersize": 5, "elinewidth": 1.3, "clip_on": False} | style
+    axes.errorbar(value, np.arange(len(rates)) + shift, xerr=reach, **style)
 
 
 def in_percent(axis: Axis) -> None:

@@ -1,7 +1,6 @@
 """Figures of the rates: the headline, and the rates by length, by noise and by category."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +12,13 @@ from matplotlib.ticker import MaxNLocator
 from roundtrip_audit.records import ENTITY, FABRICATIONS
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.figures import frames
-from roundtrip_audit.report.figures.frames import BLUE, GREY, RED
+from roundtrip_audit.report.figures.frames import BLUE, GREY, RED, Rates, defined, intervals
 from roundtrip_audit.report.figures.lettering import labels
-from roundtrip_audit.stats.intervals import numbers, undefined
-from roundtrip_audit.stats.shapes import ConditionResult, CosineThreshold, Estimate
+from roundtrip_audit.stats.intervals import numbers
+from roundtrip_audit.stats.shapes import ConditionResult, CosineThreshold
 
 CAUGHT = "#B8C4CC"
 MARKERS = "osD^v<>p"
-Rates = Sequence[Estimate | None]  # None leaves a row empty
 
 
 def headline(study: Study, table: pd.DataFrame) -> Figure | None:
@@ -33,7 +31,7 @@ def headline(study: Study, table: pd.DataFrame) -> Figure | None:
     names = frames.condition_labels(study.conditions).values()
     corrected = [result["corrected"] for result in conditions]
     gates = [_usual_gate(result, study.usual_threshold) for result in conditions]
-    figure = frames.figure_of_rows(names, 1 + any(map(_defined, corrected)))
+    figure = frames.figure_of_rows(names, 1 + any(map(defined, corrected)))
     left, *right = figure.subplots(1, 1 + any(gates), sharey=True, squeeze=False)[0]
     frames.name_rows(left, names)
     _rates_and_corrected(left, study, [result["rate"] for result in conditions], corrected)
@@ -52,7 +50,7 @@ def _lone_condition(study: Study, condition: ConditionResult) -> Figure | None:
         return None
     corrected = found["by_length"] if (found := condition["corrected_findings"]) else {}
     rows = ["All pairs", *lengths.values()]
-    marks = 1 + (by_length and _defined(condition["corrected"]))
+    marks = 1 + (by_length and defined(condition["corrected"]))
     figure = frames.figure_of_rows([""] * max(len(rows) * marks, len(counts)))
     grid = figure.subplots(1, by_length + by_kind, squeeze=False)[0]
     if by_length:
@@ -84,7 +82,7 @@ def by_length(study: Study, table: pd.DataFrame) -> Figure | None:
         rates = [result["by_length"].get(length) for result in conditions.values()]
         shift = 0.8 * ((index + 0.5) / len(lengths) - 0.5)
         marker = MARKERS[index % len(MARKERS)]
-        _intervals(axes, rates, shift, label=label, color=shades[index], fmt=marker, markersize=4)
+        intervals(axes, rates, shift, label=label, color=shades[index], fmt=marker, markersize=4)
     for row in range(1, len(names), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", zorder=0)
     _rate_axis(axes, study.flagged_title)
@@ -97,7 +95,7 @@ def by_noise(study: Study, table: pd.DataFrame) -> Figure | None:
     conditions = study.conditions
     ways: dict[str, list[str]] = {}
     for name, result in conditions.items():
-        if (result["noise"] or not result["transform"]) and _defined(result["rate"]):
+        if (result["noise"] or not result["transform"]) and defined(result["rate"]):
             way = "/".join(filter(None, [result["system"], result["strategy"]]))
             ways.setdefault(way, []).append(name)
     ways = {
@@ -116,7 +114,7 @@ def by_noise(study: Study, table: pd.DataFrame) -> Figure | None:
         frames.not_shown(others, "being in no series of three sizes of noise"),
     )
     for axes, names in zip(grid, ways.values(), strict=True):
-        value, reach = _value_and_reach([conditions[name]["rate"] for name in names])
+        value, *reach = np.abs(numbers(*(conditions[name]["rate"] for name in names)))
         sizes = [conditions[name]["noise"] or 0 for name in names]
         axes.errorbar(sizes, value, reach, fmt="o-", color=BLUE, markersize=4, clip_on=False)
     grid[0].set_ylim(0, min(grid[0].get_ylim()[1], 1))
@@ -162,16 +160,16 @@ def _kind_counts(condition: ConditionResult) -> dict[str, int]:
 
 
 def _rates_and_corrected(axes: Axes, study: Study, rates: Rates, corrected: Rates) -> None:
-    both, flagged = any(map(_defined, corrected)), study.flagged_title
-    _intervals(axes, rates, -0.18 * both, fmt="o", color=BLUE, label=flagged if both else None)
+    both, flagged = any(map(defined, corrected)), study.flagged_title
+    intervals(axes, rates, -0.18 * both, fmt="o", color=BLUE, label=flagged if both else None)
     if both:
         label = "Corrected by hand labels"
-        _intervals(axes, corrected, 0.18, fmt="D", color="black", mfc="white", label=label)
+        intervals(axes, corrected, 0.18, fmt="D", color="black", mfc="white", label=label)
     for row, rate in enumerate(rates):
         if rate and "bounds" in rate:
             label = "Bounds that the missing labels allow"
             axes.plot(rate["bounds"], [row - 0.18 * both] * 2, color=CAUGHT, lw=6, label=label)
-        elif not _defined(rate):
+        elif not defined(rate):
             _remark(axes, row, "no pair has a label")
     _rate_axis(axes, "Share of the pairs" if both else flagged)
 
@@ -179,7 +177,7 @@ def _rates_and_corrected(axes: Axes, study: Study, rates: Rates, corrected: Rate
 def _usual_gate(condition: ConditionResult, place: int) -> CosineThreshold | None:
     thresholds = condition["cosine_gate"]["thresholds"]
     gate = thresholds[place] if thresholds else None
-    return gate if gate and _defined(gate["missed"]) and _defined(condition["rate"]) else None
+    return gate if gate and defined(gate["missed"]) and defined(condition["rate"]) else None
 
 
 def _caught_and_missed(axes: Axes, study: Study, gates: Sequence[CosineThreshold | None]) -> None:
@@ -204,22 +202,7 @@ def _remark(axes: Axes, row: int, words: str) -> None:
     axes.text(0.02, row, words, transform=place, color=GREY, size=8, va="center", in_layout=False)
 
 
-def _intervals(axes: Axes, rates: Rates, shift: float, **style: Any) -> None:
-    value, reach = _value_and_reach(rates)
-    style = {"markersize": 5, "elinewidth": 1.3, "clip_on": False} | style
-    axes.errorbar(value, np.arange(len(rates)) + shift, xerr=reach, **style)
-
-
-def _value_and_reach(rates: Rates) -> tuple[np.ndarray, np.ndarray]:
-    found = numbers(*(rate or undefined("") for rate in rates))
-    return found[0], np.abs(found[1:])
-
-
 def _rate_axis(axes: Axes, label: str) -> None:
     axes.set(xlabel=f"{label} (95% interval)", xlim=(0, min(axes.get_xlim()[1], 1)))
     axes.grid(axis="x")
     frames.in_percent(axes.xaxis)
-
-
-def _defined(estimate: Estimate | None) -> bool:
-    return estimate is not None and estimate["value"] is not None
