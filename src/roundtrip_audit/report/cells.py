@@ -154,11 +154,15 @@ def fixed(value: float | None, decimals: int) -> Cell:
     return Cell("" if value is None else f"{value:.{decimals}f}")
 
 
+def figures(estimate: Estimate) -> list[float]:
+    """An estimate's value, or else the two bounds that stand in its place, if it has them."""
+    return estimate.get("bounds", []) if estimate["value"] is None else [estimate["value"]]
+
+
 def _estimate(estimate: Estimate | None, number: Callable[[float], str], unit: str = "") -> Cell:
     if estimate is None:
         return Cell()
-    values = [estimate["value"]] if estimate["value"] is not None else estimate.get("bounds")
-    if not values:
+    if not (values := figures(estimate)):
         return Cell(missing=estimate["reason"])
     limits = [number(limit) for limit in (estimate["low"], estimate["high"]) if limit is not None]
     interval = f"[{', '.join(limits)}]" if limits else f"({estimate['reason']})"

@@ -2,7 +2,7 @@
 
 from roundtrip_audit.analysis.history import Changes
 from roundtrip_audit.records import UNNAMED_CONDITION
-from roundtrip_audit.report.cells import Cell, Table, heading, rate, share
+from roundtrip_audit.report.cells import Table, heading, rate, share
 
 
 def rates_table(changes: Changes) -> Table:
@@ -15,14 +15,6 @@ def rates_table(changes: Changes) -> Table:
             named = title if name == UNNAMED_CONDITION else f"{title}, {name}"
             rows.append({"Rate": heading(named), "Before": show(before), "After": show(after)})
     return Table("Rates before and after", rows)
-
-
-def moves_table(changes: Changes) -> Table:
-    rows = [
-        {"From": Cell(before), "To": Cell(after), "Pairs": Cell(count=count)}
-        for before, after, count in changes["moves"]
-    ]
-    return Table("Labels that changed", rows)
 
 
 def overview(changes: Changes) -> str:

@@ -13,12 +13,12 @@ from roundtrip_audit.config.codecs import KINDS
 from roundtrip_audit.records import FILE, Json
 from roundtrip_audit.report import cells
 from roundtrip_audit.report.cells import Cell, Filters, Table
-from roundtrip_audit.report.changes import moves_table, overview, rates_table
+from roundtrip_audit.report.changes import overview, rates_table
 from roundtrip_audit.report.contents import left_out, report_tables
 from roundtrip_audit.report.contents.checking import confusion, raters
 from roundtrip_audit.report.contents.gates import cost
+from roundtrip_audit.report.contents.headline import commonest
 from roundtrip_audit.report.contents.study import Study
-from roundtrip_audit.report.contents.verdict import verdict
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.text.diff import Change, right_to_left, visible, word_diff
 from roundtrip_audit.text.identification import language_name
@@ -92,12 +92,14 @@ ENVIRONMENT = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-ENVIRONMENT.globals.update(CODECS=KINDS)
+ENVIRONMENT.globals.update(CODECS=KINDS, commonest=commonest)
 ENVIRONMENT.filters.update(
     text=text,
     diff=diff,
     cost=cost,
     language=language_name,
+    one_paragraph=lambda lines: re.sub(r"\n\s*", " ", lines.strip()),
+    figures=cells.figures,
     p_value=cells.p_value,
     rate=lambda estimate: in_prose(cells.rate(estimate)),
     points=lambda estimate: in_prose(cells.points(estimate)),
@@ -122,7 +124,6 @@ def results_text(results: Results, images: Mapping[str, str], number: Number = u
         images=images,
         study=study,
         tables=tables,
-        verdict=verdict(study),
         confusions={name: confusion(name, rater) for name, rater in raters(study).items()},
         left_out=left_out(study, tables),
         show=partial(table, number=number),
@@ -141,6 +142,5 @@ def results_markdown(results: Results, figures: Mapping[str, Path]) -> str:
 
 
 def changes_markdown(changes: Changes) -> str:
-    rates, moves = table(rates_table(changes)), table(moves_table(changes))
-    words = {"overview": overview(changes), "rates_table": rates, "moves_table": moves}
-    return render("changes.md", **changes, **words)
+    rates = table(rates_table(changes))
+    return render("changes.md", **changes, overview=overview(changes), rates_table=rates)

@@ -9,8 +9,6 @@ from roundtrip_audit.report.contents.rates import length_cells
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.stats.correction import could_be_commonest
 
-UNKNOWN = "can't tell"
-
 
 def headline(study: Study, narrow: bool = False) -> Rows:
     """`narrow` leaves out the lengths and the share of entities and numbers, for a terminal."""
@@ -57,7 +55,7 @@ def commonest(study: Study, condition: str) -> Cell:
         return Cell(missing=next(part["reason"] for part in shares.values() if "reason" in part))
     if corrected:
         kinds = could_be_commonest(shares)
-        return Cell(" or ".join(kinds) if len(kinds) < len(shares) else UNKNOWN)
+        return Cell(" or ".join(kinds) if len(kinds) < len(shares) else "can't tell")
     split = ", ".join(f"{what} in {n['count']:,}" for what, n in result["by_substituted"].items())
     kinds = [name for name in values if values[name] == max(values.values())]
     return Cell(

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from roundtrip_audit.config.gates import SOURCE, VECTOR
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.records import CLOSE, CUT, DECODER, SEARCH, TOKENIZER, UNNAMED_CONDITION, Json
-from roundtrip_audit.report.cells import Cell, Omission, heading
+from roundtrip_audit.report.cells import Cell, Omission, figures, heading
 from roundtrip_audit.report.contents.accuracy import accuracy, models_used, names
-from roundtrip_audit.stats.shapes import ConditionResult, CosineThreshold, Results
+from roundtrip_audit.stats.shapes import ConditionResult, CosineThreshold, Estimate, Results
 
 FEWEST = 5  # pairs on which a condition's table may rest
 FEWEST_OF_A_KIND = 20  # for a kind's own row or column in another table
@@ -55,6 +55,14 @@ class Study:
         if gates and (corrected := self.corrections.get(name)):
             gates = corrected["cosine_thresholds"]
         return gates[self.usual_threshold] if gates else None
+
+    @property
+    def ranked_rates(self) -> dict[str, Estimate]:
+        """The rates that the report goes by, the highest first, without the undefined ones."""
+        each = self.conditions.items()
+        rates = ((name, c["corrected"] if self.corrected else c["rate"]) for name, c in each)
+        known = [(name, rate) for name, rate in rates if rate and figures(rate)]
+        return dict(sorted(known, key=lambda entry: -figures(entry[1])[-1]))
 
     @property
     def lone_condition(self) -> str | None:
