@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import combinations
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -30,27 +29,7 @@ LABEL_GROUPS = {"fabricated": FABRICATIONS, "entity or number": ENTITY_OR_NUMBER
 Values = tuple[str, ...]
 
 
-class Facet(NamedTuple):
-    name: str  # in an address
-    title: str
-    values: Sequence[Values]  # for each pair, all that it has
-    common: bool = False
-
-
-def gate_thresholds(results: Results) -> Json:
-    """Marks that give the headline's cosine, and what each gate holds back in each condition."""
-    thresholds: dict[str, dict[str, str]] = {}
-    for condition, result in results["conditions"].items():
-        for gate, found in result["scores"].items():
-            if point := found["operating_point"]:
-                shown = on_its_scale(gate, point["threshold"], "<", ">")
-                thresholds.setdefault(gate, {})[condition] = shown
-    edges = results["analysis"]["cosine_bins"]
-    usual = edges[Study(results).usual_threshold] if edges else None
-    return {"thresholds": thresholds, "usual_cosine": usual}
-
-
-def explorer_data(table: pd.DataFrame, marks: Json) -> Json:
+def explorer_data(results: Results, table: pd.DataFrame, marks: Json) -> Json:
     stated = table[["language", "document"]].dropna(axis="columns", how="all").fillna("")
     own = stated.join(their_columns(table, {*RESERVED, *map(plain_heading, COLUMNS)}))
     columns = [name for name in COLUMNS if table[name].notna().any()]
@@ -58,9 +37,9 @@ def explorer_data(table: pd.DataFrame, marks: Json) -> Json:
         "columns": columns,
         "rows": cells_of(table[columns]),
         "own": [[name, cells.tolist()] for name, cells in own.items()],
-        "thresholds": marks.get("thresholds", {}),
+        "thresholds": _thresholds(results),
         "texts": [_texts(*pair) for pair in cells_of(table[["original", "reconstruction"]])],
-        "facets": [_coded(facet) for facet in _facets(table, marks)],
+        "facets": _facets(table, marks, marks["gates"] | _usual_gate(results, table)),
         "notes": {row: marks["notes"][k] for row, k in enumerate(table.key) if k in marks["notes"]},
         "causes": CAUSE_TITLES,
         "formula": FORMULA.pattern,
@@ -74,62 +53,73 @@ def _texts(original: str, reconstruction: str) -> list[object]:
     return [diff, original, reconstruction] if altered else [diff]
 
 
-def _coded(facet: Facet) -> Json:
-    """A facet for the page: its few distinct lists of values, and each pair's list by number."""
+def _facet(name: str, title: str, values: Sequence[Values], common: bool = False) -> Json:
+    """A facet for the page: its few distinct lists of values, and each pair's list by number.
+
+    `name` stands for it in an address, and `values` has, for each pair, all that the pair has.
+    """
     lists: dict[Values, int] = {}
-    codes = [lists.setdefault(values, len(lists)) for values in facet.values]
-    named = {"name": facet.name, "title": facet.title, "common": facet.common}
-    return named | {"lists": list(lists), "codes": codes}
+    codes = [lists.setdefault(each, len(lists)) for each in values]
+    return {"name": name, "title": title, "common": common, "lists": list(lists), "codes": codes}
 
 
-def _facets(table: pd.DataFrame, marks: Json) -> list[Facet]:
+def _facets(table: pd.DataFrame, marks: Json, gates: Json) -> list[Json]:
     """The facets for which some pair has a value."""
-    labels, keys = _or_none(table.label), table.key.tolist()
-    size, gates = len(table), marks["gates"] | _usual_gate(table, marks.get("usual_cosine"))
+    labels, keys, size = _or_none(table.label), table.key.tolist(), len(table)
     said = {name: list(map(rater.get, keys)) for name, rater in marks["raters"].items()}
     if FILE in marks["compared"]:  # which may label the same two texts differently
         said[FILE] = _or_none(table.given_label)
-    missed = {
-        name: {row for row in gate["scored"] if labels[row] in FABRICATIONS} - set(gate["held"])
-        for name, gate in gates.items()
-    }
+    held, scored = ({name: gates[name][part] for name in gates} for part in ("held", "scored"))
+    flagged = set(table.index[table.fabricated])
+    missed = {name: flagged.intersection(scored[name]).difference(held[name]) for name in gates}
     found = [
-        Facet("label", "Label", [_with_outcome(label, "failed") for label in labels], True),
-        Facet("condition", "Condition", _each(table.condition), True),
-        Facet("exact", "Exact copy", _each(table.exact.map({True: "yes", False: "no"})), True),
-        Facet("length", "Length", _each(table.length), True),
+        _facet("label", "Label", [_with_outcome(label, "failed") for label in labels], True),
+        _facet("condition", "Condition", _each(table.condition), True),
+        _facet("exact", "Exact copy", _each(table.exact.map({True: "yes", False: "no"})), True),
+        _facet("length", "Length", _each(table.length), True),
         *(
-            Facet(f"by:{name}", name, _from_rows(rows, size), True)
+            _facet(f"by:{name}", name, _from_rows(rows, size), True)
             for name, rows in marks["by_column"].items()
         ),
-        Facet("differs", "Outcome differs under", _differing(table), True),
-        Facet("missed_by", "Missed by the gate", _from_rows(missed, size), True),
-        Facet("disagree", "Disagrees with the judge", _disagreeing(labels, said), True),
-        Facet("changed", "Label changed since last run", _changed(marks["changed"], size), True),
-        Facet("split", "Two other raters disagree", _split(said, size)),
-        Facet("ruling", "Ruling", _each(table.key.map(marks["rulings"]))),
-        Facet("cause", "Cause", _each(table.cause)),
-        Facet("subcategory", "Subcategory", _each(table.subcategory)),
-        Facet("substituted", "Substituted", _from_rows(marks["substituted"], size)),
-        Facet("lost", "Lost one of the", _from_rows(marks["words"]["lost"], size)),
-        Facet("substitution", "Substitution", _from_rows(marks["words"]["substitution"], size)),
-        Facet("input", "Kind of input", _from_rows(_inputs(table, marks), size)),
-        Facet("failure", "Not labelled because", _each(table.reason.where(~table.judged))),
-        Facet("held_by", "Held back by the gate", _from_rows(_part(gates, "held"), size)),
-        Facet("scored_by", "Scored by the gate", _from_rows(_part(gates, "scored"), size)),
-        Facet("compared", "In the agreement with", _from_rows(marks["compared"], size)),
+        _facet("differs", "Outcome differs under", _differing(table), True),
+        _facet("missed_by", "Missed by the gate", _from_rows(missed, size), True),
+        _facet("disagree", "Disagrees with the judge", _disagreeing(labels, said), True),
+        _facet("changed", "Label changed since last run", _changed(marks["changed"], size), True),
+        _facet("split", "Two other raters disagree", _split(said, size)),
+        _facet("ruling", "Ruling", _each(table.key.map(marks["rulings"]))),
+        _facet("cause", "Cause", _each(table.cause)),
+        _facet("subcategory", "Subcategory", _each(table.subcategory)),
+        _facet("substituted", "Substituted", _from_rows(marks["substituted"], size)),
+        _facet("lost", "Lost one of the", _from_rows(marks["words"]["lost"], size)),
+        _facet("substitution", "Substitution", _from_rows(marks["words"]["substitution"], size)),
+        _facet("input", "Kind of input", _from_rows(_inputs(table, marks), size)),
+        _facet("failure", "Not labelled because", _each(table.reason.where(~table.judged))),
+        _facet("held_by", "Held back by the gate", _from_rows(held, size)),
+        _facet("scored_by", "Scored by the gate", _from_rows(scored, size)),
+        _facet("compared", "In the agreement with", _from_rows(marks["compared"], size)),
         *(
-            Facet(f"said:{name}", f"Label from {name}", list(map(_with_outcome, given)))
+            _facet(f"said:{name}", f"Label from {name}", list(map(_with_outcome, given)))
             for name, given in said.items()
         ),
     ]
-    return [facet for facet in found if any(facet.values)]
+    return [facet for facet in found if any(facet["lists"])]
 
 
-def _usual_gate(table: pd.DataFrame, threshold: float | None) -> Json:
+def _thresholds(results: Results) -> dict[str, dict[str, str]]:
+    """What each gate holds back, in each condition."""
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for condition, result in results["conditions"].items():
+        for gate, scores in result["scores"].items():
+            if point := scores["operating_point"]:
+                found[gate][condition] = on_its_scale(gate, point["threshold"], "<", ">")
+    return found
+
+
+def _usual_gate(results: Results, table: pd.DataFrame) -> Json:
     """The rows that the headline's cosine gate scores, and those that it holds back."""
-    if threshold is None:
+    if not (edges := results["analysis"]["cosine_bins"]):
         return {}
+    threshold = edges[Study(results).usual_threshold]
     cosines = table.cosine[table.judged].dropna()
     rows = {"scored": cosines.index, "held": cosines.index[cosines <= threshold]}
     return {f"cosine at {threshold:g}": rows}
@@ -148,10 +138,6 @@ def _or_none(column: pd.Series) -> list[str | None]:
 
 def _each(column: pd.Series) -> list[Values]:
     return [() if value is None else (value,) for value in _or_none(column)]
-
-
-def _part(gates: Json, key: str) -> dict[str, list[int]]:
-    return {name: gate[key] for name, gate in gates.items()}
 
 
 def _from_rows(rows: Mapping[str, Iterable[int]], size: int) -> list[Values]:

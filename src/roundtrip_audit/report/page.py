@@ -14,7 +14,7 @@ from markdown_it.token import Token
 
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.cells import Filters
-from roundtrip_audit.report.explorer import explorer_data, gate_thresholds
+from roundtrip_audit.report.explorer import explorer_data
 from roundtrip_audit.report.markdown import ENVIRONMENT, anchor, results_text
 from roundtrip_audit.stats.shapes import Results
 
@@ -37,7 +37,7 @@ def results_page(
 ) -> str:
     images = {name: _embedded(path.with_suffix(".svg")) for name, path in figures.items()}
     body, outline = _html(results_text(results, images, _link))
-    data = explorer_data(table, marks | gate_thresholds(results))
+    data = explorer_data(results, table, marks)
     # With "<" spelt out, no text can close the script element that holds it.
     pairs = json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
     return ENVIRONMENT.get_template("page.html").render(body=body, outline=outline, pairs=pairs)
