@@ -7,7 +7,7 @@ from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.readers.rows import plain_heading
 from roundtrip_audit.readers.schema import read_yaml
-from roundtrip_audit.stats.shapes import Documents
+from roundtrip_audit.records import Json
 from roundtrip_audit.stats.table import doubling_bins, own_columns
 from roundtrip_audit.store.artifacts import read_artifact
 
@@ -45,8 +45,8 @@ def _named_columns(table: pd.DataFrame, config: Config) -> dict[str, pd.Series]:
     return ours | dict(own_columns(table).items())
 
 
-def documents(table: pd.DataFrame) -> Documents:
-    """Whether the figures allow for documents. A sentence without one is one by itself."""
+def documents(table: pd.DataFrame) -> Json:
+    """How many documents the figures allow for, or why none. A sentence without one is one."""
     named = table.document.nunique()
     count = named + table.sentence[table.document.isna()].nunique()
     if named and count > 1:

@@ -6,6 +6,7 @@ from math import nan
 
 import pandas as pd
 
+from roundtrip_audit.checking.hand_labels import ADJUDICATION, KEY_PREFIX
 from roundtrip_audit.checking.sample import is_flagged, judge_record, passed_over, random_part
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, UNSURE, Json
@@ -76,6 +77,26 @@ class People:
             found.append({"judge": recorded if earlier else None, "earlier": earlier})
         return [each for place, each in enumerate(found) if each not in found[:place]]
 
+    def disputes(self, distinct: pd.DataFrame) -> tuple[list[Json], list[Json]]:
+        """Rows of disputed.csv: those awaiting a ruling, and the rest. `distinct` is by key."""
+
+        def row(key: str) -> Json:
+            notes = dict(self.hand["notes"].get(key, {}))
+            ruling_note = notes.pop(ADJUDICATION, "")
+            return {
+                **distinct.loc[key, ["original", "reconstruction"]],
+                "label": self.rulings.get(key, ""),
+                "votes": _by_person(self.votes.get(key, {})),
+                "key": KEY_PREFIX + key,
+                # Headed `notes`, it would be read back as the adjudicator's.
+                "remarks": _by_person(notes),
+                "note": ruling_note,
+            }
+
+        said = {key: {*votes.values()} for key, votes in self.votes.items()}
+        disputed = (key for key, labels in said.items() if len(labels) > 1 or UNSURE in labels)
+        return [row(key) for key in disputed if key not in self.rulings], [*map(row, self.rulings)]
+
     def _decide(self, key: str) -> list[float]:
         """The truth, by a ruling or else by the majority, and then each category's part of it."""
         labels = [self.rulings[key]] if key in self.rulings else self.votes[key].values()
@@ -85,3 +106,7 @@ class People:
         against = votes.total() - votes[FAITHFUL]
         truth = SPLIT if against == votes[FAITHFUL] else float(against > votes[FAITHFUL])
         return [truth, *(truth * votes[name] / max(against, 1) for name in FABRICATIONS)]
+
+
+def _by_person(said: dict[str, str]) -> str:
+    return "; ".join(map(": ".join, said.items()))

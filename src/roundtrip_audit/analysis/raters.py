@@ -9,7 +9,6 @@ from math import nan
 import pandas as pd
 
 from roundtrip_audit.analysis.corrected import forecast
-from roundtrip_audit.analysis.disputes import disputes
 from roundtrip_audit.analysis.people import SPLIT, People
 from roundtrip_audit.checking.sample import is_flagged, passed_over
 from roundtrip_audit.records import FAITHFUL, FILE, SECOND_RATER, UNSURE, Json
@@ -113,7 +112,7 @@ class Raters:
             each[-1] |= {"possibly_tuned": not older.isdisjoint(self.labels[name]), "newer": None}
             if each[-1]["possibly_tuned"] and (weights := newer_weights(people, answers, older)):
                 each[-1]["newer"] = self._on(newer_name(name), judge, answers, weights)
-        disputed, settled = disputes(people, distinct)
+        disputed, settled = people.disputes(distinct)
         return {
             "sample": len(sampled),
             "labelled_in_sample": int(distinct.truth.count()),

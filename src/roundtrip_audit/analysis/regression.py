@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from math import inf
-from typing import TypedDict
 
 from scipy.special import stdtrit
 
@@ -11,20 +10,11 @@ from roundtrip_audit.records import Json
 from roundtrip_audit.stats.design import ALPHA
 
 
-class Rise(TypedDict):
-    condition: str
-    rate: str  # "flagged" or "corrected"
-    at_least: float  # in percentage points
+def check_rise(conditions: Mapping[str, Json], same_judge: bool, allowed_rise: float) -> Json:
+    """Test each condition's rise in the share flagged, and in the corrected rate if it has one.
 
-
-class Check(TypedDict):
-    allowed_rise: float  # in percentage points
-    tests: int
-    worse: list[Rise]
-
-
-def check_rise(conditions: Mapping[str, Json], same_judge: bool, allowed_rise: float) -> Check:
-    """Test each condition's rise in the share flagged, and in the corrected rate if it has one."""
+    `allowed_rise`, and `at_least` in each rise that is `worse`, are in percentage points.
+    """
     if not 0 <= allowed_rise < 100:
         raise AuditError(f"The allowed rise is {allowed_rise:g}; give points from 0 to under 100")
     tested = []
@@ -39,7 +29,7 @@ def check_rise(conditions: Mapping[str, Json], same_judge: bool, allowed_rise: f
         flagged = found["at_best" if found["difference"]["value"] is None else "difference"]
         rises = {"flagged": same_judge and flagged, "corrected": found["corrected"]}
         tested += [(name, rate, rise) for rate, rise in rises.items() if rise]
-    worse: list[Rise] = [
+    worse = [
         {"condition": name, "rate": rate, "at_least": least}
         for name, rate, rise in tested
         if (least := 100 * _least(rise, len(tested))) > allowed_rise

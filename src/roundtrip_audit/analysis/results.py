@@ -41,14 +41,16 @@ def write_results(config: Config) -> None:
     ledger.record_labels()
     ledger.record(predictions)
 
-    analysis = Analysis(table, config.analysis, config.seed)
     gates = measured_gates(table) | {
         name: read_scored(name, layout.scores(name), table.index)
         for name in scored_separately(config.gates)
     }
     blended = BLEND in config.gates
     comparison = GateComparison(gates, judge, blended, config.analysis, config.seed)
-    conditions = analysis.conditions(meta["corpus"], comparison, by, words.conditions)
+    analysis = Analysis(
+        table, meta["corpus"], comparison, by, words.conditions, config.analysis, config.seed
+    )
+    conditions = analysis.conditions()
     identities = {name: gate.identity for name, gate in gates.items()}
     for track in TRACKS:
         _save_recommendation(config, track, conditions, identities)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -15,7 +16,7 @@ from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.paired import compare_conditions
-from roundtrip_audit.stats.shapes import Causes, Comparison, ConditionResult, Totals, WordLoss
+from roundtrip_audit.stats.shapes import Comparison, ConditionResult, WordLoss
 from roundtrip_audit.stats.table import bin_name, conditions, records
 
 SHOWN = ["id", "condition", "original", "reconstruction", "label", "reason", "cosine", "chrf"]
@@ -27,21 +28,26 @@ SURE_QUANTILE = 0.5  # of the judge's scores
 PARTING_COLUMNS = ["id", "label", "original", "reconstruction", *CAUSE_FIELDS]
 
 
+@dataclass(frozen=True)
 class Analysis:
     """The figures of a table of pairs that has been joined with people's labels."""
 
-    def __init__(self, table: pd.DataFrame, settings: AnalysisSettings, seed: int) -> None:
-        self.table, self.settings, self.seed = table, settings, seed
-        self.checked = bool(table.truth.notna().any())
+    table: pd.DataFrame
+    corpus: Json | None
+    gates: GateComparison
+    by: Mapping[str, pd.Series]  # each pair's value in each column to group by
+    words: Mapping[str, WordLoss | None]  # by condition
+    settings: AnalysisSettings
+    seed: int
 
-    def totals(self) -> Totals:
+    def totals(self) -> Json:
         table = self.table
         failed = table[~table.judged]
         return {
             "pairs": len(table),
             "sentences": table.sentence.nunique(),
             "exact": int(table.exact.sum()),
-            "taught": table.key[table.taught].nunique(),
+            "taught": table.key[table.taught].nunique(),  # refitted the judge, so not scored
             "exact_but_labelled_fabricated": int((table.exact & table.fabricated).sum()),
             "without_tokens": int(table.tokens.isna().sum()),
             "failed": len(failed),
@@ -49,18 +55,8 @@ class Analysis:
             "failure_examples": records(failed.head(MOST_SHOWN_FAILURES), SHOWN),
         }
 
-    def conditions(
-        self,
-        corpus: Json | None,
-        gates: GateComparison,
-        by: Mapping[str, pd.Series],
-        words: Mapping[str, WordLoss | None],
-    ) -> dict[str, ConditionResult]:
-        pool = corpus and {bin_name(b["low"], b["high"]): b["candidates"] for b in corpus["pool"]}
-        return {
-            each.name: self._condition(each, pool, gates, by, words[each.name])
-            for each in conditions(self.table)
-        }
+    def conditions(self) -> dict[str, ConditionResult]:
+        return {each.name: self._condition(each) for each in conditions(self.table)}
 
     def telling_examples(self) -> list[Json]:
         """Likely errors that look close, each of another kind and sentence if there are such."""
@@ -78,18 +74,13 @@ class Analysis:
 
     def comparisons(self) -> list[Comparison]:
         found = compare_conditions(self.table)
-        for each in found if self.checked else ():
+        for each in found if self.table.truth.count() else ():
             each["corrected"] = corrected_comparison(self.table, each, len(found), self.seed)
         return found
 
-    def _condition(
-        self,
-        condition: Condition,
-        pool: Mapping[str, int] | None,
-        gates: GateComparison,
-        by: Mapping[str, pd.Series],
-        words: WordLoss | None,
-    ) -> ConditionResult:
+    def _condition(self, condition: Condition) -> ConditionResult:
+        bins = self.corpus["pool"] if self.corpus else ()
+        pool = {bin_name(each["low"], each["high"]): each["candidates"] for each in bins}
         rows = self.table[self.table.condition == condition.name]
         design, complete = Judged(rows), Design(rows)
         failed, flagged = int((~rows.judged).sum()), int(rows.fabricated.sum())
@@ -114,23 +105,23 @@ class Analysis:
             "by_category": rates.by_category(design),
             "entity_or_number": rates.entity_or_number(design),
             "by_substituted": rates.by_substituted(design),
-            "words": words,
+            "words": self.words[condition.name],
             "by_subcategory": rates.by_subcategory(design),
-            "by_column": {name: rates.by_value(design, values) for name, values in by.items()},
+            "by_column": {name: rates.by_value(design, by) for name, by in self.by.items()},
             "by_length": rates.by_length(design),
             "length_effect": rates.length_effect(design),
             "input_kinds": rates.input_kinds(design),
             "losses": rates.losses(complete),
             "causes": causes(design),
             "cosine_gate": cosine_gate(design, self.settings.cosine_bins),
-            "scores": gates.scores(design),
-            "recommended": gates.recommendations(design),
+            "scores": self.gates.scores(design),
+            "recommended": self.gates.recommendations(design),
             "examples": records(confident.head(self.settings.examples), EXAMPLE_COLUMNS),
         }
-        return corrected_condition(rows, found, self.seed) if self.checked else found
+        return corrected_condition(rows, found, self.seed) if self.table.truth.count() else found
 
 
-def causes(design: Design) -> Causes:
+def causes(design: Design) -> Json:
     """The shares of a condition's losses that are due to the tokenizer, search and decoder."""
     rows = design.rows
     lost = rows[~rows.exact]
@@ -142,7 +133,7 @@ def causes(design: Design) -> Causes:
     unwritable = lost[lost.cause == TOKENIZER]
     return {
         "reason": None,
-        "shares": {
+        "shares": {  # by group of pairs, then by cause
             name: {cause: share(group.rows.cause == cause, group) for cause in CAUSES}
             for name, group in groups.items()
         },

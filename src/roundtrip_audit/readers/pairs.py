@@ -126,13 +126,6 @@ def _lines(source: str) -> tuple[Path, list[str]]:
     return path, text.removesuffix("\n").split("\n") if text else []
 
 
-def subcategories_in(source: str, parents: Parents, columns: Mapping[str, str]) -> Parents:
-    """Return the sub-categories among `parents` that the file's labels use."""
-    rows = read_rows(source, PAIR_COLUMNS.under(columns))
-    used = {label_and_subcategory(row, parents)[1] for row in rows}
-    return {name: label for name, label in parents.items() if name in used}
-
-
 def pairs_from_rows(
     rows: list[Row], source: str, parents: Parents, report: Report = warn_of
 ) -> list[Pair]:

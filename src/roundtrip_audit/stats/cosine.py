@@ -85,11 +85,8 @@ def corrected_threshold(sample: HandSample, threshold: float, seed: int) -> Cosi
 
 def _verdict(gate: CosineThreshold, fewest: float) -> str | None:
     """A few words on the gate that hold all through both intervals, if there are enough pairs."""
-    low, high, wrongly = (
-        gate["caught"]["low"],
-        gate["caught"]["high"],
-        gate["faithful_flagged"]["high"],
-    )
+    low, high = gate["caught"]["low"], gate["caught"]["high"]
+    wrongly = gate["faithful_flagged"]["high"]
     if fewest < FEWEST_TO_RATE or low is None or high is None or wrongly is None:
         return None
     if low >= 0.7 and low - wrongly >= 0.4:

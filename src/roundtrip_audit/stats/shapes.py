@@ -1,5 +1,7 @@
 """The types of results.json, from one `Estimate` up to the whole `Results`.
 
+A part that is built in one place, and is read mostly by templates, is plain `Json`.
+
 To add a section, give `ConditionResult` or `Results` a field and fill it in `analysis`. Then show
 it with a table in `report.contents`, and give older files an empty one in `store.migrations`.
 """
@@ -135,13 +137,6 @@ class Recommendation(TypedDict, total=False):
     labels: str  # whose
 
 
-class Causes(TypedDict):
-    reason: str | None
-    shares: dict[str, Estimates]  # by group of pairs, then by cause
-    changed_beyond_tokenizer: NotRequired[int]
-    fabrications: list[Json]
-
-
 class CorrectedFindings(TypedDict):
     by_length: Estimates
     longest_less_shortest: Estimate
@@ -160,21 +155,6 @@ class GroupLoss(TypedDict):
     flagged_pairs: int
 
 
-class Pattern(TypedDict):
-    """Words that are lost more often than others, in the sentences that have both."""
-
-    by: str  # "class", "rarity" or "position"
-    words: str
-    others: str
-    lost: int
-    total: int
-    others_lost: int
-    others_total: int
-    ratio: Estimate
-    p: float  # adjusted for every pattern that was tried
-    sentence: str
-
-
 class Substitution(TypedDict):
     old: str
     new: str
@@ -185,7 +165,7 @@ class WordLoss(TypedDict):
     pairs: int  # that were read
     sampled_from: int | None  # the condition's pairs, if only a sample of them was read
     groups: dict[str, GroupLoss]
-    pattern: Pattern | None
+    pattern: Json | None
     substitutions: list[Substitution]
 
 
@@ -215,7 +195,7 @@ class ConditionResult(TypedDict):
     length_effect: LengthEffect
     input_kinds: Estimates
     losses: Estimates | None
-    causes: Causes
+    causes: Json
     cosine_gate: CosineGate
     scores: dict[str, GateResult]
     recommended: dict[str, Recommendation]  # by track
@@ -302,32 +282,15 @@ class Predictions(TypedDict):
     withdrawn: list[str]
 
 
-class Totals(TypedDict):
-    pairs: int
-    sentences: int
-    exact: int
-    taught: int  # distinct pairs from which the judge was refitted, and on which it is not scored
-    exact_but_labelled_fabricated: int
-    without_tokens: int
-    failed: int
-    failure_causes: dict[str, int]
-    failure_examples: list[Json]
-
-
-class Documents(TypedDict):
-    count: int | None  # None if every figure takes the sentences as independent
-    reason: str | None  # for that
-
-
 class Results(TypedDict):
-    """results.json. Its `Json` fields are what other stages say of themselves."""
+    """results.json. `run`, `judge` and `gates` are what other stages say of themselves."""
 
     computed_from: str | None  # a digest of the pairs and the labels
     run: Json
     analysis: Json
     judge: Json
-    totals: Totals
-    documents: Documents
+    totals: Json
+    documents: Json
     gates: Json
     conditions: dict[str, ConditionResult]
     telling_examples: list[Json]

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from roundtrip_audit.records import Json
 from roundtrip_audit.stats.design import ALPHA
 from roundtrip_audit.stats.intervals import estimate, undefined
-from roundtrip_audit.stats.shapes import Estimate, Pattern
+from roundtrip_audit.stats.shapes import Estimate
 from roundtrip_audit.stats.word_loss import NAMES, NEGATIONS, NUMBERS, OTHER
 
 CUTS = (*range(5, 30), *range(30, 101, 5))
@@ -21,14 +22,14 @@ LEAST_RATIO = 1.2  # a large study can prove a difference that is not worth a se
 
 
 class Candidate(NamedTuple):
-    by: str
+    by: str  # "class", "rarity" or "position"
     words: str
     others: str
     members: pd.Series
     compared: pd.Series | None = None  # if not all the other words
 
 
-def strongest_pattern(words: pd.DataFrame) -> Pattern | None:
+def strongest_pattern(words: pd.DataFrame) -> Json | None:
     """Of the patterns that survive Bonferroni's correction, the one that explains most losses."""
     tried = [
         (candidate, contrast)
@@ -53,7 +54,7 @@ def strongest_pattern(words: pd.DataFrame) -> Pattern | None:
         "others_lost": contrast.others_lost,
         "others_total": contrast.others_total,
         "ratio": contrast.ratio,
-        "p": contrast.p * len(tried),
+        "p": contrast.p * len(tried),  # adjusted for every pattern that was tried
         "sentence": _sentence(best, contrast),
     }
 
