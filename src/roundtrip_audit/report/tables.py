@@ -10,6 +10,7 @@ from roundtrip_audit.readers import pairs as pair_files
 from roundtrip_audit.readers.rows import plain_heading
 from roundtrip_audit.readers.spreadsheet import write_csv
 from roundtrip_audit.records import Json
+from roundtrip_audit.report.contents.words import substitution_rows, word_rows
 from roundtrip_audit.stats.shapes import ConditionResult, Results
 from roundtrip_audit.stats.table import cells_of, own_columns
 
@@ -52,7 +53,6 @@ def flat_tables(results: Results) -> dict[str, pd.DataFrame]:
         conditions = {name: section(result) for name, result in results["conditions"].items()}
         return _flat(_unnested(conditions, "condition", *columns))
 
-    words = {name: found for name, c in results["conditions"].items() if (found := c["words"])}
     return {
         "rates": rows(lambda c: {key: dict(c)[key] for key in SUMMARY}),
         "by_length": rows(lambda c: c["by_length"], "length"),
@@ -60,17 +60,8 @@ def flat_tables(results: Results) -> dict[str, pd.DataFrame]:
         "by_category": rows(lambda c: c["by_category"], "category"),
         "by_subcategory": rows(lambda c: c["by_subcategory"], "category", "subcategory"),
         "by_substituted": rows(lambda c: c["by_substituted"], "substituted"),
-        "words": _flat(
-            {"condition": name, "words": group, **loss}
-            | {"pairs_read": found["pairs"], "sampled_from": found["sampled_from"]}
-            for name, found in words.items()
-            for group, loss in found["groups"].items()
-        ),
-        "substitutions": _flat(
-            {"condition": name, **each, "pairs_read": found["pairs"]}
-            for name, found in words.items()
-            for each in found["substitutions"]
-        ),
+        "words": _flat(word_rows(results)),
+        "substitutions": _flat(substitution_rows(results)),
         "causes": rows(lambda c: c["causes"]["shares"], "pairs", "cause"),
         # convert_dtypes keeps ranks whole beside gaps.
         "partings": rows(lambda c: c["causes"]["fabrications"]).convert_dtypes(),

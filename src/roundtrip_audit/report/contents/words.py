@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 
+from roundtrip_audit.records import Json
 from roundtrip_audit.report.cells import Cell, Rows, count, heading, share
 from roundtrip_audit.report.contents.study import Study
-from roundtrip_audit.stats.shapes import Estimate, WordLoss
+from roundtrip_audit.stats.shapes import Estimate, Results, WordLoss
 from roundtrip_audit.stats.word_loss import ALL, substitution_name
 
 MOST_CONDITIONS = 3  # each takes two columns
@@ -57,3 +58,23 @@ def substitutions(study: Study) -> Rows:
                     "Came back as": Cell(each["new"]),
                     "Pairs": count(each["pairs"], condition=name, substitution=which),
                 }
+
+
+def word_rows(results: Results) -> list[Json]:
+    """The rows of tables/words.csv, with their estimates still nested."""
+    return [
+        {"condition": name, "words": group, **loss}
+        | {"pairs_read": found["pairs"], "sampled_from": found["sampled_from"]}
+        for name, result in results["conditions"].items()
+        if (found := result["words"])
+        for group, loss in found["groups"].items()
+    ]
+
+
+def substitution_rows(results: Results) -> list[Json]:
+    return [
+        {"condition": name, **each, "pairs_read": found["pairs"]}
+        for name, result in results["conditions"].items()
+        if (found := result["words"])
+        for each in found["substitutions"]
+    ]
