@@ -5,8 +5,8 @@ import random
 import pytest
 from sacrebleu.metrics import CHRF
 
+from roundtrip_audit.chrf import SIGNATURE, chrf_scores
 from roundtrip_audit.records import Texts
-from roundtrip_audit.text.chrf import SIGNATURE, chrf_scores
 
 
 def test_chrf_takes_the_original_as_reference():

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from roundtrip_audit.chrf import SIGNATURE, chrf_scores
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.readers.mishaps import Report, mishaps_in_pairs, warn_of
@@ -24,7 +25,6 @@ from roundtrip_audit.records import (
     parse_label,
     plain_name,
 )
-from roundtrip_audit.text.chrf import SIGNATURE, chrf_scores
 
 TEXT_COLUMNS = {
     "original": (
