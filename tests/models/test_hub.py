@@ -55,7 +55,8 @@ def test_a_cached_model_judges_with_no_network():
     hub.model_folder(SMALL)
     with serve(lambda *_: None) as closed:
         pass
-    code = f"import roundtrip_audit as r; print(r.judge({PAIRS}, judge={{'model': '{SMALL}'}}).label[0])"
+    call = f"judge({PAIRS}, judge={{'model': '{SMALL}'}})"
+    code = f"from roundtrip_audit import judge; print({call}.label[0])"
     environment = os.environ | {"HF_ENDPOINT": closed}
     printed = subprocess.check_output([sys.executable, "-c", code], env=environment, timeout=120)
     assert printed == b"number\n"
