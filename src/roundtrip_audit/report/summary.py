@@ -74,7 +74,9 @@ def _grid(table: Table) -> Grid:
 def _cell(cell: Cell) -> Text:
     """A cell's value, interval and counts, each on a line, since a terminal is narrow."""
     counts = Cell(count=cell.count, total=cell.total, weighted=cell.weighted).show()
-    first = Text(visible(cell.text) or cell.show(), "bold" if cell.strong else "")
+    if not cell.text:
+        return Text(cell.show())
+    first = Text(visible(cell.text), "bold" if cell.strong else "")
     return Text("\n").join(
         [first, *(Text(part, "dim") for part in (cell.interval, counts) if part)]
     )
