@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
@@ -249,6 +250,8 @@ def test_refitting_learns_the_users_labels(tmp_path):
     fitted = project.command("fit", "mine.jsonl", "more.jsonl", "--to", "mine.json")
     figures = json.loads(fitted.stdout)
     assert figures["mine.jsonl"]["kappa"] > 0.9
+    before, after = map(float, re.findall(r"kappa (\S+) ", fitted.stderr))
+    assert before < 0.1 and after == round(figures["mine.jsonl"]["kappa"], 2)
     assert figures["more.jsonl"]["recall"]["total"] == 1
     assert "macro_f1" not in figures["more.jsonl"]
     new = [Texts("Ivan found 4 boats.", "Ivan found 7 boats.")]

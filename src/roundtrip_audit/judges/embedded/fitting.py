@@ -1,5 +1,6 @@
 """Fitting the blend to labelled pairs, with cross-validated figures."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.judges.embedded.blend import KIND, Blend
+from roundtrip_audit.judges.embedded.blend import KIND, Blend, choose_blend
 from roundtrip_audit.judges.embedded.findings import Findings
 from roundtrip_audit.judges.embedded.judge import models_of
 from roundtrip_audit.judges.embedded.reader import Reader
@@ -29,8 +30,10 @@ from roundtrip_audit.readers.pairs import (
 )
 from roundtrip_audit.readers.rows import Columns, Row
 from roundtrip_audit.readers.tables import read_rows
-from roundtrip_audit.records import FAITHFUL, Json, Parents, Texts, Verdict
+from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Json, Parents, Texts, Verdict
+from roundtrip_audit.stats.agreement import agreement
 from roundtrip_audit.stats.blending import fit_logistic
+from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.intervals import simple_share
 from roundtrip_audit.store.artifacts import read_artifact, write_artifact
 from roundtrip_audit.text.alignment import EXACT
@@ -49,6 +52,8 @@ CLEAR = 0.05  # see Blend.clear
 SUPPORT_WEIGHT = 0.3  # of all further files together, against the target's 1
 
 Labelled = tuple[Texts, str, int, Row]  # with the label and the file's number
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -90,7 +95,23 @@ def fit_files(files: Sequence[str], to: Path, config: Config, description: str |
     taught_on = sorted({pair.key for pair in pairs})
     blend = replace(fit(examples, models), validation=validation, taught_on=taught_on)
     write_artifact(to, KIND, **vars(blend))
+    shipped = choose_blend(models, None)
+    before = [(example, example.verdict(shipped, priority)) for example, _ in subsets[target]]
+    for when, judged in (("Before", before), ("After, cross-validated", subsets[target])):
+        log.info("%s: kappa %s", when, _kappa(judged, config))
     return figures
+
+
+def _kappa(rows: Sequence[tuple[Example, Verdict]], config: Config) -> str:
+    """The kappa on whether a pair is fabricated, with its interval. A group counts as a document."""
+    table = pd.DataFrame({"document": [example.group for example, _ in rows]})
+    labels = pd.DataFrame((example.label, verdict.label) for example, verdict in rows)
+    labels = labels.replace(CHANGED, FABRICATIONS[0])
+    found = agreement(labels[0], labels[1], Design(table), config.analysis.resamples, config.seed)
+    kappa = found["binary"]["kappa"]
+    return "{value:.2f} ".format(**kappa) + (
+        kappa["reason"] if kappa["low"] is None else "[{low:.2f}, {high:.2f}]".format(**kappa)
+    )
 
 
 def _holds_coefficients(path: Path) -> bool:
