@@ -249,3 +249,40 @@ def test_an_edit_during_a_job_stops_it(chat):
     project = Project(Path.cwd(), pairs="pairs.jsonl", judge=judge, second_judge=None)
     assert "rubric.yaml changed while the judge job" in project.run("judge", succeeds=False).stderr
     assert "judge" in project.pending()
+
+
+def inexact(out="out"):
+    for stage in ("corpus", "system" if load_config().systems else "roundtrip"):
+        run_stage(stage, load_config(overrides={"out": out}))
+    file = next(Path(out).glob("**/pairs.json"))
+    return sum(not row["exact"] for row in json.loads(file.read_text())["rows"])
+
+
+def test_a_copy_without_the_hidden_files_is_no_earlier_releases_folder(state):
+    lay_out(state, watch=WATCH)
+    assert inexact() == SENTENCES // 2
+    lay_out(state | {"nth": 5}, watch=WATCH)
+    shutil.copytree("out", "copy", ignore=shutil.ignore_patterns(".*"), copy_function=shutil.copy)
+    assert inexact("copy") == SENTENCES // 5
+
+
+def test_a_systems_watch_adds_to_the_studys_and_follows_links(state):
+    Path("linked").mkdir()
+    Path("real").mkdir()
+    Path("linked/latest").symlink_to("../real")
+    Path("real/loop").symlink_to("../linked")
+    Path("checkpoint.txt").symlink_to("real/checkpoint.txt")
+    settings = {"watch": ["linked"], "systems": {"mine": {"watch": "parts/offset.py"}}}
+    for nth in (2, 5):
+        lay_out(state | {"nth": nth}, **settings)
+        assert inexact() == SENTENCES // nth
+
+
+@pytest.mark.full
+def test_shards_leave_a_run_up_to_date_and_a_touch_hides_no_setting(state):
+    project = lay_out(state, watch=WATCH)
+    project.run("roundtrip")
+    assert project.pending("roundtrip") == set()
+    project.configure(transforms=[{"noise": 0.5}])
+    project.run("roundtrip", "--touch")
+    assert "roundtrip" in project.pending("roundtrip")

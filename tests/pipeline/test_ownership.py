@@ -47,7 +47,7 @@ def test_a_papers_folder_stops_the_run_and_then_keeps_what_is_not_in_the_way(pro
 
 
 @pytest.mark.parametrize(
-    "name", ["settings.json", "results.json", "input.jsonl", "logs/judge.log", "tables/rates.csv"]
+    "name", ["settings.json", "results.json", "input.jsonl", "tables/rates.csv"]
 )
 def test_no_file_of_the_users_is_written_over_from_python(project, name):
     write(f"out/{name}")
@@ -142,3 +142,10 @@ def test_the_scores_of_a_gate_that_is_no_longer_listed_go(project):
     write("out/gates/mine.json")
     audit()
     assert [file.name for file in Path("out/gates").iterdir()] == ["mine.json"]
+
+
+def test_a_file_with_the_name_of_a_log_is_the_users_too(project):
+    audit()
+    write("out/logs/judge.log")
+    assert "out/logs/judge.log" in project.run(succeeds=False).stderr
+    assert intact("out/logs/judge.log")

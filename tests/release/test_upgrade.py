@@ -1,6 +1,7 @@
 """A study that an earlier release finished opens whole, and nothing costly is done again."""
 
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -196,3 +197,14 @@ def test_own_parts_that_were_edited_or_are_not_watched_run_afresh(study, watch):
     roundtrip_audit.audit()
     assert calls_to_own_parts() == {"encode", "decode", "gate", "judge"}
     assert [file.read_bytes() for file in Path("out/kept/edited").rglob("pairs-*")] == [before]
+
+
+@pytest.mark.parametrize("release", ["670af95"])
+def test_an_older_checkpoint_that_was_put_back_is_noticed(study):
+    Path("parts/scales.txt").write_text("2\n" * 80)
+    os.utime("parts/scales.txt", (0, 0))
+    Path("out/input.jsonl").write_text("Mine")
+    run_stage("system", load_config(), "mine")
+    assert calls_to_own_parts() == {"encode", "decode"}
+    roundtrip_audit.audit([("It is 5.", "It is 6.")])
+    assert [file.read_text() for file in Path("out/kept/edited").glob("input-*")] == ["Mine"]

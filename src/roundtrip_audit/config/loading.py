@@ -67,7 +67,7 @@ def load_config(
     validate(_JudgeAlone, {"judge": first}, "Settings")  # named once, not in each of its heirs
     if isinstance(second, dict):
         if not _names_rubric(layers, "second_judge"):
-            usual = "v2" if _began_under_v1(merged) else second["rubric"]
+            usual = "v2" if _began_under_v1(merged) else second.get("rubric", "v4")
             second = second | {"rubric": REWORDED.get(first["rubric"], usual)}
         merged["second_judge"] = _second_judge(first, second, merged["language"] or ENGLISH)
     if isinstance(llm, dict):

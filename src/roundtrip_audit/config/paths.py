@@ -73,6 +73,10 @@ class Layout:
         """A file's path inside the output folder."""
         return file.relative_to(self.root).as_posix()
 
+    def logs_of(self, job: str) -> list[Path]:
+        """A rule's log and its benchmark."""
+        return [self.logs / f"{job}.log", self.logs / f"{job}.tsv"]
+
     def entry(self, kind: str, *deciding: object) -> Path:
         """The place in the store of a kind of costly work, given all that decides it."""
         return self.kept / kind / f"{digest(*deciding)}.zip"

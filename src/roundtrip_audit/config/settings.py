@@ -100,6 +100,10 @@ class Config(BuiltInCodecs):
         found = {}
         for name, changes in self.systems.items():
             settings = laid_over(self.model_dump(), changes)
+            watch = (
+                settings["watch"] if isinstance(settings["watch"], list) else [settings["watch"]]
+            )
+            settings["watch"] = list(dict.fromkeys([*self.watch, *filter(None, watch)]))
             settings |= {"systems": {}, "out": self.layout.system(slug(name))}
             system = found[slug(name)] = validate(Config, settings, f"Settings of system {name}")
             system._study = self.out

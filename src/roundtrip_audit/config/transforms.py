@@ -1,5 +1,6 @@
 """The entries of `transforms`: what is done to a vector before it is decoded."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +33,8 @@ def known_transform(entry: Any) -> str | dict[str, float]:
         return entry
     if isinstance(entry, dict) and len(entry) == 1:
         ((kind, amount),) = entry.items()
+        with suppress(ValueError):  # Snakemake's --config gives a nested number as text
+            amount = float(amount) if isinstance(amount, str) else amount
         number = type(amount) in (int, float)
         if kind == NOISE and number and 0 < amount < float("inf"):
             return {NOISE: float(amount)}

@@ -45,7 +45,9 @@ def is_costly(job: Job) -> bool:
     return job.stage in WHOLE or job.function == "roundtrip.make_round_trips"
 
 
-def store_work(config: Config, job: Job, stamp: Path, possible: Sequence[Config | None]) -> bool:
+def store_work(
+    config: Config, job: Job, stamp: Path | None, possible: Sequence[Config | None]
+) -> bool:
     """Store what a finished job made, and say whether it is safe now.
 
     It was made under one of the `possible` settings, so it is stored only if they all agree.
@@ -53,7 +55,7 @@ def store_work(config: Config, job: Job, stamp: Path, possible: Sequence[Config 
     with suppress(AuditError, KeyError, IndexError, ValueError, OSError):
         if job.function == "roundtrip.make_round_trips":
             return _round_trips(config.each_system[job.part], stamp)
-        if not possible or not _untouched(_files_read(config, job), stamp):
+        if not (possible and stamp) or not _untouched(_files_read(config, job), stamp):
             return False
         if job.stage in ("judge", "second_judge"):
             return _own_verdicts(config, job, possible)
@@ -109,7 +111,7 @@ def _with_documents(config: Config, folder: Path) -> Path:
     return path
 
 
-def _round_trips(config: Config, stamp: Path) -> bool:
+def _round_trips(config: Config, stamp: Path | None) -> bool:
     """Store a codec's pairs in today's chunks. Its meta.json says what they were made with."""
     layout = config.layout
     meta, pairs = read_artifact(layout.meta, "meta"), read_pairs_artifact(layout.pairs)
@@ -144,7 +146,7 @@ def _round_trips(config: Config, stamp: Path) -> bool:
     return True
 
 
-def _is_the_codec(config: Config, meta: Json, stamp: Path) -> bool:
+def _is_the_codec(config: Config, meta: Json, stamp: Path | None) -> bool:
     codec, settings = meta["codec"], config.codec_settings.model_dump(mode="json")
     made_with = codec["settings"] | {"batch_size": settings.get("batch_size")}
     files = inputs.codec_files(config)
@@ -203,14 +205,15 @@ def _files_read(config: Config, job: Job) -> inputs.Sources:
     return [*read.get(job.stage, list)(), *(inputs.gate_files(config, gate, kind) if gate else [])]
 
 
-def _untouched(named: inputs.Sources, stamp: Path) -> bool:
+def _untouched(named: inputs.Sources, stamp: Path | None) -> bool:
     """Whether the files are as the job found them: by the hashes in its stamp, or else by time."""
-    hashes = set()
-    if stamp.suffix == ".stamp":
-        hashes = set(json.loads(stamp.read_bytes())["stamp"]["used"].values())
-    files = (file for source in named for file in locate(str(source)))
-    return all(
-        f.stat().st_mtime <= stamp.stat().st_mtime or file_sha256(f) in hashes for f in files
+    files = {file.resolve() for source in named for file in locate(str(source))}
+    if stamp is None:
+        return not files
+    used = json.loads(stamp.read_bytes())["stamp"]["used"] if stamp.suffix == ".stamp" else {}
+    hashes = {Path(name).resolve(): sha256 for name, sha256 in used.items() if Path(name).is_file()}
+    return all(file_sha256(file) == sha256 for file, sha256 in hashes.items()) and all(
+        file.stat().st_mtime <= stamp.stat().st_mtime for file in files - hashes.keys()
     )
 
 

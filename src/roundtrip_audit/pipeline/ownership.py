@@ -61,6 +61,10 @@ def refuse_what_is_in_the_way(config: Config, jobs: Iterable[Job]) -> None:
     )
 
 
+def refuse_unless_ours(layout: Layout, files: Iterable[Path]) -> None:
+    refuse(file for file in files if file.exists() and not _is_ours(layout, file))
+
+
 def refuse(files: Iterable[Path]) -> None:
     if listed := ", ".join(map(str, files)):
         raise AuditError(
@@ -97,7 +101,7 @@ def writing(config: Config, job: Job) -> Iterator[None]:
 def write_own_file(config: Config, path: Path, text: str) -> None:
     """Write a file that belongs to no stage, with the same care for what is already there."""
     if not path.is_file() or path.read_bytes() != text.encode():
-        refuse([path] if path.exists() and not _is_ours(config.layout, path) else [])
+        refuse_unless_ours(config.layout, [path])
         clear(config.layout, [path])
         claim(config.layout, path)
         write_text(path, text)

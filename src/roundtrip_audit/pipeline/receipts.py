@@ -22,6 +22,7 @@ from roundtrip_audit.stages import Job
 from roundtrip_audit.store.artifacts import write_text
 from roundtrip_audit.store.hashing import file_sha256
 
+SHARD_MARKER = ".done"  # an empty file, which Snakemake deletes after the job
 AFRESH = "own code that runs afresh"
 
 
@@ -29,7 +30,7 @@ AFRESH = "own code that runs afresh"
 def issuing(receipt: Path, inputs: Sequence[Path], config: Config, job: Job) -> Iterator[None]:
     """Surround a job, to fill in its receipt."""
     write_text(receipt, "")
-    hashes = {str(file): file_sha256(file) for file in inputs}
+    hashes = {str(file): file_sha256(file) for file in inputs if file.suffix != SHARD_MARKER}
     yield
     if changed := _changed(hashes):
         raise AuditError(

@@ -34,10 +34,6 @@ def opened(config: Config, if_taken: Literal["refuse", "wait", "join"]) -> Itera
 
 def begin(config: Config, jobs: Sequence[Job], on_this_machine: bool = True) -> None:
     """Check all that can be checked before the first job, and record the run's settings."""
-    layout = config.layout
-    if not layout.written.exists():  # Snakemake replaces a log without asking
-        logs = (layout.logs / f"{job.name}.{kind}" for job in jobs for kind in ("log", "tsv"))
-        ownership.refuse(filter(Path.exists, logs))
     ownership.refuse_what_is_in_the_way(config, jobs)
     check_ahead(config, jobs, on_this_machine)
     _record_settings(config)
@@ -82,6 +78,8 @@ def run_stage(
             if shard is not None:
                 job.run(config, shard=shard)
                 continue
+            for log in config.layout.logs_of(job.name) if receipt else ():
+                ownership.claim(config.layout, log)  # as the hook does, which a module lacks
             issuing = receipts.issuing(receipt[0], receipt[1:], config, job) if receipt else None
             with issuing or nullcontext(), ownership.writing(config, job):
                 job.run(config)

@@ -118,6 +118,8 @@ class Study:
             file = self.receipts / job.name
             with one_message():
                 check_settings(self.config, job)
+                if self.workflow.touch:  # which makes Snakemake forget a changed setting
+                    write_text(file, "")
                 if not self.workflow.remote_exec:
                     self.repeats_own_code |= receipts.check(file, self.config.layout, job)
                 if file.stat().st_mtime and not self.workflow.dryrun:  # it is about to run
@@ -136,7 +138,12 @@ class Study:
         atexit.register((until_exit := ExitStack()).close)
         with one_message(sys.exit):  # which lets Snakemake drop its lock
             until_exit.enter_context(runner.opened(self.config, "refuse"))
+            layout = self.config.layout
+            logs = [log for job in jobs for log in layout.logs_of(job.name)]
+            ownership.refuse_unless_ours(layout, logs)  # Snakemake replaces a log without asking
             runner.begin(self.config, jobs, on_this_machine)
+            for log in logs:
+                ownership.claim(layout, log)
             if not on_this_machine:
                 from roundtrip_audit.stages.downloads import download_for
 

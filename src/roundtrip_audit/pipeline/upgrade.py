@@ -33,21 +33,27 @@ def upgrade(config: Config) -> None:
         return  # a file of the user's, which the run will name
     stamps = [file for file in layout.stamps.glob("*.*") if file.suffix != ".json"]
     used = [_recorded(file, config) for file in layout.stamps.glob("settings-*.json")]
+    is_a_copy = not stamps and (layout.kept / "round-trips").exists()  # without the hidden files
     for job in all_jobs(old):
         own = [stamp for stamp in stamps if stamp.name.partition(".")[0] == job.name]
         contents = _contents(layout, job, own)
         is_whole = all(file in contents for file in job.outputs) and _has_finished(own)
-        is_stored = is_whole and store_work(
-            old,
-            job,
-            max(own, key=_time, default=job.outputs[0]),
-            [old] if _is_confirmed(old, job, stamps) else [old, *used] if used else [],
+        is_stored = (
+            is_whole
+            and not is_a_copy
+            and store_work(
+                old,
+                job,
+                max(own, key=_time, default=None),
+                [old] if _is_confirmed(old, job, stamps) else [old, *used] if used else [],
+            )
         )
         for file, content in contents.items():
             if record_of(layout, file) is None:  # costly work that is not stored must not be lost
                 claim(layout, file, content if is_stored or not is_costly(job) else UNKNOWN)
-    for file in filter(Path.is_file, [layout.settings, *layout.given_tables.values()]):
-        claim(layout, file, content_of(file))
+    claim(layout, layout.settings, content_of(layout.settings))
+    for file in [*filter(Path.is_file, layout.given_tables.values()), *layout.logs.glob("*.*")]:
+        claim(layout, file)
     with suppress(AuditError):
         _begin_history(old)
     with suppress(AuditError, OSError, KeyError, ValueError, csv.Error):

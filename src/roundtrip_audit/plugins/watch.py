@@ -1,7 +1,7 @@
 """What a user's own part depends on. We can't see that, so we go by what `watch` declares."""
 
 import glob
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from roundtrip_audit.errors import AuditError
@@ -37,8 +37,16 @@ def watched_files(watch: Sequence[str]) -> list[Path]:
         matches = [path] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
         if not matches:
             raise AuditError(f"`watch` names {given}, which does not exist (from {Path.cwd()})")
-        files += [file for match in map(Path, matches) for file in (match, *match.rglob("*"))]
+        files += [file for match in matches for file in _within(Path(match), set())]
     return sorted(file for file in files if "__pycache__" not in file.parts and file.is_file())
+
+
+def _within(path: Path, above: set[Path]) -> Iterator[Path]:
+    """A file, or all that a folder holds. Unlike `rglob`, this enters a link to a folder."""
+    yield path
+    if path.is_dir() and (real := path.resolve()) not in above:
+        for inner in path.iterdir():
+            yield from _within(inner, above | {real})
 
 
 def location(name: str) -> str:

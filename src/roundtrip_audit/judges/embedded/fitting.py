@@ -103,7 +103,7 @@ def fit_files(files: Sequence[str], to: Path, config: Config, description: str |
 
 
 def _kappa(rows: Sequence[tuple[Example, Verdict]], config: Config) -> str:
-    """The kappa on whether a pair is fabricated, with its interval. A group counts as a document."""
+    """The kappa on whether a pair is fabricated, with its interval. A group is a document."""
     table = pd.DataFrame({"document": [example.group for example, _ in rows]})
     labels = pd.DataFrame((example.label, verdict.label) for example, verdict in rows)
     labels = labels.replace(CHANGED, FABRICATIONS[0])
