@@ -9,6 +9,8 @@ from playwright.sync_api import sync_playwright
 from support.project import Project, write_jsonl
 from support.servers import ChatServer, serve
 
+WHOLE_RUNS = ("pipeline", "cli", "release")  # folders of tests
+
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests already run side by side
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -16,14 +18,21 @@ settings.load_profile("quick")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "figures: its reports need their figures")
+    config.option.loadscopereorder = False  # xdist would start with the groups of many quick tests
+
+
+def group_of(item):
+    return "sonar" if "small_sonar" in item.fixturenames else item.path.stem
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keep a module in one worker, so that its fixtures are built once."""
+    """Keep a module in one worker, so that its fixtures are built once, and start the long ones."""
+    items.sort(
+        key=lambda item: (group_of(item) != "sonar", item.path.parent.name not in WHOLE_RUNS)
+    )
     for item in items:
-        group = "sonar" if "small_sonar" in item.fixturenames else item.path.stem
-        item.add_marker(pytest.mark.xdist_group(group))
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
 
 
 @pytest.fixture(autouse=True)
@@ -36,8 +45,7 @@ def isolated(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def figures_only_where_needed(request, monkeypatch):
     """Drawing is most of the time that a small study takes in this process."""
-    whole_runs = request.path.parent.name in ("pipeline", "cli", "release")
-    if not (whole_runs or request.node.get_closest_marker("figures")):
+    if not (request.path.parent.name in WHOLE_RUNS or request.node.get_closest_marker("figures")):
         monkeypatch.setattr("roundtrip_audit.report.figures.FIGURES", {})
 
 

@@ -213,6 +213,7 @@ def test_one_label_leaves_the_judge_unchecked(audit_rows, chat):
     assert "no corrected rate (too few hand labels" in report
 
 
+@pytest.mark.full
 def test_a_blank_is_unsure_unless_someone_else_labels_it(audit_rows, chat):
     sample = audit_rows(PAIRS, judge=chat.settings()).read("calibration_keys.json")["rows"]
     unsure = {row["reconstruction"]: "unsure" for row in sample[10:60:5]}
@@ -232,6 +233,7 @@ def test_a_blank_is_unsure_unless_someone_else_labels_it(audit_rows, chat):
     assert "only if its interval excludes zero." in methods
 
 
+@pytest.mark.full
 def test_the_methods_name_the_judge_that_formed_the_strata(audit_rows, chat):
     def strata(**changes):
         project = audit_rows(PAIRS, hand_labels=label("anna.jsonl", PAIRS), **changes)

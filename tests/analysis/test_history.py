@@ -94,6 +94,7 @@ def test_other_pairs_are_no_change_of_verdict(project):
     assert len(history()) == 2 and not Path("out/changes.md").exists()
 
 
+@pytest.mark.full
 def test_wording_that_the_judge_cannot_read_is_called_out(project):
     write_jsonl(Path("pairs.jsonl"), [{"original": "It is 5.", "output": "It is 5."}])
     project.settings["judge"] = {}

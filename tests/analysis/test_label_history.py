@@ -189,7 +189,8 @@ def test_the_clean_kappa_covers_the_truth_and_rarely_favours_a_tuned_judge(tmp_p
         older = set(draw_sample(flagged, 100, study, layout.sample_ledger).members())
         sample = draw_sample(flagged, 200, study, layout.sample_ledger)
         drawn = [{"key": key, "stratum": name} for key, (name, _) in sample.members().items()]
-        write_artifact(layout.calibration_keys, "calibration-keys", drawn, strata=sample.strata)
+        about = {"strata": sample.strata, "extended": True}
+        write_artifact(layout.calibration_keys, "calibration-keys", drawn, **about)
         write_artifact(layout.calibration_hand, "calibration-hand", [], people=[], rulings={})
         table = pd.DataFrame({"truth": real, "fabricated": first}, keys)
         table["fabricated_after"] = np.where(table.index.isin(older), real, second)

@@ -73,11 +73,13 @@ def test_the_csv_tables(study):
 def test_every_artifact_is_strict_versioned_json(study):
     names = {path.name for path in study.out.glob("*.json")}
     assert names >= {"pairs.json", "meta.json", "calibration_keys.json", "calibration_hand.json"}
-    assert {study.read(name)["version"] for name in names} == {1, 2}
+    assert {study.read(name)["version"] for name in names} == {2}
 
 
 def test_snakemakes_own_report(study):
     study.run("--report", "report.zip")
-    assert any(
-        n.endswith("rates.svg") for n in zipfile.ZipFile(study.folder / "report.zip").namelist()
-    )
+    names = zipfile.ZipFile(study.folder / "report.zip").namelist()
+    assert {name.rpartition("/")[2] for name in names if "/raw/" in name} == {
+        "results.md",
+        "report.html",
+    }

@@ -201,6 +201,7 @@ def test_chunks_shards_and_engines_give_the_same_pairs(experiment, monkeypatch):
     assert "through the sonar-space engine" in project.report
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("free", "loads"), [(20e9, (1, 1)), (5e9, (4, 3))])
 def test_chunks_load_each_model_once_if_both_fit(experiment, monkeypatch, free, loads):
     def counted(path):  # each model asks for its architecture once

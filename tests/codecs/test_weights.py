@@ -170,6 +170,7 @@ def test_only_a_pass_is_remembered_and_only_while_nothing_changes(
 ):
     def engine_taken(**settings):
         config = load_config(overrides={"sonar": {"weights": str(folder)}, **settings})
+        shutil.rmtree(config.out, ignore_errors=True)  # so that each is a new study
         run_stage("weights", config)
         return read_artifact(config.layout.weights, "weights")["engine"]["name"]
 

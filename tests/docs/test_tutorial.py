@@ -5,6 +5,7 @@ import shutil
 import subprocess
 
 import pandas as pd
+import pytest
 
 from support.project import BIN, ROOT
 
@@ -21,6 +22,7 @@ def shell(command):
     return done.stdout + done.stderr
 
 
+@pytest.mark.full
 def test_following_the_page_gives_what_it_shows(tmp_path):
     for name in ("tutorial.py", "my_judge.py"):
         shutil.copy(ROOT / "examples" / name, tmp_path)

@@ -142,6 +142,7 @@ def test_the_guard_finds_support_anywhere_in_the_context(context):
     assert [guarded(answer) for answer in ("Oslo", "Lima", "")] == ["Oslo", "?", "?"]
 
 
+@pytest.mark.full
 def test_check_reads_answers_and_says_when_the_verifier_is_untrained(tmp_path):
     text = f"Question;Context;Answer;ID\r\nWho sold maps?;{FILLER}{SOURCE};Ada;007\r\n"
     (tmp_path / "qa.csv").write_text(text, encoding="utf-16")

@@ -79,6 +79,7 @@ AMONG_SYNONYMS = [
 ]
 
 
+@pytest.mark.full
 def test_the_category_and_words_come_from_the_change_that_matters():
     original = "On Monday the landlord sued the tenant over a big bill for repairing the roof."
     pairs = [Texts(text, text.replace(old, new)) for _, text, old, new in SMALL_CHANGES]
@@ -104,6 +105,7 @@ TOKENISER_AND_DECODER_FAULTS = [
 ]
 
 
+@pytest.mark.full
 def test_faults_that_an_nli_model_overlooks(embedded):
     pairs = [Texts(text, text.replace(*edit)) for _, text, *edit in TOKENISER_AND_DECODER_FAULTS]
     verdicts = verdicts_of(embedded, pairs)

@@ -176,6 +176,7 @@ def test_a_model_without_a_chat_template_is_refused(tiny, tmp_path):
         open_judge(settings_of(str(tmp_path / "base")), load_rubric("v1"), "cpu").probe()
 
 
+@pytest.mark.full
 def test_a_subcategory_is_chosen_though_names_begin_alike(trained):
     content = load_rubric("v1").model_dump()
     example = {"original": "It weighs 5 kg.", "reconstruction": "It weighs 5 g."}

@@ -97,6 +97,7 @@ def test_a_missing_file_or_name_is_found_before_any_job(name, message):
     assert not Path("out/pairs.json").exists()
 
 
+@pytest.mark.full
 def test_judge_is_the_command_without_its_files_or_its_noise(tmp_path, monkeypatch, capfd, caplog):
     settings = {"model": "cross-encoder/nli-MiniLM2-L6-H768"}
     made, make = [], Reader.__init__

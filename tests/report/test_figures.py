@@ -94,6 +94,7 @@ def test_one_dot_is_no_figure(audit_rows):
     assert list((project.out / "figures").iterdir()) == []
 
 
+@pytest.mark.full
 def test_another_process_writes_the_same_bytes_with_type_42_fonts(audit_rows, tmp_path):
     project = audit_rows(study(["one", SPECIALS], 8), **QUICK)
     write_figures(*loaded(project), tmp_path / "first")
