@@ -20,6 +20,7 @@ from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.archive import recompute
 from roundtrip_audit.report.markdown import render
+from roundtrip_audit.stats.design import Design
 from roundtrip_audit.store.artifacts import write_artifact
 from support.project import as_an_earlier_release_left_it, write_jsonl
 from support.servers import completion
@@ -192,10 +193,10 @@ def test_the_clean_kappa_covers_the_truth_and_rarely_favours_a_tuned_judge(tmp_p
         about = {"strata": sample.strata, "extended": True}
         write_artifact(layout.calibration_keys, "calibration-keys", drawn, **about)
         write_artifact(layout.calibration_hand, "calibration-hand", [], people=[], rulings={})
-        table = pd.DataFrame({"truth": real, "fabricated": first}, keys)
+        table = pd.DataFrame({"truth": real * 1.0, "fabricated": first, "document": None}, keys)
         table["fabricated_after"] = np.where(table.index.isin(older), real, second)
         weights = pd.Series(newer_weights(People(layout), sample.members(), older))
-        clean = run_comparison._kappas(table.loc[weights.index], weights)
+        clean = run_comparison._kappas(Design(table.loc[weights.index], weights))
         kappa = clean["kappa"]["after"]
         covered = kappa["low"] <= cohen_kappa_score(second, real) <= kappa["high"]
         outcomes.append((covered, clean["better"] == "after"))

@@ -195,7 +195,6 @@ def test_the_grounding_target(tmp_path):
     )
     assert (alone["accuracy"]["total"], alone["trained_on"]) == (4, 12)
     kept = {kind.name: project.kept(kind.name) for kind in (project.out / "kept").glob("*/")}
-    project.configure(grounding={"least_confidence": 0.5})
     project.stages(*stages)
     assert len(kept["adapters"]) == 3
     assert {kind: project.kept(kind) for kind in kept} == kept

@@ -90,14 +90,17 @@ def kept_scores(
     kind: str,
     cases: Sequence[Case],
     with_vectors: Callable[[], list[Case]] | None = None,
+    vet: Callable[[Sequence[str]], None] = lambda signals: None,
 ) -> Json:
     """A row for each case, and what is ABOUT the gate, from the store if they are there.
 
     `with_vectors` gives the same cases with the vectors that were decoded, which may be costly.
+    `vet` may refuse the gate for its signals, before any score is paid for.
     """
 
     def work(folder: Path) -> None:
         gate, whole = open_gate(name, config, kind), with_vectors() if with_vectors else cases
+        vet(gate.signals)
         start = time.perf_counter()
         scores = gate.score(whole) if whole else []
         about = {"signals": gate.signals, "identity": gate.identity}
@@ -105,7 +108,9 @@ def kept_scores(
         write_artifact(folder / STORED, "scores", scores, **about, cost=cost)
 
     with kept_or_made(partial(scores_entry, name, config, kind, cases), work) as folder:
-        return dict(read_artifact(folder / STORED, "scores"))
+        stored = dict(read_artifact(folder / STORED, "scores"))
+    vet(stored["signals"])
+    return stored
 
 
 def scores_entry(name: str, config: Config, kind: str, cases: Sequence[Case]) -> Path | None:

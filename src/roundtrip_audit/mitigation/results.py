@@ -29,12 +29,16 @@ def write_results(config: Config) -> Json:
     layout, settings = config.layout, config.mitigations
     first, second = (_candidates(config, repeat) for repeat in (0, 1))
     judge = read_artifact(layout.labels, "labels")["judge"]
-    scores, relied_on = _scores([pair for draws in first + second for pair in draws], config)
-    if set(relied_on) & {judge["model"], *judge["model"].split(" and ")}:
-        raise AuditError(
-            f"The {shown_name(settings.gate)} gate uses the judge's own model, so it would pass "
-            "whatever the judge does. Choose another `mitigations.gate`."
-        )
+
+    def vet(signals: Sequence[str]) -> None:
+        if set(signals) & {judge["model"], *judge["model"].split(" and ")}:
+            raise AuditError(
+                f"The {shown_name(settings.gate)} gate uses the judge's own model, so it would "
+                "pass whatever the judge does. Choose another `mitigations.gate`."
+            )
+
+    candidates = [pair for draws in first + second for pair in draws]
+    scores, relied_on = _scores(candidates, config, vet)
     ways: dict[str, Callable[[Sequence[Pair]], Outcome]] = {
         "bare": scaffoldings.bare,
         "grounding": scaffoldings.grounding,
@@ -93,12 +97,14 @@ def _candidates(config: Config, repeat: int) -> list[tuple[Pair, ...]]:
     ]
 
 
-def _scores(pairs: list[Pair], config: Config) -> tuple[dict[Pair, Score], list[str]]:
+def _scores(
+    pairs: list[Pair], config: Config, vet: Callable[[Sequence[str]], None]
+) -> tuple[dict[Pair, Score], list[str]]:
     """Every pair's score, and the gate's signals. A model reads a repeated text only once."""
     name, by_text = config.mitigations.gate, {pair.key: pair for pair in pairs}
     stand_in = {pair: pair if name in MEASURES else by_text[pair.key] for pair in pairs}
     distinct = list(dict.fromkeys(stand_in.values()))
-    stored = kept_scores(name, config, ROUND_TRIPS, list(map(Case.of, distinct)))
+    stored = kept_scores(name, config, ROUND_TRIPS, list(map(Case.of, distinct)), vet=vet)
     scores = {pair: Score(**row) for pair, row in zip(distinct, stored["rows"], strict=True)}
     return {pair: scores[other] for pair, other in stand_in.items()}, stored["signals"]
 
