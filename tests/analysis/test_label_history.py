@@ -20,6 +20,7 @@ from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.archive import recompute
 from roundtrip_audit.report.markdown import render
+from roundtrip_audit.stats.design import Design
 from roundtrip_audit.store.artifacts import write_artifact
 from support.project import as_an_earlier_release_left_it, write_jsonl
 from support.servers import completion
@@ -189,12 +190,13 @@ def test_the_clean_kappa_covers_the_truth_and_rarely_favours_a_tuned_judge(tmp_p
         older = set(draw_sample(flagged, 100, study, layout.sample_ledger).members())
         sample = draw_sample(flagged, 200, study, layout.sample_ledger)
         drawn = [{"key": key, "stratum": name} for key, (name, _) in sample.members().items()]
-        write_artifact(layout.calibration_keys, "calibration-keys", drawn, strata=sample.strata)
+        about = {"strata": sample.strata, "extended": True}
+        write_artifact(layout.calibration_keys, "calibration-keys", drawn, **about)
         write_artifact(layout.calibration_hand, "calibration-hand", [], people=[], rulings={})
-        table = pd.DataFrame({"truth": real, "fabricated": first}, keys)
+        table = pd.DataFrame({"truth": real * 1.0, "fabricated": first, "document": None}, keys)
         table["fabricated_after"] = np.where(table.index.isin(older), real, second)
         weights = pd.Series(newer_weights(People(layout), sample.members(), older))
-        clean = run_comparison._kappas(table.loc[weights.index], weights)
+        clean = run_comparison._kappas(Design(table.loc[weights.index], weights))
         kappa = clean["kappa"]["after"]
         covered = kappa["low"] <= cohen_kappa_score(second, real) <= kappa["high"]
         outcomes.append((covered, clean["better"] == "after"))
