@@ -4,6 +4,7 @@ import pytest
 
 from roundtrip_audit.analysis.words import WordAnalysis
 from roundtrip_audit.report import markdown
+from roundtrip_audit.report.cells import Table
 from roundtrip_audit.report.contents import words as contents
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.figures.words import words as draw
@@ -28,8 +29,8 @@ def reported(**conditions):
 
 
 def text_of(study):
-    tables = {"words": contents.words(study)}
-    shared = {"tables": tables, "images": {}, "show": markdown.table, "verdict": []}
+    tables = {"words": Table("", list(contents.words(study)))}
+    shared = {"tables": tables, "images": {}, "show": markdown.table, "verdict": ""}
     return markdown.render("words.md", conditions=study.conditions, **shared)
 
 
@@ -37,8 +38,8 @@ def test_each_count_is_the_number_of_pairs_that_its_link_opens():
     study, table, marks = reported(copy=COPIES, one=LOSSY, two=LOSSY[:6] + COPIES[6:])
     marks["label"] = {"fabricated": table.index[table.fabricated]}
     marks["condition"] = table.groupby("condition").groups
-    tables = contents.words(study), contents.substitutions(study)
-    linked = [cell for each in tables for row in each.body for cell in row if cell.count]
+    both = *contents.words(study), *contents.substitutions(study)
+    linked = [cell for row in both for cell in row.values() if cell.count]
     assert {cell.count for cell in linked} == {20, 10, 6, 3}
     for cell in linked:
         rows = [set(marks[facet][value]) for facet, value in cell.counted.items()]

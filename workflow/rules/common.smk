@@ -84,7 +84,11 @@ def codec_shards(wildcards):
 
 
 def gate_gpu(wildcards):
-    return 0 if entry_of(wildcards.gate).module in ("measured", "words", "reasoning") else GPU
+    return gpu_of_gate(wildcards.gate)
+
+
+def gpu_of_gate(gate):
+    return 0 if entry_of(gate).module in ("measured", "words", "reasoning") else GPU
 
 
 def gpu_of(rater):

@@ -75,7 +75,7 @@ rule answers:
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
-        gpu=GPU,
+        gpu=GPU if settings.grounding.answerer == "local" else gpu_of_gate(settings.grounding.gate),
     params:
         **named("grounding", "llm", "seed"),
         gate=gate_settings(lambda _: settings.grounding.gate),

@@ -50,7 +50,7 @@ rule mitigations:
     threads: model_threads
     resources:
         mem_mb=MODEL_MB,
-        gpu=GPU,
+        gpu=max(gpu_of(settings.judge), gpu_of_gate(settings.mitigations.gate)),
     params:
         **named("mitigations", "judge", "analysis.resamples", "seed"),
         gate=gate_settings(lambda _: settings.mitigations.gate),

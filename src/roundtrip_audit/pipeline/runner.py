@@ -11,7 +11,9 @@ from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.pipeline import ownership, receipts
 from roundtrip_audit.pipeline.lock import locked
+from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.stages import Job, all_jobs, jobs_to_the_report
+from roundtrip_audit.stages.inputs import sentence_sources
 from roundtrip_audit.stages.preflight import check_ahead, check_settings
 
 SCATTERED = ("roundtrip", "system", "judge")
@@ -52,6 +54,9 @@ def finished_study(config: Config, tables: Mapping[Path, str]) -> Iterator[None]
         begin(config, jobs)
         for path, text in tables.items():
             ownership.write_own_file(config, path, text)
+        sentences = [] if config.pairs else sentence_sources(config)
+        for source in (*sentences, *config.hand_labels, *config.adjudication):
+            locate(str(source))  # so that a missing file doesn't wait behind long work
         for job in jobs:
             with ownership.writing(config, job):
                 job.run(config)

@@ -21,7 +21,7 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.models.hub import revision
-from roundtrip_audit.plugins.parts import file_of, is_own
+from roundtrip_audit.plugins.parts import file_of, find_part, is_own
 from roundtrip_audit.plugins.watch import location
 from roundtrip_audit.predictions.declaration import load_predictions
 from roundtrip_audit.stages import Job
@@ -175,6 +175,8 @@ def _check_rater(config: Config, role: str) -> None:
 def _reach_rater(config: Config, role: str) -> None:
     """Stop if it can't be reached, unless the cache may hold every verdict that the run needs."""
     rater = getattr(config, role)
+    if rater.kind == "own":
+        find_part(rater.backend, "judge")
     if rater.kind in ("own", "given"):
         return
     opened = open_judge(rater, load_rubric(rater.rubric), "cpu", config.assumed_language)
@@ -203,6 +205,8 @@ def _stop_or_warn(role: str, error: AuditError, may_be_cached: bool) -> None:
 def _check_models(config: Config, job: Job) -> None:
     """Check that a job's models can be had, and can run in the precision that is asked for."""
     gate, detectors, base = gate_of(config, job)[0], config.detectors, config.verifier.base
+    if is_own(gate):
+        find_part(gate, "gate")
     trained = {"verifier": base, "answer_verifier": base, "arthur": config.grounding.model}
     for name in filter(None, [*gate_models(config, gate), trained.get(job.stage)]):
         revision(name)

@@ -14,7 +14,7 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.readers.locate import files_fingerprint
 from roundtrip_audit.readers.text import tidy
 from roundtrip_audit.records import Sentence
-from roundtrip_audit.store.artifacts import write_artifact
+from roundtrip_audit.store.artifacts import read_artifact, write_artifact
 from roundtrip_audit.store.kept import copy_out
 
 VERSION = 1  # of the corpus; raised when an edit draws other sentences
@@ -24,11 +24,14 @@ log = logging.getLogger(__name__)
 
 def get_weights(config: Config, system: str = "") -> None:
     """Get SONAR's files, check Meta's against known answers, and try the device."""
-    from roundtrip_audit.codecs.sonar.preparation import prepare_weights
+    from roundtrip_audit.codecs.sonar.preparation import has_passed, prepare_weights
 
+    check_language(config)  # before the download
     config = config.each_system[system]
     entry, work = partial(weights_entry, config), partial(prepare_weights, config)
     copy_out(entry, work, [config.layout.weights])
+    if not has_passed(read_artifact(config.layout.weights, "weights"), config.sonar):
+        entry().unlink()  # another machine, or a new driver, may pass
 
 
 def weights_entry(config: Config) -> Path:
@@ -39,11 +42,17 @@ def weights_entry(config: Config) -> Path:
 
 def choose_sentences(config: Config) -> None:
     """Draw the corpus, or take the user's texts. The first system's tokenizer gives the lengths."""
+    check_language(config)
+    first, *_ = config.each_system.values()
+    copy_out(partial(corpus_entry, first), partial(write_corpus, first), [config.layout.corpus])
+
+
+def check_language(config: Config) -> None:
+    """Refuse the user's texts if they are not in the language that the codec is told."""
     first, *_ = systems = config.each_system.values()
     if first.given_texts and (config.language or any(one.codec == "sonar" for one in systems)):
         texts = one_text_a_row(first.given_texts, first.text_columns)
         need_language(texts, config.assumed_language, first.given_texts)
-    copy_out(partial(corpus_entry, first), partial(write_corpus, first), [config.layout.corpus])
 
 
 def corpus_entry(config: Config) -> Path:

@@ -47,7 +47,7 @@ def prepare_weights(config: Config, folder: Path) -> None:
         log.info("These weights have passed their checks on this machine, as %s records", memory)
     except AuditError:
         checks = _run_checks(config, official)
-        if _passed(checks, settings):
+        if has_passed(checks, settings):
             with suppress(OSError):  # a cluster's nodes may have no writable home
                 write_artifact(memory, "checks", checks=checks)
     write_artifact(folder / config.layout.weights.name, "weights", **record, **checks)
@@ -61,7 +61,7 @@ def _memory(config: Config, weights: Json) -> Path:
     return cache_folder() / "roundtrip-audit-checks" / f"{name}.json"
 
 
-def _passed(checks: Json, settings: SonarSettings) -> bool:
+def has_passed(checks: Json, settings: SonarSettings) -> bool:
     fell_back = settings.engine == "auto" and checks["engine"]["name"] != "native"
     return not (
         fell_back or checks["self_check"]["faults"] or any(checks["device_trials"].values())
