@@ -108,6 +108,7 @@ def test_a_samples_kappa_is_weighted_back_to_the_run(audit_rows, chat):
     )
 
 
+@pytest.mark.full
 def test_an_adjudication_overrules_and_is_no_person(audit_rows, chat):
     disputed = "Mill 0 ran 3 shifts."
     Path("labels").mkdir()
@@ -151,6 +152,7 @@ def test_compare_pairs_runs_by_sentence(audit_rows, chat):
     )
 
 
+@pytest.mark.full
 def test_compare_says_which_judge_agrees_with_people(audit_rows, chat):
     sample = audit_rows(PAIRS, judge=chat.settings(), out="first").read("calibration_keys.json")[
         "rows"

@@ -44,6 +44,7 @@ def history():
     return [json.loads(line) for line in Path("out/kept/history.jsonl").read_text().splitlines()]
 
 
+@pytest.mark.full
 def test_a_rubric_edit_is_accounted_for(project, browser):
     labels = ["faithful", "faithful", "entity-substitution"]
     write_jsonl(Path("ann.jsonl"), [r | {"label": a} for r, a in zip(ROWS, labels, strict=False)])

@@ -80,6 +80,7 @@ def test_compare_names_no_winner_that_skipped_pairs_could_overturn(audit_rows):
     assert not found["better"]
 
 
+@pytest.mark.full
 def test_the_advice_when_every_flag_has_an_older_label(audit_rows):
     audit_rows(judged(range(6)), hand_sample=30)
     answer(range(60))

@@ -51,6 +51,7 @@ def edited_rubric():
     return "edited.yaml"
 
 
+@pytest.mark.full
 def test_label_tune_extend_and_revert(chat):
     def run(rubric="v1", **settings):
         judge = chat.settings(rubric=rubric)
@@ -128,6 +129,7 @@ def test_what_makes_a_judge_newer_than_a_label(earlier, judge, older):
     assert older_than(judge, [*earlier, judge]) == set(older)
 
 
+@pytest.mark.full
 def test_labels_that_are_gone_renamed_or_made_under_a_named_rubric(audit_rows, caplog):
     def notices(*files, rubric="v1", **more):
         judge = {"backend": "given", "rubric": rubric}

@@ -34,6 +34,7 @@ def runs(folder):
         return run(0, "before"), run(10, "after")
 
 
+@pytest.mark.full
 def test_the_exit_status_tells_a_regression_from_a_mistake(folder, runs):
     project = Project(folder)
     failed = project.command(

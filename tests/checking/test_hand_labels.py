@@ -50,6 +50,7 @@ def fill_in(name):
 
 
 @pytest.mark.parametrize("name", ["anna.xlsx", "anna.csv"])
+@pytest.mark.full
 def test_label_then_edit_the_rubric_then_rerun(audit_rows, chat, name):
     project = audit_rows(ROWS, judge=chat.settings())
     assert "The judge is unchecked" in project.report

@@ -81,6 +81,7 @@ def test_the_python_api(chat):
         roundtrip_audit.audit(PAIRS[["source"]], judge=chat.settings())
 
 
+@pytest.mark.full
 def test_the_doctor(tmp_path, chat):
     PAIRS.to_csv("pairs.csv")
     project = Project(tmp_path, pairs="pairs.csv", judge=chat.settings())

@@ -32,6 +32,7 @@ def test_snakemakes_own_objection_is_shown(project):
 
 
 @pytest.mark.parametrize(("send", "sign"), [(os.kill, signal.SIGTERM), (os.killpg, signal.SIGINT)])
+@pytest.mark.full
 def test_a_signal_stops_the_jobs_too(project, chat, send, sign):
     waiting, ended = threading.Event(), threading.Event()
     chat.script = lambda *_: waiting.set() or (ended.wait(3) and None)

@@ -69,6 +69,7 @@ def test_unreachable_weights_name_the_ways_out(tmp_path):
     assert "make demo" in last
 
 
+@pytest.mark.full
 def test_the_cache_is_fairseq2s_own(small_sonar, tmp_path):
     ours = weights.weight_paths(None)["decoder"]
     ours.parent.mkdir(parents=True)

@@ -113,6 +113,7 @@ def test_faults_that_an_nli_model_overlooks(embedded):
     assert [verdicts[p].label for p in pairs] == [row[0] for row in TOKENISER_AND_DECODER_FAULTS]
 
 
+@pytest.mark.full
 def test_a_respelt_name_is_blamed_among_harmless_changes(embedded):
     pair = Texts(
         "Jacquelyn had a career marked by bold choices.",
@@ -321,6 +322,7 @@ def test_the_precision_that_ran_is_reported_and_is_no_part_of_the_caches_key(mon
     assert judge(pairs[1:], model=SMALL)[1]["settings"]["precision"] == "int8 or fp32"
 
 
+@pytest.mark.full
 def test_an_error_at_the_end_of_a_long_pair_is_found():
     start = " ".join(sentences(70))
     endings = {

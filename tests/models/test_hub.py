@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 
 from roundtrip_audit import judge
@@ -51,6 +52,7 @@ def test_the_hub_is_asked_for_the_pinned_or_the_named_commit(tmp_path):
     assert {path.split("/")[4] for path in asked} == {PINS[SMALL], "c" * 40}
 
 
+@pytest.mark.full
 def test_a_cached_model_judges_with_no_network():
     hub.model_folder(SMALL)
     with serve(lambda *_: None) as closed:

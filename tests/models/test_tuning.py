@@ -132,6 +132,7 @@ def test_the_verifier_learns(tmp_path, monkeypatch, base, count):
     assert json.loads((tmp_path / "out/verifier/adapter_config.json").read_text())["r"] == 16
 
 
+@pytest.mark.full
 def test_a_killed_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
     config = load_config(overrides={"verifier": {"base": T5}, "device": "cpu"})
     monkeypatch.setattr(lora, "STEPS_BETWEEN_SAVES", 2)

@@ -39,6 +39,7 @@ def project(tmp_path, chat):
 
 
 @pytest.mark.parametrize("rater", ["judge", "second_judge"])
+@pytest.mark.full
 def test_a_refused_key_stops_the_run_before_any_download(tmp_path, chat, rater):
     asked = []
     with serve(lambda handler, _: asked.append(handler.path) or error(401)) as url:
@@ -142,6 +143,7 @@ def test_no_accident_to_the_ledger_freezes_an_edited_prediction(
     assert row["standing"] == f"{standing} after the labels"
 
 
+@pytest.mark.full
 def test_lost_or_cut_files_are_made_again_and_cached_verdicts_need_no_server(tmp_path):
     write_jsonl(tmp_path / "pairs.jsonl", ROWS)
     with serve(chat := ChatServer()) as chat.url:
@@ -160,6 +162,7 @@ def test_lost_or_cut_files_are_made_again_and_cached_verdicts_need_no_server(tmp
     assert project.pending() == set() and not leftover.exists()
 
 
+@pytest.mark.full
 def test_a_kill_asks_for_an_unlock_and_loses_no_verdict(project, chat):
     waiting, ended = threading.Event(), threading.Event()
     chat.script = lambda *_: len(chat.requests) > 2 and (waiting.set() or (ended.wait(60) and None))

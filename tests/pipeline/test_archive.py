@@ -19,6 +19,9 @@ PREDICTIONS = [
 ]
 
 
+pytestmark = pytest.mark.full
+
+
 @pytest.fixture(scope="module")
 def archive(tmp_path_factory):
     """Of a study with its own codec, gate, rubric and predictions, an LLM judge and hand labels."""

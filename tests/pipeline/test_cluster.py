@@ -58,6 +58,7 @@ def tiny_model(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
+@pytest.mark.full
 def test_nodes_ask_the_hub_for_nothing_and_the_queue_for_no_gpu(tmp_path):
     spare = dict.fromkeys(["pytorch_model.bin", "tf_model.h5", "onnx/config.json"], b"spare")
     files, before, after = tiny_model(tmp_path / "model") | spare, [], []

@@ -222,6 +222,7 @@ def test_shards_of_two_checkpoints_are_never_joined(state):
     assert audit().rates.rate_count.item() == flagged(state) == 82
 
 
+@pytest.mark.full
 def test_snakemake_sees_what_times_do_not_show(chat):
     def labels():
         project.run("judge")
@@ -239,6 +240,7 @@ def test_snakemake_sees_what_times_do_not_show(chat):
     assert project.pending("judge") == {"roundtrip", "judge"}
 
 
+@pytest.mark.full
 def test_an_edit_during_a_job_stops_it(chat):
     write_jsonl(Path("pairs.jsonl"), ROWS)
     rubric = Path("rubric.yaml")

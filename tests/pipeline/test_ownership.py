@@ -63,6 +63,7 @@ def test_a_file_that_arrives_between_two_runs_is_the_users(project):
     assert intact("out/paper.tex")
 
 
+@pytest.mark.full
 def test_an_edited_output_stays_until_its_job_reruns_and_is_then_kept(project):
     project.run()
     paper = Path("out/paper.tex")

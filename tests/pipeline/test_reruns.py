@@ -350,6 +350,7 @@ def test_an_edit_to_the_package_is_shown_and_costs_no_call(tmp_path, chat):
     assert (project.pending(), len(chat.requests)) == (set(), calls)
 
 
+@pytest.mark.full
 def test_a_run_keeps_its_settings_when_they_are_edited(tmp_path, chat):
     write_jsonl(tmp_path / "pairs.jsonl", [{"original": "It is 5.", "output": "It is 6."}])
     project = Project(tmp_path, pairs="pairs.jsonl", judge=chat.settings(), second_judge=None)

@@ -54,6 +54,7 @@ def test_every_rule_says_what_it_does(project):
 
 
 @pytest.mark.parametrize("prefix", ["", "mine"])
+@pytest.mark.full
 def test_the_workflow_is_a_module(project, prefix):
     Path("config.yaml").write_text("samples: [a, b]")
     module = MODULE.format(root=ROOT, prefix=prefix and f'prefix: "{prefix}"')

@@ -98,6 +98,7 @@ def test_results_count_the_judges_labels(study):
     assert "CC BY-NC" in (study.out / "logs/weights.log").read_text()
 
 
+@pytest.mark.full
 def test_one_seed_gives_one_result(study, small_sonar, server, tmp_path):
     again = new_study(tmp_path, small_sonar, server)
     audit()
@@ -124,6 +125,7 @@ def test_a_rubric_edit_is_snakemakes_reason_and_reverting_it_is_free(study, serv
     assert len(server.requests) - before == len(distinct)
 
 
+@pytest.mark.full
 def test_a_moved_study_decodes_nothing_and_asks_nothing(moved, small_sonar, server):
     entries, calls, pairs = stored(moved), len(server.requests), moved.read("pairs.json")
     shutil.copytree(small_sonar, moved.folder / "weights")

@@ -80,6 +80,7 @@ def stored(project):
     return {file: file.stat().st_mtime_ns for file in project.out.glob("kept/round-trips/*")}
 
 
+@pytest.mark.full
 def test_systems_are_compared_with_the_first_and_none_is_made_twice(project):
     assert audit().rates.rate_count.item() == 1  # the long one
     alone = stored(project)

@@ -100,6 +100,7 @@ def test_its_folder_loads(study, release):
     assert len(study.command("judge", "out/tables/pairs.csv").stdout.splitlines()) == pairs
 
 
+@pytest.mark.full
 def test_its_results_can_be_written_up_again(study):
     for stage in ("analysis", "report"):
         run_stage(stage, load_config())
@@ -189,6 +190,7 @@ def test_its_round_trips_stand_only_for_their_own_settings(study):
 
 @pytest.mark.parametrize("release", ["c17fa28", "670af95"])
 @pytest.mark.parametrize("watch", [["parts"], []])
+@pytest.mark.full
 def test_own_parts_that_were_edited_or_are_not_watched_run_afresh(study, watch):
     study.configure(watch=watch)
     if watch:

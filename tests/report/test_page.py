@@ -109,6 +109,7 @@ def mill_study(folder, chat):
     return project
 
 
+@pytest.mark.full
 def test_a_study_with_every_kind_of_rater(tmp_path, chat, visit):
     project = mill_study(tmp_path, chat)
     page = visit(project)
@@ -249,6 +250,7 @@ def test_a_card_shows_the_ruling_and_peoples_notes(audit_rows, browser, tmp_path
 
 
 @pytest.mark.figures
+@pytest.mark.full
 def test_on_a_phone_the_headline_fits_and_figures_can_be_read(audit_rows, visit):
     project = audit_rows(study(["贪心解码", LONG], 8), analysis={"resamples": 100})
     page = visit(project, viewport={"width": 390, "height": 844})
