@@ -118,7 +118,7 @@ def fetched(tmp_path, monkeypatch):
         (folder / file).write_text(json.dumps({"foundation": "lab/t5"}))
         return folder / file
 
-    def snapshot_download(name, revision, allow_patterns, ignore_patterns):
+    def snapshot_download(name, revision, allow_patterns, **_):
         names.add(name)
         if "pytorch_model*.bin" in allow_patterns and name != "lab/empty":
             (tmp_path / "cache" / name / "pytorch_model.bin").touch()

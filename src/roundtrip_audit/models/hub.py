@@ -67,6 +67,11 @@ def _copy_of(name: str) -> Path | None:
 @cache
 def _snapshot(name: str, weights: bool) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import tqdm
+
+    class NoCountOfFiles(tqdm):  # which would show on every load; a real download has its own bar
+        def __init__(self, *arguments: object, **options: object) -> None:
+            super().__init__(*arguments, **options | {"disable": True})
 
     folder = model_file(name, "config.json").parent
     for wanted in WEIGHT_FILES if weights else ["config.json"]:
@@ -76,6 +81,7 @@ def _snapshot(name: str, weights: bool) -> Path:
                 revision=folder.name,
                 allow_patterns=[*SMALL_FILES, wanted],
                 ignore_patterns="*/*",
+                tqdm_class=NoCountOfFiles,
             )
         if any(folder.glob(wanted)):
             return folder

@@ -15,7 +15,7 @@ from pathlib import Path
 from roundtrip_audit.config.paths import Layout, package_digest
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.pipeline.ownership import is_damaged, record_of
+from roundtrip_audit.pipeline.ownership import is_damaged, named_files, record_of
 from roundtrip_audit.plugins.parts import LOADED
 from roundtrip_audit.records import Json
 from roundtrip_audit.stages import Job
@@ -43,15 +43,16 @@ def issuing(receipt: Path, inputs: Sequence[Path], config: Config, job: Job) -> 
     os.utime(receipt, (0, 0))
 
 
-def check(receipt: Path, layout: Layout, job: Job) -> bool:
+def check(receipt: Path, config: Config, job: Job) -> bool:
     """Give the receipt today's date unless it holds. Say whether it is of code that runs afresh."""
-    text = receipt.read_text(errors="replace") if receipt.exists() else ""
+    layout, text = config.layout, receipt.read_text(errors="replace") if receipt.exists() else ""
     with suppress(ValueError, OSError):
         stored, made = json.loads(text), max(file.stat().st_mtime for file in job.outputs)
         # Snakemake itself sees the inputs that are newer than the outputs, and names them.
         changed = _changed(stored["inputs"])
         unseen = [file for file in changed if file.stat().st_mtime <= made or file.is_symlink()]
         damaged = [file for file in job.files if is_damaged(layout, file)]
+        damaged = [file for file in damaged if file.resolve() not in named_files(config)]
         if stored["rest"] == _rest(layout, job) and not unseen and not damaged:
             os.utime(receipt, (0, 0))  # a copy of the folder may have lost that date
             return False

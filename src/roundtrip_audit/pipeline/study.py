@@ -121,7 +121,7 @@ class Study:
                 if self.workflow.touch:  # which makes Snakemake forget a changed setting
                     write_text(file, "")
                 if not self.workflow.remote_exec:
-                    self.repeats_own_code |= receipts.check(file, self.config.layout, job)
+                    self.repeats_own_code |= receipts.check(file, self.config, job)
                 if file.stat().st_mtime and not self.workflow.dryrun:  # it is about to run
                     need_to_write(self.config.out)
             self.needed[job.name] = job
