@@ -298,11 +298,13 @@ def stage(
     """Run one stage without Snakemake, as its rule does."""
     if log_file:
         log_to(log_file)
-    if name in ("analysis", "report"):
+    if name in ("subsample", "calibration", "hand_labels", "analysis", "report"):
         _collect_garbage_rarely()
     from roundtrip_audit.pipeline.runner import run_stage
 
     config = _config(configfile)
+    if name == "roundtrip" and config.pairs:
+        _collect_garbage_rarely()
     rater = {"judge": config.judge, "second_judge": config.second_judge}.get(name)
     if rater and rater.kind != "own":
         _collect_only_young_garbage()
