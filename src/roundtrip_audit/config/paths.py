@@ -60,6 +60,7 @@ class Layout:
         self.written = out / ".written"  # the checksum of each file that a stage wrote
         self.stamps = out / ".stamps"  # of an earlier release
         self.lock = out / ".lock"
+        self.opening_lock = out / ".opening"  # among the jobs of one run
         self.given_tables = {"pairs": out / "input.jsonl", "texts": out / "texts.jsonl"}
         # These are no job's outputs, so nothing ever clears them.
         self.kept = (study or out) / "kept"

@@ -76,7 +76,7 @@ def label_pairs(
         local, share = cast("LocalJudge", judge), settings.max_failed_share
         return _locally(local, pairs, language, share, cache_path), common | description
     with closing(VerdictCache(cache_path, judge.identity())) as cache:
-        cache.note_identity(cache.judge, cache.identity)
+        cache.note_identity()
         verdicts = collect(judge.judge, distinct, cache, settings.max_failed_share)
         usage = cache.usage(distinct)
     if usage["calls"]:
@@ -117,7 +117,7 @@ def _by_language(
         asked = [pair for pair in group if not pair.exact and pair not in strays]
         distinct = _distinct(asked)
         with closing(VerdictCache(cache_path, judges[language].identity())) as cache:
-            cache.note_identity(cache.judge, cache.identity)
+            cache.note_identity()
             found = collect(judges[language].judge, distinct, cache, 0, _length)
             ran[language] = judges[language].precisions(distinct, cache)
         verdicts |= {pair: found[pair.texts] for pair in asked}
@@ -138,7 +138,7 @@ def _locally(
         distinct = _distinct(group)
         share = failed_share if len(group) == len(pairs) else may_fail / max(len(distinct), 1)
         with closing(VerdictCache(cache_path, judge.identity(language))) as cache:
-            cache.note_identity(cache.judge, cache.identity)
+            cache.note_identity()
             found = collect(partial(judge.judge, language=language), distinct, cache, share)
         may_fail -= sum(not verdict.label for verdict in found.values())
         verdicts |= {pair: EXACT if pair.exact else found[pair.texts] for pair in group}

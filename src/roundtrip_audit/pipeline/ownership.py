@@ -131,7 +131,8 @@ def clear_leftovers(config: Config, jobs: Iterable[Job]) -> None:
         for partial in folder.glob(".*.[0-9]*.partial"):
             partial.unlink()
     scores = (file for file in ours if file.parent.name == "gates" and file not in wanted)
-    unlisted = [file for file in scores if file.resolve() not in named_files(config)]
+    named = named_files(config)
+    unlisted = [file for file in scores if file.resolve() not in named]
     clear(layout, unlisted)
     for file in unlisted:
         (layout.written / layout.name(file)).unlink()

@@ -51,8 +51,8 @@ def check(receipt: Path, config: Config, job: Job) -> bool:
         # Snakemake itself sees the inputs that are newer than the outputs, and names them.
         changed = _changed(stored["inputs"])
         unseen = [file for file in changed if file.stat().st_mtime <= made or file.is_symlink()]
-        damaged = [file for file in job.files if is_damaged(layout, file)]
-        damaged = [file for file in damaged if file.resolve() not in named_files(config)]
+        damaged = {file.resolve() for file in job.files if is_damaged(layout, file)}
+        damaged = damaged and damaged - named_files(config)
         if stored["rest"] == _rest(layout, job) and not unseen and not damaged:
             os.utime(receipt, (0, 0))  # a copy of the folder may have lost that date
             return False

@@ -24,7 +24,7 @@ def opened(config: Config, if_taken: Literal["refuse", "wait", "join"]) -> Itera
     """Hold the folder's lock, with an earlier release's work taken in and leftovers cleared."""
     layout = config.layout
     with locked(config, if_taken) as is_alone:
-        with FileLock(layout.root / ".opening"):  # a module's first jobs may start together
+        with FileLock(layout.opening_lock):  # a module's first jobs may start together
             if layout.settings.exists() and (layout.stamps.exists() or not layout.written.exists()):
                 from roundtrip_audit.pipeline.upgrade import upgrade
 
@@ -76,7 +76,7 @@ def run_stage(
         raise AuditError(f"With `shards: {config.shards}`, the {stage} stage has no shard {shard}")
     with opened(config, "join"):
         ownership.refuse_what_is_in_the_way(config, jobs)
-        with FileLock(config.out / ".opening"):
+        with FileLock(config.layout.opening_lock):
             _record_settings(config)
         for job in jobs:
             check_settings(config, job)

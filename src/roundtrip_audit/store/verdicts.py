@@ -95,9 +95,9 @@ class VerdictCache:
                 self._db.executemany("DELETE FROM verdicts WHERE judge = ? AND pair = ?", damaged)
         return {item: verdict for item, verdict in found.items() if verdict}
 
-    def note_identity(self, judge: str, identity: Json) -> None:
+    def note_identity(self) -> None:
         with self._explained(), self._db:
-            row = (judge, json.dumps(identity))
+            row = (self.judge, json.dumps(self.identity))
             self._db.execute("INSERT OR REPLACE INTO judges VALUES (?, ?, NULL)", row)
 
     def is_empty(self) -> bool:
