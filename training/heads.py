@@ -15,8 +15,9 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import torch
 from labelled_pairs import read_examples
-from learning import PRIORITY, train, train_adapter
+from learning import PRIORITY, train, train_adapter, untrained_head
 from safetensors.torch import save_file
 
 from roundtrip_audit.config.judges import MULTILINGUAL_MODEL
@@ -30,6 +31,7 @@ from roundtrip_audit.judges.embedded.blend import (
     Blend,
     head_file,
 )
+from roundtrip_audit.judges.embedded.head import Head
 from roundtrip_audit.records import FAITHFUL
 from roundtrip_audit.stats.blending import fit_logistic
 from roundtrip_audit.stats.intervals import simple_share
@@ -51,24 +53,30 @@ ONLY_ERRORS = "negationminpairs"  # a source whose rows would flatter kappa
 
 
 def english(reference, *files):
-    """Of the other files, three fifths teach, one helps to fit the blend, and one measures.
+    """Teach the shipped head and adapter further, at a low rate, so that they keep what they know.
 
+    Of the other files, one fifth measures and the rest teach, but for a fifth of whole inputs,
+    which helps to fit the blend.
     The reference set never teaches: three fifths fit the blend, and two measure.
     """
     (model,) = DEFAULT_MODELS
     sonar, others = read([reference], model), read(files, model)
-    lessons = [e for e in others if e.fifth >= 2]
-    head = stored(train(lessons, states_rate=1e-4), head_file(model))
-    learnt = train_adapter(lessons, model).named_parameters()
+    fitted = [e for e in others if e.fifth == 1 and e.row.get("unit") == fitting.WHOLE_INPUT]
+    lessons = [e for e in others if e.fifth >= 1 + (e.row.get("unit") == fitting.WHOLE_INPUT)]
+    torch.manual_seed(0)
+    head = train(Head.load(head_file(model)).float(), lessons, epochs=3, rates=(5e-5, 1e-3))
+    head = stored(head, head_file(model))
+    adapter = Adapter.load(model, ADAPTERS[model]).float()
+    learnt = train_adapter(adapter, lessons).named_parameters()
     save_file({name: w.half() for name, w in learnt if w.requires_grad}, ADAPTERS[model])
     adapter = Adapter.load(model, ADAPTERS[model])
 
-    def seen(examples, file=0):
+    def seen(examples):
         adapted = [replace(e, readings=list(map(adapter.adapted, e.readings))) for e in examples]
-        return seen_by(head, adapted, ENGLISH_SIGNALS, file)
+        return seen_by(head, adapted, ENGLISH_SIGNALS)
 
-    target = seen([e for e in sonar if e.fifth not in HELD_OUT])
-    blend = fitting.fit(target + seen([e for e in others if e.fifth == 1], file=1), [model])
+    blend = fitting.fit(seen([e for e in sonar if e.fifth not in HELD_OUT] + fitted), [model])
+    blend = replace(blend, threshold=0.5)  # at which false alarms make up for the misses in a rate
     held_out = [e for e in sonar if e.fifth in HELD_OUT] + [e for e in others if not e.fifth]
     subsets = defaultdict(list)
     for example, row in zip(held_out, judged(seen(held_out), blend), strict=True):
@@ -76,11 +84,9 @@ def english(reference, *files):
         if row[0].unit == fitting.WHOLE_INPUT:
             subsets[f"{example.file}: whole inputs"].append(row)
             subsets["whole inputs"].append(row)
-        if "before" in example.row and row[1].label != FAITHFUL and example.guilty:
-            subsets["planted edits"].append(
-                any(w.text in str(row[1].words) for w in example.guilty)
-            )
-    figures = {"words hold the planted edit": simple_share(np.array(subsets.pop("planted edits")))}
+        if row[1].label != FAITHFUL and example.guilty:
+            subsets["named errors"].append(any(w.text in str(row[1].words) for w in example.guilty))
+    figures = {"words hold the error": simple_share(np.array(subsets.pop("named errors")))}
     figures |= {name: fitting.measure(rows) for name, rows in subsets.items()}
     validation = {
         "data": "published SONAR output, model-labelled",
@@ -115,7 +121,7 @@ def multilingual(reference, *files):
         **fitting.measure([row for some in rows.values() for row in some]),
         "languages": {language: fitting.measure(some) for language, some in rows.items()},
     }
-    stored(train(known + others), head_file(model))
+    stored(trained(known + others), head_file(model))
     blend = replace(calibrated([seen for _, seen in mixed]), validation=validation)
     write_artifact(SHIPPED / "multilingual.json", KIND, **vars(blend))
     return validation | {"negations named": simple_share(np.array(negations))}
@@ -133,7 +139,7 @@ def left_out(language, known, others):
     own = [e for e in known if e.row["language"] == language]
     groups = {e.row["group"] for e in own}
     rest = [e for e in known + others if e.row.get("language", "")[:3] != language[:3]]
-    head = train([e for e in rest if e.row["group"] not in groups]).double()
+    head = trained([e for e in rest if e.row["group"] not in groups]).double()
     return list(zip(own, seen_by(head, own, DOUBTS), strict=True))
 
 
@@ -142,8 +148,12 @@ def any_model(for_other_model, *files):
     examples = read([for_other_model], MULTILINGUAL_MODEL) + read(files, *DEFAULT_MODELS)
     # Without states an opposite looks like any other contradiction, and most are substitutions.
     examples = [e for e in examples if e.label != "negation" or negated(e.alignment)]
-    stored(train(examples, with_states=False), head_file("any"))
+    stored(trained(examples, with_states=False), head_file("any"))
     return {"pairs": len(examples)}
+
+
+def trained(examples, with_states=True):
+    return train(untrained_head(examples, with_states), examples)
 
 
 def negated(words):
@@ -160,14 +170,14 @@ def stored(head, path):
     return head.load(path)
 
 
-def seen_by(head, examples, signals, file=0):
+def seen_by(head, examples, signals):
     def found(evidence):
         findings = head.find(evidence)
         return replace(findings, signals={name: findings.signals[name] for name in signals})
 
     return [
         fitting.Example(
-            found(e.glance), found(e.whole), e.label, file, e.row["group"], e.row.get("unit")
+            found(e.glance), found(e.whole), e.label, 0, e.row["group"], e.row.get("unit")
         )
         for e in examples
     ]

@@ -5,19 +5,18 @@ import torch
 from labelled_pairs import CHANGED
 from torch.nn.functional import binary_cross_entropy_with_logits, dropout, logsigmoid
 
-from roundtrip_audit.judges.embedded.adapter import Adapter
 from roundtrip_audit.judges.embedded.head import Head
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL
 
 EPOCHS = 6
 BATCH = 32
-RATE, STATES_RATE = 3e-3, 2e-4
+RATES = 2e-4, 3e-3  # for the weights on states, and for the others
 DECAY, STATES_DECAY = 0.01, 5.0
 DROPOUT = 0.3
 GLANCES = 0.25  # the share of examples that are shown after their first reading alone
 WORDS_WEIGHT = 0.5  # of blaming the right words, against giving the right label
-ADAPTER_EPOCHS, ADAPTER_RATE, ADAPTER_DECAY = 3, 2e-3, 0.1
+ADAPTER_EPOCHS, ADAPTER_RATE, ADAPTER_DECAY = 2, 1e-3, 0.1
 PRIORITY = load_rubric("v1").priority
 EARLIER = torch.tensor(
     [
@@ -27,23 +26,27 @@ EARLIER = torch.tensor(
 ).float()
 
 
-def train(examples, with_states=True, states_rate=STATES_RATE, seed=0):
-    torch.manual_seed(seed)
-    random = np.random.default_rng(seed)
+def untrained_head(examples, with_states=True):
+    torch.manual_seed(0)
     _, features, states = examples[0].clues[0]
     head = Head(features.size(1), states[0].numel() if with_states else 0)
     if with_states:
         sample = torch.cat([e.clues[0].states.flatten(1) for e in examples[::8]]).float()
         head.centre, head.spread = sample.mean(0), sample.std(0) + 1e-3
+    return head
+
+
+def train(head, examples, epochs=EPOCHS, rates=RATES):
+    random = np.random.default_rng(0)
     wide = [head.of_word, head.of_pair]
     narrow = [weight for name, weight in head.named_parameters() if not name.startswith("of_")]
     groups = [{"params": wide, "weight_decay": STATES_DECAY}, {"params": narrow}]
     optimiser = torch.optim.AdamW(groups, weight_decay=DECAY, fused=True)
     batches = len(examples) // BATCH
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, [states_rate, RATE], EPOCHS * batches, pct_start=0.1
+        optimiser, list(rates), epochs * batches, pct_start=0.1
     )
-    for _ in range(EPOCHS):
+    for _ in range(epochs):
         for places in np.array_split(random.permutation(len(examples)), batches):
             batch = [examples[place] for place in places]
             _loss(head, batch, [e.clues[random.random() < GLANCES] for e in batch]).backward()
@@ -53,11 +56,9 @@ def train(examples, with_states=True, states_rate=STATES_RATE, seed=0):
     return head
 
 
-def train_adapter(examples, model, seed=0):
+def train_adapter(adapter, examples):
     """A pair's doubt is the mean of its readings', of which a glance has only the first."""
-    torch.manual_seed(seed)
-    random = np.random.default_rng(seed)
-    adapter = Adapter(model).float()
+    random = np.random.default_rng(0)
     optimiser = torch.optim.AdamW(adapter.parameters(), weight_decay=ADAPTER_DECAY)
     batches = len(examples) // BATCH
     schedule = torch.optim.lr_scheduler.OneCycleLR(

@@ -120,7 +120,7 @@ def test_a_python_function_is_the_same_judge_until_it_is_edited():
 @pytest.mark.parametrize(
     ("file", "quoted"),
     [
-        ("default", ["175 whole inputs", "kappa of 0.66", "57.7% (15 of 26)", "1.3% (2 of 149)"]),
+        ("default", ["276 whole inputs", "kappa of 0.83", "79.2% (42 of 53)", "1.3% (3 of 223)"]),
         ("minilm", ["180 whole inputs", "kappa of 0.40", "35.3% (6 of 17)", "2.5% (4 of 163)"]),
         ("multilingual", ["411 pairs", "none SONAR's output", "82.6% (176 of 213)"]),
     ],

@@ -39,6 +39,23 @@ def test_another_way_to_say_an_amount_is_no_exchange(original, reconstruction):
 
 
 @pytest.mark.parametrize(
+    ("old", "new", "is_same"),
+    [
+        ("3 kg", "3,000 grams", True),
+        ("90 minutes", "1.5 hours", True),
+        ("18 months", "1.5 years", True),
+        ("2 lakh", "200,000", True),
+        ("3 kg", "300 grams", False),
+        ("3 km", "3,000 grams", False),
+        ("30 days", "1 month", False),
+    ],
+)
+def test_an_equal_amount_in_another_unit_loses_nothing(old, new, is_same):
+    pair = Alignment(f"It took {old} in all.", f"It took {new} in all.")
+    assert (not pair.lost and not pair.gained) == is_same
+
+
+@pytest.mark.parametrize(
     ("original", "reconstruction", "edits"),
     [
         ("It can't cost $3 million.", "It cannot cost three million dollars.", []),
@@ -155,6 +172,10 @@ LONG = "The clerk of the court read the names of the jurors to the judge and the
         ("Take gates 4, 7 and 9.", "Take gates 9, 4 and 7.", []),
         ("Take gates 4, 5, 6 and 7.", "Take gates 4 to 7.", []),
         ("Take gates 4, 7 and 9.", "Take gates 4, 8 and 9.", []),
+        ("Mail tickets@example.com now.", "Mail ticket@example.com now.", ["entity-substitution"]),
+        ("See www.example.com/cars.", "See www.example.com/autos.", ["entity-substitution"]),
+        ("Read https://example.com/a-b first.", "First read https://Example.com/a-b.", []),
+        ("Read https://example.com/a-b.", "Read https://example. com/a-b.", []),
     ],
 )
 def test_what_the_words_prove(original, reconstruction, labels):

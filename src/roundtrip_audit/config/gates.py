@@ -55,7 +55,7 @@ GATES = {
     ),
     "chrf": GateEntry("measured", SOURCE),
     "length": GateEntry("measured", SOURCE, BOTH, threshold=None),
-    "words": GateEntry("words", SOURCE, BOTH, version=4),
+    "words": GateEntry("words", SOURCE, BOTH, version=5),
     "similarity": GateEntry("similarity", SOURCE, BOTH, ("similarity_model",)),
     "contradiction": GateEntry("nli", SOURCE, BOTH, ("nli_model", "precision")),
     "entailment": GateEntry("nli", SOURCE, BOTH, ("nli_model", "precision")),

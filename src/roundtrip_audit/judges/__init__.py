@@ -16,7 +16,7 @@ BACKENDS = {
     "own": "roundtrip_audit.judges.own",
 }
 # Raised when an edit changes a backend's verdicts. The cache knows an LLM by its prompt instead.
-VERSIONS = {"nli": 4, "local": 2, "openai": 1, "codex": 1, "given": 1, "own": 1}
+VERSIONS = {"nli": 5, "local": 2, "openai": 1, "codex": 1, "given": 1, "own": 1}
 
 
 def open_judge(

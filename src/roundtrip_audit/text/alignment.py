@@ -5,12 +5,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, permutations
 
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.text.matching import differences
-from roundtrip_audit.text.units import is_currency
+from roundtrip_audit.text.units import SIZES, is_currency, unit_name
 from roundtrip_audit.text.unknown import UNKNOWN
 from roundtrip_audit.text.words import Kind, Word, words
 
@@ -19,6 +20,9 @@ CHANCE_REPEATS = 4  # a few can come from a substituted word; more are a decoder
 SHORTEST_LOOP = 3  # words said again where none was lost; fewer may be emphasis
 EXACT: tuple[Kind, ...] = ("number", "unit", "sign", "pronoun")
 YEAR = re.compile(r"\d{4}s?")
+ADDRESS = re.compile(
+    r"(?:\bhttps?://|\bwww\.|(?<![\w.+-])[\w.+-]+@)[\w./?=&%#~+-]*\.[\w./?=&%#~+-]*[^\W_]"
+)
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,17 @@ class Alignment:
         """The errors that the words alone prove, by label, with the words that show each."""
         empty = [] if self.target else self.source
         found = {"garbled": empty or self._looping(), "dropped": list(self._missing_from_lists())}
+        found["entity-substitution"] = self._altered_addresses()
         return {label: shown for label, shown in found.items() if shown}
+
+    def _altered_addresses(self) -> list[Word]:
+        """Find the words of a web or e-mail address that gave way to another, however alike."""
+        old, new = (
+            [found for found in ADDRESS.finditer(one) if _bare(found[0]) not in _bare(other)]
+            for one, other in permutations((self.original, self.reconstruction))
+        )
+        spans = [range(*found.span()) for found in old if new]
+        return [word for word in self.source if any(word.start in span for span in spans)]
 
     def _looping(self) -> list[Word]:
         """Find the words that the reconstruction says over again, and the original does not."""
@@ -222,6 +236,10 @@ def _figures(written: str) -> list[str]:
     return re.findall(r"[^\s,.:/\u2013\u2212-]+", re.sub(r"[:.]00\b", "", written))
 
 
+def _bare(text: str) -> str:
+    return "".join(text.lower().split())
+
+
 def _digits(written: str) -> str:
     return re.sub(r"\D", "", unicodedata.normalize("NFKC", written))
 
@@ -261,10 +279,21 @@ def _respelt(sentence: list[Word], other: list[Word]) -> set[Word]:
     for form, parts in _compounds(sentence):
         if form in other_singles:
             result.update(parts)
+    other_amounts = {amount for amount, _ in _amounts(other)}
+    result.update(w for amount, pair in _amounts(sentence) if amount in other_amounts for w in pair)
     # A time may leave out its "p.m.", but "21:30" is not "9:30".
     other_keys, other_hours = set(_keys(other)), set(map(_hour, other))
     result.update(w for w in sentence if w.key in other_hours or _hour(w) in other_keys)
     return result
+
+
+def _amounts(sentence: list[Word]) -> Iterator[tuple[tuple[str, Decimal], tuple[Word, Word]]]:
+    """Yield each number and its unit, after their amount in base units: 2 km is 2,000 metres."""
+    for number, unit in pairwise(sentence):
+        if unit.kind == "unit" and re.fullmatch(r"-?\d+(\.\d+)?", number.key):
+            base, size = SIZES.get(unit_name(unit.text) or "", ("", 0))
+            if size:
+                yield (base, Decimal(number.key) * size), (number, unit)
 
 
 def _hour(word: Word) -> str | None:

@@ -1,6 +1,7 @@
 """Units and currencies, by every way of writing them."""
 
 import unicodedata
+from decimal import Decimal
 from pathlib import Path
 
 from roundtrip_audit.readers.schema import read_yaml
@@ -12,6 +13,13 @@ METRIC |= {"Wh": "watthour", "V": "volt", "J": "joule", "Hz": "hertz", "B": "byt
 # Case matters here: a mW is not a MW.
 SYMBOLS = {p + s: prefix + unit for p, prefix in PREFIXES.items() for s, unit in METRIC.items()}
 SYMBOLS |= {"C": "celsius", "F": "fahrenheit", "K": "kelvin", "h": "hour"}
+POWERS = {"": 0, "nano": -9, "micro": -6, "milli": -3, "centi": -2, "kilo": 3, "mega": 6}
+POWERS |= {"giga": 9, "tera": 12}
+# Each unit that is an exact multiple of another, with that base unit and the multiple.
+SIZES = {p + u: (u, Decimal(10) ** power) for p, power in POWERS.items() for u in METRIC.values()}
+SIZES |= {u: ("second", Decimal(n)) for u, n in [("minute", 60), ("hour", 3600), ("day", 86400)]}
+SIZES |= {"week": ("second", Decimal(7 * 86400))}
+SIZES |= {u: ("month", Decimal(n)) for u, n in [("month", 1), ("year", 12), ("decade", 120)]}
 SIGNS = {"%": "percent", "‰": "permille", "°": "degree", "℃": "celsius", "℉": "fahrenheit"}
 SIGNS |= {"\u2032": "foot", "\u2033": "inch"}
 _SPELLINGS = read_yaml(Path(__file__).with_suffix(".yaml"))

@@ -29,6 +29,7 @@ FUNCTION_WORDS = frozenset(_LISTS["function words"])
 PRONOUNS = {form: person[0] for person in _LISTS["pronouns"] for form in person}
 RARE = 3.7  # below this frequency, a capitalised word is taken for a name wherever it stands
 SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+SCALES |= {"lakh": 5, "lakhs": 5, "crore": 7, "crores": 7}
 MONEY_SCALES = {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9, "tn": 12}
 PARTS = {"thirds": 3, "quarters": 4, "fifths": 5, "eighths": 8, "tenths": 10}
 SAME_SIGNS = {"<=": "≤", ">=": "≥", "⩽": "≤", "⩾": "≥", "!=": "≠", "+/-": "±", "~": "≈"}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from unicodedata import category
 
 import numpy as np
 from scipy.special import log_expit, logsumexp
@@ -54,7 +55,8 @@ class Findings:
         found = dict(self.alignment.certain)
         for kind in blend.decisive:
             if words := self.alignment.exchanged(kind):
-                label = "entity-substitution" if kind == "pronoun" else "number"
+                is_picture = category(words[0].text[0]) == "So"
+                label = "entity-substitution" if kind == "pronoun" or is_picture else "number"
                 found[label] = found.get(label, []) + words
         names = self.alignment.lost_of("name"), self.alignment.gained_of("name")
         if found and all(names):  # the head, having found one error, tends to overlook a second
