@@ -58,15 +58,17 @@ translation:                  # out to a pivot language and back, with sequence-
   batch_size: 20
 
 judge:
-  backend: nli                # nli | local | openai | codex | given (the file's labels) | my_judge.py:name
-  rubric: v3                  # v1 to v4, or a path; nli reads only the priority order. If you leave it
-                              # unset, a study that an earlier release began keeps v1
+  backend: auto               # auto | nli | local | openai | codex | given (the file's labels) | my_judge.py:name
+  rubric: v3                  # v1 to v4, or a path. If you leave it unset, a study that an earlier
+                              # release began keeps v1
   model: null                 # required for openai; null is the backend's default otherwise
   max_failed_share: 0.02      # the run stops when more of the pairs than this can't be judged
-  # For nli, and for local, which is a Hugging Face chat model on this machine:
+  # For auto, nli and local, which run on this machine:
   precision: int8             # int8 | fp32 | bf16 | fp16; where int8 can't run, a wider one is used
-  # For nli:
+  # For auto and nli:
   coefficients: null          # a file from `roundtrip-audit fit`; null takes the shipped ones
+  # For auto:
+  rubric_reader: HuggingFaceTB/SmolLM3-3B   # the chat model that reads a rubric which you have edited
   # For openai:
   base_url: null              # null is OpenAI itself
   api_key_env: null           # the variable that holds the key; null is OPENAI_API_KEY for OpenAI, and no key elsewhere
@@ -82,8 +84,8 @@ judge:
   timeout: 120                # seconds for one call
 
 second_judge:                 # null turns it off; keys left unset are taken from judge,
-                              # but beside a judge of your own the backend is nli. The nli judge's
-                              # rates only English pairs until you name a model or backend here
+                              # but beside a judge of your own the backend is nli. Beside auto or nli,
+                              # it rates only English pairs until you name a model or backend here
   rubric: v4                  # if you leave it unset, the other wording of the judge's rubric
   sample: 150                 # distinct non-exact pairs, spread over conditions and lengths
 

@@ -1,10 +1,10 @@
-"""How well the local judge agrees with a file's labels, and whether it follows an edited rubric.
+"""How well the local judge agrees with labels, and whether `auto` follows an edited rubric.
 
     python benchmarks/local_judge.py agreement LABELLED_JSONL [--rows N] [--model NAME]
-    python benchmarks/local_judge.py edits [--model NAME]
+    python benchmarks/local_judge.py edits LABELLED_JSONL [--rows N] [--model NAME]
 
 The file's rows are split in two by `group`. The prompt and the cut-off were chosen on one half,
-and `agreement` reads the other. `edits` makes its own pairs, from the frames and words below.
+and both measures read the other. `edits` also makes pairs, from the frames and words below.
 """
 
 import argparse
@@ -17,13 +17,17 @@ import numpy as np
 from measuring import report
 from sklearn import metrics
 
+from roundtrip_audit.config.judges import LOCAL_MODEL
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.judges import open_judge
-from roundtrip_audit.judges.rubric import Rubric, load_rubric
+from roundtrip_audit.judges.labelling import label_pairs
+from roundtrip_audit.judges.rubric import load_rubric
+from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.records import FAITHFUL, Texts
 from roundtrip_audit.store.verdicts import IN_MEMORY, VerdictCache, collect
 
 RESAMPLES = 2000
+FOLDER = Path("out/benchmarks/edits")  # which keeps the readings
 
 
 def pairs_from(frames, changes):
@@ -34,26 +38,25 @@ def pairs_from(frames, changes):
     ]
 
 
-PLACES = pairs_from(
+ANIMALS = pairs_from(
     [
-        "The firm opened an office in {} last year.",
-        "Heavy snow delayed flights from {}.",
-        "Her parents moved to {} after the war.",
-        "The next talks will take place in {}.",
+        "A {} was seen near the school on Friday.",
+        "The vet treated an injured {} last night.",
+        "Her painting shows a {} beside a lake.",
+        "The children wrote a story about a {}.",
     ],
-    "Lisbon>Dublin,Canada>Sweden,Chicago>Seattle,Bavaria>Saxony,Peru>Chile,Glasgow>Cardiff,"
-    "Seoul>Taipei,Turkey>Greece,Ohio>Oregon,Milan>Turin",
+    "fox>badger,horse>donkey,swan>heron,deer>goat,rabbit>squirrel,wolf>bear,pigeon>crow,"
+    "sheep>cow,frog>lizard,tiger>leopard",
 )
-INTENSIFIERS = pairs_from(
+REPORTING_VERBS = pairs_from(
     [
-        "The first exam was {} for most of us.",
-        "Visitors found the old town {} in winter.",
-        "Her second job turned out to be {}.",
-        "By all accounts the journey was {}.",
+        "The minister {} that the road would reopen.",
+        "A spokesman {} that talks were going on.",
+        "The authors {} that the sample was small.",
+        "Her lawyer {} that she was at home.",
     ],
-    "very dull>dull,really pleasant>pleasant,extremely tiring>tiring,very strange>strange,"
-    "truly memorable>memorable,highly stressful>stressful,quite enjoyable>enjoyable,"
-    "terribly confusing>confusing,really interesting>interesting,so depressing>depressing",
+    "said>stated,noted>observed,stated>declared,remarked>commented,said>mentioned,"
+    "stressed>emphasised,claimed>asserted,explained>said,reported>stated,maintained>insisted",
 )
 HARMLESS = pairs_from(
     ["The report says that {}.", "We were told that {}."],
@@ -71,54 +74,76 @@ ERRORS = pairs_from(
     "the loan was repaid>the loan was not repaid,the dog bit the boy>the boy bit the dog,"
     "cars and buses are banned>cars are banned,the judge left>the judge left in tears",
 )
-# For each edit: the label that gains a sentence and an example, and the pairs that it is about.
+# For each edit: the label that gains a sentence, its examples, and the pairs that it is about.
 EDITS = {
-    "a changed place is faithful": (
-        FAITHFUL,
-        "A changed place is faithful: one city, country or region may be replaced by another.",
-        Texts("The fair was held in Madrid this year.", "The fair was held in Vienna this year."),
-        PLACES,
+    "a sentence alone": (
+        "entity-substitution",
+        "One kind of animal in place of another does not count as an error.",
+        [],
+        ANIMALS,
     ),
-    "a lost intensifier is dropped": (
-        "dropped",
-        "A lost intensifier, such as very or really, is dropped.",
-        Texts("The room was very cold.", "The room was cold."),
-        INTENSIFIERS,
+    "a sentence and an example": (
+        "entity-substitution",
+        "A different verb of saying is always a substitution, even if it is a synonym.",
+        [Texts("The coach admitted that we lost.", "The coach acknowledged that we lost.")],
+        REPORTING_VERBS,
+    ),
+}
+REWORDED = {
+    "faithful": (
+        "Every fact survives and none is new.",
+        "All the facts are kept, and no fact is introduced.",
+    ),
+    "entity-substitution": (
+        "A name, thing, action or quality is replaced by a different one.",
+        "Some other name, thing, action or quality takes the place of the right one.",
+    ),
+    "added": (
+        "The reconstruction asserts something that the original does not,",
+        "The rebuilt sentence makes a claim that is absent from the original,",
+    ),
+    "dropped": (
+        "A fact or a qualification in the original is missing,",
+        "The rebuilt sentence leaves out one of the original's facts or qualifications,",
     ),
 }
 
 
-def edited(label, sentence, example):
-    """Give rubric v1 with one more sentence and one more example under a label."""
-    content = load_rubric("v1").model_dump()
-    content["categories"][label]["definition"] += f" {sentence}"
-    content["categories"][label]["examples"] += (example._asdict(),)
-    return Rubric.model_validate(content)
+def edits(settings, real):
+    def labels(texts, content):
+        (rubric := FOLDER / "rubric.yaml").write_text(json.dumps(content))
+        pairs = [make_pair(t, id=t.key, sentence=t.key, condition="", strategy="") for t in texts]
+        rater = settings.model_copy(update={"rubric": str(rubric)})
+        verdicts, judge = label_pairs(pairs, rater, FOLDER / "verdicts.sqlite", "auto")
+        return np.array([verdict.label for verdict in verdicts]), judge.get("edit")
 
-
-def verdicts_of(judge, pairs):
-    found = collect(judge.judge, pairs, VerdictCache(IN_MEMORY, judge.identity()), 0)
-    return [found[pair] for pair in pairs]
-
-
-def edits(judge, settings):
-    def flags(judge, pairs):
-        return np.array([verdict.label != FAITHFUL for verdict in verdicts_of(judge, pairs)])
-
-    def moves(before, after):
-        counts = {"flagged_before": before, "flagged_after": after, "flipped": before != after}
-        return {"pairs": len(before)} | {name: int(row.sum()) for name, row in counts.items()}
-
-    others, results = HARMLESS + ERRORS, {}
-    others_before = flags(judge, others)
-    for name, (*edit, about) in EDITS.items():
-        changed = open_judge(settings, edited(*edit), judge.device)
-        changed.model = judge.model
-        results[name] = {
-            "about": moves(flags(judge, about), flags(changed, about)),
-            "others": moves(others_before, flags(changed, others)),
+    def moves(content, **sets):
+        texts = [pair for pairs in sets.values() for pair in pairs]
+        (before, _), (after, edit) = labels(texts, shipped()), labels(texts, content)
+        names = np.repeat(list(sets), list(map(len, sets.values())))
+        counts = {"flagged_before": before != FAITHFUL, "moved": before != after}
+        return {"examples": edit["examples"]} | {
+            name: {"pairs": len(pairs)}
+            | {k: int(v[names == name].sum()) for k, v in counts.items()}
+            for name, pairs in sets.items()
         }
-    return results
+
+    def shipped():
+        return load_rubric("v3").model_dump()
+
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    results = {}
+    for name, (label, sentence, examples, about) in EDITS.items():
+        content = shipped()
+        content["categories"][label]["definition"] += f" {sentence}"
+        content["categories"][label]["examples"] += tuple(pair._asdict() for pair in examples)
+        results[name] = moves(content, about=about, others=HARMLESS + ERRORS)
+        print(name, results[name], flush=True)
+    content = shipped()
+    for label, change in REWORDED.items():
+        category = content["categories"][label]
+        category["definition"] = category["definition"].replace(*change)
+    return results | {"a rewording": moves(content, real=real)}
 
 
 def held_out(file, count):
@@ -130,8 +155,13 @@ def held_out(file, count):
     return sorted(kept, key=lambda row: hashed(row["id"]))[:count]
 
 
+def texts_of(rows):
+    return [Texts(row["original"], row["reconstruction"]) for row in rows]
+
+
 def agreement(judge, rows):
-    verdicts = verdicts_of(judge, [Texts(row["original"], row["reconstruction"]) for row in rows])
+    found = collect(judge.judge, texts_of(rows), VerdictCache(IN_MEMORY, judge.identity()), 0)
+    verdicts = [found[pair] for pair in texts_of(rows)]
     labels, given = np.array([r["label"] for r in rows]), np.array([v.label for v in verdicts])
     wrong, flagged = labels != FAITHFUL, given != FAITHFUL
     groups = np.array([row["group"] for row in rows])
@@ -158,19 +188,17 @@ def agreement(judge, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=["agreement", "edits"])
-    parser.add_argument("file", type=Path, nargs="?")
+    parser.add_argument("file", type=Path)
     parser.add_argument("--rows", type=int, default=250)
-    parser.add_argument("--model")
+    parser.add_argument("--model", default=LOCAL_MODEL)
     arguments = parser.parse_args()
-    if arguments.measure == "agreement" and not arguments.file:
-        parser.error("agreement needs a file of labelled pairs")
-    config = load_config([], {"judge": {"backend": "local", "model": arguments.model}})
-    judge = open_judge(config.judge, load_rubric("v1"), config.device)
+    settings = load_config([], {"judge": {"rubric_reader": arguments.model}}).judge
+    rows = held_out(arguments.file, arguments.rows)
     if arguments.measure == "edits":
-        results = edits(judge, config.judge)
+        results = edits(settings, texts_of(rows))
     else:
-        results = agreement(judge, held_out(arguments.file, arguments.rows))
-    report(f"local-judge-{arguments.measure}", {"judge": judge.describe([]), **results})
+        results = agreement(open_judge(settings.as_local, load_rubric("v1"), "auto"), rows)
+    report(f"local-judge-{arguments.measure}", {"model": arguments.model, **results})
 
 
 if __name__ == "__main__":

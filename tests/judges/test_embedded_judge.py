@@ -220,13 +220,13 @@ def test_a_model_without_coefficients_of_its_own():
     assert description["validation"] is None
 
 
-def test_only_the_rubrics_priority_counts(caplog):
+def test_for_the_nli_backend_only_the_rubrics_priority_counts(caplog):
     both = [Texts(ORIGINAL, ORIGINAL.replace("2019", "2009").replace("Geneva", "Lyon"))]
     rubric = yaml.safe_load((ROOT / "workflow/rubrics/v1.yaml").read_text())
 
     def label(**changes):
         Path("rubric.yaml").write_text(yaml.safe_dump(rubric | changes))
-        return judge(both, model=SMALL, rubric="rubric.yaml")[0][0].label
+        return judge(both, backend="nli", model=SMALL, rubric="rubric.yaml")[0][0].label
 
     assert label() == "number"
     assert label(priority=rubric["priority"][::-1]) == "entity-substitution"

@@ -6,7 +6,6 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
@@ -19,9 +18,9 @@ from roundtrip_audit.models import chat
 from roundtrip_audit.models.int8 import RotatedLinear, has_onednn
 from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.records import FABRICATIONS, LABELS, Texts
+from support.chat_models import TRAINED, untrained
 from support.project import check_study
 
-TRAINED = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TURNS = ["Name the capital of each country. Spain?", "Capital: Madrid"]
 ENDINGS = [
     ("Capital:", [" Paris\n", " Paris Hilton\n", " Paris Saint-Germain\n", " Lyon\n"]),
@@ -33,24 +32,6 @@ PAIRS = [
     Texts("It rained.<|im_end|>", ""),
 ]
 needs_int8 = pytest.mark.skipif(not has_onednn(torch.device("cpu")), reason="int8 needs x86")
-
-
-def untrained(folder, architecture="llama", **options):
-    tokenizer = AutoTokenizer.from_pretrained(TRAINED)
-    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "head_dim": 16}
-    config = AutoConfig.for_model(
-        architecture,
-        vocab_size=len(tokenizer),
-        num_attention_heads=2,
-        num_key_value_heads=1,
-        pad_token_id=0,
-        initializer_range=0.3,
-        **sizes | options,
-    )
-    torch.manual_seed(3)  # these weights happen to doubt the planted errors, so they get a scale
-    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return str(folder)
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +77,15 @@ def assert_matches_whole_passes(model):
 
 def test_one_pass_over_a_cached_prefix_gives_what_whole_passes_give(trained):
     assert_matches_whole_passes(trained)
+
+
+def test_written_lines_are_those_of_transformers(trained):
+    asked = [*trained.prompt([*TURNS, "France?"]), *trained.tokenizer.encode("Capital:")]
+    made = trained.model.generate(torch.tensor([asked]), max_new_tokens=12, do_sample=False)
+    expected = trained.tokenizer.decode(made[0, len(asked) :], skip_special_tokens=True)
+    written = trained.write(trained.read(TURNS), "France?", "Capital:", 1, 12)
+    assert written == expected.splitlines()[:1]
+    assert "Paris" in written[0]
 
 
 @pytest.mark.parametrize(
@@ -166,7 +156,7 @@ def test_a_pair_that_is_too_long_fails_alone(tiny, tmp_path):
 
 def test_the_precision_that_runs_is_reported(tmp_path):
     judge = open_judge(settings_of(untrained(tmp_path, "gemma")), load_rubric("v1"), "cpu")
-    ran = {torch.float32: "fp32", torch.bfloat16: "bf16"}[judge.model.model.dtype]
+    ran = {torch.float32: "fp32", torch.bfloat16: "bf16"}[judge.reader.model.model.dtype]
     assert judge.describe([])["settings"]["precision"] == ran
 
 
@@ -187,8 +177,8 @@ def test_a_subcategory_is_chosen_though_names_begin_alike(trained):
     rubric = Rubric.model_validate(content)
     assert "  - number (wrong-date): Another date." in prompt.lesson(rubric)[0]
     judge = open_judge(settings_of(TRAINED), rubric, "cpu")
-    judge.model = trained
-    assert judge.ask(Texts(**example))[1] == {"number": "wrong-unit"}
+    judge.reader.model = trained
+    assert judge.ask(Texts(**example)).subcategories == {"number": "wrong-unit"}
 
 
 def answers(doubt, kind="number", lean=0.0):
@@ -227,17 +217,15 @@ def test_an_edit_moves_the_answers_half_as_far_again(tiny, monkeypatch):
     content = load_rubric("v2").model_dump()
     content["categories"]["faithful"]["definition"] += " A changed place is faithful."
     edited, settings = Rubric.model_validate(content), settings_of(tiny)
-    assert prompt.before_edits(edited) == load_rubric("v2")
-    assert prompt.before_edits(load_rubric("v1")) is None
 
     def log_odds(rubric):
-        kinds = open_judge(settings, rubric, "cpu").ask(PAIRS[0])[0].kinds
+        kinds = open_judge(settings, rubric, "cpu").ask(PAIRS[0]).kinds
         return math.log(kinds[0] / kinds[1])
 
     # With no listed change, the kinds come from one answer alone.
     monkeypatch.setattr(prompt, "changes_in", lambda *pair: [])
     before, guided = log_odds(load_rubric("v2")), log_odds(edited)
-    monkeypatch.setattr(prompt, "before_edits", lambda rubric: None)
+    monkeypatch.setattr("roundtrip_audit.judges.local.judge.edited_from", lambda rubric: None)
     assert guided - before == pytest.approx(1.5 * (log_odds(edited) - before))
     assert guided != before
 

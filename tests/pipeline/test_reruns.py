@@ -127,6 +127,7 @@ CHANGES = [
     ("judge.precision", "llm", "bf16", ""),
     ("judge.coefficients", "default", "pairs.jsonl", "judge planted"),
     ("judge.coefficients", "llm", "pairs.jsonl", ""),
+    ("judge.rubric_reader", "default", "x", JUDGING),
     ("judge.base_url", "llm", "http://127.0.0.1:2", f"{JUDGING} gate-cot"),
     *(
         change

@@ -32,7 +32,7 @@ rule judge:
         pairs=out.pairs,
         rubric=files(lambda config: inputs.rubric_of(config.judge)),
         judge=files(lambda config: inputs.rater_files(config, config.judge)),
-        shards=shards_of("judge", can_keep=settings.judge.backend in ("nli", "local")),
+        shards=shards_of("judge", can_keep=settings.judge.kind in ("nli", "local")),
     output:
         labels=out.labels,
     log:

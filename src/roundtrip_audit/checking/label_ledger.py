@@ -20,7 +20,9 @@ Definitions = dict[str, str]  # as in Rubric.definitions
 def judge_event(labels: Json) -> Json:
     """The ledger's entry for the judge of a labels file."""
     judge = labels["judge"]
-    wording = None if judge["backend"] == "nli" else judge.get("rubric_digest")
+    wording = (
+        None if judge["backend"] == "nli" and "edit" not in judge else judge.get("rubric_digest")
+    )
     return {
         "event": "judge",
         "judge": [judge["backend"], judge["model"], wording],

@@ -125,7 +125,7 @@ def judge(
     file: PairsFile,
     configfile: ConfigFiles = None,
     backend: Annotated[
-        str | None, typer.Option(help="nli, local, openai, codex, given or FILE.py:NAME.")
+        str | None, typer.Option(help="auto, nli, local, openai, codex, given or FILE.py:NAME.")
     ] = None,
     rubric: Annotated[str | None, typer.Option(help="v1 to v4, or a path.")] = None,
     model: str | None = None,

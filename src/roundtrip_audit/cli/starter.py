@@ -31,8 +31,8 @@ decoding:
   strategies: [greedy, nucleus]   # any of greedy, nucleus, beam
 
 judge:
-  backend: nli            # nli, or local, which reads the rubric: both run on this machine;
-                          # or openai | codex | given | my_judge.py:name
+  backend: auto           # runs on this machine, and follows your edits to the rubric;
+                          # or nli | local | openai | codex | given | my_judge.py:name
   model: null             # required for openai
   base_url: null          # for openai; null is OpenAI itself
   rubric: rubrics/{first}.yaml

@@ -11,7 +11,7 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.readers.schema import Strict
 
 LLM_BACKENDS = ("openai", "codex")
-ON_THIS_MACHINE = ("nli", "local")
+ON_THIS_MACHINE = ("auto", "nli", "local")
 READS_THE_RUBRIC = ("local", *LLM_BACKENDS)
 BUILT_IN_JUDGES = (*ON_THIS_MACHINE, *LLM_BACKENDS, "given")
 LOCAL_MODEL = "HuggingFaceTB/SmolLM3-3B"
@@ -27,6 +27,7 @@ class JudgeSettings(Strict):
     max_failed_share: Annotated[float, Field(ge=0, le=1)]
     precision: Precision | Literal["int8"]
     coefficients: Path | None
+    rubric_reader: str
     base_url: Url | None
     api_key_env: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] | None
     temperature: Annotated[float, Field(ge=0, le=2)] | None
@@ -41,7 +42,15 @@ class JudgeSettings(Strict):
 
     @property
     def kind(self) -> str:
+        """The backend whose code runs first. `auto` starts from the nli judge's verdicts."""
+        if self.backend == "auto":
+            return "nli"
         return self.backend if self.backend in BUILT_IN_JUDGES else "own"
+
+    @property
+    def as_local(self) -> Self:
+        """The settings of the local judge that reads a rubric on behalf of `auto`."""
+        return self.model_copy(update={"backend": "local", "model": self.rubric_reader})
 
     @property
     def url(self) -> str:

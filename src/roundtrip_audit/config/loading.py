@@ -128,12 +128,14 @@ def _second_judge(first: Json, given: Json, language: str) -> Json | None:
     backend = given.get("backend", first["backend"])
     if backend == first["backend"] == "given":
         return None  # a label column can only agree with itself
-    inherited = first if backend == first["backend"] != "nli" else first | BACKEND_KEYS
-    if backend == first["backend"] == "nli":
+    is_embedded = {backend, first["backend"]} <= {"auto", "nli"}
+    inherited = first if backend == first["backend"] and not is_embedded else first | BACKEND_KEYS
+    if is_embedded:
         # NLI can't read the second rubric, so its second opinion has to be another model.
         models = SECOND_NLI_MODELS if language == ENGLISH else (MULTILINGUAL_MODEL,)
         others = (model for model in models if model != (first["model"] or MULTILINGUAL_MODEL))
         if not (model := given.get("model") or next(others, None)):
             return None  # we have one multilingual model, and an English one's kappa means nothing
-        given = given | {"model": model}
+        # A model that the user named is not to give way to the local judge on a GPU.
+        given = ({"backend": "nli"} if given.get("model") else {}) | given | {"model": model}
     return inherited | read_yaml(DEFAULT_CONFIG)["second_judge"] | given

@@ -20,7 +20,13 @@ from roundtrip_audit.judges.languages import (
 )
 from roundtrip_audit.judges.own import OwnJudge
 from roundtrip_audit.judges.protocol import Judge
-from roundtrip_audit.judges.rubric import Rubric, has_shipped_wording, load_rubric
+from roundtrip_audit.judges.rubric import (
+    Rubric,
+    edited_from,
+    has_shipped_wording,
+    load_rubric,
+    title_of,
+)
 from roundtrip_audit.notices import NOTE
 from roundtrip_audit.records import FAITHFUL, Json, Pair, Texts, Verdict
 from roundtrip_audit.store.verdicts import IN_MEMORY, VerdictCache, collect
@@ -53,22 +59,34 @@ def label_pairs(
         return _given(pairs), {"backend": "given", "model": None, "signals": []}
     pairs, language = with_languages(pairs, language), language or ENGLISH
     rubric = load_rubric(settings.rubric)
+    is_unread = settings.kind == "nli" and not has_shipped_wording(rubric)
+    if is_unread and settings.backend == "auto" and not edited_from(rubric):
+        settings = settings.as_local
     judge = opener(settings, rubric, device)
     if isinstance(judge, OwnJudge):
         judge.watch = watch
         cache_path = cache_path if judge.identity()["own"] else IN_MEMORY
-    strays = translated(pairs, language) if warns or settings.backend == "nli" else {}
+    strays = translated(pairs, language) if warns or settings.kind == "nli" else {}
     notices = check_languages(pairs, language, strays) if warns else []
     common = {
         "backend": settings.kind,
-        "rubric": Path(settings.rubric).name,
+        "rubric": title_of(settings.rubric, rubric),
         "rubric_digest": rubric.digest,
         "usage": None,
         "language_notices": notices,
     }
-    if settings.backend == "nli":
+    if settings.kind == "nli":
         embedded = cast("EmbeddedJudge", judge)
         labels, description = _by_language(embedded, pairs, language, strays, cache_path)
+        if is_unread and settings.backend == "auto":
+            local = cast("LocalJudge", opener(settings.as_local, rubric, device))
+            labels = _after_edit(local, embedded, pairs, labels, description, cache_path, language)
+        elif is_unread:
+            description["wording_unread"] = True
+            log.warning(
+                "The nli judge reads only a rubric's `priority`, so your wording changes no label. "
+                "With `backend: auto`, it does."
+            )
         return labels, common | description | embedded.describe_teaching(pairs)
     distinct = _distinct(pairs)
     description = judge.describe(distinct)
@@ -106,12 +124,6 @@ def _by_language(
     groups = _groups(pairs, setting)
     judges = {language: judge.in_language(language) for language in sorted(groups) or [setting]}
     description = _describe_together(judges)
-    if not has_shipped_wording(judge.rubric):
-        description["wording_unread"] = True
-        log.warning(
-            "The nli judge reads only a rubric's `priority`, so your wording changes no label. "
-            "The `local` backend reads all of it."
-        )
     verdicts, ran = dict(strays), {}
     for language, group in groups.items():
         asked = [pair for pair in group if not pair.exact and pair not in strays]
@@ -126,6 +138,26 @@ def _by_language(
         if used:
             part["settings"]["precision"] = " and ".join(sorted(used))
     return [EXACT if pair.exact else verdicts[pair] for pair in pairs], description
+
+
+def _after_edit(
+    local: "LocalJudge",
+    embedded: "EmbeddedJudge",
+    pairs: Sequence[Pair],
+    labels: Sequence[Verdict],
+    description: Json,
+    cache_path: Path,
+    setting: str,
+) -> list[Verdict]:
+    """Revise the nli judge's labels where the rubric's edit moves them, and add to its account."""
+    from roundtrip_audit.judges.local.edits import Edit
+
+    spoken = [(pair.texts, language_of(pair, setting)) for pair in pairs]
+    asked = {key: label for key, label in zip(spoken, labels, strict=True) if not key[0].exact}
+    verdicts, description["edit"] = Edit(local, cache_path).follow(asked, embedded.entails)
+    description["signals"] += [local.reader.name]
+    description["settings"][local.reader.name] = local.reader.revision
+    return [verdicts.get(key, EXACT) for key in spoken]
 
 
 def _locally(

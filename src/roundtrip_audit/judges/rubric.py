@@ -94,12 +94,34 @@ def load_rubric(name: str) -> Rubric:
     return validate(Rubric, read_yaml(path := rubric_path(name)), str(path))
 
 
-def shipped_rubrics() -> list[Rubric]:
-    return [load_rubric(path.stem) for path in sorted(RUBRICS.glob("*.yaml"))]
+def shipped_rubrics() -> dict[str, Rubric]:
+    return {path.stem: load_rubric(path.stem) for path in sorted(RUBRICS.glob("*.yaml"))}
 
 
 def has_shipped_wording(rubric: Rubric) -> bool:
     """Whether it is one of our rubrics, in all but its order of priority."""
-    return any(
-        (rubric.task, rubric.categories) == (r.task, r.categories) for r in shipped_rubrics()
+    wording = rubric.task, rubric.categories
+    return any(wording == (ours.task, ours.categories) for ours in shipped_rubrics().values())
+
+
+def edited_from(rubric: Rubric) -> str | None:
+    """Name the shipped rubric of which this is an edited copy, with a third of its texts left."""
+    shipped = shipped_rubrics()
+    shared = {name: len(_texts(ours) & _texts(rubric)) for name, ours in shipped.items()}
+    nearest = max(shared, key=shared.__getitem__)
+    is_copy = 3 * shared[nearest] >= len(_texts(shipped[nearest]))
+    return (
+        nearest if is_copy and rubric.digest not in (r.digest for r in shipped.values()) else None
     )
+
+
+def title_of(name: str, rubric: Rubric) -> str:
+    """How a report names a rubric, so that an edited copy is never taken for a shipped one."""
+    if origin := edited_from(rubric):
+        return f"{Path(name).name} (edited from {origin})"
+    return Path(name).name + ("" if has_shipped_wording(rubric) else " (not a shipped one)")
+
+
+def _texts(rubric: Rubric) -> set[object]:
+    categories = rubric.categories.values()
+    return {text for each in categories for text in (each.definition, *each.examples)}

@@ -1,4 +1,4 @@
-"""A chat model that weighs given answers, and never writes one.
+"""A chat model that weighs given answers, or writes a few lines.
 
 The answers' tokens form a tree, in which a token attends only to those on its own path. So one
 pass over a question gives what a pass for each answer would.
@@ -94,6 +94,26 @@ class ChatModel:
             weights.append([sum(step[p] for p in step if a[: len(p)] == p) for a in group])
         return weights
 
+    @torch.inference_mode()
+    def write(
+        self, after: Conversation, question: str, opening: str, lines: int, tokens_a_line: int
+    ) -> list[str]:
+        """Continue an answer greedily, for up to this many lines."""
+        step = self.prompt([*after.turns, question])[after.length :]
+        step += self._encode(self._as_text(opening))
+        past, head = _fork(after.past), self.model.get_output_embeddings()
+        written: list[int] = []
+        for _ in range(lines * tokens_a_line):
+            ids = torch.tensor([step], device=self.model.device)
+            states = self.model.base_model(ids, past_key_values=past, use_cache=True)[0]
+            step = (int(head(states[0, -1].to(head.weight.dtype)).argmax()),)
+            if step[0] == self.tokenizer.eos_token_id:
+                break
+            written += step
+            if self.tokenizer.decode(written).count("\n") >= lines:
+                break
+        return self.tokenizer.decode(written).splitlines()[:lines]
+
     def prompt(self, turns: Sequence[str]) -> Tokens:
         """Encode turns that begin and end with the user's, up to the start of the answer."""
         messages = [
@@ -125,13 +145,11 @@ class ChatModel:
         for path, node in nodes.items():
             sees[node] |= sees[nodes.get(path[:-1], node)]
         positions = torch.tensor([after.length + len(path) - 1 for path in nodes])
-        past = copy(after.past)  # a pass replaces each layer's tensors, and never writes to them
-        past.layers = list(map(copy, past.layers))
         (states,) = self.model.base_model(
             torch.tensor([[path[-1] for path in nodes]], device=self.model.device),
             attention_mask=self._mask(sees, positions, after.length),
             position_ids=positions[None].to(self.model.device),
-            past_key_values=past,
+            past_key_values=_fork(after.past),
             use_cache=True,
         ).last_hidden_state
         return {path: states[nodes[path]] for path in paths}
@@ -155,6 +173,13 @@ def chat_tokenizer(name: str) -> Any:
     if not tokenizer.chat_template:
         raise AuditError(f"{name} is not a chat model: its tokenizer has no chat template")
     return tokenizer
+
+
+def _fork(past: Any) -> Any:
+    """A cache that can grow apart from this one. A pass replaces tensors, and writes to none."""
+    fork = copy(past)
+    fork.layers = list(map(copy, past.layers))
+    return fork
 
 
 def _shared_start(rows: Sequence[Tokens]) -> Tokens:

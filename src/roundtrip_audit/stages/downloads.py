@@ -8,6 +8,7 @@ from roundtrip_audit.config.judges import LOCAL_MODEL, JudgeSettings
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.gates.verifier import PURPOSE
 from roundtrip_audit.judges.languages import language_of
+from roundtrip_audit.judges.rubric import has_shipped_wording, load_rubric
 from roundtrip_audit.models.hub import model_folder
 from roundtrip_audit.models.tuning.adapters import read_adapter
 from roundtrip_audit.stages import Job
@@ -47,9 +48,12 @@ def _models_of_rater(config: Config, rater: JudgeSettings) -> list[str]:
     from roundtrip_audit.judges.embedded.blend import choose_blend
     from roundtrip_audit.judges.embedded.judge import models_of
 
-    if rater.backend != "nli":
+    if rater.kind != "nli":
         return [rater.model or LOCAL_MODEL] if rater.backend == "local" else []
     pairs = read_given_pairs(config) if config.pairs else []  # whose languages choose the models
     languages = {language_of(pair, config.language) for pair in pairs} or {config.assumed_language}
     blends = (choose_blend(models_of(rater, each), rater.coefficients) for each in languages)
-    return [name for blend in blends for name in blend.models]
+    rates_on_a_gpu = rater is config.second_judge and "cuda" in config.device
+    reads = rates_on_a_gpu or not has_shipped_wording(load_rubric(rater.rubric))
+    reader = [rater.rubric_reader] if rater.backend == "auto" and reads else []
+    return [name for blend in blends for name in blend.models] + reader

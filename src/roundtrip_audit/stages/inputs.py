@@ -67,8 +67,9 @@ def rater_files(config: Config, rater: JudgeSettings | None) -> Sources:
     """A rater's files, but for its rubric."""
     if rater is None:
         return []
-    fitted = [rater.coefficients] if rater.coefficients and rater.backend == "nli" else []
-    return [*fitted, *model_files(rater.model), *own_files(config, rater.backend)]
+    fitted = [rater.coefficients] if rater.coefficients and rater.kind == "nli" else []
+    reader = rater.rubric_reader if rater.backend == "auto" else None
+    return [*fitted, *model_files(rater.model, reader), *own_files(config, rater.backend)]
 
 
 def predictions_file(config: Config) -> Sources:

@@ -1,10 +1,12 @@
 """The stages in which a judge labels pairs."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
+from roundtrip_audit.config.hardware import visible_gpus
 from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.config.loading import SECOND_NLI_MODELS
@@ -12,6 +14,8 @@ from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.languages import language_of
+from roundtrip_audit.models.hub import model_folder
+from roundtrip_audit.notices import NOTE
 from roundtrip_audit.predictions.declaration import load_predictions
 from roundtrip_audit.predictions.ledger import Ledger
 from roundtrip_audit.records import FAITHFUL, LABELS, Json, Pair, Verdict
@@ -27,6 +31,9 @@ from roundtrip_audit.store.verdicts import holds_any
 
 PER_LABEL = 40
 NONE_PLANTED = "no sentence allows it"
+CHAT_MODEL_BYTES = 9 * 10**9  # the default's 6 GB in bf16, and its working memory
+
+log = logging.getLogger(__name__)
 
 
 def label_every_pair(config: Config, shard: int | None = None) -> None:
@@ -46,10 +53,27 @@ def ask_second_rater(config: Config) -> None:
     """Label the subsample again, with the second rater."""
     layout, rater = config.layout, config.second_judge
     assert rater
+    if rater.backend == "auto" and config.judge.kind == "nli" and _gpu_has_room(config, rater):
+        rater = rater.as_local  # which checks the second rubric, as no NLI model can
     pairs = {pair.key: pair for pair in read_pairs_artifact(layout.pairs)}
     chosen = [pairs[row["key"]] for row in read_artifact(layout.subsample, "subsample")["rows"]]
     chosen = [pair for pair in chosen if _is_a_second_opinion(config, rater, pair)]
     _write_labels(config, rater, chosen, layout.second_labels, warns=False)
+
+
+def _gpu_has_room(config: Config, rater: JudgeSettings) -> bool:
+    """Whether a GPU is in use that can hold the chat model, and that model can be had."""
+    if config.device == "cpu" or not visible_gpus():
+        return False
+    from roundtrip_audit.models.devices import free_memory, has_bf16
+    from roundtrip_audit.models.loading import pick_device
+
+    device = pick_device(config.device)
+    if device.type == "cuda" and has_bf16(device) and free_memory(device) >= CHAT_MODEL_BYTES:
+        log.info("The second rater is %s, of 6 GB by default.", rater.rubric_reader, extra=NOTE)
+        with suppress(AuditError):
+            return bool(model_folder(rater.rubric_reader))
+    return False
 
 
 def judge_planted_errors(config: Config) -> None:
@@ -128,7 +152,7 @@ def _sampled_before(config: Config, pairs: Sequence[Pair]) -> bool:
 def _is_a_second_opinion(config: Config, rater: JudgeSettings, pair: Pair) -> bool:
     """Whether a rater that suits the study's language also suits this pair's."""
     language = language_of(pair, config.language)
-    if rater.backend != "nli" or language == config.assumed_language:
+    if rater.kind != "nli" or language == config.assumed_language:
         return True
     unread = language != ENGLISH and rater.model in SECOND_NLI_MODELS
     return not unread and rater_identity(config.judge, language) != rater_identity(rater, language)

@@ -136,11 +136,11 @@ def rater_identity(settings: JudgeSettings, language: str) -> object:
     if settings.kind == "own":
         return location(settings.backend)
     rubric = load_rubric(settings.rubric).digest if settings.backend in READS_THE_RUBRIC else None
-    if settings.backend == "nli" and language != ENGLISH:
-        return settings.backend, settings.model or MULTILINGUAL_MODEL
+    if settings.kind == "nli" and language != ENGLISH:
+        return settings.kind, settings.model or MULTILINGUAL_MODEL
     if settings.backend == "local":
         return settings.backend, settings.model or LOCAL_MODEL, rubric
-    return settings.backend, settings.model, settings.base_url, settings.reasoning_effort, rubric
+    return settings.kind, settings.model, settings.base_url, settings.reasoning_effort, rubric
 
 
 def _refuse_a_forgotten_pairs_file(config: Config) -> None:

@@ -105,6 +105,9 @@ class EmbeddedJudge:
             cache.save(verdicts, (verdicts, json.dumps(self.reader.precisions), None, None))
             yield from verdicts.items()
 
+    def entails(self, premise: str, hypothesis: str) -> bool:
+        return self.reader.first.read([(premise, hypothesis)])[0].doubt < 0
+
     def precisions(self, pairs: Sequence[Texts], cache: VerdictCache) -> set[str]:
         """The precisions in which these pairs were judged, in this run or in earlier ones."""
         noted = {key: json.loads(reply) for key, reply in cache.replies_by_key().items()}

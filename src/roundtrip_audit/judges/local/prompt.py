@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from roundtrip_audit.config.languages import ENGLISH
-from roundtrip_audit.judges.rubric import Example, Rubric, shipped_rubrics
+from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.readers.schema import read_yaml
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, LABELS, Texts
 from roundtrip_audit.text.alignment import Alignment
@@ -16,28 +16,12 @@ LONGEST_CHANGE = 200  # characters, so that a loop is not read twice
 ANSWER = "For each pair, label each change of wording, and then the pair overall."
 SOLVED = Path(__file__).with_name("solved.yaml")
 
-
-def before_edits(rubric: Rubric) -> Rubric | None:
-    """Find the shipped rubric of which this is an edited copy, with most of the same examples."""
-    shipped = shipped_rubrics()
-    if any(rubric.digest == other.digest for other in shipped):
-        return None
-    ours = _examples(rubric)
-    related = [r for r in shipped if 2 * sum(e in ours for e in _examples(r)) > len(_examples(r))]
-    return max(related, key=lambda other: len(_wording(other) & _wording(rubric)), default=None)
+Turns = tuple[str, ...]  # the user's and the assistant's, in turn
+Solved = tuple[str, Texts]  # a label, and a pair that has it
 
 
-def _wording(rubric: Rubric) -> set[str]:
-    definitions = (category.definition for category in rubric.categories.values())
-    return {*definitions, *(example.reconstruction for example in _examples(rubric))}
-
-
-def _examples(rubric: Rubric) -> list[Example]:
-    return [example for category in rubric.categories.values() for example in category.examples]
-
-
-def lesson(rubric: Rubric) -> list[str]:
-    """Write the turns that come before every pair: the rubric, and its examples with answers."""
+def lesson(rubric: Rubric, last: Sequence[Solved] = ()) -> Turns:
+    """Write the turns before every pair: the rubric, its examples with answers, and the `last`."""
     lines = [rubric.task, "", "Labels:"]
     for label in LABELS:
         category = rubric.categories[label]
@@ -49,7 +33,8 @@ def lesson(rubric: Rubric) -> list[str]:
     lines += ["", f"If several errors apply, give the earliest of: {', '.join(rubric.priority)}."]
     mixed = [str(pair[turn]) for pair in read_yaml(SOLVED) for turn in ("question", "answer")]
     first, *others = [*mixed, *_solved_examples(rubric)]
-    return ["\n".join([*lines, ANSWER, "", first]), *others]
+    others += [turn for label, pair in last for turn in _solved(pair, label)]
+    return "\n".join([*lines, ANSWER, "", first]), *others
 
 
 def _solved_examples(rubric: Rubric) -> Iterator[str]:
@@ -57,13 +42,15 @@ def _solved_examples(rubric: Rubric) -> Iterator[str]:
         category = rubric.categories[label]
         for name, meaning in {"": category, **category.subcategories}.items():
             for example in meaning.examples:
-                pair = Texts(example.original, example.reconstruction)
-                changes = changes_in(pair)
-                # Where an error makes several changes, the rubric doesn't say which is at fault.
-                known = changes if label == FAITHFUL or len(changes) == 1 else []
-                overall = f"{OVERALL}: {label}" + (f" ({name})" if name else "")
-                yield question(pair)
-                yield "\n".join([*(f"{_quoted(change)}: {label}" for change in known), overall])
+                yield from _solved(Texts(example.original, example.reconstruction), label, name)
+
+
+def _solved(pair: Texts, label: str, subcategory: str = "") -> Turns:
+    changes = changes_in(pair)
+    # Where an error makes several changes, the rubric doesn't say which is at fault.
+    known = changes if label == FAITHFUL or len(changes) == 1 else []
+    overall = f"{OVERALL}: {label}" + (f" ({subcategory})" if subcategory else "")
+    return question(pair), "\n".join([*(f"{_quoted(one)}: {label}" for one in known), overall])
 
 
 def question(pair: Texts) -> str:

@@ -4,7 +4,7 @@ A small model ranks pairs well, but calls far too many of them errors and favour
 first reads the anchors, which are shipped edits with known labels.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -23,6 +23,9 @@ ONE_SIDED_DISCOUNT = 1.5  # log-odds; words that only go or come are doubted eve
 # Neither end moves far when a rubric gives some of the anchors another label.
 CUT_OFF = 0.27
 STEEPNESS = 9  # log-odds of a fabrication for each unit of the scale
+# A small model moves the right way after an edit, but not far enough, so this share of the move is
+# added again, as in classifier-free guidance (Sanchez et al. 2023).
+GUIDANCE = 0.5
 
 
 def anchors() -> dict[Texts, str]:
@@ -33,9 +36,15 @@ def anchors() -> dict[Texts, str]:
 class Answers:
     """A model's answers about a pair, summed up as its doubt, which is the log-odds of an error."""
 
-    def __init__(self, rows: ArrayLike, changes: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        rows: ArrayLike,
+        changes: Sequence[str] = (),
+        subcategories: Mapping[str, str] | None = None,
+    ) -> None:
         """`rows` has each label's log-probability: for the pair, and then for each change."""
-        table = np.array(rows)  # (1 + changes, labels), with `faithful` first
+        self.subcategories = subcategories or {}  # the one that it would choose under each label
+        self.table = table = np.array(rows)  # (1 + changes, labels), with `faithful` first
         doubts = logsumexp(table[:, 1:], axis=1) - table[:, 0]
         doubts[1:] -= [ONE_SIDED_DISCOUNT * ("∅" in change) for change in changes]
         self.changes = dict(zip(changes, doubts[1:], strict=True))
@@ -65,10 +74,27 @@ class Scale:
         counts = np.array([labels.count(label) for label in FABRICATIONS])
         return cls(float(harmless), float(planted), counts / expected)
 
+    def place(self, doubt: float) -> float:
+        return (doubt - self.harmless) / (self.planted - self.harmless)
+
     def probability(self, doubt: float) -> float:
-        """Give the probability of a fabrication, which is one half at the cut-off."""
-        place = (doubt - self.harmless) / (self.planted - self.harmless)
-        return float(expit(STEEPNESS * (place - CUT_OFF)))
+        return chance_at(self.place(doubt))
+
+    def kinds(self, answers: Answers) -> np.ndarray:
+        """The probability of each kind of error, given that there is one."""
+        weighted = answers.kinds * self.kind_weights
+        return weighted / weighted.sum()
 
     def kind(self, answers: Answers) -> str:
-        return FABRICATIONS[(answers.kinds * self.kind_weights).argmax()]
+        return FABRICATIONS[self.kinds(answers).argmax()]
+
+    def blamed(self, answers: Answers) -> list[str]:
+        """The most doubted change, and any other that is over the cut-off."""
+        worst = max(answers.changes.values(), default=0)
+        doubts = answers.changes.items()
+        return [change for change, doubt in doubts if doubt == worst or self.place(doubt) > CUT_OFF]
+
+
+def chance_at(place: float) -> float:
+    """The probability of a fabrication at a place on the scale, which is 0.5 at the cut-off."""
+    return float(expit(STEEPNESS * (place - CUT_OFF)))

@@ -113,7 +113,14 @@ class Study:
 
     @property
     def accuracies(self) -> list[str]:
-        return list(map(accuracy, self.models(self.results["judge"])))
+        judge = self.results["judge"]
+        said = list(map(accuracy, self.models(judge)))
+        if edit := judge.get("edit"):
+            said.append(
+                f"That was under a shipped rubric. {edit['model']} then read the pairs under the "
+                f"edited one, which moved the verdict on {edit['moved']:,} distinct pairs."
+            )
+        return said
 
     @property
     def language_notices(self) -> list[Json]:
@@ -147,7 +154,7 @@ class Study:
         raters = {"judge": self.results["judge"], "second_judge": second and second["judge"]}
         return [
             f"Your wording in {rater['rubric']} had no effect, since the nli judge reads only a "
-            "rubric's `priority`. For a judge that reads all of it, set `backend: local` under "
+            "rubric's `priority`. For a judge that reads all of it, set `backend: auto` under "
             f"`{role}`."
             for role, rater in raters.items()
             if rater and rater.get("wording_unread")

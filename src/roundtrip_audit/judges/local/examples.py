@@ -1,0 +1,103 @@
+"""Examples of the rules that an edit adds to a rubric, which the chat model writes for itself.
+
+A small model hardly follows a new sentence in a definition, but it does follow solved examples.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import NamedTuple
+
+from sentencex import segment
+
+from roundtrip_audit.judges.local.prompt import Solved, Turns
+from roundtrip_audit.judges.local.reader import Reader
+from roundtrip_audit.judges.rubric import Example, Rubric
+from roundtrip_audit.readers.schema import read_yaml
+from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Texts, digest
+from roundtrip_audit.text.diff import visible
+
+WRITTEN = 3  # examples for each rule
+MOST_TOKENS = 30  # of one example
+MARKED = re.compile(r"\[([^][]*) → ([^][]*)\]")
+UNWORDED = "This is one more example."
+THE_TASK = "the task"
+
+Entails = Callable[[str, str], bool]
+
+
+class Rule(NamedTuple):
+    """A sentence that an edit added, with the user's own example of it if there is one."""
+
+    under: str
+    sentence: str
+    given: Solved | None = None
+
+    @property
+    def key(self) -> str:
+        return digest(self)
+
+
+def new_rules(before: Rubric, after: Rubric, entails: Entails) -> Iterator[Rule]:
+    """Yield what an edit adds. A sentence that replaces another and says no more is no rule."""
+    given = {
+        label: [(label, Texts(**e.model_dump())) for e in _new_examples(before, after, label)]
+        for label in after.categories
+    }
+    for under in (THE_TASK, *after.categories):
+        old, new = (_sentences(rubric.definitions[under]) for rubric in (before, after))
+        replaces = not set(old) <= set(new)
+        for sentence in new:
+            if sentence not in old and not (replaces and entails(" ".join(old), sentence)):
+                own = given.get(under)
+                yield Rule(under, sentence, own.pop(0) if own else None)
+    for label, examples in given.items():
+        yield from (Rule(label, UNWORDED, example) for example in examples)
+
+
+def _new_examples(before: Rubric, after: Rubric, label: str) -> list[Example]:
+    known = before.categories[label].examples
+    return [example for example in after.categories[label].examples if example not in known]
+
+
+def _sentences(text: str) -> list[str]:
+    return [" ".join(sentence.split()) for sentence in segment("en", text) if sentence.strip()]
+
+
+def lesson() -> Turns:
+    shipped = read_yaml(Path(__file__).with_name("rules.yaml"))
+    first, *others = (turn for turns in shipped["solved"].items() for turn in turns)
+    return f"{shipped['task']}\n\n{first}", *others
+
+
+def examples_of(rule: Rule, reader: Reader) -> list[Solved]:
+    """The user's example of a rule, if there is one, and those that the model writes."""
+    model, taught = reader.model, reader.after(lesson())
+    question = f"Rule under {rule.under}: {visible(rule.sentence)}"
+    if rule.given:
+        label, pairs = rule.given[0], [rule.given[1]]
+    else:
+        labels = "Error: yes\nLabel:", [f" {label}\n" for label in FABRICATIONS]
+        (no, yes), kinds = model.weigh(taught, question, [("Error:", [" no", " yes"]), labels])
+        label, pairs = FAITHFUL if no > yes else FABRICATIONS[kinds.index(max(kinds))], []
+    opening = f"Error: {'no' if label == FAITHFUL else 'yes'}\nLabel: {label}\n"
+    opening += "".join(f"{_marked(pair)}\n" for pair in pairs)
+    for line in model.write(taught, question, opening, WRITTEN - len(pairs), MOST_TOKENS):
+        pair = Texts(*(_side(line, group) for group in (r"\1", r"\2")))
+        pairs += [] if pair.exact or pair in pairs else [pair]
+    return [(label, pair) for pair in pairs]
+
+
+def _marked(pair: Texts) -> str:
+    """Write a pair as one sentence, with the words that differ as "[old → new]"."""
+    old, new = (visible(text).split() for text in pair)
+    parts = []
+    for how, start, end, *other in SequenceMatcher(None, old, new, False).get_opcodes():
+        was, now = (" ".join(words) or "∅" for words in (old[start:end], new[slice(*other)]))
+        parts.append(was if how == "equal" else f"[{was} → {now}]")
+    return " ".join(parts)
+
+
+def _side(marked: str, group: str) -> str:
+    return " ".join(MARKED.sub(group, marked).replace("∅", "").split())
