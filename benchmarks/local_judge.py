@@ -38,15 +38,15 @@ def pairs_from(frames, changes):
     ]
 
 
-ANIMALS = pairs_from(
+DAYS = pairs_from(
     [
-        "A {} was seen near the school on Friday.",
-        "The vet treated an injured {} last night.",
-        "Her painting shows a {} beside a lake.",
-        "The children wrote a story about a {}.",
+        "The council will vote on {}.",
+        "A fire broke out at the depot on {}.",
+        "The museum is closed every {}.",
+        "She flew home late on {} night.",
     ],
-    "fox>badger,horse>donkey,swan>heron,deer>goat,rabbit>squirrel,wolf>bear,pigeon>crow,"
-    "sheep>cow,frog>lizard,tiger>leopard",
+    "Monday>Tuesday,Friday>Thursday,Sunday>Saturday,Wednesday>Monday,Tuesday>Friday,"
+    "Saturday>Wednesday,Thursday>Sunday,Monday>Friday,Tuesday>Thursday,Sunday>Monday",
 )
 REPORTING_VERBS = pairs_from(
     [
@@ -77,10 +77,10 @@ ERRORS = pairs_from(
 # For each edit: the label that gains a sentence, its examples, and the pairs that it is about.
 EDITS = {
     "a sentence alone": (
-        "entity-substitution",
-        "One kind of animal in place of another does not count as an error.",
+        "number",
+        "The wrong day of the week does not count as an error.",
         [],
-        ANIMALS,
+        DAYS,
     ),
     "a sentence and an example": (
         "entity-substitution",

@@ -105,7 +105,7 @@ def test_written_lines_become_examples_and_others_are_passed_over(tiny, monkeypa
 
     def write(after, question, opening, *limits):
         openings.append(opening)
-        return ["It was [very → ∅] cold.", "That is all."]
+        return ["very → ∅ | It was very cold.", "hot → warm | It was cold.", "That is all."]
 
     monkeypatch.setattr(reader.model, "write", write)
     rule = examples.Rule("dropped", "A lost word counts.", ("dropped", Texts(**EXAMPLE)))
@@ -113,7 +113,10 @@ def test_written_lines_become_examples_and_others_are_passed_over(tiny, monkeypa
         ("dropped", Texts(**EXAMPLE)),
         ("dropped", Texts("It was very cold.", "It was cold.")),
     ]
-    assert openings == ["Error: yes\nLabel: dropped\nWe met in [Oslo. → Bern.]\n"]
+    assert openings == [
+        "Error: yes\nLabel: dropped\nEdit: one like the first below\n"
+        "Oslo → Bern | We met in Oslo.\n"
+    ]
 
 
 def test_a_shipped_wording_needs_no_chat_model(tmp_path):

@@ -5,6 +5,7 @@ judge than the embedded one, so only the difference between its two readings cou
 """
 
 import json
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -18,16 +19,21 @@ from roundtrip_audit.judges.local import examples, prompt
 from roundtrip_audit.judges.local.judge import LocalJudge
 from roundtrip_audit.judges.local.scale import CUT_OFF, GUIDANCE, Answers, Scale, anchors, chance_at
 from roundtrip_audit.judges.rubric import Rubric
+from roundtrip_audit.notices import NOTE
 from roundtrip_audit.progress import Progress
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Json, Texts, Verdict, digest
 from roundtrip_audit.store.verdicts import ANSWERED, IN_MEMORY, Item, VerdictCache
+from roundtrip_audit.text.diff import visible
 
 LEAST_MOVE = 0.2  # on the scale from the harmless anchors to the planted ones
 LEAST_KIND_MOVE = 0.5  # in the probability of one kind of error
 MOVED = "the edit to the rubric moves this pair"
+TAKEN_TO_MEAN = "The rubric's edit is taken to mean these examples. If one is wrong, add your own to the rubric."
 
 Reading = tuple[Scale, Answers]
 Spoken = tuple[Texts, str]  # a pair with its language
+
+log = logging.getLogger(__name__)
 
 
 def revised(verdict: Verdict, before: Reading, after: Reading) -> Verdict:
@@ -61,6 +67,11 @@ class Edit:
         rules, pairs = [*examples.new_rules(self.shipped, self.edited, entails)], [*verdicts]
         self._announce(rules, pairs)
         written = self._examples(rules)
+        if written:  # shown before the long part, since the model can misread a rule
+            listed = (
+                f"\n  {label}: {visible(old)} → {visible(new)}" for label, (old, new) in written
+            )
+            log.info("%s%s", TAKEN_TO_MEAN, "".join(listed), extra=NOTE)
         before = self._readings(self.shipped, prompt.lesson(self.shipped), pairs)
         after = self._readings(self.edited, prompt.lesson(self.edited, written), pairs)
         read = {

@@ -20,7 +20,7 @@ from roundtrip_audit.text.diff import visible
 
 WRITTEN = 3  # examples for each rule
 MOST_TOKENS = 30  # of one example
-MARKED = re.compile(r"\[([^][]*) → ([^][]*)\]")
+LINE = re.compile(r"(.+?) → (.+?) \| (.+)")
 UNWORDED = "This is one more example."
 THE_TASK = "the task"
 
@@ -82,22 +82,31 @@ def examples_of(rule: Rule, reader: Reader) -> list[Solved]:
         (no, yes), kinds = model.weigh(taught, question, [("Error:", [" no", " yes"]), labels])
         label, pairs = FAITHFUL if no > yes else FABRICATIONS[kinds.index(max(kinds))], []
     opening = f"Error: {'no' if label == FAITHFUL else 'yes'}\nLabel: {label}\n"
-    opening += "".join(f"{_marked(pair)}\n" for pair in pairs)
-    for line in model.write(taught, question, opening, WRITTEN - len(pairs), MOST_TOKENS):
-        pair = Texts(*(_side(line, group) for group in (r"\1", r"\2")))
-        pairs += [] if pair.exact or pair in pairs else [pair]
+    # The user's example comes first, and so it shows the model what the rule means.
+    opening += "".join(f"Edit: one like the first below\n{_as_line(pair)}\n" for pair in pairs)
+    lines = WRITTEN - 1 if pairs else WRITTEN + 1
+    for line in model.write(taught, question, opening, lines, MOST_TOKENS):
+        pair = _as_pair(line)
+        pairs += [pair] if pair and pair not in pairs else []
     return [(label, pair) for pair in pairs]
 
 
-def _marked(pair: Texts) -> str:
-    """Write a pair as one sentence, with the words that differ as "[old → new]"."""
+def _as_line(pair: Texts) -> str:
+    """Write a pair as "old → new | original", with the stretch of words that differs."""
     old, new = (visible(text).split() for text in pair)
-    parts = []
-    for how, start, end, *other in SequenceMatcher(None, old, new, False).get_opcodes():
-        was, now = (" ".join(words) or "∅" for words in (old[start:end], new[slice(*other)]))
-        parts.append(was if how == "equal" else f"[{was} → {now}]")
-    return " ".join(parts)
+    edits = [code for code in SequenceMatcher(None, old, new).get_opcodes() if code[0] != "equal"]
+    if edits:
+        (_, start, _, new_start, _), (_, _, end, _, new_end) = edits[0], edits[-1]
+        old, new = old[start:end], new[new_start:new_end]
+    was, now = (" ".join(words).rstrip(".") or "∅" for words in (old, new))
+    return f"{was} → {now} | {visible(pair.original)}"
 
 
-def _side(marked: str, group: str) -> str:
-    return " ".join(MARKED.sub(group, marked).replace("∅", "").split())
+def _as_pair(line: str) -> Texts | None:
+    """Read "old → new | original". A line whose sentence lacks the old words is no example."""
+    if not (found := LINE.fullmatch(line.strip())):
+        return None
+    old, new, original = found.groups()
+    edited = re.sub(rf"(?<!\w){re.escape(old)}(?!\w)", lambda _: new.strip("∅"), original, count=1)
+    pair = Texts(original, " ".join(edited.split()))
+    return None if pair.exact else pair
