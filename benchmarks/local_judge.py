@@ -10,6 +10,7 @@ and both measures read the other. `edits` also makes pairs, from the frames and 
 import argparse
 import hashlib
 import json
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from roundtrip_audit.config.judges import LOCAL_MODEL
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.labelling import label_pairs
+from roundtrip_audit.judges.local import judge as local
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.records import FAITHFUL, Texts
@@ -131,6 +133,7 @@ def edits(settings, real):
     def shipped():
         return load_rubric("v3").model_dump()
 
+    local.Reader = cache(local.Reader)  # so that the model is loaded once
     FOLDER.mkdir(parents=True, exist_ok=True)
     results = {}
     for name, (label, sentence, examples, about) in EDITS.items():

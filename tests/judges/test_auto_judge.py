@@ -105,13 +105,19 @@ def test_written_lines_become_examples_and_others_are_passed_over(tiny, monkeypa
 
     def write(after, question, opening, *limits):
         openings.append(opening)
-        return ["very → ∅ | It was very cold.", "hot → warm | It was cold.", "That is all."]
+        return [
+            "very → ∅ | It was very cold.",
+            "cats → cat | A cat sat.",
+            "hot → warm | It was cold.",
+            "That is all.",
+        ]
 
     monkeypatch.setattr(reader.model, "write", write)
     rule = examples.Rule("dropped", "A lost word counts.", ("dropped", Texts(**EXAMPLE)))
     assert examples.examples_of(rule, reader) == [
         ("dropped", Texts(**EXAMPLE)),
         ("dropped", Texts("It was very cold.", "It was cold.")),
+        ("dropped", Texts("A cats sat.", "A cat sat.")),
     ]
     assert openings == [
         "Error: yes\nLabel: dropped\nEdit: one like the first below\n"

@@ -28,7 +28,7 @@ from roundtrip_audit.text.diff import visible
 LEAST_MOVE = 0.2  # on the scale from the harmless anchors to the planted ones
 LEAST_KIND_MOVE = 0.5  # in the probability of one kind of error
 MOVED = "the edit to the rubric moves this pair"
-TAKEN_TO_MEAN = "The rubric's edit is taken to mean these examples. If one is wrong, add your own to the rubric."
+TAKEN_TO_MEAN = "The edit is taken to mean these examples. If one is wrong, add your own."
 
 Reading = tuple[Scale, Answers]
 Spoken = tuple[Texts, str]  # a pair with its language

@@ -103,10 +103,18 @@ def _as_line(pair: Texts) -> str:
 
 
 def _as_pair(line: str) -> Texts | None:
-    """Read "old → new | original". A line whose sentence lacks the old words is no example."""
+    """Read "old → new | sentence". The model may give the sentence before its edit, or after."""
     if not (found := LINE.fullmatch(line.strip())):
         return None
-    old, new, original = found.groups()
-    edited = re.sub(rf"(?<!\w){re.escape(old)}(?!\w)", lambda _: new.strip("∅"), original, count=1)
-    pair = Texts(original, " ".join(edited.split()))
-    return None if pair.exact else pair
+    old, new, sentence = found.groups()
+    if (edited := _replaced(sentence, old, new)) != sentence:
+        return Texts(sentence, edited)
+    original = _replaced(sentence, new, old)
+    return Texts(original, sentence) if original != sentence else None
+
+
+def _replaced(sentence: str, old: str, new: str) -> str:
+    whole_words = rf"(?<!\w){re.escape(old)}(?!\w)"
+    return (
+        re.sub(whole_words, lambda _: new.strip("∅"), sentence, count=1).replace("  ", " ").strip()
+    )
