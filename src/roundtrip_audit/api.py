@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import pandas as pd
 
@@ -34,12 +34,15 @@ from roundtrip_audit.notices import kept_notices, quiet
 from roundtrip_audit.pipeline.runner import finished_study
 from roundtrip_audit.plugins.parts import is_live, is_own, with_names
 from roundtrip_audit.plugins.watch import HOW_TO_KEEP, declared_version
+from roundtrip_audit.progress import shown_in_a_notebook
 from roundtrip_audit.readers.locate import files_fingerprint
 from roundtrip_audit.readers.pairs import read_own_columns, read_pairs, read_unlabelled_pairs
 from roundtrip_audit.readers.passages import join_passages
 from roundtrip_audit.readers.text import check_characters
 from roundtrip_audit.records import Texts, digest
-from roundtrip_audit.report.tables import flat_tables, pair_table
+from roundtrip_audit.report.notebook import first_screen, in_brief
+from roundtrip_audit.report.tables import PAIR_COLUMNS, flat_tables, pair_table, renamed
+from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.stats.table import with_substituted
 from roundtrip_audit.store.artifacts import read_artifact, write_text
 from roundtrip_audit.store.pins import model_fingerprint
@@ -48,6 +51,7 @@ from roundtrip_audit.text.refusals import declines
 
 OwnPart = Callable[..., Any]
 Rows: TypeAlias = pd.DataFrame | str | Path | Iterable[tuple[str, str]]
+AS_GIVEN = ("id", "document", "language", "cosine", "tokens")  # our columns that a table can fill
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,12 @@ class Audit:
     def rates(self) -> pd.DataFrame:
         return self.tables["rates"]
 
+    def __repr__(self) -> str:
+        return in_brief(cast(Results, self.results))
+
+    def _repr_html_(self) -> str:
+        return first_screen(cast(Results, self.results))
+
 
 def audit(
     pairs: Rows | Mapping[str, str | Path] | None = None,
@@ -67,12 +77,13 @@ def audit(
     texts: Iterable[str] | str | Path | None = None,
     **settings: Any,
 ) -> Audit:
-    """Run a study quietly, repeating no stored work. `settings` are config.yaml's keys."""
+    """Run a study, repeating no stored work. `settings` are config.yaml's keys."""
     for key in ("judge", "second_judge"):
         if callable(rater := settings.get(key)) or (isinstance(rater, str) and is_own(rater)):
             settings[key] = {"backend": rater}
     if not isinstance(pairs, pd.DataFrame | str | Path | Mapping | None):
         pairs = _table_of(pairs)
+    theirs = pd.DataFrame(index=texts.index) if isinstance(texts, pd.Series) else texts
     if not isinstance(texts, pd.DataFrame | str | Path | None):
         texts = _column_of(texts)
     given = {"pairs": pairs, "texts": texts}
@@ -88,9 +99,12 @@ def audit(
         config = load_config(overrides=settings | {key: str(files[key]) for key in tables})
         _refuse_unused_codec(config, settings)
         is_repeat = config.layout.results.exists() and not all(map(is_live, config.own_parts))
-        with finished_study(config, {files[key]: _lines(table) for key, table in tables.items()}):
+        lines = {files[key]: _lines(table) for key, table in tables.items()}
+        with shown_in_a_notebook(), finished_study(config, lines):
             found = load(config.out)
-            if isinstance(config.pairs, str):  # the folder holds only the columns that are in use
+            if isinstance(theirs := theirs if pairs is None else pairs, pd.DataFrame):
+                found = replace(found, pairs=_beside(found.pairs[PAIR_COLUMNS], theirs, config))
+            elif isinstance(config.pairs, str):  # the folder holds only the columns that are in use
                 own = read_own_columns(config.pairs, config.columns)
                 found = replace(found, pairs=pair_table(found.pairs.assign(own_columns=own)))
     if is_repeat and not any(each.watch for each in (config, *config.each_system.values())):
@@ -98,6 +112,20 @@ def audit(
     for finding in found.results["run"].get("spoilt", ()):
         warnings.warn(finding, stacklevel=2)
     return found
+
+
+def _beside(ours: pd.DataFrame, theirs: pd.DataFrame, config: Config) -> pd.DataFrame:
+    """Our columns and the user's, with the index and types that the user's DataFrame has."""
+    if config.pairs:
+        theirs = theirs.iloc[: len(ours)]  # less any rows of totals at its foot
+        read = [n for n in (*AS_GIVEN, *Texts._fields) if n in theirs and n not in config.columns]
+    else:  # a text has a pair under each condition
+        corpus = read_artifact(config.layout.corpus, "corpus")["rows"]
+        sentences = pd.Index([row["id"] for row in corpus])
+        theirs, read = theirs.iloc[sentences.get_indexer(ours.id.str.partition(":")[0])], []
+    index, theirs = theirs.index, theirs.reset_index(drop=True)
+    ours = ours.assign(**{name: theirs[name] for name in read if name in AS_GIVEN})
+    return ours.join(renamed(theirs.drop(columns=read), PAIR_COLUMNS)).set_axis(index)
 
 
 def load(out: str | Path = "out") -> Audit:
@@ -121,7 +149,9 @@ def compare(
 
 def _compared(given: object) -> Path | Run:
     if isinstance(given, Audit):  # whose folder a later run may have written over
-        return Run(given.pairs, given.results["judge"], given.results)
+        pairs = given.pairs.astype({"id": str, "document": object})
+        cosine = pd.to_numeric(pairs.cosine, errors="coerce").astype(float)
+        return Run(pairs.assign(cosine=cosine), given.results["judge"], given.results)
     if not isinstance(given, str | PathLike):
         raise AuditError(f"Give an output folder or an Audit, not a {type(given).__name__}")
     return Path(given).expanduser()
@@ -250,6 +280,8 @@ def _indexed(rows: list[dict[str, Any]], index: pd.Index | None) -> pd.DataFrame
 
 
 def _lines(rows: pd.DataFrame) -> str:
+    if len(twice := rows.columns[rows.columns.duplicated()]):
+        raise AuditError(f"The DataFrame has two columns headed {twice[0]!r}; rename one")
     try:
         return rows.to_json(
             orient="records",

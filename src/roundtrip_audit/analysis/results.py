@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from roundtrip_audit.analysis.definitions import CONTENT, FACT, REWORDED, with_definitions
 from roundtrip_audit.analysis.gate_comparison import GateComparison
 from roundtrip_audit.analysis.groups import chosen_columns, documents, length_bins
 from roundtrip_audit.analysis.labelled import labelled_digest, read_labelled
@@ -34,7 +35,7 @@ def write_results(config: Config) -> None:
     people = People(layout)
     table = people.joined(with_length_bins(table, bins))
     words = WordAnalysis(table, meta["language"], config.seed)
-    table = table.assign(substituted=words.substituted())
+    table = with_definitions(table, words.changed()).assign(substituted=words.substituted())
 
     predictions = load_predictions(config.predictions)
     ledger = Ledger(layout.prediction_ledger)
@@ -79,6 +80,7 @@ def write_results(config: Config) -> None:
         "compared": raters.compared,
         "input_kinds": _kinds(table),
         "words": words.marks,
+        "definitions": {n: table.index[table[n]].tolist() for n in (REWORDED, CONTENT, FACT)},
         "substituted": _rows_by_value(table.substituted),
     }
     marks["by_column"] = {name: _rows_by_value(values) for name, values in by.items()}

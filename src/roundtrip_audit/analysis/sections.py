@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from roundtrip_audit.analysis.corrected import corrected_comparison, corrected_condition
+from roundtrip_audit.analysis.definitions import definitions
 from roundtrip_audit.analysis.gate_comparison import GateComparison
 from roundtrip_audit.config.studies import AnalysisSettings
 from roundtrip_audit.records import CAUSE_FIELDS, CAUSES, FABRICATIONS, TOKENIZER, Condition, Json
@@ -106,6 +107,7 @@ class Analysis:
             "entity_or_number": rates.entity_or_number(design),
             "by_substituted": rates.by_substituted(design),
             "words": self.words[condition.name],
+            "definitions": definitions(design),
             "by_subcategory": rates.by_subcategory(design),
             "by_column": {name: rates.by_value(design, by) for name, by in self.by.items()},
             "by_length": rates.by_length(design),

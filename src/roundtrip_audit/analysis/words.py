@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from roundtrip_audit.analysis.definitions import CONTENT, FACT, MAYBE_FACT
 from roundtrip_audit.records import ENTITY
 from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.shapes import WordLoss
@@ -39,6 +40,7 @@ NAME, ORDINARY = "a name", "an ordinary word"
 class Changes(NamedTuple):
     source: list[Word]
     lost: set[Word]
+    gained: set[Word]
     substitutions: list[tuple[str, str]]
 
 
@@ -54,6 +56,7 @@ class WordAnalysis:
         stated = {name: sonar_code(name) for name in table.language.dropna().unique() if name}
         self.table = table.assign(language=[stated.get(one) or language for one in table.language])
         self._changes = cache(_changes)
+        self._aligned: dict[int, Changes] = {}
         self._lost: dict[str, list[int]] = defaultdict(list)
         self._holding: dict[tuple[str, str], list[int]] = defaultdict(list)
 
@@ -81,11 +84,17 @@ class WordAnalysis:
         found = map(_substituted, self._each(rows), rows.words, rows.language)
         return pd.Series(list(found), rows.index, dtype=object).reindex(self.table.index)
 
+    def changed(self) -> pd.DataFrame:
+        """For each pair of the sample, whether it meets the definitions that go by words."""
+        found = list(map(_definitions_met, self._aligned.values()))
+        return pd.DataFrame(found, list(self._aligned), [CONTENT, FACT, MAYBE_FACT])
+
     def _each(self, rows: pd.DataFrame) -> Iterator[Changes]:
         return map(self._changes, rows.original, rows.reconstruction, rows.language)
 
     def _condition(self, rows: pd.DataFrame, design: Judged) -> WordLoss | None:
         changes = dict(zip(rows.index.tolist(), self._each(rows), strict=True))
+        self._aligned |= changes
         each_word = [
             (row, *_traits(word), place, len(one.source), word in one.lost)
             for row, one in changes.items()
@@ -122,7 +131,7 @@ class WordAnalysis:
 
 def _changes(original: str, reconstruction: str, language: str) -> Changes:
     if original == reconstruction:
-        return Changes(words(original, language), set(), [])
+        return Changes(words(original, language), set(), set(), [])
     aligned = Alignment(original, reconstruction, language)
     lost, gained = set(aligned.lost), set(aligned.gained)
     substitutions = [
@@ -132,15 +141,33 @@ def _changes(original: str, reconstruction: str, language: str) -> Changes:
         and (old := [word for word in change.old if word in lost])
         and (new := [word for word in change.new if word in gained])
     ]
-    return Changes(aligned.source, lost, list(dict.fromkeys(substitutions)))
+    return Changes(aligned.source, lost, gained, list(dict.fromkeys(substitutions)))
+
+
+def _definitions_met(changes: Changes) -> tuple[bool, bool, bool]:
+    """Whether a word of substance changed, a name or number did, and one of those may have."""
+    changed = [word for word in changes.lost | changes.gained if word.substantial]
+    fact = any(_class_of(word) in (NAMES, NUMBERS) for word in changed)
+    return bool(changed), fact, fact or any(map(_may_be_a_name, changed))
+
+
+def _may_be_a_name(word: Word) -> bool:
+    """Whether its capitals leave that open: it has none in its script, or is like a German noun."""
+    caseless = word.text[0].isalpha() and word.text.lower() == word.text.title()
+    is_noun = word.language in CAPITALISES_NOUNS and word.text[0].isupper()
+    return word.kind in ("name", "content") and (is_noun or caseless)
+
+
+def _class_of(word: Word) -> str:
+    any_noun = word.kind == "name" and word.language in CAPITALISES_NOUNS
+    return OTHER if any_noun else KINDS.get(word.kind, OTHER)
 
 
 def _traits(word: Word) -> tuple[str, bool, bool]:
     """A word's class, whether it is rare, and whether it is common."""
     rated = word.language in COUNTED and word.kind in ("name", "content")
     rare = rated and word.frequency < RARE
-    any_noun = word.kind == "name" and word.language in CAPITALISES_NOUNS
-    return OTHER if any_noun else KINDS.get(word.kind, OTHER), rare, rated and not rare
+    return _class_of(word), rare, rated and not rare
 
 
 def _substituted(changes: Changes, edits: list[str] | None, language: str) -> str | None:

@@ -15,9 +15,9 @@ from roundtrip_audit.readers.spreadsheet import FORMULA
 from roundtrip_audit.records import CAUSE_FIELDS, ENTITY_OR_NUMBER, FABRICATIONS, FILE, Json
 from roundtrip_audit.report.contents.gates import on_its_scale
 from roundtrip_audit.report.contents.study import CAUSE_TITLES, LOSS_TITLES, Study
-from roundtrip_audit.report.tables import RESERVED, their_columns
+from roundtrip_audit.report.tables import RESERVED, renamed
 from roundtrip_audit.stats.shapes import Results
-from roundtrip_audit.stats.table import cells_of
+from roundtrip_audit.stats.table import cells_of, own_columns
 from roundtrip_audit.text.diff import INVISIBLE, word_diff
 
 COLUMNS = [
@@ -31,7 +31,7 @@ Values = tuple[str, ...]
 
 def explorer_data(results: Results, table: pd.DataFrame, marks: Json) -> Json:
     stated = table[["language", "document"]].dropna(axis="columns", how="all").fillna("")
-    own = stated.join(their_columns(table, {*RESERVED, *map(plain_heading, COLUMNS)}))
+    own = stated.join(renamed(own_columns(table), {*RESERVED, *map(plain_heading, COLUMNS)}))
     columns = [name for name in COLUMNS if table[name].notna().any()]
     return {
         "columns": columns,
@@ -92,6 +92,7 @@ def _facets(table: pd.DataFrame, marks: Json, gates: Json) -> list[Json]:
         _facet("substituted", "Substituted", _from_rows(marks["substituted"], size)),
         _facet("lost", "Lost one of the", _from_rows(marks["words"]["lost"], size)),
         _facet("substitution", "Substitution", _from_rows(marks["words"]["substitution"], size)),
+        _facet("definition", "Difference", _from_rows(marks["definitions"], size)),
         _facet("input", "Kind of input", _from_rows(_inputs(table, marks), size)),
         _facet("failure", "Not labelled because", _each(table.reason.where(~table.judged))),
         _facet("held_by", "Held back by the gate", _from_rows(held, size)),

@@ -6,7 +6,7 @@ CSV_TABLES = (
     *("rates", "by_column", "by_length", "by_category", "by_subcategory", "causes", "partings"),
     *("corrected_by_length", "corrected_by_category", "by_input_kind", "comparisons", "pairs"),
     *("cosine_bins", "cosine_thresholds", "scores", "recommended", "predictions"),
-    *("by_substituted", "words", "substitutions", "disputed"),
+    *("by_substituted", "words", "substitutions", "disputed", "definitions"),
 )
 LATEX_TABLES = (  # in the order of paper.tex
     *("headline", "telling_examples", "comparisons", "kinds", "corrected_kinds", "lengths"),

@@ -36,7 +36,7 @@ def results_page(
     results: Results, table: pd.DataFrame, marks: Json, figures: Mapping[str, Path]
 ) -> str:
     images = {name: _embedded(path.with_suffix(".svg")) for name, path in figures.items()}
-    body, outline = _html(results_text(results, images, _link))
+    body, outline = as_html(results_text(results, images, _link))
     data = explorer_data(results, table, marks)
     # With "<" spelt out, no text can close the script element that holds it.
     pairs = json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
@@ -51,7 +51,7 @@ def _link(count: int, filters: Filters | None) -> str:
     return f"{count:,}" if filters is None else f"[{count:,}](#{urlencode(filters or EVERY_PAIR)})"
 
 
-def _html(markdown: str) -> tuple[str, list[Json]]:
+def as_html(markdown: str) -> tuple[str, list[Json]]:
     """The report as HTML, and an outline of its headings."""
     parser = _Renderer("commonmark").enable("table").disable("html_block")
     parser.add_render_rule("html_inline", _allowed_tag)

@@ -31,12 +31,12 @@ NOT_FLAT = ("risk", "blend", "members", "among")
 
 def pair_table(table: pd.DataFrame) -> pd.DataFrame:
     """Our columns, then the user's."""
-    return table.reindex(columns=PAIR_COLUMNS).join(their_columns(table))
+    return table.reindex(columns=PAIR_COLUMNS).join(renamed(own_columns(table)))
 
 
-def their_columns(table: pd.DataFrame, reserved: Collection[str] = RESERVED) -> pd.DataFrame:
+def renamed(theirs: pd.DataFrame, reserved: Collection[str] = RESERVED) -> pd.DataFrame:
     """The user's columns. A heading of theirs that we use too gains `your_`."""
-    theirs, shown = own_columns(table), {}
+    shown = {}
     for heading, cells in theirs.items():
         name = heading
         while (
@@ -44,7 +44,7 @@ def their_columns(table: pd.DataFrame, reserved: Collection[str] = RESERVED) -> 
         ):
             name = f"your_{name}"
         shown[name] = cells
-    return pd.DataFrame(shown, table.index)
+    return pd.DataFrame(shown, theirs.index)
 
 
 def flat_tables(results: Results) -> dict[str, pd.DataFrame]:
@@ -60,6 +60,7 @@ def flat_tables(results: Results) -> dict[str, pd.DataFrame]:
         "by_category": rows(lambda c: c["by_category"], "category"),
         "by_subcategory": rows(lambda c: c["by_subcategory"], "category", "subcategory"),
         "by_substituted": rows(lambda c: c["by_substituted"], "substituted"),
+        "definitions": rows(lambda c: c["definitions"], "input", "definition"),
         "words": _flat(word_rows(results)),
         "substitutions": _flat(substitution_rows(results)),
         "causes": rows(lambda c: c["causes"]["shares"], "pairs", "cause"),

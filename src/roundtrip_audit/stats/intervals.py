@@ -84,6 +84,13 @@ def spanning(first: Estimate, *others: Estimate) -> Estimate:
     return first | {"low": min(limits), "high": max(limits)}
 
 
+def bounded(least: Estimate, most: Estimate, reason: str) -> Estimate:
+    """Two shares in place of one that lies somewhere between them."""
+    found = undefined(reason, count=least["count"], total=least["total"])
+    bounds = [least["value"] or 0, most["value"] or 0]
+    return found | {"bounds": bounds, "low": least["low"], "high": most["high"]}
+
+
 def excludes(found: Estimate, value: float) -> bool:
     low, high = found["low"], found["high"]
     return low is not None and high is not None and not low <= value <= high

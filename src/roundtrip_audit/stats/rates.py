@@ -8,7 +8,7 @@ import scipy
 
 from roundtrip_audit.records import ENTITY_OR_NUMBER, FABRICATIONS
 from roundtrip_audit.stats.design import ALPHA, Design
-from roundtrip_audit.stats.intervals import estimate, share, spanning, undefined
+from roundtrip_audit.stats.intervals import bounded, estimate, share, spanning, undefined
 from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.shapes import Estimate, Estimates, LengthEffect, Significance
 from roundtrip_audit.stats.table import OTHER_LENGTHS
@@ -25,11 +25,9 @@ def rate(flags: pd.Series, design: Judged) -> Estimate:
     rows = design.rows
     found = share(flags, design, "no pair has a label")
     if design.unfair:
-        ends = [share(flags.where(rows.judged, end), Design(rows)) for end in (False, True)]
+        least, most = (share(flags.where(rows.judged, end), Design(rows)) for end in (False, True))
         reason = f"the labelled pairs are no fair sample: {design.unfair}"
-        found = undefined(reason, count=found["count"], total=found["total"])
-        bounds = [end["value"] or 0 for end in ends]
-        return found | {"bounds": bounds, "low": ends[0]["low"], "high": ends[1]["high"]}
+        return bounded(least, most, reason) | {"count": found["count"], "total": found["total"]}
     if not design.unknown:
         return found
     low, high, unknown = found["low"] or 0, found["high"] or 0, design.unknown

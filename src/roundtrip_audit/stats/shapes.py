@@ -18,6 +18,7 @@ class Basis(TypedDict, total=False):
     total: int
     weighted: bool  # for missing labels, so that the value is not the count over the total
     bounds: list[float]  # in place of a value: a rate if no missing label is a flag, and if all are
+    sampled_from: int  # the pairs, if `total` is a random sample of them
     documents: int  # how many the interval allows for; absent if it takes pairs as independent
     freedom: float  # the degrees of freedom that those documents leave a difference
     found: float  # in the hand labels, of the pairs that it is a share of
@@ -189,6 +190,7 @@ class ConditionResult(TypedDict):
     entity_or_number: Estimate | None  # the two kinds' share of the flagged pairs
     by_substituted: Estimates  # the shares that substitute a name, and an ordinary word
     words: WordLoss | None
+    definitions: dict[str, Estimates]  # by kind of input, then by definition of a fabrication
     by_subcategory: dict[str, Estimates]
     by_column: dict[str, Estimates]  # for each entry of `by`, then for each value
     by_length: Estimates

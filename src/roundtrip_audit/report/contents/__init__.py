@@ -13,6 +13,7 @@ TABLES: dict[str, tuple[str, Callable[[Study], Rows]]] = {
     "telling_examples": ("Examples", headline.telling_examples),
     "words": ("What gets lost", words.words),
     "substitutions": ("The commonest substitutions", words.substitutions),
+    "definitions": ("What counts as a fabrication", rates.definitions),
     "by_column": ("The rate in each group", rates.by_column),
     "comparisons": ("Differences between conditions", rates.comparisons),
     "kinds": ("Kinds of fabrication", rates.kinds),

@@ -1,5 +1,8 @@
 """The tables that break a rate down."""
 
+from dataclasses import replace
+
+from roundtrip_audit.analysis.definitions import FLAGGED, NOT_EXACT
 from roundtrip_audit.records import CAUSES, CLOSE, CUT, ENTITY, FABRICATIONS
 from roundtrip_audit.report import cells
 from roundtrip_audit.report.cells import Cell, Row, Rows, count, fixed, heading, rate, share
@@ -47,6 +50,24 @@ def _comparison(study: Study, found: Comparison) -> Row:
 
 def _direction(difference: Estimate, shown: bool) -> str:
     return ("higher" if (difference["value"] or 0) > 0 else "lower") if shown else "can't tell"
+
+
+def definitions(study: Study) -> Rows:
+    split = any(len(result["definitions"]) > 1 for result in study.conditions.values())
+    for name, result in study.conditions.items():
+        for kind, found in result["definitions"].items():
+            among = {"condition": name} | ({} if kind == "all" else {"input": kind})
+            row = {"Condition": study.named(name), "Input": heading(kind) if split else Cell()}
+            for what, part in found.items():
+                if what == FLAGGED:
+                    judged = among | {"label": "judged"}
+                    row[study.flagged_title] = rate(part, judged, label="fabricated")
+                else:
+                    which = {"exact": "no"} if what == NOT_EXACT else {"definition": what}
+                    cell = rate(part, among, **which)
+                    sampled = "sampled_from" in part  # and no filter finds the sample
+                    row[what.capitalize()] = replace(cell, among=None) if sampled else cell
+            yield row
 
 
 def kinds(study: Study) -> Rows:
@@ -159,7 +180,8 @@ def inputs(study: Study) -> Rows:
             row["Rate in the whole pool"] = share(result["reweighted"])
         for kind, part in result["input_kinds"].items():
             among = {"condition": name, "input": kind, "label": "judged"}
-            row[f"Rate: {kind}"] = rate(part, among, label="fabricated")
+            if part["total"] and kind not in result["definitions"]:  # whose table has it
+                row[f"Rate: {kind}"] = rate(part, among, label="fabricated")
         for loss, part in (result["losses"] or {}).items():
             title = LOSS_TITLES[loss]
             row[title.capitalize()] = count(part["count"], condition=name, input=title)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from roundtrip_audit.analysis.definitions import FACT
 from roundtrip_audit.config.gates import SOURCE, VECTOR
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.records import CLOSE, CUT, DECODER, SEARCH, TOKENIZER, UNNAMED_CONDITION, Json
@@ -63,6 +64,11 @@ class Study:
         rates = ((name, c["corrected"] if self.corrected else c["rate"]) for name, c in each)
         known = [(name, rate) for name, rate in rates if rate and figures(rate)]
         return dict(sorted(known, key=lambda entry: -figures(entry[1])[-1]))
+
+    @property
+    def fact_rates(self) -> list[Estimate]:
+        """Every rate of pairs in which a name or number changed."""
+        return [each[FACT] for c in self.conditions.values() for each in c["definitions"].values()]
 
     @property
     def lone_condition(self) -> str | None:
