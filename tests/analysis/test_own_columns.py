@@ -45,7 +45,7 @@ def test_columns_are_kept_apart_from_ours_and_give_rates():
     kept = result.pairs
     assert kept.score.isna().all() and list(kept.your_your_score) == theirs["score"]
     assert (list(kept.your_score), list(kept.your_key)) == (list("abcd"), list("efgh"))
-    assert list(kept.language) == list(table.lang) and kept.day[0].startswith("2024-03-01")
+    assert list(kept.language) == list(table.lang) and kept.day.equals(table.day)
     groups = result.tables["by_column"].set_index(["column", "group"])[["count", "total"]]
     assert groups.loc["domain"].T.to_dict("list") == {
         "(empty)": [0, 1],

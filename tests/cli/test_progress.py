@@ -3,6 +3,8 @@
 import itertools
 import time
 
+import rich.progress  # noqa: F401  # or it would take the tests' clock for its own
+
 from roundtrip_audit.notices import quiet
 from roundtrip_audit.progress import Progress
 

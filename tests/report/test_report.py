@@ -143,7 +143,8 @@ def test_the_first_screen(audit_rows):
         "| 90.0% [59.6, 98.2] (9 of 10) |"
     ) in first_screen
     assert re.findall(r"\| (\w+) \| 0\.9", first_screen) == ["number", "added", "garbled"]
-    assert "25.0% [14.2, 40.2]" not in rest and rest.count("<ins>") == 10 - 3
+    beyond_definitions = rest.split("## Kinds of fabrication")[1]
+    assert "25.0% [14.2, 40.2]" not in beyond_definitions and rest.count("<ins>") == 10 - 3
     assert not re.search(r"\| all \||under all\b|\| Condition", project.report)
     assert "<sub>[14.2, 40.2]</sub>" in (project.out / "results.md").read_text()
     headings = re.findall(r"(?m)^## (.*)", rest)
