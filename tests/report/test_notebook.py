@@ -2,15 +2,18 @@
 
 import re
 import sys
+import tarfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
-from roundtrip_audit import AuditError, audit, compare, judge
+from roundtrip_audit import AuditError, audit, compare, judge, load
 
 QUICK = {"second_judge": None, "analysis": {"resamples": 100}}
 MARKUP = "<img src=x onerror=alert(1)>"
+RELEASES = Path(__file__).parents[1] / "release"
 
 
 def by_digits(originals, outputs):
@@ -78,7 +81,7 @@ def test_a_notebook_shows_progress_and_the_first_screen(monkeypatch, capsys):
     result = audit(pairs, judge=by_digits, **QUICK)
     assert any("Judging: 0 of 1" in text for text in shown) and shown[-1] == ""
 
-    assert repr(result) == "<Audit of 2 pairs; flagged by the judge: 50.0% [9.5, 90.5] (1 of 2)>"
+    assert repr(result) == "Audit of 2 pairs, flagged by the judge:\n  50.0% [9.5, 90.5] (1 of 2)"
     html = result._repr_html_()
     assert "a change of meaning in 50.0%" in html and re.search("<del[^>]*>7</del>", html)
     assert "&lt;img src=x" in html and len(html) < 5000
@@ -89,3 +92,13 @@ def test_a_notebook_shows_progress_and_the_first_screen(monkeypatch, capsys):
     del shell.kernel  # as in a terminal
     audit(pairs, judge=by_digits, **QUICK)
     assert shown == [] and capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    "study", sorted(RELEASES.glob("*/study.tar.gz")), ids=lambda p: p.parent.name
+)
+def test_an_earlier_releases_results_are_displayed(study):
+    with tarfile.open(study) as archive:
+        archive.extractall(filter="data")
+    result = load("out")
+    assert "the meaning changed in" in result._repr_html_() and result.tables["definitions"].empty

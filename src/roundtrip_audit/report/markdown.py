@@ -136,6 +136,12 @@ def results_text(results: Results, images: Mapping[str, str], number: Number = u
     return CONTENTS.sub(lambda _: " \u00b7 ".join(links), rendered, count=1)
 
 
+def first_screen_text(results: Results) -> str:
+    study, tables = Study(results), report_tables(results, ["headline", "telling_examples"])
+    shared = {"study": study, "tables": tables, "show": table, "pairs": unlinked}
+    return render("results.md", **results, **shared, images={}, first_screen_only=True)
+
+
 def results_markdown(results: Results, figures: Mapping[str, Path]) -> str:
     images = {name: f"{path.parent.name}/{path.name}" for name, path in figures.items()}
     return results_text(results, images)

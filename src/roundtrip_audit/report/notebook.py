@@ -2,7 +2,7 @@
 
 from roundtrip_audit.report.cells import rate
 from roundtrip_audit.report.contents.study import Study
-from roundtrip_audit.report.markdown import results_text
+from roundtrip_audit.report.markdown import first_screen_text
 from roundtrip_audit.report.page import as_html
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.text.diff import visible
@@ -21,12 +21,12 @@ def in_brief(results: Results) -> str:
     ]
     if more := rates[MOST_CONDITIONS:]:
         rates[MOST_CONDITIONS:] = [f"and {len(more):,} more in `rates`"]
-    return f"<Audit of {results['totals']['pairs']:,} pairs; {study.flagged}: {'; '.join(rates)}>"
+    return "\n  ".join([f"Audit of {results['totals']['pairs']:,} pairs, {study.flagged}:", *rates])
 
 
 def first_screen(results: Results) -> str:
-    """The report as HTML down to its first rule, without the figure."""
-    html, _ = as_html(results_text(results, {}).partition("\n---\n")[0])
+    """The report's first screen as HTML, without the figure."""
+    html, _ = as_html(first_screen_text(results))
     for tag, style in STYLES.items():
         html = html.replace(f"<{tag}>", f'<{tag} style="{style}">')
     html = html.replace('<td class="short">', f'<td style="{STYLES["td"]}">')

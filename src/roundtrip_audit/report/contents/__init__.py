@@ -1,6 +1,6 @@
 """What the report's tables hold. Every figure comes from results.json."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from roundtrip_audit.report.cells import Rows, Table
 from roundtrip_audit.report.contents import checking, gates, headline, rates, words
@@ -39,10 +39,10 @@ TABLES: dict[str, tuple[str, Callable[[Study], Rows]]] = {
 }
 
 
-def report_tables(results: Results) -> dict[str, Table]:
-    """Every table by name. One that doesn't apply to this run is empty, and so false."""
+def report_tables(results: Results, names: Iterable[str] = TABLES) -> dict[str, Table]:
+    """The tables by name. One that doesn't apply to this run is empty, and so false."""
     study = Study(results)
-    return {name: Table(title, list(rows(study))) for name, (title, rows) in TABLES.items()}
+    return {name: Table(TABLES[name][0], list(TABLES[name][1](study))) for name in names}
 
 
 def left_out(study: Study, tables: dict[str, Table]) -> list[str]:
