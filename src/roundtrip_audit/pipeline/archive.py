@@ -39,7 +39,13 @@ def recompute(folder: Path) -> list[str]:
         computed = read_artifact(config.layout.results, "results")
     written = json.loads(archive.results.read_bytes())
     newer_fields = set(_differences(written, stored, ""))  # those that its release didn't write
-    return [line for line in _differences(written, computed, "") if line not in newer_fields]
+    found = [line for line in _differences(written, computed, "") if line not in newer_fields]
+    # An earlier release did not look for messy input in a pairs file.
+    return [
+        line
+        for line in found
+        if not (newer_fields and "/input_kinds/" in line and line.endswith("only computed"))
+    ]
 
 
 def _inputs(config: Config) -> list[Path]:

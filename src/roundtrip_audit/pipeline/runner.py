@@ -11,6 +11,7 @@ from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.pipeline import ownership, receipts
 from roundtrip_audit.pipeline.lock import locked
+from roundtrip_audit.progress import Progress
 from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.stages import Job, all_jobs, jobs_to_the_report
 from roundtrip_audit.stages.inputs import sentence_sources
@@ -57,9 +58,11 @@ def finished_study(config: Config, tables: Mapping[Path, str]) -> Iterator[None]
         sentences = [] if config.pairs else sentence_sources(config)
         for source in (*sentences, *config.hand_labels, *config.adjudication):
             locate(str(source))  # so that a missing file doesn't wait behind long work
-        for job in jobs:
-            with ownership.writing(config, job):
-                job.run(config)
+        with Progress("Stages done", len(jobs)) as progress:
+            for job in jobs:
+                with ownership.writing(config, job):
+                    job.run(config)
+                progress.advance()
         yield
 
 

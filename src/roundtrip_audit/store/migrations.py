@@ -85,7 +85,7 @@ def _results(content: Json) -> None:
     _fill([content], documents={"count": None, "reason": "an earlier version recorded none"})
     _fill([content["run"]], strata_judges=[])
     _fill([content], telling_examples=[], file_labels=None, computed_from=None)
-    _fill([content["hand_labels"]], disputed=[], settled=[], forecast=[])
+    _fill([content["hand_labels"]], disputed=[], settled=[], forecast=[], unsure=0)
     _fill([content["hand_labels"]], older_than_judge=0, before_first_judge=False, unreached=0)
     _fill([content["hand_labels"]], undecided=0, clean_figure_needs=None, newer_misses=None)
     _fill(content["hand_labels"]["disputed"], remarks="", note="")
@@ -100,6 +100,7 @@ def _results(content: Json) -> None:
             entity_or_number=None,
             by_substituted={},
             words=None,
+            definitions={},
             by_column={},
             by_subcategory={label: {} for label in FABRICATIONS},
             causes={"reason": "an earlier version recorded none", "shares": {}, "fabrications": []},
@@ -112,7 +113,7 @@ def _results(content: Json) -> None:
 
 
 def _marks(content: Json) -> None:
-    _fill([content], rulings={}, notes={}, by_column={}, substituted={})
+    _fill([content], rulings={}, notes={}, by_column={}, substituted={}, definitions={})
     _fill([content], words={"lost": {}, "substitution": {}})
 
 
