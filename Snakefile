@@ -34,6 +34,7 @@ include: "workflow/rules/labels.smk"
 include: "workflow/rules/gates.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/mitigations.smk"
+include: "workflow/rules/probes.smk"
 include: "workflow/rules/grounding.smk"
 
 

@@ -83,6 +83,7 @@ class Sentence:
     raw: str | None = None  # the text before punctuation was folded, if that changed it
     messy: str | None = None  # the filter rule that it breaks; only with the filter off
     document: str | None = None  # the speech, country, file or row that it is from
+    own_columns: dict[str, str] | None = field(default=None, hash=False)  # those that `by` names
 
 
 @dataclass(frozen=True)

@@ -173,3 +173,35 @@ def test_a_corpus_is_split_by_source_and_its_files_are_documents():
     groups = result.tables["by_column"]
     assert dict(zip(groups.group, groups.total, strict=True)) == {"Ada.txt": 2, "Bob.txt": 3}
     assert result.results["documents"]["count"] == 2
+
+
+def test_texts_keep_their_columns_and_two_can_be_crossed():
+    texts = pd.DataFrame({"text": [f"Ada sold {number} maps." for number in range(6)]})
+    texts = texts.assign(Size=[10, 9, 100, 9, "many", -1.5], kind=list("bbbaaa"), mail="ada@x.org")
+    texts = texts.assign(document=list("xxyyzz"))
+
+    def judge(originals, _):
+        return ["faithful"] * len(originals)
+
+    settings = QUICK | {"texts": texts, "codec": Copy, "judge": judge}
+    with pytest.raises(AuditError, match=r"`by` names 'genre'.*'Size', 'kind'"):
+        audit(by=[["kind", "genre"]], **settings)
+    assert not Path("out/pairs.json").exists()
+
+    result = audit(by=["size", ["kind", "size"]], transforms=[{"noise": 1e-5}], **settings)
+    groups = result.tables["by_column"]
+    groups = groups[groups.condition == groups.condition[0]]
+    assert list(groups.group) == [
+        *("-1.5", "9", "10", "100", "many"),
+        *("a × -1.5", "a × 9", "a × many", "b × 9", "b × 10", "b × 100"),
+    ]
+    assert list(groups.total) == [1, 2, *[1] * 9] and groups.column.iloc[-1] == "kind × size"
+    assert list(result.pairs.kind) == list("bbbaaa") * 2 and set(result.pairs.mail) == {"ada@x.org"}
+    assert result.results["documents"]["count"] == 3
+    for name in ("corpus.json", "pairs.json", "report.html", "tables/pairs.csv"):
+        assert "ada@x.org" not in Path("out", name).read_text()
+
+
+def test_a_condition_has_only_its_own_groups():
+    result = audit(pairs(3, strategy=list("aab"), year=[10, 9, 8]), by="year", **QUICK)
+    assert list(result.tables["by_column"].group) == ["9", "10", "8"]

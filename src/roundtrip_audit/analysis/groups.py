@@ -1,5 +1,7 @@
 """How a run's pairs fall into groups: by length, by the user's columns and by document."""
 
+from functools import reduce
+
 import pandas as pd
 
 from roundtrip_audit.config.paths import DEFAULT_CONFIG
@@ -11,7 +13,7 @@ from roundtrip_audit.records import Json
 from roundtrip_audit.stats.table import doubling_bins, own_columns
 from roundtrip_audit.store.artifacts import read_artifact
 
-NO_VALUE = "(empty)"
+NO_VALUE, CROSS = "(empty)", " × "
 
 
 def length_bins(table: pd.DataFrame, config: Config) -> list[tuple[int, int]]:
@@ -22,26 +24,37 @@ def length_bins(table: pd.DataFrame, config: Config) -> list[tuple[int, int]]:
 
 
 def chosen_columns(table: pd.DataFrame, config: Config) -> dict[str, pd.Series]:
-    """Each pair's value in each column that `by` names."""
+    """Each pair's group under each entry of `by`, as categories in order."""
     known = _named_columns(table, config) if config.by else {}
     spellings = {plain_heading(name): name for name in known} | {name: name for name in known}
     found = {}
-    for name in config.by:
+    for name in config.by_columns:
         if not (heading := spellings.get(name) or spellings.get(plain_heading(name) or name)):
             choices = ", ".join(map(repr, known)) or "none, since the pairs have no further column"
             raise AuditError(
                 f"`by` names {name!r}, which is not a column to group by; the choices are {choices}"
             )
-        found[name] = known[heading].fillna("").str.strip().replace("", NO_VALUE)
-    return found
+        found[name] = known[heading].fillna("").astype(str).str.strip().replace("", NO_VALUE)
+    return {CROSS.join(names): _crossed([found[n] for n in names]) for names in config.groupings}
+
+
+def _crossed(columns: list[pd.Series]) -> pd.Series:
+    """Each row's cells as one category. Numbers come first, in their order, and then texts."""
+    keys = [key for cells in columns for key in (pd.to_numeric(cells, errors="coerce"), cells)]
+    order = pd.concat(keys, axis=1, ignore_index=True).sort_values(list(range(len(keys)))).index
+    groups = reduce(lambda left, right: left + CROSS + right, columns)
+    return groups.astype(pd.CategoricalDtype(groups[order].unique()))
 
 
 def _named_columns(table: pd.DataFrame, config: Config) -> dict[str, pd.Series]:
-    if not config.pairs:
-        sentences = read_artifact(config.layout.corpus, "corpus")["rows"]
-        return {"source": table.sentence.map({row["id"]: row["source"] for row in sentences})}
-    read = [name for name in ("language", "document") if table[name].count()]
+    read = ["language", "document"] if config.pairs else ["document"]
+    read = [name for name in read if table[name].count()]
     ours = {heading: table[n] for n in read for heading in (n, config.columns.get(n, n))}
+    if texts := next(iter(config.each_system.values())).given_texts:
+        ours["source"] = pd.Series(texts, table.index)
+    elif not config.pairs:
+        sentences = read_artifact(config.layout.corpus, "corpus")["rows"]
+        ours["source"] = table.sentence.map({row["id"]: row["source"] for row in sentences})
     return ours | dict(own_columns(table).items())
 
 

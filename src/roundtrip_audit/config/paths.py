@@ -55,6 +55,8 @@ class Layout:
         self.verifier = out / "verifier"
         self.mitigations = out / "mitigations.json"
         self.mitigations_markdown = out / "mitigations.md"
+        self.probes = out / "probes.json"
+        self.probes_markdown = out / "probes.md"
         self.grounding = GroundingLayout(out / "grounding")
         self.logs = out / "logs"
         self.written = out / ".written"  # the checksum of each file that a stage wrote

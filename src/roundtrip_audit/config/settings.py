@@ -40,6 +40,7 @@ from roundtrip_audit.plugins.parts import is_own
 from roundtrip_audit.readers.schema import validate
 
 TransformEntry = Annotated[Any, PlainValidator(known_transform)]  # a name, or {name: size}
+Crossed = Annotated[list[str], Field(min_length=1)]
 
 
 class Config(BuiltInCodecs):
@@ -51,7 +52,7 @@ class Config(BuiltInCodecs):
     language: str | None
     pairs: str | AlignedFiles | None
     columns: Annotated[dict[str, str], BeforeValidator(known_columns)]
-    by: Annotated[list[str], OneOrMore]
+    by: Annotated[list[str | Crossed], OneOrMore]
     score_spoilt_input: bool
     vectors: VectorSettings | None
     texts: str | None
@@ -75,6 +76,7 @@ class Config(BuiltInCodecs):
     mitigations: MitigationSettings
     grounding: GroundingSettings
     analysis: AnalysisSettings
+    probes: str | None
     predictions: str | None
     _study: Path | None = PrivateAttr(None)  # of a system: the output folder that it is part of
     _named: Collection[str] = PrivateAttr(())  # the top-level settings that the user gave a value
@@ -143,6 +145,15 @@ class Config(BuiltInCodecs):
     @property
     def cache_path(self) -> Path:
         return self.verdict_cache or self.layout.verdict_cache
+
+    @property
+    def groupings(self) -> list[list[str]]:
+        """The columns of each entry of `by`, which crosses them if there are several."""
+        return [[entry] if isinstance(entry, str) else entry for entry in self.by]
+
+    @property
+    def by_columns(self) -> list[str]:
+        return [name for names in self.groupings for name in names]
 
     @property
     def pair_columns(self) -> dict[str, str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from roundtrip_audit.corpus.filters import ends_sentence
 from roundtrip_audit.readers.locate import ARROW_SUFFIXES, TABLE_SUFFIXES, locate, suffix_of
-from roundtrip_audit.readers.rows import AS_HEADED, Columns, MissingColumns
+from roundtrip_audit.readers.rows import AS_HEADED, Columns, MissingColumns, Row
 from roundtrip_audit.readers.tables import read_table
 from roundtrip_audit.readers.text import read_plain_text
 
@@ -77,37 +77,43 @@ def marked_paragraphs(source: str, columns: Mapping[str, str]) -> Iterator[tuple
     folder = os.path.commonpath(paths)  # left out, since it may hold more than the user typed
     for path in paths:
         file = f"{source}: {path.relative_to(folder).as_posix()}" if paths[1:] else source
-        for row, (text, document) in enumerate(_texts_in(path, columns, by_line=False), 1):
-            for part, licence in book_and_licence(text):
-                origin = Origin(source, f"{source}: {document}" if document else file, row, licence)
+        for at, row in enumerate(_rows_in(path, columns, by_line=False), 1):
+            document = row["document"].strip()
+            for part, licence in book_and_licence(row["text"]):
+                origin = Origin(source, f"{source}: {document}" if document else file, at, licence)
                 yield from ((paragraph, origin) for paragraph in unwrap(part))
 
 
 def one_text_a_row(source: str, columns: Mapping[str, str] = AS_HEADED) -> list[str]:
     """Read one text from each row or line, never splitting or joining them."""
-    return [text for path in locate(source) for text, _ in _texts_in(path, columns, by_line=True)]
+    return [row["text"] for row in text_rows(source, columns)]
 
 
-def _texts_in(path: Path, columns: Mapping[str, str], by_line: bool) -> list[tuple[str, str]]:
-    """A file's texts, each with its cell in a `document` column, or ""."""
+def text_rows(source: str, columns: Mapping[str, str]) -> list[Row]:
+    """Each row or line with its `text`, and a table's `document` and other cells."""
+    return [row for path in locate(source) for row in _rows_in(path, columns, by_line=True)]
+
+
+def _rows_in(path: Path, columns: Mapping[str, str], by_line: bool) -> list[Row]:
     if suffix_of(path) not in TABLE_SUFFIXES | ARROW_SUFFIXES:
         text = read_plain_text(path)
-        return [(line, "") for line in (text.strip("\n").split("\n") if by_line else [text])]
+        lines = text.strip("\n").split("\n") if by_line else [text]
+        return [Row(str(path), {"text": line}) for line in lines]
     wanted = Columns(
         {"text": TEXT_HEADINGS},
         {"document": ()},
         lists=() if by_line else ["text"],
         loose=["document"],
+        keeps_others=by_line,
     )
     try:
-        rows = read_table(path, wanted.under(columns))
-        return [(row["text"], row["document"].strip()) for row in rows]
+        return list(read_table(path, wanted.under(columns)))
     except MissingColumns:
         if "text" not in columns:
             raise
     # The setting may be meant for another of the corpus's tables.
     log.warning("%s has no column %r; looking for `text` instead", path, columns["text"])
-    return _texts_in(path, AS_HEADED, by_line)
+    return _rows_in(path, AS_HEADED, by_line)
 
 
 def unwrap(text: str) -> list[str]:

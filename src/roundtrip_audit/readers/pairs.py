@@ -152,8 +152,8 @@ def pairs_from_rows(
             strategy=condition,
             cosine=_cosine(row),
             tokens=_tokens(row),
-            language=_if_given(row["language"]),
-            document=_if_given(row["document"]),
+            language=if_given(row["language"]),
+            document=if_given(row["document"]),
             own_columns=row.others or None,
             given_label=label,
             given_subcategory=subcategory,
@@ -185,7 +185,7 @@ def _unguarded(cells: Mapping[str, str]) -> dict[str, str]:
     return {unguard(name): unguard(cell) for name, cell in cells.items()}
 
 
-def _if_given(cell: str) -> str | None:
+def if_given(cell: str) -> str | None:
     return None if cell.strip().casefold() in NOT_MEASURED else cell.strip()
 
 

@@ -142,6 +142,14 @@ def plain_heading(heading: object) -> str:
     return re.sub(r"[\W_]+", "_", str(heading).casefold()).strip("_")
 
 
+def named_cells(cells: Mapping[str, str] | None, names: Iterable[str]) -> dict[str, str] | None:
+    """A row's cells under these headings. The others may be private."""
+    named = {plain_heading(name) or name for name in names}
+    return {
+        k: cell for k, cell in (cells or {}).items() if (plain_heading(k) or k) in named
+    } or None
+
+
 def valid_text(cell: object) -> str:
     """A cell as text that can be written, with "?" for half of a surrogate pair."""
     return str(cell).encode(errors="replace").decode()

@@ -30,8 +30,8 @@ def download_for(config: Config, job: Job) -> None:
     answers = stage == "answers" or (gate, kind) == ("consistency", ANSWERS)
     if stage in ("arthur", "certificate") or (answers and config.grounding.answerer == "local"):
         names.append(config.grounding.model)
-    # Every other use of a codec comes after the corpus.
-    for system in config.each_system.values() if stage in ("weights", "corpus") else ():
+    # Every other use of a codec comes after one of these.
+    for system in config.each_system.values() if stage in ("weights", "corpus", "probes") else ():
         names += codec_models(system)
         if system.codec == "sonar":
             download_missing(system.sonar)

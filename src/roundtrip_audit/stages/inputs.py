@@ -59,6 +59,11 @@ def codec_files(config: Config) -> Sources:
     return [*weight_files(config), *own_files(config, config.codec, *transforms), *vectors]
 
 
+def probe_files(config: Config) -> Sources:
+    systems = (each.model_copy(update={"vectors": None}) for each in config.each_system.values())
+    return [*filter(None, [config.probes]), *(f for each in systems for f in codec_files(each))]
+
+
 def rubric_of(rater: JudgeSettings | None) -> Sources:
     return [rubric_path(rater.rubric)] if rater else []
 

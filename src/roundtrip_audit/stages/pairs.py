@@ -9,7 +9,7 @@ from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.notices import kept_notices
 from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.readers.mishaps import Mishap, Report, refuse_spoilt, warn_of
-from roundtrip_audit.readers.rows import plain_heading
+from roundtrip_audit.readers.rows import named_cells
 from roundtrip_audit.records import Condition, Pair
 from roundtrip_audit.store.artifacts import read_artifact, write_artifact
 from roundtrip_audit.store.hashing import file_sha256
@@ -44,7 +44,12 @@ def import_pairs(config: Config) -> None:
         from roundtrip_audit.analysis.groups import chosen_columns
 
         chosen_columns(pd.DataFrame(pairs), config)
-    write_artifact(config.layout.pairs, "pairs", (_for_sharing(pair, config.by) for pair in pairs))
+    by = config.by_columns
+    shared = (
+        replace(p, own_columns=named_cells(p.own_columns, by)) if p.own_columns else p
+        for p in pairs
+    )
+    write_artifact(config.layout.pairs, "pairs", shared)
     names = " and ".join(file.name for file in found)
     if len(found) > len(sources):
         names = f"{len(found)} files"
@@ -67,14 +72,6 @@ def import_pairs(config: Config) -> None:
         chrf=chrf_signature(),
         packages={"roundtrip-audit": version("roundtrip-audit")},
     )
-
-
-def _for_sharing(pair: Pair, by: list[str]) -> Pair:
-    """The pair without the user's columns that `by` doesn't name, since they may be private."""
-    named = {plain_heading(name) or name for name in by}
-    cells = (pair.own_columns or {}).items()
-    kept = {name: cell for name, cell in cells if (plain_heading(name) or name) in named}
-    return replace(pair, own_columns=kept or None) if cells else pair
 
 
 def join_systems(config: Config) -> None:

@@ -5,7 +5,6 @@ depends only on their number, so `shards` changes no result.
 """
 
 import logging
-from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import distributions
 from math import ceil
@@ -44,7 +43,17 @@ def make_round_trips(config: Config, system: str = "", shard: int | None = None)
     config = config.each_system[system]
     corpus = read_artifact(config.layout.corpus, "corpus")
     sentences = [Sentence(**row) for row in corpus["rows"]]
-    codec, chunks, parts = cache(partial(open_codec, config)), chunks_of(len(sentences)), []
+    parts, vectors = kept_chunks(config, sentences, shard)
+    if shard is None:
+        _join(config, corpus, sentences, parts, vectors)
+
+
+def kept_chunks(
+    config: Config, sentences: list[Sentence], shard: int | None = None
+) -> tuple[list[Json], list[Vectors]]:
+    """Each chunk's round trips and its vectors, which are made only if they aren't stored."""
+    codec, chunks = cache(partial(open_codec, config)), chunks_of(len(sentences))
+    parts, vectors = [], []
     with keeping_models():
         for places in chunks if shard is None else chunks[shard :: config.shard_count]:
 
@@ -54,9 +63,9 @@ def make_round_trips(config: Config, system: str = "", shard: int | None = None)
                 _write_chunk(config, codec(), sentences, places, folder)
 
             with kept_or_made(partial(chunk_entry, config, sentences, places), work) as folder:
-                parts.append((read_artifact(folder / PAIRS, "shard"), np.load(folder / VECTORS)))
-    if shard is None:
-        _join(config, corpus, sentences, [pairs for pairs, _ in parts], [each for _, each in parts])
+                parts.append(read_artifact(folder / PAIRS, "shard"))
+                vectors.append(np.load(folder / VECTORS))
+    return parts, vectors
 
 
 def chunks_of(sentences: int) -> list[range]:
@@ -115,12 +124,7 @@ def _join(
     order = np.argsort([place for places in chunks for place in places])
     with replacing(layout.vectors) as unfinished, unfinished.open("wb") as file:
         np.save(file, joined(vectors)[order])
-    conditions: dict[str, dict[int, Pair]] = {}
-    for places, part in zip(chunks, parts, strict=True):
-        for at, row in enumerate(part["rows"]):  # a condition at a time, in the chunk's order
-            place = places[at % len(places)]
-            conditions.setdefault(row["condition"], {})[place] = of_sentence(row, sentences[place])
-    pairs = [found[place] for found in conditions.values() for place in range(len(sentences))]
+    pairs = [pair for found in pairs_by_condition(sentences, parts).values() for pair in found]
     if config.given_texts and config.codec != "sonar":  # which alone is told a language
         pairs = with_languages(pairs, config.language)
     write_artifact(layout.pairs, "pairs", pairs)
@@ -144,7 +148,17 @@ def _join(
     )
 
 
+def pairs_by_condition(sentences: list[Sentence], parts: list[Json]) -> dict[str, list[Pair]]:
+    """The pairs of all the chunks, in the sentences' order."""
+    conditions: dict[str, dict[int, Pair]] = {}
+    for places, part in zip(chunks_of(len(sentences)), parts, strict=True):
+        for at, row in enumerate(part["rows"]):  # a condition at a time, in the chunk's order
+            place = places[at % len(places)]
+            conditions.setdefault(row["condition"], {})[place] = of_sentence(row, sentences[place])
+    return {name: [found[at] for at in sorted(found)] for name, found in conditions.items()}
+
+
 def of_sentence(row: Json, sentence: Sentence) -> Pair:
     """A stored pair, with what this study says of its sentence, which no codec had a part in."""
-    pair = Pair(**row | Condition.of(row).pair_fields(sentence.id))
-    return replace(pair, tokens=sentence.tokens, messy=sentence.messy, document=sentence.document)
+    said = {key: getattr(sentence, key) for key in ("tokens", "messy", "document", "own_columns")}
+    return Pair(**row | Condition.of(row).pair_fields(sentence.id) | said)

@@ -9,9 +9,10 @@ from roundtrip_audit.codecs import open_tokenizer
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.corpus.filters import broken_rule
 from roundtrip_audit.corpus.language import need_language
-from roundtrip_audit.corpus.sources import BUILT_IN, one_text_a_row
+from roundtrip_audit.corpus.sources import BUILT_IN, one_text_a_row, text_rows
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.readers.locate import files_fingerprint
+from roundtrip_audit.readers.rows import named_cells
 from roundtrip_audit.readers.text import tidy
 from roundtrip_audit.records import Sentence
 from roundtrip_audit.store.artifacts import read_artifact, write_artifact
@@ -59,6 +60,7 @@ def corpus_entry(config: Config) -> Path:
     drawing = config.corpus.model_dump(), config.assumed_language, config.seed
     if texts := config.given_texts:
         deciding: list[object] = [texts, files_fingerprint([texts]), config.text_columns]
+        deciding.append(config.by_columns)
     else:
         deciding = [sources_fingerprint(config), drawing]
     tokenizer = config.codec_settings.tokenizer_fingerprint()
@@ -90,15 +92,25 @@ def write_corpus(config: Config, folder: Path) -> None:
 
 def _as_given(config: Config, source: str) -> list[Sentence]:
     """Every text of the file, in its order."""
-    from roundtrip_audit.readers.pairs import sentence_id
+    from roundtrip_audit.readers.pairs import if_given, sentence_id
 
-    texts = list(map(tidy, one_text_a_row(source, config.text_columns)))
+    rows, by = text_rows(source, config.text_columns), config.by_columns
+    texts = [tidy(row["text"]) for row in rows]
     if not texts or "" in texts:
         raise AuditError(f"{source}, text {[*texts, ''].index('') + 1}: the text is empty")
+    documents = [if_given(row["document"]) for row in rows]
+    if by:  # a wrong name should stop the run before any round trip
+        import pandas as pd
+
+        from roundtrip_audit.analysis.groups import chosen_columns
+
+        cells = {"document": documents, "own_columns": [row.others for row in rows]}
+        chosen_columns(pd.DataFrame(cells), config)
     seen: Counter[str] = Counter()
     sentences = []
-    for text, tokens in zip(texts, open_tokenizer(config).count(texts), strict=True):
+    counts = open_tokenizer(config).count(texts)
+    for text, tokens, document, row in zip(texts, counts, documents, rows, strict=True):
         seen[text] += 1
-        name = sentence_id(text, seen[text])
-        sentences.append(Sentence(name, text, tokens, source, messy=broken_rule(text)))
+        details = None, broken_rule(text), document, named_cells(row.others, by)
+        sentences.append(Sentence(sentence_id(text, seen[text]), text, tokens, source, *details))
     return sentences

@@ -122,7 +122,7 @@ def _calibration_keys(content: Json) -> None:
 
 def _corpus(content: Json) -> None:
     _notices(content)
-    _fill(content["rows"], document=None)
+    _fill(content["rows"], document=None, own_columns=None)
 
 
 def _past_verdicts(content: Json) -> None:

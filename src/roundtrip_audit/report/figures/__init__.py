@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.contents.study import Study
-from roundtrip_audit.report.figures import gates, rates, words
+from roundtrip_audit.report.figures import gates, probes, rates, words
 from roundtrip_audit.report.figures.lettering import drawable, font_settings, lean_fonts
 from roundtrip_audit.report.files import FIGURE_FORMATS
 from roundtrip_audit.stats.shapes import GateSummary, Results
@@ -55,6 +55,13 @@ def write_figures(results: Results, table: pd.DataFrame, folder: Path) -> dict[s
 def write_risk_figure(scores: Mapping[str, GateSummary], folder: Path) -> Path | None:
     draw = partial(gates.risk_curves, {"": scores}, "Unsupported")
     return _write({"risk": draw}, scores, folder).get("risk")
+
+
+def write_probes_figure(found: Json, folder: Path) -> Path:
+    names = [*found]
+    for conditions in found.values():
+        names += [name for key, each in conditions.items() for name in (key, *each["levels"])]
+    return _write({"probes": partial(probes.curves, found)}, names, folder)["probes"]
 
 
 def _write(

@@ -1,0 +1,120 @@
+"""The share of slots that a codec changes at each level of each probe, and the findings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations
+
+import pandas as pd
+from scipy.stats import hypergeom
+
+from roundtrip_audit.probes.slots import changed_slots
+from roundtrip_audit.probes.templates import GAP, Probe, ProbeFile, Trial
+from roundtrip_audit.records import CUT, DECODER, TOKENIZER, Json, Pair
+from roundtrip_audit.stats.design import Design
+from roundtrip_audit.stats.intervals import share
+from roundtrip_audit.stats.shapes import Estimate
+
+EMPTY = "empty"
+ALPHA = 0.01  # for a whole page; stricter than for an interval, since findings get quoted alone
+
+
+def probe_results(
+    file: ProbeFile, trials: Sequence[Trial], conditions: Mapping[str, Sequence[Pair]]
+) -> Json:
+    """The findings, worst first, the rates and every round trip. A condition has a pair a trial."""
+    rows = [
+        _row(file, trial, condition, pair)
+        for condition, pairs in conditions.items()
+        for trial, pair in zip(trials, pairs, strict=True)
+    ]
+    slots = pd.DataFrame(rows).explode("lost").rename_axis("trip").reset_index()
+    slots = slots.assign(changed=slots.lost.notna(), document=slots.template)
+    tests = len(conditions) * sum(len(list(_contrasts(each))) for each in file.probes.values())
+    rates: Json = {name: {} for name in file.probes}
+    findings = []
+    for (name, condition), part in slots.groupby(["probe", "condition"], sort=False):
+        probe = file.probes[str(name)]
+        levels = {level: _rate(part[part.level == level]) for level in probe.ordered_levels}
+        rates[name][condition] = {"all": _rate(part), "levels": levels}
+        worse, p = _worse_levels(probe, part, ALPHA / tests)  # Bonferroni
+        if worse:
+            said = {"probe": name, "condition": condition, "levels": worse, "p": p * tests}
+            findings.append(said | _finding(str(name), probe, part, worse))
+    findings.sort(key=lambda finding: -finding["rate"]["value"])
+    losses = slots.lost.value_counts().to_dict()
+    worst = {
+        condition: max(rates, key=lambda name: rates[name][condition]["all"]["value"])
+        for condition in conditions
+    }
+    found = {"findings": findings, "tests": tests, "worst": worst, "losses": losses}
+    return found | {"rates": rates, "rows": rows}
+
+
+def _row(file: ProbeFile, trial: Trial, condition: str, pair: Pair) -> Json:
+    """A round trip, with what lost each of its slots, or None for one that came back."""
+    how = file.language, file.probes[trial.probe].negations
+    changed = changed_slots(trial, pair.reconstruction, *how)
+    unwritable = changed_slots(trial, pair.reachable or trial.text, *how)
+    cause = CUT if pair.input_cut or pair.output_cut else DECODER
+    cause = cause if pair.reconstruction.strip() else EMPTY
+    return {
+        **{"probe": trial.probe, "template": trial.template, "level": trial.level},
+        **{"condition": condition, **pair.texts._asdict()},
+        "values": [trial.text[start:end] for start, end in trial.slots],
+        "lost": [
+            (TOKENIZER if beyond else cause) if lost else None
+            for lost, beyond in zip(changed, unwritable, strict=True)
+        ],
+    }
+
+
+def _rate(slots: pd.DataFrame) -> Estimate:
+    return share(slots.changed, Design(slots))
+
+
+def _contrasts(probe: Probe) -> Iterator[tuple[list[str], list[str]]]:
+    """The levels that may be worse, and those to compare them with."""
+    levels = probe.ordered_levels
+    if probe.is_scale:
+        return ((levels[cut:], levels[:cut]) for cut in range(1, len(levels)))
+    return (([one], [other]) for one, other in permutations(levels, 2))
+
+
+def _worse_levels(probe: Probe, slots: pd.DataFrame, alpha: float) -> tuple[list[str], float]:
+    """The levels that lose more slots by Fisher's one-sided test, and the least p.
+
+    On a scale, they are those above its clearest cut.
+    """
+    counts, tried = _independent_counts(slots), []
+    for high, low in _contrasts(probe):
+        (lost, size), (others, rest) = (counts.loc[side].sum().round() for side in (high, low))
+        tried.append((float(hypergeom.sf(lost - 1, size + rest, lost + others, size)), high))
+    passed = [min(tried)] if probe.is_scale else tried
+    worse = {level for p, levels in passed if p < alpha for level in levels}
+    return [level for level in probe.ordered_levels if level in worse], min(tried)[0]
+
+
+def _independent_counts(slots: pd.DataFrame) -> pd.DataFrame:
+    """Each level's changed slots and all its slots, divided by Kish's design effect.
+
+    So a sentence counts once if its slots are always lost together.
+    """
+    trips = slots.groupby(["level", "trip"]).changed.agg(["sum", "size"])
+    lost, size, rate = trips["sum"], trips["size"], slots.changed.mean()
+    neighbours = lost @ (size - 1)
+    together = lost @ (lost - 1) / neighbours if neighbours else 1
+    correlation = max(together - rate, 0) / (1 - rate) if rate < 1 else 1
+    return trips.div(1 + (size - 1) * correlation, axis=0).groupby("level").sum()
+
+
+def _finding(name: str, probe: Probe, slots: pd.DataFrame, worse: list[str]) -> Json:
+    among = slots.level.isin(worse)
+    lost = slots[among & slots.changed]
+    usual = f"where {name} is {GAP}{' or more' * probe.is_scale}, values come back changed"
+    listed = " or ".join(filter(None, [", ".join(worse[:-1]), worse[-1]]))
+    return {
+        "words": (probe.finding or usual).replace(GAP, worse[0] if probe.is_scale else listed),
+        "rate": _rate(slots[among]),
+        "otherwise": _rate(slots[~among]),
+        "losses": lost.lost.value_counts().to_dict(),
+        "example": lost.iloc[0][["original", "reconstruction"]].to_dict(),
+    }
