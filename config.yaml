@@ -18,7 +18,8 @@ systems: {}         # several at once, each with its own settings: {base: {}, mi
 watch: []           # the files and folders that your own parts depend on; with none, they run afresh every time
 
 columns: {}         # your headings for our names: {answer: response, hand_label: verdict, text: body}
-by: []              # columns of `pairs` whose every value gets a rate: [domain, language]; or [source] for a corpus
+by: []              # columns of `pairs` or `texts` whose every value gets a rate: [domain, language];
+                    # [[domain, year]] crosses two; a corpus has [source]
 score_spoilt_input: false   # true scores a file with shifted rows or leftover markup, and the report says so
 
 corpus:
@@ -141,6 +142,8 @@ grounding:                    # for the `grounding` target
     steps: 120
     hidden_share: 0.5         # of a context's sentences, hidden by Merlin and by Morgana
     weights: [1, 1, 1]        # of the losses on the whole context, Merlin's and Morgana's
+
+probes: null                  # for the `probes` target: a file of your own templates; null is the English set
 
 analysis:
   cosine_bins: [0.90, 0.95, 0.98]   # inner edges of the bins, and the gate thresholds tried

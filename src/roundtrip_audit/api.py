@@ -20,6 +20,7 @@ from roundtrip_audit.config.judges import LLM_BACKENDS, JudgeSettings
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.config.settings import Config
+from roundtrip_audit.corpus.sources import text_rows
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.gates import open_gate
 from roundtrip_audit.gates.applying import check_file
@@ -92,6 +93,10 @@ def audit(
             found = load(config.out)
             if isinstance(config.pairs, str):  # the folder holds only the columns that are in use
                 own = read_own_columns(config.pairs, config.columns)
+                found = replace(found, pairs=pair_table(found.pairs.assign(own_columns=own)))
+            elif source := config.given_texts:
+                own = [row.others for row in text_rows(source, config.text_columns)]
+                own *= len(found.pairs) // len(own)  # each condition has every text, in order
                 found = replace(found, pairs=pair_table(found.pairs.assign(own_columns=own)))
     if is_repeat and not any(each.watch for each in (config, *config.each_system.values())):
         warnings.warn(HOW_TO_KEEP, stacklevel=2)

@@ -16,6 +16,7 @@ from roundtrip_audit.config.sonar_files import FILES
 from roundtrip_audit.gates.protocol import Case
 from roundtrip_audit.gates.scores import scores_entry
 from roundtrip_audit.pipeline.old_work import WHOLE
+from roundtrip_audit.probes.templates import SHIPPED
 from roundtrip_audit.records import Sentence
 from roundtrip_audit.stages import adapter_files, all_jobs, roundtrip, sources
 from roundtrip_audit.stages.preflight import gate_of
@@ -200,6 +201,7 @@ CHANGES = [
     ("analysis.resamples", "default", 999, f"analysis mitigations {CERTIFIED}"),
     ("analysis.miss_share", "default", 0.5, "analysis"),
     ("analysis.confidence", "default", 0.5, "analysis"),
+    ("probes", "default", str(SHIPPED), "probes"),
     ("predictions", "default", None, "analysis"),
 ]
 
@@ -294,6 +296,7 @@ def test_a_setting_reruns_what_it_can_change_and_repeats_nothing_else(name, stud
         targets += ["planted", "verifier"]
     if not any(config.pairs or config.systems for config in map(load, ({}, change))):
         targets += ["mitigations"]
+    targets += ["probes"] * (name == "probes")
     before, after = snakemakes_jobs({}, targets), snakemakes_jobs(change, targets)
 
     def follows(job, causes):

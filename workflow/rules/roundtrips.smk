@@ -52,6 +52,7 @@ rule corpus:
         ENVIRONMENT
     params:
         **named("corpus", "texts", "vectors", "seed", "columns", "systems", *CODEC),
+        by=settings.by_columns if first_system.given_texts else [],
         config=all_settings,
     shell:
         stage("corpus")

@@ -68,7 +68,8 @@ Targets, which go before the options:
   report (the default)             everything up to results.md and report.html
   weights, corpus, roundtrip, judge, agreement, verifier, gates, analysis
                                    stop after that stage
-  planted, mitigations, grounding  further studies, which run only when named
+  planted, mitigations, probes, grounding
+                                   further studies, which run only when named
 
 Options:
   --configfile FILE...   Settings laid over ./config.yaml.

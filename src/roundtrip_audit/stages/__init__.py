@@ -13,7 +13,12 @@ from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.mitigation.draws import new_draws
 from roundtrip_audit.models.tuning.adapters import ADAPTER_FILES
-from roundtrip_audit.report.files import FIGURE_FILES, RISK_FIGURE_FILES, TABLE_FILES
+from roundtrip_audit.report.files import (
+    FIGURE_FILES,
+    FIGURE_FORMATS,
+    RISK_FIGURE_FILES,
+    TABLE_FILES,
+)
 
 
 class Job(NamedTuple):
@@ -77,6 +82,8 @@ def all_jobs(config: Config) -> list[Job]:
     for draw in new_draws(config):
         add("candidates", "mitigations.decode_again", out.candidates(draw), part=draw)
     add("mitigations", "mitigations.compare", out.mitigations, out.mitigations_markdown)
+    curves = [out.figures / f"probes.{suffix}" for suffix in FIGURE_FORMATS]
+    add("probes", "probes.run_probes", out.probes, out.probes_markdown, optional=curves)
 
     add("questions", "grounding.prepare_questions", answers.questions)
     add("answer_verifier", "grounding.train_verifier", *adapter_files(answers.verifier))

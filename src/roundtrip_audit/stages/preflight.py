@@ -24,6 +24,7 @@ from roundtrip_audit.models.hub import revision
 from roundtrip_audit.plugins.parts import file_of, find_part, is_own
 from roundtrip_audit.plugins.watch import location
 from roundtrip_audit.predictions.declaration import load_predictions
+from roundtrip_audit.probes.templates import load_probes
 from roundtrip_audit.stages import Job
 from roundtrip_audit.stages.inputs import gate_models
 from roundtrip_audit.store.artifacts import is_artifact, read_artifact
@@ -59,10 +60,11 @@ def check_settings(config: Config, job: Job) -> None:
         _check_rater(config, RATERS[stage])
     if stage == "analysis":
         load_predictions(config.predictions)
-        if not config.pairs and {name.strip().lower() for name in config.by} - {"source"}:
-            raise AuditError(
-                f"`by` is {config.by}, but without `pairs` its only choice is 'source'"
-            )
+        has_columns = config.pairs or any(one.given_texts for one in config.each_system.values())
+        if not has_columns and {name.strip().lower() for name in config.by_columns} - {"source"}:
+            raise AuditError(f"`by` is {config.by}, but for a corpus its only choice is 'source'")
+    if stage == "probes":
+        _check_probes(config)
     if stage == "planted" and (
         config.judge.backend == "given" or config.assumed_language != ENGLISH
     ):
@@ -117,6 +119,15 @@ def asks_the_llm(config: Config, job: Job) -> bool:
     gate, kind = gate_of(config, job)
     answers = job.stage == "answers" or (gate, kind) == ("consistency", ANSWERS)
     return entry_of(gate).module == "reasoning" or (answers and config.grounding.answerer == "llm")
+
+
+def _check_probes(config: Config) -> None:
+    if config.pairs and not config.names_a_codec:
+        raise AuditError("Probes go through a codec, and `pairs` are finished; name one in `codec`")
+    for system in config.each_system.values():
+        if system.every_transform and not system.codec_settings.decodes_vectors:
+            raise AuditError(NEEDS_A_DECODER)
+    load_probes(config)
 
 
 def _check_round_trip(config: Config) -> None:

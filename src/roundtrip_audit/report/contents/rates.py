@@ -94,7 +94,8 @@ def by_column(study: Study) -> Rows:
     for name, result in study.conditions.items():
         for column, parts in result["by_column"].items():
             row = {"Condition": study.named(name), "Column": heading(column)}
-            for value in sorted(parts, key=lambda value: -parts[value]["total"])[:MOST_VALUES]:
+            largest = sorted(parts, key=lambda value: -parts[value]["total"])[:MOST_VALUES]
+            for value in (value for value in parts if value in largest):
                 among = {"condition": name, "label": "judged", f"by:{column}": value}
                 flagged = rate(parts[value], among, label="fabricated")
                 yield row | {"Value": heading(value), study.flagged_title: flagged}
