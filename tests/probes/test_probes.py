@@ -165,7 +165,7 @@ def test_the_target_needs_only_codecs_and_keeps_its_round_trips(tmp_path):
 @pytest.mark.parametrize("name", [*WEAKNESSES, *RANDOM_ERRORS])
 def test_a_weakness_is_named_and_chance_is_not_19_times_in_20(name):
     right = 0
-    for seed in range(20):
+    for seed in range(100, 120):  # the test and the probes were chosen on lower seeds
         edit = (weak if name in WEAKNESSES else careless)(name, seed)
         named = [finding["probe"] for finding in results_of(edit, seed)["findings"]]
         right += name in named if name in WEAKNESSES else not named

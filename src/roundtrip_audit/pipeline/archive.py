@@ -52,6 +52,7 @@ def _inputs(config: Config) -> list[Path]:
     out = config.layout
     return [
         *(out.meta, out.pairs, out.labels, out.calibration_keys, out.calibration_hand),
+        *([out.corpus] if config.by and not (config.pairs or config.given_texts) else []),
         *([out.second_labels] if config.second_judge else []),
         *map(out.scores, scored_separately(config.gates)),
         out.prediction_ledger,
