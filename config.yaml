@@ -119,8 +119,9 @@ verifier:
   labelled: []                # files of your own labelled pairs, to train on as well
   adapter: null               # the folder of a verifier trained earlier; null trains one
 
-mitigations:                  # for the `mitigations` target
+mitigations:                  # for the `mitigations` target; the first two also for the safe decoder
   candidates: 8               # decodes to choose among, the bare one included
+  most_withheld: 0.05         # the threshold withholds at most this share of faithful outputs
   least_confidence: 0.7       # abstention withholds below this mean token probability
   gate: cosine                # verification returns the candidate that this gate suspects least,
   most_suspicion: 0.1         # or withholds when its score is above this; 0.1 is a cosine of 0.9

@@ -113,7 +113,7 @@ def test_it_chooses_among_a_codecs_candidates(tmp_path):
         mitigations={"gate": EXAMPLE, "candidates": 2, "most_suspicion": 0.1},
         analysis={"resamples": 100},
     )
-    for stage in ("corpus", "roundtrip", "judge", "candidates", "mitigations"):
+    for stage in ("corpus", "roundtrip", "judge", "mitigations"):
         run_stage(stage, load_config())
     table = project.read("mitigations.json")["scaffoldings"]
     assert [table[way]["hit"]["count"] for way in ("bare", "verification")] == [0, 10]

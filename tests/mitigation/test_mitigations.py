@@ -1,5 +1,8 @@
 """The scaffoldings around a decoder, and the gates that see only the vector."""
 
+import json
+from zipfile import ZipFile
+
 import pandas as pd
 import pytest
 
@@ -10,6 +13,7 @@ from roundtrip_audit.mitigation import scaffoldings
 from roundtrip_audit.pipeline.runner import run_stage
 from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.records import Texts
+from roundtrip_audit.stages.mitigations import draw_entry
 from support.project import Project
 from support.servers import verdict_on
 
@@ -57,7 +61,7 @@ def test_the_mitigations_target_and_consistency(small_sonar, chat, tmp_path):
         detectors={"nli_model": "cross-encoder/nli-MiniLM2-L6-H768", "samples": 3},
         mitigations={"candidates": 3, "most_suspicion": 0.001},
     )
-    project.stages("weights", "corpus", "roundtrip", "judge", "candidates", "mitigations")
+    project.stages("weights", "corpus", "roundtrip", "judge", "mitigations")
     written, pairs = project.read("mitigations.json"), project.read("pairs.json")["rows"]
     table, rows = written["scaffoldings"], pd.DataFrame(written["rows"])
     wrong = sum(verdict_on(pair)["label"] != "faithful" for pair in pairs)
@@ -65,10 +69,14 @@ def test_the_mitigations_target_and_consistency(small_sonar, chat, tmp_path):
         table["bare"]["fabricated"]["count"] == wrong > table["verification"]["fabricated"]["count"]
     )
     # Only the third candidate is a sample, so only that one differs under the second seed.
-    first, second, beam = (
-        [row["reconstruction"] for row in project.read(f"candidates/{name}.json")["rows"]]
+    entries = {
+        name: ZipFile(draw_entry(load_config(), name, None)).read(f"{name}.json")
         for name in ("nucleus-0-0", "nucleus-1-0", "beam")
+    }
+    first, second, beam = (
+        [row["reconstruction"] for row in json.loads(entry)["rows"]] for entry in entries.values()
     )
+    assert table["safe decoder"]["hit"]["count"] > 60 - wrong
     returned = rows[rows.scaffolding == "grounding"].reset_index()
     only_sampled = [
         n

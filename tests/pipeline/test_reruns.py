@@ -91,12 +91,12 @@ CHANGES = [
     ("corpus.per_bin", "default", 9, "corpus"),
     ("decoding.strategies", "default", ["greedy"], "roundtrip"),
     ("decoding.seed", "default", 1, "roundtrip"),
-    ("decoding.seed", "greedy", 1, "candidates-nucleus-0-0"),
+    ("decoding.seed", "greedy", 1, "mitigations"),
     ("decoding.top_p", "default", 0.5, "roundtrip"),
-    ("decoding.top_p", "greedy", 0.5, "candidates-nucleus-0-0"),
+    ("decoding.top_p", "greedy", 0.5, "mitigations"),
     ("decoding.temperature", "default", 1, "roundtrip"),
-    ("decoding.temperature", "greedy", 1, "candidates-nucleus-0-0"),
-    ("decoding.beam_size", "default", 2, "candidates-beam"),
+    ("decoding.temperature", "greedy", 1, "mitigations"),
+    ("decoding.beam_size", "default", 2, "mitigations"),
     ("decoding.max_tokens", "default", 99, "roundtrip"),
     ("sonar.weights", "default", "weights", "weights corpus"),
     ("sonar.weights", "translation", "weights", "weights"),
@@ -179,6 +179,7 @@ CHANGES = [
     ("verifier.labelled", "default", ["pairs.jsonl"], "verifier"),
     ("verifier.adapter", "default", "adapter", "gate-verifier answers answer_gate-verifier"),
     ("mitigations.candidates", "default", 9, "mitigations"),
+    ("mitigations.most_withheld", "default", 0.1, "mitigations"),
     ("mitigations.least_confidence", "default", 0.1, "mitigations"),
     ("mitigations.gate", "default", "words", "mitigations"),
     ("mitigations.most_suspicion", "default", 0.5, "mitigations"),
@@ -199,7 +200,7 @@ CHANGES = [
     ("analysis.examples", "default", 1, "analysis"),
     ("analysis.resamples", "default", 999, f"analysis mitigations {CERTIFIED}"),
     ("analysis.miss_share", "default", 0.5, "analysis"),
-    ("analysis.confidence", "default", 0.5, "analysis"),
+    ("analysis.confidence", "default", 0.5, "analysis mitigations"),
     ("predictions", "default", None, "analysis"),
 ]
 
@@ -299,9 +300,7 @@ def test_a_setting_reruns_what_it_can_change_and_repeats_nothing_else(name, stud
     def follows(job, causes):
         return job in causes or any(follows(each, causes) for each in after[job][1])
 
-    drawn = {job for job in after if job.startswith("candidates-nucleus")}  # they share settings
-    first = set(first.split()) | (drawn if drawn & set(first.split()) else set())
-    first &= after.keys()
+    first = set(first.split()) & after.keys()
     due = {job for job in after if job not in before or before[job][0] != after[job][0]}
     assert {job for job in first if not follows(job, due)} == set()
     if name != "out":

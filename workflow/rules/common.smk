@@ -13,7 +13,6 @@ from roundtrip_audit.config.gates import (
 )
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.mitigation.draws import new_draws
 from roundtrip_audit.report.files import FIGURE_FILES, TABLE_FILES
 from roundtrip_audit.stages import adapter_files, inputs
 

@@ -156,13 +156,17 @@ def judge(
 @app.command()
 def check(
     file: Annotated[
-        str, typer.Argument(help="Pairs, or a table with `question`, `context` and `answer`.")
+        str,
+        typer.Argument(help="Pairs, vectors, or a table with `question`, `context` and `answer`."),
     ],
     gate: Annotated[
         str, typer.Option(help="A gate's name, FILE.py:NAME, or a run's recommended_*.json.")
     ],
     condition: Annotated[str | None, typer.Option(help="Whose recommendation to use.")] = None,
     out: Annotated[Path | None, typer.Option(help="The run with the adapter or blend.")] = None,
+    vectors: Annotated[
+        Path | None, typer.Option(help="Those of the table's outputs, in place of originals.")
+    ] = None,
     configfile: ConfigFiles = None,
 ) -> None:
     """Score each row. Prints JSON Lines: id, score (higher is more suspect), reason or flagged."""
@@ -170,8 +174,30 @@ def check(
     from roundtrip_audit.gates.applying import check_file
 
     config = _config(configfile, settings_used_by(gate), out=out)
-    for row in check_file(file, gate, config, condition):
+    for row in check_file(file, gate, config, condition, vectors):
         print(json.dumps(row))
+
+
+@app.command()
+def decode(
+    file: Annotated[Path, typer.Argument(help="Vectors, one a row. A .npy file is streamed.")],
+    out: Annotated[Path | None, typer.Option(help="The study that sets the threshold.")] = None,
+    condition: Annotated[str | None, typer.Option(help="The one most like your vectors.")] = None,
+    threshold: Annotated[float | None, typer.Option(help="In place of the study's.")] = None,
+    configfile: ConfigFiles = None,
+) -> None:
+    """Decode, and repair or withhold suspects. Prints JSON Lines: id, text, status, score."""
+    from roundtrip_audit.mitigation.decoder import Decoder
+    from roundtrip_audit.progress import Progress
+    from roundtrip_audit.readers.vector_batches import VectorBatches
+
+    vectors, layout = VectorBatches(file), _config(configfile, {"out"}).layout
+    out = out or (layout.root if layout.meta.exists() else None)
+    decoder = Decoder(out, condition, threshold=threshold, configfiles=configfile or ())
+    with Progress("" if sys.stdout.isatty() else "Decoding", vectors.shape[0]) as progress:
+        for number, row in enumerate(decoder.stream(vectors), 1):
+            print(json.dumps({"id": str(number), **row}))
+            progress.advance()
 
 
 @app.command()

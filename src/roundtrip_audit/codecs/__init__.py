@@ -1,17 +1,22 @@
 """Fingerprinting a codec, and opening it. Its module is imported only when it is opened."""
 
+from contextlib import suppress
+from copy import copy
 from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.transforms import NOISE
-from roundtrip_audit.errors import AuditError
+from roundtrip_audit.errors import AuditError, OwnCodeError
 from roundtrip_audit.plugins.watch import declared_version
 from roundtrip_audit.records import Json, seed_from
 
 if TYPE_CHECKING:
-    from roundtrip_audit.codecs.protocol import Codec, Tokenizer
+    from roundtrip_audit.codecs.protocol import Codec, Decoded, Tokenizer
+    from roundtrip_audit.readers.vectors import Vectors
 
 
 def samples_by_batch(config: Config) -> bool:
@@ -59,14 +64,52 @@ def _module(config: Config) -> ModuleType:
     return import_module(f"{__name__}.{config.codec_settings.module}")
 
 
-def open_for_draw(config: Config, strategy: str, draw: object) -> "Codec":
-    codec = open_codec(for_draw(config, strategy, draw))
-    if not getattr(codec, "takes_strategy", True):
+def open_to_decode(config: Config, has_study: bool = False) -> "Codec":
+    """A codec for vectors without texts. With no study, SONAR's weights are checked here."""
+    if not config.codec_settings.decodes_vectors:
+        raise AuditError(f"The {config.codec} codec decodes no vectors")
+    if has_study or config.codec != "sonar":
+        return open_codec(config)
+    with TemporaryDirectory() as scratch:
+        import_module(f"{__name__}.sonar.preparation").prepare_weights(config, Path(scratch))
+        return open_codec(config.model_copy(update={"out": Path(scratch)}))
+
+
+def takes_strategy(codec: "Codec") -> bool:
+    return getattr(codec, "takes_strategy", True)
+
+
+def drawing(codec: "Codec", config: Config, strategy: str, draw: object) -> "Codec":
+    """The same codec and models, set for one further decode."""
+    if not takes_strategy(codec):
         raise AuditError(
             f"This needs further decodes, by {strategy}, so give your codec's `decode` a "
             "`strategy` argument"
         )
-    return codec
+    drawn = copy(codec)
+    drawn.decoding = for_draw(config, strategy, draw).decoding
+    return drawn
+
+
+def decode_bare(
+    codec: "Codec", config: Config, strategy: str, vectors: "Vectors", draw: int = 0
+) -> list["Decoded"]:
+    """One output for each vector, which depends on no text and on no other vector."""
+    drawn = drawing(codec, config, strategy, draw) if takes_strategy(codec) else codec
+    alone = strategy == "nucleus" and getattr(codec, "shares_random_stream", False)
+    return [
+        output
+        for part in (vectors[:, None] if alone else [vectors])
+        for outputs in drawn.decode([""] * len(part), part).values()
+        for output in outputs
+    ]
+
+
+def sample_vectors(codec: "Codec") -> "Vectors | None":
+    """A batch of the codec's own vectors, from which we learn their shape and kind of array."""
+    with suppress(OwnCodeError):  # a user's codec need not take any text at all
+        return codec.encode(["The ship left at 9."])
+    return None
 
 
 def for_draw(config: Config, strategy: str, draw: object) -> Config:

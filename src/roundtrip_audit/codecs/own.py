@@ -20,8 +20,10 @@ from roundtrip_audit.plugins.parts import (
     short_name,
     shown_name,
 )
+from roundtrip_audit.plugins.watch import watched_files
 from roundtrip_audit.readers.vectors import Vectors
-from roundtrip_audit.records import Json
+from roundtrip_audit.records import Json, digest
+from roundtrip_audit.store.hashing import file_sha256
 
 BATCH_SIZE = 64
 
@@ -40,7 +42,7 @@ class WordCounter:
 
 class OwnCodec:
     def __init__(self, config: Config) -> None:
-        self.name, self.strategies = config.codec, config.decoding.strategies
+        self.name, self.decoding, self.watch = config.codec, config.decoding, config.watch
         self.part = load_part(self.name, "codec")
         self.fault = partial(fault, self.name, "codec")
         for method in ("encode", "decode"):
@@ -52,13 +54,14 @@ class OwnCodec:
             self.score = self._score
 
     def describe(self) -> Json:
+        watched = digest(sorted(map(file_sha256, watched_files(self.watch))))
         return {
             "name": "own",
             "summary": f"{shown_name(self.name)}, the user's own codec",
             "revisions": {"code": fingerprint(self.name)},
             "settings": {},
             "unit": "words",
-        }
+        } | ({"watched": watched} if self.watch else {})
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         def encode(batch: list[str]) -> Iterable[Vectors]:
@@ -74,7 +77,8 @@ class OwnCodec:
         return joined(rows)
 
     def decode(self, texts: Sequence[str], vectors: Vectors) -> dict[str, list[Decoded]]:
-        self.encode(texts[:1])  # to learn what kind of array it works on
+        if texts[0]:
+            self.encode(texts[:1])  # to learn what kind of array it works on
 
         def decode(options: Json, rows: list[int]) -> Iterable[Decoded]:
             returned = self._call("decode", self.as_encoded(vectors[rows]), **options)
@@ -87,7 +91,7 @@ class OwnCodec:
             return {short_name(self.name): _by_row(partial(decode, {}), texts, "Decoding")}
         return {
             name: _by_row(partial(decode, {"strategy": name}), texts, "Decoding")
-            for name in self.strategies
+            for name in self.decoding.strategies
         }
 
     def _score(self, texts: Sequence[str], vectors: Vectors) -> list[list[TokenScore]]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
+from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import Json
 
@@ -49,13 +50,15 @@ class Tokenizer(Protocol):
 class Codec(Protocol):
     """Texts to vectors and back. Each call loads the model that it needs, and holds none."""
 
+    decoding: DecodingSettings
+
     def describe(self) -> Json:
         """`name`, a one-line `summary`, and whatever else a reader needs to repeat the run."""
 
     def encode(self, texts: Sequence[str]) -> Vectors: ...
 
     def decode(self, texts: Sequence[str], vectors: Vectors) -> dict[str, list[Decoded]]:
-        """For each strategy, one output a row. `vectors[i]` stands for `texts[i]`."""
+        """Each strategy's outputs. `vectors[i]` stands for `texts[i]`, or "" if unknown."""
 
 
 @runtime_checkable

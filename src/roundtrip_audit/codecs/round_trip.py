@@ -93,7 +93,7 @@ def round_trip(
                 reachable=source.reachable if source.reachable != sentence.text else None,
                 messy=sentence.messy,
                 document=sentence.document,
-                **_confidence(output),
+                **confidence_of(output),
             )
             trips.append(Trip(pair, output, index))
     if explain and isinstance(codec, Scorer):
@@ -101,7 +101,7 @@ def round_trip(
     return [trip.pair for trip in trips]
 
 
-def _confidence(output: Decoded) -> dict[str, float]:
+def confidence_of(output: Decoded) -> dict[str, float]:
     if not output.log_probabilities:
         return {}
     return {

@@ -20,7 +20,7 @@ from roundtrip_audit.codecs.encoder_decoder import (
     token_count,
 )
 from roundtrip_audit.codecs.protocol import Decoded, TokenScore
-from roundtrip_audit.codecs.vectors import joined
+from roundtrip_audit.codecs.vectors import joined, stream_name
 from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
@@ -80,7 +80,7 @@ class Seq2SeqCodec:
     def decode(self, texts: Sequence[str], vectors: Vectors) -> dict[str, list[Decoded]]:
         """Each strategy's outputs. A text only seeds its row's draws; the model never sees it."""
         model, decoding = self._model(), self.decoding
-        prompt = self._prompt(model)
+        prompt, names = self._prompt(model), list(map(stream_name, texts, vectors))
 
         def decode(strategy: str, rows: list[int]) -> Iterator[Decoded]:
             samples = strategy == "nucleus"
@@ -89,7 +89,7 @@ class Seq2SeqCodec:
                 decoder_input_ids=torch.tensor([prompt] * len(rows), device=self.device),
                 max_new_tokens=min(decoding.max_tokens, self.limit),
                 num_beams=decoding.beam_size if strategy == "beam" else 1,
-                logits_processor=[Nucleus(decoding, [texts[at] for at in rows])] * samples,
+                logits_processor=[Nucleus(decoding, [names[at] for at in rows])] * samples,
             )
             outputs = [
                 ids[: [*ids, self.end].index(self.end) + 1]

@@ -5,10 +5,29 @@ from collections.abc import Sequence
 import numpy as np
 
 from roundtrip_audit.codecs.own import checked_vectors
-from roundtrip_audit.config.transforms import NOISE, QUANTISE, Transform
+from roundtrip_audit.codecs.protocol import Codec
+from roundtrip_audit.config.settings import Config
+from roundtrip_audit.config.transforms import NOISE, QUANTISE, TRUE_VECTOR, Transform
+from roundtrip_audit.errors import AuditError
 from roundtrip_audit.plugins.parts import blamed_on, fault, load_part
 from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import digest
+from roundtrip_audit.store.artifacts import read_artifact
+
+
+def study_vectors(config: Config, codec: Codec, transform: str | None) -> Vectors:
+    """The vectors that the study decoded under the transform of this name, in order."""
+    texts = [row["text"] for row in read_artifact(config.layout.corpus, "corpus")["rows"]]
+    if transform == TRUE_VECTOR:
+        return codec.encode(texts)
+    vectors, known = np.load(config.layout.vectors), {t.name: t for t in config.every_transform}
+    if transform and transform not in known:
+        raise AuditError(f"The study's settings no longer have {transform}; run it to its end")
+    return (
+        transformed(known[transform], vectors, texts, config.decoding.seed)
+        if transform
+        else vectors
+    )
 
 
 def transformed(transform: Transform, vectors: Vectors, texts: Sequence[str], seed: int) -> Vectors:

@@ -1,6 +1,7 @@
 """Comparing and joining sentences' vectors, whether a codec has one a sentence or one a token."""
 
 from collections.abc import Sequence
+from hashlib import sha256
 
 import numpy as np
 
@@ -13,6 +14,23 @@ def cosine(first: Vectors, second: Vectors) -> float:
     if not (a.any() and b.any()):
         return 0.0
     return round(float(a @ b / np.linalg.norm(a) / np.linalg.norm(b)), 7)
+
+
+def difference(vector: Vectors, other: Vectors) -> Vectors:
+    """One sentence's vector less another's. Tokens' vectors are matched by their place."""
+    first, second = joined([vector[None], other[None]])
+    return first - second
+
+
+def distance(vector: Vectors, other: Vectors) -> float:
+    """How far another sentence's vector is from this one, as a share of this one's length."""
+    gap, whole = (each.astype(float) for each in (difference(vector, other), vector))
+    return float(np.linalg.norm(gap) / np.linalg.norm(whole))
+
+
+def stream_name(text: str, vector: Vectors) -> str:
+    """What seeds a row's samples: its text, or where that is unknown its vector, less padding."""
+    return text or sha256(vector[vector.any(axis=-1)].tobytes()).hexdigest()
 
 
 def joined(parts: Sequence[Vectors]) -> Vectors:

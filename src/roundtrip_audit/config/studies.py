@@ -29,6 +29,7 @@ class AnalysisSettings(Strict):
 
 class MitigationSettings(Strict):
     candidates: Annotated[int, Field(ge=2)]
+    most_withheld: Share
     least_confidence: Share
     gate: GateName
     most_suspicion: float

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -15,12 +16,16 @@ from roundtrip_audit.config.gates import (
     GATES,
     ROUND_TRIPS,
     SOURCE,
+    VECTOR,
+    entry_of,
     full_name,
 )
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.config.systems import laid_over
+from roundtrip_audit.config.systems import laid_over, slug
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.gates import open_gate
+from roundtrip_audit.gates.from_vectors import measured_cases, read_outputs
+from roundtrip_audit.gates.measures import MEASURES
 from roundtrip_audit.gates.protocol import Case
 from roundtrip_audit.gates.scores import Scored, joined_features
 from roundtrip_audit.judges.languages import language_of, with_languages
@@ -29,6 +34,7 @@ from roundtrip_audit.readers.pairs import read_unlabelled_pairs
 from roundtrip_audit.readers.questions import read_questions
 from roundtrip_audit.readers.rows import MissingColumns
 from roundtrip_audit.readers.schema import validate
+from roundtrip_audit.readers.vector_batches import SUFFIXES
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.blending import apply_blend
 from roundtrip_audit.stats.recommendation import deciding
@@ -49,20 +55,54 @@ Cases = tuple[str, list[str], list[Case]]  # with their kind and their ids
 log = logging.getLogger(__name__)
 
 
-def check_file(source: str, gate: str, config: Config, condition: str | None) -> list[Json]:
-    """Score each row of a user's file, giving its `id` and `score`, and `reason` or `flagged`."""
+def check_file(
+    source: str, gate: str, config: Config, condition: str | None, vectors: Any = None
+) -> list[Json]:
+    """Score each row of a user's file, giving its `id` and `score`, and `reason` or `flagged`.
+
+    On the vector track, `vectors` are those of the file's outputs, or the file itself has vectors.
+    """
     tracks = {name: track for track, name in BLENDS.items()}
-    if gate in tracks:
-        saved = config.layout.recommended(tracks[gate])
-        return _apply_saved(source, saved, config, condition, whole_blend=True)
-    if gate.endswith(".json"):
-        return _apply_saved(source, Path(gate).expanduser(), config, condition, whole_blend=False)
-    kind, ids, cases = _read_cases(source, config)
+    if gate in tracks or gate.endswith(".json"):
+        saved = config.layout.recommended(tracks[gate]) if gate in tracks else Path(gate)
+        return _apply_saved(source, vectors, saved.expanduser(), config, condition, gate in tracks)
+    strategy = config.decoding.strategies[0]
+    kind, ids, cases = _cases_for([gate], source, vectors, config, strategy)
     scores = open_gate(gate, config, kind).score(cases)
     return [
-        {"id": name, "score": score.score, "reason": score.reason}
-        for name, score in zip(ids, scores, strict=True)
+        {"id": name, "score": score.score, "reason": score.reason} | _decoded(source, case)
+        for name, case, score in zip(ids, cases, scores, strict=True)
     ]
+
+
+def _cases_for(gates: list[str], source: str, vectors: Any, config: Config, strategy: str) -> Cases:
+    """Read what these gates need of a file. Those of the vector track need no original."""
+    sighted = [name for name in gates if entry_of(name).track != VECTOR]
+    if (is_vectors := source.endswith(SUFFIXES)) or vectors is not None:
+        if sighted:
+            raise AuditError(f"The {shown_name(sighted[0])} gate needs originals, and no vectors")
+        if is_vectors and vectors is not None:
+            raise AuditError("Give the vectors once: as the file, or beside a table of outputs")
+        given, outputs = (source, None) if is_vectors else (vectors, read_outputs(source, config))
+        cases = list(measured_cases(given, outputs, config, strategy))
+        return ROUND_TRIPS, [case.pair.id for case in cases if case.pair], cases
+    try:
+        return _read_cases(source, config)
+    except MissingColumns as error:
+        if sighted:
+            raise
+        try:
+            outputs = read_outputs(source, config)
+        except MissingColumns:
+            raise error from None
+    for name in gates:
+        if name not in MEASURES or all(vars(p)[MEASURES[name].column] is None for p in outputs):
+            raise AuditError(f"{source} has no originals, so give the {name} gate its `--vectors`")
+    return ROUND_TRIPS, [pair.id for pair in outputs], list(map(Case.of, outputs))
+
+
+def _decoded(source: str, case: Case) -> Json:
+    return {"text": case.output} if source.endswith(SUFFIXES) else {}
 
 
 def _read_cases(source: str, config: Config) -> Cases:
@@ -83,7 +123,7 @@ def _read_cases(source: str, config: Config) -> Cases:
 
 
 def _apply_saved(
-    source: str, path: Path, config: Config, condition: str | None, whole_blend: bool
+    source: str, vectors: Any, path: Path, config: Config, condition: str | None, whole_blend: bool
 ) -> list[Json]:
     saved = read_artifact(path, "recommendation")
     chosen = _for_condition(saved["rows"], condition, path)
@@ -95,24 +135,33 @@ def _apply_saved(
         chosen = {"gate": BLEND, "blend": chosen["whole_blend"], "threshold": None}
     if not chosen["gate"]:
         raise AuditError(f"{path} recommends no gate: {chosen['reason']}")
-    kind, ids, cases = _read_cases(source, config)
-    if kind != ROUND_TRIPS:
-        raise AuditError(f"{path} is for round trips, and {source} holds {kind}")
-
     names = list(chosen["blend"]["weights"]) if chosen["blend"] else [chosen["gate"]]
     identities = saved["identities"]
     named = {
         name: _as_the_user_names(name, identities.get(name, {}), config, path) for name in names
     }
+    codec, user = system.get("codec", study["codec"]), config
+    config = with_saved_settings(user, study, system, path)
+    if chosen["system"] and "verifier" not in names:  # whose folder records SONAR's checks
+        config = config.model_copy(update={"out": config.layout.system(slug(chosen["system"]))})
+
+    def need_codec() -> None:
+        if is_own(codec) and shown_name(codec) != shown_name(user.codec):
+            raise AuditError(
+                f"{path} needs the study's own codec {shown_name(codec)}, and a saved file can't "
+                "run code. If you trust that codec, name it as `codec` in your settings."
+            )
+
+    if vectors is not None or source.endswith(SUFFIXES):
+        need_codec()
+    strategies, way = config.decoding.strategies, chosen["condition"].rpartition("/")[2]
+    strategy = next((name for name in strategies if way.startswith(name)), strategies[0])
+    kind, ids, cases = _cases_for(names, source, vectors, config, strategy)
+    if kind != ROUND_TRIPS:
+        raise AuditError(f"{path} is for round trips, and {source} holds {kind}")
     measured = any(case.pair and case.pair.cosine is not None for case in cases)
-    encodes = "consistency" in names or ("cosine" in names and not measured)
-    codec = system.get("codec", study["codec"])
-    if encodes and is_own(codec) and shown_name(codec) != shown_name(config.codec):
-        raise AuditError(
-            f"{path} needs the study's own codec {shown_name(codec)}, and a saved file can't run "
-            "code. If you trust that codec, name it as `codec` in your settings."
-        )
-    config = _with_saved_settings(config, study, system, path)
+    if "consistency" in names or ("cosine" in names and not measured):
+        need_codec()
     gates = {name: _score(named[name], config, cases, identities[name]) for name in names}
     if chosen["blend"]:
         scores = apply_blend(chosen["blend"], joined_features(gates, names))
@@ -125,7 +174,8 @@ def _apply_saved(
         copies = pd.Series([case.source == case.output for case in cases])
         passes = copies & (saved["track"] == SOURCE)
         table["flagged"] = deciding(scores, passes) >= chosen["threshold"]
-    return table.to_dict("records")
+    rows = zip(table.to_dict("records"), cases, strict=True)
+    return [row | _decoded(source, case) for row, case in rows]
 
 
 def _as_the_user_names(gate: str, identity: Json, config: Config, path: Path) -> str:
@@ -141,7 +191,7 @@ def _as_the_user_names(gate: str, identity: Json, config: Config, path: Path) ->
     return name
 
 
-def _with_saved_settings(config: Config, study: Json, system: Json, path: Path) -> Config:
+def with_saved_settings(config: Config, study: Json, system: Json, path: Path) -> Config:
     """Take from the study how gates score, and from the user where any moved files now lie."""
     local, saved = config.model_dump(mode="json"), laid_over(study, system)
     taken: Json = {key: saved.get(key, local[key]) for key in GATE_SETTINGS}

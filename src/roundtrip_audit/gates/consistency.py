@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from roundtrip_audit.codecs import open_codec, open_for_draw
+from roundtrip_audit.codecs import drawing, open_codec, open_to_decode, sample_vectors
 from roundtrip_audit.config.gates import ANSWERS, ROUND_TRIPS
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.gates import nli
@@ -53,7 +53,11 @@ def _decode_again(cases: Sequence[Case], config: Config) -> list[list[str]]:
     places = {key: place for place, key in enumerate(given)}
     texts = [text for text, _ in places]
     known = [vector for vector in given.values() if vector is not None]
-    vectors = np.stack(known) if len(known) == len(given) else open_codec(config).encode(texts)
-    codecs = (open_for_draw(config, "nucleus", n) for n in range(1, config.detectors.samples))
+    if "" in texts:  # vectors without their originals
+        sample_vectors(codec := open_to_decode(config, config.layout.weights.exists()))
+    else:
+        codec = open_codec(config)
+    vectors = np.stack(known) if len(known) == len(given) else codec.encode(texts)
+    codecs = (drawing(codec, config, "nucleus", n) for n in range(1, config.detectors.samples))
     draws = (codec.decode(texts, vectors)["nucleus"] for codec in codecs)
     return [[outputs[places[key]].text for key in keys] for outputs in draws]

@@ -11,8 +11,3 @@ def candidate_draws(config: Config, repeat: int) -> list[str]:
     bare = "nucleus-bare" if repeat and first == "nucleus" else STUDY
     searched = [strategy for strategy in ("beam", "greedy") if strategy != first]
     return [bare, *searched, *(f"nucleus-{repeat}-{n}" for n in range(count))][:count]
-
-
-def new_draws(config: Config) -> list[str]:
-    every = dict.fromkeys(name for repeat in (0, 1) for name in candidate_draws(config, repeat))
-    return [name for name in every if name != STUDY]

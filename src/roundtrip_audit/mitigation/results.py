@@ -1,8 +1,8 @@
-"""Running the four scaffoldings, and judging what they return."""
+"""Running the scaffoldings, and judging what they return."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -15,19 +15,30 @@ from roundtrip_audit.gates.scores import kept_scores
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.languages import language_of
 from roundtrip_audit.mitigation import scaffoldings
-from roundtrip_audit.mitigation.draws import STUDY, candidate_draws
 from roundtrip_audit.mitigation.scaffoldings import Outcome
 from roundtrip_audit.plugins.parts import shown_name
+from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Json, Pair, Verdict
 from roundtrip_audit.stats.outcomes import compare_scaffoldings
-from roundtrip_audit.store.artifacts import read_artifact, read_pairs_artifact, write_artifact
+from roundtrip_audit.store.artifacts import read_artifact, write_artifact
 from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.words import claims
 
+SAFE = "safe decoder"
+Vet = Callable[[Sequence[str]], None]
 
-def write_results(config: Config) -> Json:
+
+class Trial(NamedTuple):
+    """One condition's decodes. Each list has those of the study's seed, then of a second one."""
+
+    condition: str
+    vectors: Vectors
+    candidates: list[list[tuple[Pair, ...]]]  # each sentence's, the bare one first
+    safe: list[list[Outcome]] | None  # None for a codec that decodes no vectors
+
+
+def write_results(config: Config, trials: Sequence[Trial]) -> Json:
     layout, settings = config.layout, config.mitigations
-    first, second = (_candidates(config, repeat) for repeat in (0, 1))
     judge = read_artifact(layout.labels, "labels")["judge"]
 
     def vet(signals: Sequence[str]) -> None:
@@ -37,23 +48,12 @@ def write_results(config: Config) -> Json:
                 "pass whatever the judge does. Choose another `mitigations.gate`."
             )
 
-    candidates = [pair for draws in first + second for pair in draws]
-    scores, relied_on = _scores(candidates, config, vet)
-    ways: dict[str, Callable[[Sequence[Pair]], Outcome]] = {
-        "bare": scaffoldings.bare,
-        "grounding": scaffoldings.grounding,
-        "abstention": partial(scaffoldings.abstention, least_confidence=settings.least_confidence),
-        "verification": partial(
-            scaffoldings.verification, scores=scores, most_suspicion=settings.most_suspicion
-        ),
-    }
-    if first[0][0].mean_log_probability is None:
-        del ways["abstention"]
-    outcomes = [
-        (name, way(one), way(two))
-        for name, way in ways.items()
-        for one, two in zip(first, second, strict=True)
-    ]
+    outcomes: list[tuple[Json, Outcome, Outcome]] = []
+    for trial in trials:
+        ways, relied_on = _outcomes(trial, config, vet)
+        for name, runs in ways.items():
+            about = {"condition": trial.condition, "scaffolding": name}
+            outcomes += [(about, one, two) for one, two in zip(*runs, strict=True)]
     returned = [outcome.pair for _, outcome, _ in outcomes if outcome.pair]
     verdicts, judge = label_pairs(
         returned,
@@ -65,46 +65,62 @@ def write_results(config: Config) -> Json:
     )
     labels = dict(zip(returned, verdicts, strict=True))
     rows = [
-        {"scaffolding": name} | _row(one, two, labels[one.pair] if one.pair else None, config)
-        for name, one, two in outcomes
+        about | _row(one, two, labels[one.pair] if one.pair else None, config)
+        for about, one, two in outcomes
     ]
     signals = {"grounding": ["word overlap"], "verification": relied_on}
-    table = compare_scaffoldings(pd.DataFrame(rows))
-    for name, entry in table.items():
+    signals[SAFE] = [MEASURES["cosine"].signal]
+    conditions = pd.DataFrame(rows).groupby("condition", sort=False)
+    tables = {name: compare_scaffoldings(part) for name, part in conditions}
+    for name, entry in (each for table in tables.values() for each in table.items()):
         entry["shares_signal_with_judge"] = bool({*signals.get(name, ())} & {*judge["signals"]})
     results = {
         "codec": read_artifact(layout.meta, "meta")["codec"],
         "judge": judge,
-        "strategy": config.decoding.strategies[0],
+        "strategy": trials[0].candidates[0][0][0].strategy,
         "settings": settings.model_dump() | {"gate": shown_name(settings.gate)},
-        "scaffoldings": table,
+        "scaffoldings": tables[trials[0].condition],
+        "conditions": tables,
     }
     write_artifact(layout.mitigations, "mitigations", rows, **results)
     return results
 
 
-def _candidates(config: Config, repeat: int) -> list[tuple[Pair, ...]]:
-    """Read each sentence's decodes, the bare one first."""
-    layout, bare = config.layout, config.decoding.strategies[0]
-    study = [pair for pair in read_pairs_artifact(layout.pairs) if pair.condition == bare]
-    draws = [
-        study if name == STUDY else read_pairs_artifact(layout.candidates(name))
-        for name in candidate_draws(config, repeat)
-    ]
-    return [
-        tuple(replace(pair, language=language_of(own, config.language)) for pair in decodes)
-        for own, *decodes in zip(study, *draws, strict=True)
-    ]
+def _outcomes(
+    trial: Trial, config: Config, vet: Vet
+) -> tuple[dict[str, list[list[Outcome]]], list[str]]:
+    """Each scaffolding's outcomes under both seeds, and the gate's signals."""
+    settings, (scores, signals) = config.mitigations, _scores(trial, config, vet)
+    ways: dict[str, Callable[[Sequence[Pair]], Outcome]] = {
+        "bare": scaffoldings.bare,
+        "grounding": scaffoldings.grounding,
+        "abstention": partial(scaffoldings.abstention, least_confidence=settings.least_confidence),
+        "verification": partial(
+            scaffoldings.verification, scores=scores, most_suspicion=settings.most_suspicion
+        ),
+    }
+    bare, *further = trial.candidates[0][0]
+    if bare.mean_log_probability is None:
+        del ways["abstention"]
+    if not further:
+        del ways["grounding"]
+    found = {name: [list(map(way, run)) for run in trial.candidates] for name, way in ways.items()}
+    return {"bare": found["bare"]} | ({SAFE: trial.safe} if trial.safe else {}) | found, signals
 
 
-def _scores(
-    pairs: list[Pair], config: Config, vet: Callable[[Sequence[str]], None]
-) -> tuple[dict[Pair, Score], list[str]]:
+def _scores(trial: Trial, config: Config, vet: Vet) -> tuple[dict[Pair, Score], list[str]]:
     """Every pair's score, and the gate's signals. A model reads a repeated text only once."""
+    pairs = {
+        pair: vector
+        for run in trial.candidates
+        for draws, vector in zip(run, trial.vectors, strict=True)
+        for pair in draws
+    }
     name, by_text = config.mitigations.gate, {pair.key: pair for pair in pairs}
     stand_in = {pair: pair if name in MEASURES else by_text[pair.key] for pair in pairs}
     distinct = list(dict.fromkeys(stand_in.values()))
-    stored = kept_scores(name, config, ROUND_TRIPS, list(map(Case.of, distinct)), vet=vet)
+    cases = [Case.of(pair, pairs[pair]) for pair in distinct]
+    stored = kept_scores(name, config, ROUND_TRIPS, cases, vet=vet)
     scores = {pair: Score(**row) for pair, row in zip(distinct, stored["rows"], strict=True)}
     return {pair: scores[other] for pair, other in stand_in.items()}, stored["signals"]
 

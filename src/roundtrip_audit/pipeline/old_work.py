@@ -22,7 +22,7 @@ from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.plugins.parts import file_of, is_own
 from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.records import Json, Sentence, Verdict
-from roundtrip_audit.stages import Job, gates, grounding, inputs, mitigations, roundtrip, sources
+from roundtrip_audit.stages import Job, gates, grounding, inputs, roundtrip, sources
 from roundtrip_audit.stages.preflight import gate_of
 from roundtrip_audit.store.artifacts import read_artifact, read_pairs_artifact, write_artifact
 from roundtrip_audit.store.hashing import file_sha256
@@ -31,7 +31,6 @@ from roundtrip_audit.store.verdicts import VerdictCache
 
 # The stages whose outputs are an entry's files as they stand, each with the place of that entry.
 WHOLE: dict[str, Callable[..., Path | None]] = {
-    "candidates": mitigations.draw_entry,
     "verifier": gates.verifier_entry,
     "answer_verifier": grounding.verifier_entry,
     "arthur": grounding.arthur_entry,
@@ -195,7 +194,6 @@ def _files_read(config: Config, job: Job) -> inputs.Sources:
         "corpus": lambda: inputs.sentence_sources(first),
         "judge": lambda: inputs.rater_files(config, config.judge),
         "second_judge": lambda: inputs.rater_files(config, config.second_judge),
-        "candidates": lambda: inputs.codec_files(config),
         "verifier": lambda: [*config.verifier.labelled, *inputs.model_files(config.verifier.base)],
         "answer_verifier": lambda: inputs.model_files(config.verifier.base),
         **dict.fromkeys(

@@ -107,7 +107,7 @@ def _is_confirmed(old: Config, job: Job, stamps: list[Path]) -> bool:
     elif job.outputs[0].is_relative_to(layout.grounding.root):
         last = "grounding"
     else:
-        last = "mitigations" if job.stage == "candidates" else job.name
+        last = job.name
     own = (stamp for stamp in stamps if stamp.name.partition(".")[0] in (job.name, last))
     return any(_time(stamp) >= _time(layout.settings) for stamp in own)
 

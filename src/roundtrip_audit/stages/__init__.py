@@ -11,7 +11,6 @@ from typing import NamedTuple
 from roundtrip_audit.config.gates import TRACKS, scored_separately
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.mitigation.draws import new_draws
 from roundtrip_audit.models.tuning.adapters import ADAPTER_FILES
 from roundtrip_audit.report.files import FIGURE_FILES, RISK_FIGURE_FILES, TABLE_FILES
 
@@ -74,8 +73,6 @@ def all_jobs(config: Config) -> list[Job]:
     pages = out.markdown, out.html, out.paper, out.methods, out.references
     add("report", "report.write_report", *pages, optional=_further_report_files(out))
     add("planted", "judge.judge_planted_errors", out.planted, out.planted_markdown)
-    for draw in new_draws(config):
-        add("candidates", "mitigations.decode_again", out.candidates(draw), part=draw)
     add("mitigations", "mitigations.compare", out.mitigations, out.mitigations_markdown)
 
     add("questions", "grounding.prepare_questions", answers.questions)

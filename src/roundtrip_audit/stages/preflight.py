@@ -73,7 +73,7 @@ def check_settings(config: Config, job: Job) -> None:
         file_of(gate)
     if asks_the_llm(config, job):
         need_llm(config.llm)
-    if stage in ("candidates", "mitigations") or (gate, kind) == ("consistency", ROUND_TRIPS):
+    if stage == "mitigations" or (gate, kind) == ("consistency", ROUND_TRIPS):
         who = (
             "consistency gate decodes again, so it needs"
             if stage == "gate"

@@ -33,11 +33,13 @@ class SonarCodec:
         from roundtrip_audit.models.loading import DTYPES
 
         self.config, self.language, settings = config, config.assumed_language, config.sonar
+        self.decoding = config.decoding
         self.weights = read_artifact(config.layout.weights, "weights")
         paths = settings.paths
         if {role: file_sha256(path) for role, path in paths.items()} != self.weights["sha256"]:
             raise AuditError(f"These SONAR weights are not those of the run in {config.out}")
         name = self.weights["engine"]["name"]
+        self.shares_random_stream = name == "sonar-space"
         trials = self.weights["device_trials"]
         self.placement, _ = place_engine(name, paths, config.device, trials)
         device, self.precision = self.placement.device, settings.precision
@@ -67,7 +69,7 @@ class SonarCodec:
         from roundtrip_audit.stats.intervals import simple_share
 
         sample, language = sorted(set(texts), key=digest)[:PRECISION_SAMPLE], self.language
-        greedy = self.config.decoding.model_copy(update={"strategies": ["greedy"]})
+        greedy = self.decoding.model_copy(update={"strategies": ["greedy"]})
 
         def returned(engine: "Engine") -> list[str]:
             outputs = engine.decode(sample, engine.encode(sample, language), language, greedy)
@@ -82,14 +84,14 @@ class SonarCodec:
         return self.engine.encode(texts, self.language)
 
     def decode(self, texts: Sequence[str], vectors: Vectors) -> dict[str, list[Decoded]]:
-        return self.engine.decode(texts, vectors, self.language, self.config.decoding)
+        return self.engine.decode(texts, vectors, self.language, self.decoding)
 
     def decode_and_score(
         self, texts: Sequence[str], vectors: Vectors
     ) -> tuple[dict[str, list[Decoded]], KnownScores]:
         if not hasattr(self.engine, "decode_and_rate"):
             return self.decode(texts, vectors), {}
-        decoding, tokenizer = self.config.decoding, open_tokenizer(self.config)
+        decoding, tokenizer = self.decoding, open_tokenizer(self.config)
         outputs, rated = self.engine.decode_and_rate(texts, vectors, self.language, decoding)
         known: KnownScores = {}
         for row, (tag, *ratings) in rated.items():

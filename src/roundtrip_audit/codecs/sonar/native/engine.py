@@ -16,6 +16,7 @@ from roundtrip_audit.codecs.sonar.native.generation import SOURCE, Row, generate
 from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder, Encoder
 from roundtrip_audit.codecs.sonar.scoring import Rating, rate_tokens
 from roundtrip_audit.codecs.sonar.tokenizer import EOS, SonarTokenizer
+from roundtrip_audit.codecs.vectors import stream_name
 from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models.batching import halving, in_batches
@@ -116,7 +117,8 @@ class NativeEngine:
         screened = (large and not exact) or self.dtype == torch.int8
         decoder = self.load(Decoder, "decoder", screened=screened)
         drafts = self.tokenizer.ids(texts)
-        streams = (np.random.default_rng(int(digest(decoding.seed, text), 16)) for text in texts)
+        names = map(stream_name, texts, vectors)
+        streams = (np.random.default_rng(int(digest(decoding.seed, name), 16)) for name in names)
         uniforms = [stream.random(decoding.max_tokens) for stream in streams]
         order = sorted(range(len(texts)), key=lambda index: -len(drafts[index]))
         done: dict[tuple[str, int], Row] = {}
