@@ -132,7 +132,7 @@ def _apply_saved(
     if whole_blend:
         if not chosen["whole_blend"]:
             raise AuditError(f"{path} holds no blend; run a labelled study with `gates: [blend]`")
-        chosen = {"gate": BLEND, "blend": chosen["whole_blend"], "threshold": None}
+        chosen = chosen | {"gate": BLEND, "blend": chosen["whole_blend"], "threshold": None}
     if not chosen["gate"]:
         raise AuditError(f"{path} recommends no gate: {chosen['reason']}")
     names = list(chosen["blend"]["weights"]) if chosen["blend"] else [chosen["gate"]]
