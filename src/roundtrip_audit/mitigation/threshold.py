@@ -66,6 +66,8 @@ def with_distances(
 def set_threshold(rows: pd.DataFrame, config: Config) -> Threshold:
     """The least threshold that fails no more than `most_withheld` of new faithful outputs."""
     faithful = rows[rows.judged & ~rows.fabricated].drop_duplicates("original")
+    # Noise of one size leaves every exact copy at one distance, so rounding must not part them.
+    faithful = faithful.assign(distance=faithful.distance + LEAST_ROUNDING)
     bounds = config.mitigations.most_withheld, config.analysis.confidence
     found = None
     if len(faithful):
