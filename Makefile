@@ -88,6 +88,7 @@ bench: $(STAMP)-bench
 	PYTHONPATH=tests $(BIN)/python benchmarks/engine.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/scale.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/loops.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/decoder.py
 
 bench-quick: $(STAMP)-bench
 	PYTHONPATH=tests $(BIN)/python benchmarks/engine.py --quick

@@ -131,13 +131,14 @@ def check(
     rows: pd.DataFrame | str | Path,
     gate: str | Path | OwnPart,
     condition: str | None = None,
+    vectors: Any = None,
     **settings: Any,
 ) -> pd.DataFrame:
     """Score pairs or answers with a gate, or with a run's `recommended_*.json`."""
     with with_names(settings | {"gate": gate}) as settings, _as_file(rows) as (file, index):
         name = str(settings.pop("gate"))
         config = load_config([], settings, settings_used_by(name), beside_an_application=True)
-        return _indexed(check_file(file, name, config, condition), index)
+        return _indexed(check_file(file, name, config, condition, vectors), index)
 
 
 def judge(pairs: Rows, **settings: Any) -> pd.DataFrame:

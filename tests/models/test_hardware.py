@@ -66,8 +66,7 @@ def test_a_cluster_gets_no_idle_gpu_and_not_the_login_nodes_cores(tmp_path):
     assert {"second_judge", "planted", "gate_cot", "mitigations", "answers"} <= jobs.keys()
     assert max(threads for threads, _ in jobs.values()) == 8
     with_gpus = {name for name, (_, gpus) in jobs.items() if gpus}
-    decoding = {name for name in jobs if name.startswith("candidates")}
-    assert with_gpus == {"weights", "roundtrip", "gate_hhem", *decoding}
+    assert with_gpus == {"weights", "roundtrip", "gate_hhem", "mitigations"}
 
 
 def test_another_device_is_tried_again_and_redoes_no_round_trip(small_sonar, tmp_path):

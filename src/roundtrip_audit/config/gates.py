@@ -132,6 +132,7 @@ def settings_used_by(gate: str) -> set[str]:
     """The top-level settings that a gate reads. A saved gate may read any gate's."""
     codec, llm = CODEC_SETTINGS, {"judge", "llm", "verdict_cache"}
     further = {"cosine": codec, "cot": llm, "cot-vote": llm, "verifier": {"verifier"}}
+    further |= dict.fromkeys(("logprob", "min-logprob", "entropy"), codec)
     further["consistency"] = codec | llm | {"grounding", "seed"}
     saved = gate not in GATES and not is_own(gate)
     used = codec | llm | {"verifier", "gates"} if saved else further.get(gate, set())

@@ -97,9 +97,6 @@ class Layout:
     def scores(self, gate: str) -> Path:
         return self.root / "gates" / f"{gate}.json"
 
-    def candidates(self, draw: str) -> Path:
-        return self.root / "candidates" / f"{draw}.json"
-
     def recommended(self, track: str) -> Path:
         return self.root / f"recommended_{track}.json"
 

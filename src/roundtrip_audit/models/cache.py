@@ -14,9 +14,9 @@ _models: ContextVar[dict[Hashable, Any] | None] = ContextVar("models", default=N
 
 
 @contextmanager
-def keeping_models() -> Iterator[None]:
-    """Hold what is loaded through `kept` until this block ends."""
-    outer = _models.set({})
+def keeping_models(models: dict[Hashable, Any] | None = None) -> Iterator[None]:
+    """Hold what is loaded through `kept` until this block ends, or for longer in `models`."""
+    outer = _models.set({} if models is None else models)
     try:
         yield
     finally:
