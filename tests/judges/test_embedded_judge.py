@@ -21,7 +21,7 @@ from roundtrip_audit.judges.embedded.blend import EARLIER_MODELS
 from roundtrip_audit.judges.embedded.judge import EmbeddedJudge
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.models.nli import NliModel
+from roundtrip_audit.models.nli import NliModel, open_classifier
 from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.records import LABELS, Reading, Texts
 from roundtrip_audit.store.verdicts import VerdictCache
@@ -292,7 +292,7 @@ def test_planted_recall_counts_what_the_judge_finds(audit_rows, chat):
 
 
 def test_an_untrained_adapter_computes_the_last_layer_as_transformers_does():
-    name, adapter = EARLIER_MODELS[0], Adapter(EARLIER_MODELS[0]).double()
+    name, adapter = EARLIER_MODELS[0], Adapter(open_classifier(EARLIER_MODELS[0])).double()
     tokenizer = AutoTokenizer.from_pretrained(name)
     model = AutoModel.from_pretrained(name, dtype=torch.float32)
     model.encoder.layer[-1].attention.self.key_proj.bias.data.zero_()

@@ -11,10 +11,10 @@ from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.labelling import label_pairs
-from roundtrip_audit.judges.local import prompt
+from roundtrip_audit.judges.local import prompt, reader
 from roundtrip_audit.judges.local.scale import Answers, Scale, anchors
 from roundtrip_audit.judges.rubric import Rubric, load_rubric
-from roundtrip_audit.models import chat
+from roundtrip_audit.models import chat, devices
 from roundtrip_audit.models.int8 import RotatedLinear, has_onednn
 from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.records import FABRICATIONS, LABELS, Texts
@@ -152,6 +152,42 @@ def test_a_pair_that_is_too_long_fails_alone(tiny, tmp_path):
     assert long.label is None
     assert "tokens, the most that are read" in long.reason
     assert all(verdict.label for verdict in others)
+
+
+@pytest.fixture
+def gpu(monkeypatch, tmp_path):
+    """`cpu:0` stands in for a GPU, as it is unequal to `cpu`."""
+    monkeypatch.setattr(devices, "user_cache", lambda: tmp_path)
+    for module in (chat, reader):
+        monkeypatch.setattr(module, "pick_device", lambda _: torch.device("cpu:0"))
+
+
+def test_on_a_gpu_pairs_share_a_pass_and_get_the_same_answers(tiny, gpu):
+    judge, passes = open_judge(settings_of(tiny, precision="fp32"), load_rubric("v1"), "auto"), []
+    alone = {pair: judge.ask(pair).table for pair in PAIRS}
+    judge.reader.model.model.base_model.register_forward_hook(lambda *_: passes.append(1))
+    pairs = [Texts("word " * 3000, "word"), *PAIRS]
+    (together,) = judge.reader.in_batches(
+        lambda pair: pair in PAIRS and judge.ask(pair), pairs, judge.lessons, judge.rubrics
+    )
+    assert len(passes) == 1
+    for pair in PAIRS:
+        assert together[pair].table == pytest.approx(alone[pair], abs=1e-3)
+
+
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_the_chat_model_is_tried_on_its_device(tmp_path, gpu, monkeypatch, caplog, is_sound):
+    def to(model, device):
+        if device != devices.CPU and not is_sound:
+            model.model.norm.weight.data.mul_(1.1)
+        moves.append((len(model.model.layers), str(device)))
+        return model
+
+    folder, moves = untrained(tmp_path / "model", num_hidden_layers=3), []
+    monkeypatch.setattr("transformers.LlamaForCausalLM.to", to)
+    chat.ChatModel(folder, "bf16", "auto")
+    assert moves == [(2, "cpu"), (2, "cpu:0"), (3, "cpu:0" if is_sound else "cpu")]
+    assert ("trial against the CPU" in caplog.text) != is_sound
 
 
 def test_the_precision_that_runs_is_reported(tmp_path):

@@ -18,6 +18,13 @@ def test_a_batch_that_runs_out_of_memory_comes_again_in_halves():
     assert batches == [["bbb", "cc"], ["a", "d"], ["e"]]
 
 
+def test_a_batch_by_length_counts_its_padding():
+    batches = []
+    texts = ["a", "bbbbbbb", "ccc", "d", "ee", "f"]
+    in_batches(lambda batch: batches.append(batch) or batch, texts, 6, "", by_length=True)
+    assert batches == [["bbbbbbb"], ["ccc", "ee"], ["a", "d", "f"]]
+
+
 @pytest.mark.parametrize(
     ("error", "raised"), [(MemoryError(), AuditError), (RuntimeError("bad shape"), RuntimeError)]
 )

@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -45,6 +46,16 @@ def test_three_gpus_never_run_four_jobs(tmp_path, cores, at_once):
     project.environment["CUDA_VISIBLE_DEVICES"] = "0,1,2"
     threads, _ = asked(project, "roundtrip", "--cores", cores)["roundtrip_shard"]
     assert cores // threads in at_once
+
+
+@pytest.mark.parametrize(("free_mib", "threads"), [("80000", 4), ("15000", 8)])
+def test_the_raters_run_at_once_on_a_card_with_room_for_both(tmp_path, free_mib, threads):
+    (driver := tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho {free_mib}\n")
+    driver.chmod(0o755)
+    project = Project(tmp_path)
+    project.environment |= {"CUDA_VISIBLE_DEVICES": "0", "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    jobs = asked(project, "--cores", "8")
+    assert jobs["judge"][0] == jobs["second_judge"][0] == threads
 
 
 def test_a_cluster_gets_no_idle_gpu_and_not_the_login_nodes_cores(tmp_path):

@@ -3,6 +3,7 @@
 import atexit
 import os
 import platform
+import subprocess
 import sys
 import tempfile
 from contextlib import suppress
@@ -18,6 +19,14 @@ def visible_gpus() -> list[str]:
     if listed is None:
         return [str(index) for index, _ in enumerate(Path("/dev").glob("nvidia[0-9]*"))]
     return [name for name in listed.split(",") if name.strip() not in ("", "-1", "NoDevFiles")]
+
+
+def free_gpu_bytes(name: str) -> int:
+    """The memory that a GPU has free, or 0 if its driver doesn't say."""
+    query = "nvidia-smi", "--query-gpu=memory.free", "--format=csv,noheader,nounits", "--id=" + name
+    with suppress(OSError, ValueError, subprocess.SubprocessError):
+        return int(subprocess.run(query, capture_output=True, timeout=10).stdout) << 20
+    return 0
 
 
 def this_machine() -> list[object]:

@@ -33,18 +33,25 @@ def in_batches(
     size: int,
     activity: str,
     length: Callable[[Item], int] = len,  # type: ignore[assignment]
+    by_length: bool = False,
 ) -> list[Result]:
-    """Return each item's result. Batches hold items of like length, to spare padding."""
+    """Return each item's result. Batches hold items of like length, to spare padding.
+
+    `size` counts a batch's items or, with `by_length`, their length once they are padded.
+    """
     lengths = list(map(length, items))
     order = sorted(range(len(items)), key=lambda index: -lengths[index])
     done: dict[int, Result] = {}
 
     def work(size: int) -> None:
-        while batch := order[len(done) : len(done) + size]:
+        while (start := len(done)) < len(order):
+            count = max(size // lengths[order[start]], 1) if by_length else size
+            batch = order[start : start + count]
             done.update(zip(batch, list(run([items[index] for index in batch])), strict=True))
             progress.advance(len(batch), sum(lengths[index] for index in batch))
 
-    with Progress(activity if len(items) > size else "", len(items), sum(lengths)) as progress:
+    is_long = (sum(lengths) if by_length else len(items)) > size
+    with Progress(activity if is_long else "", len(items), sum(lengths)) as progress:
         halving(work, size)
     return [done[index] for index in range(len(items))]
 

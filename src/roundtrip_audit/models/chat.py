@@ -1,15 +1,16 @@
 """A chat model that weighs given answers, or writes a few lines.
 
 The answers' tokens form a tree, in which a token attends only to those on its own path. So one
-pass over a question gives what a pass for each answer would.
+pass over a question gives what a pass for each answer would, and several questions can share it.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from copy import copy
+from copy import copy, deepcopy
 from datetime import date
-from itertools import takewhile
+from functools import partial
+from itertools import chain, takewhile
 from typing import Any, NamedTuple
 
 import torch
@@ -19,16 +20,20 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 from transformers.utils.logging import disable_progress_bar
 
 from roundtrip_audit.errors import AuditError, TooLong
+from roundtrip_audit.models.batching import in_batches
+from roundtrip_audit.models.devices import after_trial
 from roundtrip_audit.models.int8 import RotatedLinear
 from roundtrip_audit.models.loading import DTYPES, pick_device, pretrained
 from roundtrip_audit.models.threads import in_threads
 
 MAX_TOKENS = 2048  # of a question with its answers, which bounds the memory of a pass
 LOADING_TURNS = 4
+TRIAL_LAYERS = 2  # the whole model would take a CPU too long, and too much memory in fp32
 # Some templates state today's date, which would change the answers overnight.
 TEMPLATE_OPTIONS = {"enable_thinking": False, "strftime_now": date(2025, 7, 1).strftime}
 
 Tokens = tuple[int, ...]
+Endings = Sequence[tuple[str, Sequence[str]]]  # each opening of an answer, with its endings
 
 
 class Conversation(NamedTuple):
@@ -39,14 +44,19 @@ class Conversation(NamedTuple):
     past: Any
 
 
+class Tree(NamedTuple):
+    """A question with its answers, in a group for each opening."""
+
+    answers: list[list[Tokens]]
+    forks: list[dict[Tokens, list[int]]]
+    nodes: list[Tokens]  # the path to each token that the model has to read
+
+
 class ChatModel:
     def __init__(self, name: str, precision: str, device: str) -> None:
         self.tokenizer = chat_tokenizer(name)
         disable_progress_bar()
-        if precision == "int8":
-            self.model = _in_int8(name)
-        else:
-            self.model = _open(name, DTYPES[precision]).to(pick_device(device))
+        self.model = _in_int8(name) if precision == "int8" else _open(name, DTYPES[precision])
         self.dtype = DTYPES[precision.replace("int8", "fp32")]
         self.config = self.model.config.get_text_config()
         self.layer_types = set(getattr(self.config, "layer_types", None) or ())
@@ -55,6 +65,18 @@ class ChatModel:
             raise AuditError(f"{name} can't be used: its layers are not those of plain attention")
         markers = [token for token in self.tokenizer.get_added_vocab() if token.strip()[1:]]
         self.markers = re.compile("|".join(map(re.escape, markers)))
+        if precision != "int8":
+            self.model.to(after_trial(name, pick_device(device), device, self._trial))
+
+    def _trial(self, device: torch.device) -> list[Tensor]:
+        """Weigh a few answers on this device, with an fp32 copy of the model's first layers."""
+        stacks = (part for part in self.model.modules() if isinstance(part, torch.nn.ModuleList))
+        depth = self.config.num_hidden_layers
+        cut = {id(each): deepcopy(each[:TRIAL_LAYERS]) for each in stacks if len(each) == depth}
+        small = copy(self)
+        small.model, small.dtype = deepcopy(self.model, cut).to(device).float(), torch.float32
+        endings = [("It is", [" open.", " closed for good.", " closed today."])]
+        return [torch.tensor(small.weigh(small.read(["Hello", "Hi"]), "Is it open?", endings))]
 
     @torch.inference_mode()
     def read(self, turns: Sequence[str]) -> Conversation:
@@ -67,32 +89,50 @@ class ChatModel:
         self.model.base_model(ids, past_key_values=past, use_cache=True)
         return Conversation(turns, len(tokens), past)
 
-    @torch.inference_mode()
-    def weigh(
-        self, after: Conversation, question: str, endings: Sequence[tuple[str, Sequence[str]]]
-    ) -> list[list[float]]:
+    def weigh(self, after: Conversation, question: str, endings: Endings) -> list[list[float]]:
         """For each opening of an answer, give the log-probability of each of its endings.
 
         Wherever the endings' tokens differ, the model is held to those tokens. No ending may be
         the start of another.
         """
+        return self._weigh(after, [self.tree(after, question, endings)])[0]
+
+    def weigh_all(self, after: Conversation, trees: Sequence[Tree]) -> list[list[list[float]]]:
+        """Weigh the answers of many questions, with as many in a pass as there is room for."""
+        weigh = partial(self._weigh, after)
+        return in_batches(weigh, trees, MAX_TOKENS, "", lambda t: len(t.nodes), by_length=True)
+
+    def tree(self, after: Conversation, question: str, endings: Endings) -> Tree:
         asked = self.prompt([*after.turns, question])[after.length :]
         answers = [
             [asked + self._encode(self._as_text(opening + ending)) for ending in choices]
             for opening, choices in endings
         ]
         forks = [_forks(group) for group in answers]
-        states = self._states(after, [path for group in forks for path in group])
-        head, weights = self.model.get_output_embeddings(), []
-        for group, its_forks in zip(answers, forks, strict=True):
-            step: dict[Tokens, float] = {}
-            for path, tokens in its_forks.items():
-                bias = None if head.bias is None else head.bias[tokens].float()
-                logits = linear(states[path].float(), head.weight[tokens].float(), bias)
-                paths = [(*path, token) for token in tokens]
-                step |= zip(paths, logits.log_softmax(0).tolist(), strict=True)
-            weights.append([sum(step[p] for p in step if a[: len(p)] == p) for a in group])
-        return weights
+        room = min(MAX_TOKENS, self.config.max_position_embeddings - after.length)
+        nodes: dict[Tokens, int] = {}
+        for path in chain(*forks):
+            for depth in range(len(path)):
+                if nodes.setdefault(path[: depth + 1], len(nodes)) >= room:
+                    raise TooLong(f"the texts take over {room} tokens, the most that are read")
+        return Tree(answers, forks, [*nodes])
+
+    @torch.inference_mode()
+    def _weigh(self, after: Conversation, trees: list[Tree]) -> list[list[list[float]]]:
+        states = self._states(after, [path for tree in trees for path in tree.nodes])
+        forks = [fork for tree in trees for group in tree.forks for fork in group.items()]
+        choices = torch.tensor([t for _, tokens in forks for t in tokens], device=self.model.device)
+        head, steps = self.model.get_output_embeddings(), []
+        for (path, _), ids in zip(forks, choices.split([len(t) for _, t in forks]), strict=True):
+            bias = None if head.bias is None else head.bias[ids].float()
+            steps.append(linear(states[path].float(), head.weight[ids].float(), bias))
+        chances = iter(torch.cat([logits.log_softmax(0) for logits in steps]).tolist())
+
+        def totals(group: list[Tokens], its_forks: dict[Tokens, list[int]]) -> list[float]:
+            step = {(*path, t): next(chances) for path, tokens in its_forks.items() for t in tokens}
+            return [sum(step[p] for p in step if a[: len(p)] == p) for a in group]
+
+        return [[*map(totals, tree.answers, tree.forks)] for tree in trees]
 
     @torch.inference_mode()
     def write(
@@ -135,32 +175,29 @@ class ChatModel:
 
     def _states(self, after: Conversation, paths: Sequence[Tokens]) -> dict[Tokens, Tensor]:
         """Give the model's last state at the end of each path, from one pass over their tree."""
-        room = min(MAX_TOKENS, self.config.max_position_embeddings - after.length)
-        nodes: dict[Tokens, int] = {}
-        for path in paths:
-            for depth in range(len(path)):
-                if nodes.setdefault(path[: depth + 1], len(nodes)) >= room:
-                    raise TooLong(f"the texts take over {room} tokens, the most that are read")
+        nodes = {path: node for node, path in enumerate(dict.fromkeys(paths))}
         sees = torch.eye(len(nodes), dtype=torch.bool)
         for path, node in nodes.items():
             sees[node] |= sees[nodes.get(path[:-1], node)]
-        positions = torch.tensor([after.length + len(path) - 1 for path in nodes])
+        device = self.model.device
+        positions = torch.tensor([after.length + len(path) - 1 for path in nodes], device=device)
         (states,) = self.model.base_model(
-            torch.tensor([[path[-1] for path in nodes]], device=self.model.device),
-            attention_mask=self._mask(sees, positions, after.length),
-            position_ids=positions[None].to(self.model.device),
+            torch.tensor([[path[-1] for path in nodes]], device=device),
+            attention_mask=self._mask(sees.to(device), positions, after.length),
+            position_ids=positions[None],
             past_key_values=_fork(after.past),
             use_cache=True,
         ).last_hidden_state
-        return {path: states[nodes[path]] for path in paths}
+        return dict(zip(nodes, states, strict=True))
 
     def _mask(self, sees: Tensor, positions: Tensor, earlier: int) -> Tensor | dict[str, Tensor]:
         """Hide other paths from each token, and in a sliding layer whatever is too far back."""
         hidden = torch.cat([sees.new_zeros(len(sees), earlier), ~sees], 1)
-        distance = positions[:, None] - torch.cat([torch.arange(earlier), positions])
+        every = torch.cat([torch.arange(earlier, device=sees.device), positions])
+        distance = positions[:, None] - every
         too_far = distance >= (getattr(self.config, "sliding_window", None) or torch.inf)
         full, sliding = (
-            (mask.to(self.model.device, self.dtype) * torch.finfo(self.dtype).min)[None, None]
+            (mask.to(self.dtype) * torch.finfo(self.dtype).min)[None, None]
             for mask in (hidden, hidden | too_far)
         )
         if "sliding_attention" in self.layer_types:

@@ -1,17 +1,23 @@
 """The device that models run on, and what it can do."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import version
 
 import psutil
 import torch
 import torch.nn.functional as F
 
-from roundtrip_audit.config.hardware import claim_gpu
+from roundtrip_audit.config.hardware import claim_gpu, this_machine
+from roundtrip_audit.config.paths import package_digest
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.records import Json
+from roundtrip_audit.models.hub import revision
+from roundtrip_audit.records import Json, digest
+from roundtrip_audit.store.artifacts import write_text
+from roundtrip_audit.store.hashing import user_cache
 
 CPU = torch.device("cpu")
 DEVICE_TOLERANCE = 1e-2  # of a vector's length; wide enough for CUDA's TF32
@@ -50,6 +56,37 @@ def after_failure(device: torch.device, setting: str, reason: str) -> Placement:
     note = f"it is used because `device` names it, though {reason}"
     log.warning("Device: %s", note)
     return Placement(device, note)
+
+
+def after_trial(
+    name: str,
+    device: torch.device,
+    setting: str,
+    compute_on: Callable[[torch.device], Sequence[torch.Tensor]],
+) -> torch.device:
+    """Place a model of Transformers by a trial against the CPU. A pass is remembered."""
+    if device == CPU:
+        return CPU
+    code = torch.__version__, version("transformers"), package_digest()
+    deciding = digest(revision(name), str(device), this_machine(), code)
+    if not (passed := user_cache() / "roundtrip-audit" / "device-trials" / deciding).exists():
+        if fault := fault_of(lambda: compute_on(device), compute_on(CPU)):
+            reason = f"{device.type} failed {name}'s trial against the CPU: {fault}"
+            return after_failure(device, setting, reason).device
+        with suppress(OSError):  # a cluster's nodes may have no writable home
+            write_text(passed, "")
+    return device
+
+
+@contextmanager
+def allowing_tf32() -> Iterator[None]:
+    """Let CUDA multiply fp32 matrices in TF32, and then put the caller's choice back."""
+    matmul = torch.backends.cuda.matmul
+    chosen, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+    try:
+        yield
+    finally:
+        matmul.fp32_precision = chosen
 
 
 def fault_of(

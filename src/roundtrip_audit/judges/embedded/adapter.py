@@ -1,16 +1,15 @@
 """An adapter: a retrained copy of a DeBERTa model's last layer, which gives its own doubt."""
 
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, einsum, nn
-from transformers import AutoModelForSequenceClassification
 
 from roundtrip_audit.models.deberta import distance_rows
-from roundtrip_audit.models.loading import pretrained
 from roundtrip_audit.records import Reading
 
 RANK = 16
@@ -35,15 +34,17 @@ class Adapter(nn.Module):
     distance_keys: Tensor
     from_distances: Tensor
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, model: Any) -> None:
+        """Copy what it needs of a classifier, which stays as it is."""
         super().__init__()
-        model = pretrained(AutoModelForSequenceClassification.from_pretrained, name, dtype="auto")
-        encoder = model.requires_grad_(False).eval().deberta.encoder
-        self.layer, self.pooler = encoder.layer[-1].double(), model.pooler.double()
+        uncopied = {id(layer): nn.Identity() for layer in model.deberta.encoder.layer[:-1]}
+        encoder, pooler = (
+            deepcopy(part, uncopied).requires_grad_(False).eval().double()
+            for part in (model.deberta.encoder, model.pooler)
+        )
+        self.layer, self.pooler = encoder.layer[-1], pooler
         attention = self.layer.attention.self
         self.by_head = attention.num_attention_heads, -1
-        encoder.rel_embeddings.double()
-        encoder.LayerNorm.double()
         rows = distance_rows(encoder, model.config.max_position_embeddings)[0]
         distances = encoder.get_rel_embedding()[rows]  # (token, width), seen from the first token
         queries, keys = (
@@ -59,14 +60,15 @@ class Adapter(nn.Module):
         self.doubt = nn.Linear(self.pooler.output_dim, 1)
 
     @classmethod
-    def load(cls, name: str, path: Path) -> Self:
-        adapter = cls(name).double()  # as for a head
+    def load(cls, model: Any, path: Path) -> Self:
+        adapter = cls(model).double()  # as for a head
         adapter.load_state_dict(adapter.state_dict() | load_file(path))
         return adapter
 
     @torch.inference_mode()
-    def adapted(self, reading: Reading) -> Reading:
-        return replace(reading, adapted_doubt=self([reading]).item())
+    def adapted(self, readings: list[Reading]) -> list[Reading]:
+        doubts = zip(readings, self(readings).tolist(), strict=True)
+        return [replace(reading, adapted_doubt=doubt) for reading, doubt in doubts]
 
     def forward(self, readings: list[Reading]) -> Tensor:
         """Give each reading's log-odds of an error."""

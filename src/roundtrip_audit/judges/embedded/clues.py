@@ -1,6 +1,6 @@
 """What a head is shown of a pair: some numbers, and the model's states, for each changed word."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import islice
 from math import log1p
@@ -17,28 +17,29 @@ MOST_WORDS = 500  # of a loop; the NLI model reads fewer
 MOST_RIVALS = 8  # words of the other text with which a word is compared
 TYPICAL_DOUBT = 5  # log-odds
 
+# A word, its side (0 in the original, 1 in the reconstruction) and its features
+Changed = tuple[Word, int, list[float]]
+
 
 class Clues(NamedTuple):
-    """Row 0 stands for the whole pair, and each further row for one of `words`."""
+    """Each pair has a row for the whole of it, and then one for each of its `words`."""
 
-    words: list[Word]
+    words: list[list[Word]]
     features: Tensor  # (row, feature)
     states: Tensor  # (row, in the premise or the hypothesis, depth, width); 0 where it was not read
 
 
-def clues_in(evidence: Evidence) -> Clues:
-    changed = list(islice(_changed_words(evidence), MOST_WORDS))
-    of_words = torch.tensor([row for *_, row in changed]).view(
-        len(changed), len(get_args(Kind)) + 15
-    )
-    of_words = torch.nn.functional.pad(of_words, (0, 0, 1, 0))
-    of_pair = torch.tensor(_pair_features(evidence)).expand(len(of_words), -1)
-    states = _states(evidence, [(word, side) for word, side, _ in changed])
-    return Clues([word for word, *_ in changed], torch.cat([of_words, of_pair], 1), states)
+def clues_in(*batch: Evidence) -> Clues:
+    changed = [list(islice(_changed_words(evidence), MOST_WORDS)) for evidence in batch]
+    features, blank = [], [0.0] * (len(get_args(Kind)) + 15)
+    for evidence, words in zip(batch, changed, strict=True):
+        of_pair = _pair_features(evidence)
+        features += [row + of_pair for row in (blank, *(row for *_, row in words))]
+    listed = [[word for word, *_ in words] for words in changed]
+    return Clues(listed, torch.tensor(features), _states(batch, changed))
 
 
-def _changed_words(evidence: Evidence) -> Iterator[tuple[Word, int, list[float]]]:
-    """Yield each word with its side (0 in the original, 1 in the reconstruction) and features."""
+def _changed_words(evidence: Evidence) -> Iterator[Changed]:
     words = evidence.alignment
     unmatched = set(words.lost), set(words.gained)
     keys = [{word.key for word in text} for text in (words.source, words.target)]
@@ -90,18 +91,29 @@ def _pair_features(evidence: Evidence) -> list[float]:
     ]
 
 
-def _states(evidence: Evidence, changed: list[tuple[Word, int]]) -> Tensor:
-    readings = evidence.forward, evidence.backward
-    read = [(turned, r) for turned, r in enumerate(readings) if r.states is not None]
-    shape = read[0][1].states.shape[1:] if read else (0, 0)
-    states = torch.zeros(1 + len(changed), 2, *shape, dtype=torch.half)
-    for turned, reading in read:
-        states[0, turned] = reading.states[0]
-        for row, (word, side) in enumerate(changed, 1):
-            role = side ^ turned  # backward, the original is the hypothesis
-            if tokens := _tokens(word, reading, role):
-                states[row, role] = reading.states[tokens].float().mean(0)
-    return states
+def _states(batch: Sequence[Evidence], changed: Sequence[list[Changed]]) -> Tensor:
+    """Average the states of each row's tokens, on the device that holds them."""
+    read: list[Tensor] = []
+    links, rows, start = [], 0, 0  # a link leads from a token of `read` to one half of a row
+    for evidence, words in zip(batch, changed, strict=True):
+        for turned, reading in enumerate((evidence.forward, evidence.backward)):
+            if reading.states is not None:
+                links.append((start, 2 * rows + turned))
+                for row, (word, side, _) in enumerate(words, rows + 1):
+                    role = side ^ turned  # backward, the original is the hypothesis
+                    links += [(start + at, 2 * row + role) for at in _tokens(word, reading, role)]
+                read.append(reading.states)
+                start += len(reading.states)
+        rows += 1 + len(words)
+    if not read:
+        return torch.zeros(rows, 2, 0, 0, dtype=torch.half)
+    tokens, halves = torch.tensor(links, device=read[0].device).T
+    states = torch.cat(read)[tokens].float()
+    sums, counts = (
+        part.new_zeros(2 * rows, *part.shape[1:]).index_add_(0, halves, part)
+        for part in (states, states.new_ones(len(links), 1, 1))
+    )
+    return sums.div_(counts.clamp(min=1)).half().unflatten(0, (rows, 2))
 
 
 def _tokens(word: Word, reading: Reading, role: int) -> list[int]:

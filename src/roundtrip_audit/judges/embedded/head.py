@@ -1,5 +1,6 @@
 """A head: a small network that gives each changed word its log-odds of each kind of error."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -40,12 +41,21 @@ class Head(nn.Module):
         # In double precision the order of a sum, which follows the threads, moves no score.
         return head.double()
 
-    @torch.inference_mode()
     def find(self, evidence: Evidence) -> Findings:
-        words, features, states = clues_in(evidence)
-        rows = self(features.double(), self.standardised(states), torch.ones(1, len(features)) > 0)
-        signals = evidence.signals() | {"learnt doubt": doubt(rows.numpy())}
-        return Findings(evidence.alignment, signals, words, rows.numpy())
+        return self.find_all([evidence])[0]
+
+    @torch.inference_mode()
+    def find_all(self, batch: Sequence[Evidence]) -> list[Findings]:
+        words, features, states = clues_in(*batch)
+        sizes, device = [1 + len(each) for each in words], self.centre.device
+        members = torch.eye(len(batch), dtype=torch.bool).repeat_interleave(torch.tensor(sizes), 1)
+        states = self.standardised(states.to(device))
+        odds = self(features.to(self.centre), states, members.to(device)).cpu().double()
+        found = zip(batch, words, map(Tensor.numpy, odds.split(sizes)), strict=True)
+        return [
+            Findings(one.alignment, one.signals() | {"learnt doubt": doubt(rows)}, its_words, rows)
+            for one, its_words, rows in found
+        ]
 
     def standardised(self, states: Tensor) -> Tensor:
         """Give each row's states as one vector, in which those that were not read stay 0."""

@@ -118,7 +118,7 @@ class Edit:
                     return None
                 return [found.table.tolist(), [*found.changes], found.subcategories]
 
-            found = self._results(ask, lesson, some, activity, language)
+            found = self._results(ask, lesson, some, activity, language, [rubric])
             return {pair: Answers(*found[pair]) for pair in some if found[pair]}
 
         if not pairs:
@@ -139,12 +139,13 @@ class Edit:
         items: Sequence[Item],
         activity: str,
         language: str = ENGLISH,
+        rubrics: Sequence[Rubric] = (),
     ) -> dict[Item, Any]:
         """Each item's result as JSON holds it, from the cache or else from `work`."""
         found = self._known(lesson, items, language)
         new = [item for item in items if item not in found]
         with closing(self._cache(lesson, language)) as cache, Progress(activity, len(new)) as bar:
-            for batch in self.reader.in_batches(work, new, lesson):
+            for batch in self.reader.in_batches(work, new, [lesson], rubrics, language):
                 stored = {k: Verdict(ANSWERED, reason=json.dumps(v)) for k, v in batch.items()}
                 cache.save(stored)
                 found |= {item: json.loads(one.reason) for item, one in stored.items()}

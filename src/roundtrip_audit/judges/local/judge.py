@@ -1,7 +1,7 @@
 """The local judge, which asks a chat model about each change in a pair and about the whole."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from roundtrip_audit.config.judges import LOCAL_MODEL, JudgeSettings
@@ -30,7 +30,7 @@ class LocalJudge:
     def scale(self) -> Scale:
         known, answers = anchors(), list[Answers]()
         with Progress("Setting the judge's cut-off", len(known)) as progress:
-            for batch in self.reader.in_batches(self.ask, list(known), *self.lessons):
+            for batch in self.reader.in_batches(self.ask, list(known), self.lessons, self.rubrics):
                 answers += batch.values()
                 progress.advance(len(batch))
         return Scale.of(list(known.values()), answers)
@@ -60,12 +60,10 @@ class LocalJudge:
         self, pairs: Sequence[Texts], cache: VerdictCache, language: str = ENGLISH
     ) -> Verdicts:
         self.reader.announce(len(pairs) * len(self.lessons))
-        scale = self.scale
-        for verdicts in self.reader.in_batches(
-            lambda pair: self._verdict(pair, scale, language), pairs, *self.lessons
-        ):
-            cache.save({pair: verdict for pair, verdict in verdicts.items() if verdict.label})
-            yield from verdicts.items()
+        judged = partial(self._verdict, scale=self.scale, language=language)
+        for batch in self.reader.in_batches(judged, pairs, self.lessons, self.rubrics, language):
+            cache.save({pair: verdict for pair, verdict in batch.items() if verdict.label})
+            yield from batch.items()
 
     def ask(self, pair: Texts, language: str = ENGLISH) -> Answers:
         """Give the model's answers about a pair, with an edit's effect on them strengthened."""
