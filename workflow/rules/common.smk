@@ -1,5 +1,6 @@
 # What the rules share.
 
+from functools import cache
 from math import ceil
 
 from roundtrip_audit.config.gates import (
@@ -11,8 +12,10 @@ from roundtrip_audit.config.gates import (
     scored_separately,
     settings_used_by,
 )
+from roundtrip_audit.config.hardware import free_gpu_bytes, visible_gpus
+from roundtrip_audit.config.judges import LOCAL_MODEL
 from roundtrip_audit.config.paths import Layout
-from roundtrip_audit.judges.rubric import load_rubric
+from roundtrip_audit.judges.rubric import has_shipped_wording, load_rubric
 from roundtrip_audit.report.files import FIGURE_FILES, TABLE_FILES
 from roundtrip_audit.stages import adapter_files, inputs
 
@@ -20,6 +23,8 @@ SETTINGS_FILE = study.settle(rules.all.input.markdown)
 CODEC = "codec", "sonar", "seq2seq", "translation", "decoding", "transforms", "language", "watch"
 GPU = int("cuda" in settings.device)  # for a cluster's queue
 MODEL_MB = 8000
+# The second rater's chat model needs 9 GB, which must be left however much the judge has taken.
+BOTH_RATERS_BYTES = 24 * 10**9
 ENVIRONMENT = "../../envs/environment.yaml"
 
 # `named` makes params of settings. `receipt` is explained in pipeline/receipts.py.
@@ -108,6 +113,25 @@ def shards_of(job, can_keep):
 def model_threads(wildcards):
     """All the cores, or with several GPUs an even share, so that each has one job."""
     return ceil(workflow.cores / max(settings.gpus, 1))
+
+
+@cache
+def raters_share_the_gpu():
+    """Whether this machine's one GPU has room for both raters. Their sizes must be known."""
+    judge, second = settings.judge, settings.second_judge
+    return (
+        settings.gpus == 1
+        and not workflow.non_local_exec
+        and second is not None
+        and judge.kind == second.kind == "nli"
+        and second.rubric_reader == LOCAL_MODEL
+        and has_shipped_wording(load_rubric(judge.rubric))  # or it may load a chat model too
+        and free_gpu_bytes(*visible_gpus()) >= BOTH_RATERS_BYTES
+    )
+
+
+def rater_threads(wildcards):
+    return max(workflow.cores // 2, 1) if raters_share_the_gpu() else model_threads(wildcards)
 
 
 def stage(name, part="''", shard=False):

@@ -41,7 +41,7 @@ rule judge:
         out.logs / "judge.tsv"
     conda:
         ENVIRONMENT
-    threads: model_threads
+    threads: rater_threads
     resources:
         mem_mb=MODEL_MB,
         gpu=gpu_of(settings.judge),
@@ -88,7 +88,7 @@ rule second_judge:
         out.logs / "second_judge.tsv"
     conda:
         ENVIRONMENT
-    threads: model_threads
+    threads: rater_threads
     resources:
         mem_mb=MODEL_MB,
         gpu=gpu_of(settings.second_judge),
