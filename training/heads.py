@@ -32,6 +32,7 @@ from roundtrip_audit.judges.embedded.blend import (
     head_file,
 )
 from roundtrip_audit.judges.embedded.head import Head
+from roundtrip_audit.models.nli import open_classifier
 from roundtrip_audit.records import FAITHFUL
 from roundtrip_audit.stats.blending import fit_logistic
 from roundtrip_audit.stats.intervals import simple_share
@@ -66,13 +67,13 @@ def english(reference, *files):
     torch.manual_seed(0)
     head = train(Head.load(head_file(model)).float(), lessons, epochs=3, rates=(5e-5, 1e-3))
     head = stored(head, head_file(model))
-    adapter = Adapter.load(model, ADAPTERS[model]).float()
+    adapter = Adapter.load(open_classifier(model), ADAPTERS[model]).float()
     learnt = train_adapter(adapter, lessons).named_parameters()
     save_file({name: w.half() for name, w in learnt if w.requires_grad}, ADAPTERS[model])
-    adapter = Adapter.load(model, ADAPTERS[model])
+    adapter = Adapter.load(open_classifier(model), ADAPTERS[model])
 
     def seen(examples):
-        adapted = [replace(e, readings=list(map(adapter.adapted, e.readings))) for e in examples]
+        adapted = [replace(e, readings=adapter.adapted(e.readings)) for e in examples]
         return seen_by(head, adapted, ENGLISH_SIGNALS)
 
     blend = fitting.fit(seen([e for e in sonar if e.fifth not in HELD_OUT] + fitted), [model])

@@ -99,6 +99,6 @@ def _pair_loss(example, clues, rows):
     # Most pairs hold one error, so the later kinds count as absent too, though less surely.
     others = (EARLIER[kind] + 0.5 * EARLIER[:, kind]) @ absent
     loss = -logsigmoid(held[kind]) - others
-    if guilty := [row for row, word in enumerate(clues.words, 1) if word in example.guilty]:
+    if guilty := [row for row, word in enumerate(clues.words[0], 1) if word in example.guilty]:
         loss += WORDS_WEIGHT * (held[kind] - rows[guilty, kind].logsumexp(0))
     return loss

@@ -69,6 +69,13 @@ def test_the_embedded_judge_loads_no_model_for_an_empty_shard_or_a_full_cache(pr
     assert not stage_imports(project, "gate", "words") & MODELS
 
 
+@pytest.mark.full
+def test_a_rater_keeps_out_what_transformers_would_drag_in(project):
+    project.configure(judge={"backend": "nli", "model": "cross-encoder/nli-MiniLM2-L6-H768"})
+    project.command("stage", "roundtrip")
+    assert stage_imports(project, "judge") & {"transformers", "sklearn.base"} == {"transformers"}
+
+
 def test_stored_round_trips_load_no_model(project):
     Path("texts.txt").write_text("The mill is old.\nThe farm is new.\n")
     codec = Path(__file__).parents[1] / "support/mill_codec.py"

@@ -335,6 +335,9 @@ def stage(
     rater = {"judge": config.judge, "second_judge": config.second_judge}.get(name)
     if rater and rater.kind != "own":
         _collect_only_young_garbage()
+        # Transformers imports these wherever it finds them, which takes seconds. No rater uses one.
+        for unused in ("sklearn", "torchvision", "torchaudio"):
+            sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
     started = time.monotonic()
     run_stage(name, config, part, shard, inputs or ())
     if inputs:
