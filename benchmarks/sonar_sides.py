@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from roundtrip_audit.codecs.sonar.native.engine import NativeEngine
-from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder
+from roundtrip_audit.codecs.sonar.native.model import Decoder
 from roundtrip_audit.codecs.sonar.reference import ReferenceEngine
 from roundtrip_audit.codecs.sonar.tokenizer import EOS
 from roundtrip_audit.config.languages import ENGLISH
@@ -19,6 +19,8 @@ from roundtrip_audit.models.loading import DTYPES
 
 DEVICE = torch.device(os.environ.get("DEVICE", "cpu"))
 ENCODER_BATCHES, DECODER_BATCHES = (16, 64), (32, 64, 256)
+if DEVICE.type != "cpu":  # where sonar-space is quickest in far larger batches
+    ENCODER_BATCHES, DECODER_BATCHES = (64, 256, 1500), (256, 1500)
 
 
 def timed(work, *arguments, **options):
@@ -76,9 +78,8 @@ def nearest_ties(engine, vectors, outputs):
     decoder, gaps = engine.load(Decoder, "decoder", screened=True), []
     for vector, output in zip(vectors, outputs, strict=True):
         feed = [EOS, engine.tokenizer.language_id(ENGLISH), *output.ids]
-        cache = Cache(decoder, 1, len(feed))
-        cache.sources[:] = decoder.condition(torch.from_numpy(vector[None]))
-        best, second = decoder.logits(decoder(cache, [0], [feed])[1:]).topk(2).values.T
+        states = decoder.read(torch.from_numpy(vector[None]), [feed])
+        best, second = decoder.logits(states[1:]).topk(2).values.T
         gaps.append((best - second).min().item())
     return gaps
 

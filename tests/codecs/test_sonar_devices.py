@@ -2,7 +2,6 @@
 
 import json
 import weakref
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from torch.utils._pytree import tree_leaves
 from roundtrip_audit.codecs import open_codec
 from roundtrip_audit.codecs.sonar import engines
 from roundtrip_audit.codecs.sonar.checkpoint import Architecture
-from roundtrip_audit.codecs.sonar.native import beam, engine, generation, layers, model
+from roundtrip_audit.codecs.sonar.native import beam, engine, generation, layers, model, sampling
 from roundtrip_audit.codecs.sonar.native.engine import NativeEngine
 from roundtrip_audit.codecs.sonar.native.layers import Linear
 from roundtrip_audit.config.loading import load_config
@@ -36,6 +35,7 @@ class Recording(TorchDispatchMode):
     def __init__(self):
         super().__init__()
         self.operators, self.alive, self.peak, self.transfers = set(), {}, 0, 0
+        self.launches = self.uploads = 0
 
     def __torch_dispatch__(self, operator, types, arguments=(), options=None):
         options, name = options or {}, operator.name().removeprefix("aten::")
@@ -46,6 +46,13 @@ class Recording(TorchDispatchMode):
             self.transfers += 1
             return torch.zeros(arguments[0].shape, dtype=arguments[0].dtype)
         result = operator(*arguments, **options)
+        given = [one for one in tree_leaves(arguments) if isinstance(one, torch.Tensor)]
+        if (
+            any(getattr(one, "is_meta", False) for one in tree_leaves(result))
+            and not operator.is_view
+        ):
+            self.launches += 1
+            self.uploads += not all(tensor.is_meta or not tensor.ndim for tensor in given)
         for tensor in tree_leaves(result):
             if isinstance(tensor, torch.Tensor) and tensor.is_meta:
                 self.operators.add(name)
@@ -63,19 +70,9 @@ def decoding(**changes):
 @pytest.fixture
 def recordable(monkeypatch):
     """Inference mode hides the operators within a composite, and `tolist` hides its copy."""
-
-    def unnumbered(*arguments):  # the zeros that stand in for values name no token
-        likely = defaultdict(float)
-        return [
-            own._replace(best=5, logits=likely, further=[6, 7][: len(own.further)])
-            for own in summarise(*arguments)
-        ]
-
-    tolist, summarise = torch.Tensor.tolist, generation.summarise
-    for module in (generation, beam):
-        monkeypatch.setattr(module, "summarise", unnumbered)
+    tolist = torch.Tensor.tolist
     monkeypatch.setattr(torch.Tensor, "tolist", lambda tensor: tolist(tensor.cpu()))
-    for name in ("encode", "decode", "decode_and_rate", "score"):
+    for name in ("encode", "decode_and_rate", "score"):
         monkeypatch.setattr(NativeEngine, name, getattr(NativeEngine, name).__wrapped__)
 
 
@@ -115,29 +112,86 @@ def test_the_path_for_gpus_gives_sonar_spaces_text(small_sonar, monkeypatch):
     settings = decoding(strategies=["greedy", "beam"], beam_size=5, max_tokens=20)
     outputs = native.decode(TEXTS, vectors.numpy(), "eng_Latn", settings)
     assert [[row.text for row in rows] for rows in outputs.values()] == expected
-    monkeypatch.delattr(generation, "nucleus")
+    monkeypatch.delattr(sampling, "nucleus")
     sampled = native.decode(TEXTS, vectors.numpy(), "eng_Latn", hot)["nucleus"]
     assert [row.text for row in sampled] == [row.text for row in on_the_cpu] != expected[0]
     for ours, theirs in zip(sampled, on_the_cpu, strict=True):
         assert ours.log_probabilities == pytest.approx(theirs.log_probabilities, abs=1e-4)
 
 
+@pytest.mark.parametrize("batch_size", [1, 8, 200])  # in the smaller, some forks find no slot
+def test_the_path_for_gpus_samples_and_rates_as_the_cpu(small_sonar, monkeypatch, batch_size):
+    texts = ["", "Oslo " * 9, *TEXTS][: 3 + batch_size]
+    native = NativeEngine(weight_paths(small_sonar), CPU, torch.float32)
+    hot = decoding(strategies=["greedy", "nucleus"], temperature=2, max_tokens=12)
+    vectors = native.encode(texts, "eng_Latn")
+    expected, ratings = native.decode_and_rate(texts, vectors, "eng_Latn", hot)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False, raising=False)
+    native.rows = batch_size
+    outputs, rated = native.decode_and_rate(texts, vectors, "eng_Latn", hot)
+    for name, rows in outputs.items():
+        assert [row.ids for row in rows] == [row.ids for row in expected[name]]
+    assert rated.keys() == ratings.keys()
+    for row in ratings:
+        np.testing.assert_allclose(rated[row], ratings[row], atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])  # which has many ties
+@pytest.mark.parametrize(
+    ("temperature", "top_p", "most_sorted"), [(0.6, 0.9, 0), (1.6, 0.9, 0.5), (4, 1, 1)]
+)
+def test_a_shortlist_draws_as_a_whole_sort(monkeypatch, dtype, temperature, top_p, most_sorted):
+    def counted(logits, *arguments):
+        sorts.append(len(logits))
+        return nuclei(logits, *arguments)
+
+    logits = (4 * torch.randn(300, 3000, generator=torch.Generator().manual_seed(0))).to(dtype)
+    uniforms, sorts, nuclei = np.random.default_rng(0).random(300), [], sampling.nuclei
+    draws = zip(logits, uniforms, strict=True)
+    expected = [sampling.nucleus(row, top_p, temperature, uniform) for row, uniform in draws]
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False, raising=False)
+    monkeypatch.setattr(sampling, "nuclei", counted)
+    summary = sampling.Summary(logits, None, sampling.SHORTLIST, temperature)
+    settings = decoding(temperature=temperature, top_p=top_p)
+    tokens, drawn_logits = summary.draw(np.arange(300), uniforms, settings)
+    assert tokens.tolist() == expected
+    assert drawn_logits.tolist() == logits[range(300), expected].tolist()
+    assert sum(sorts) <= most_sorted * 300
+
+
 @pytest.mark.parametrize("strategies", [["greedy", "nucleus"], ["beam"]])
 def test_a_step_makes_one_transfer_to_the_host(small_sonar, recordable, monkeypatch, strategies):
     def counted(decoder, *arguments):
-        steps.append(recording.transfers)
+        steps.append((recording.transfers, recording.uploads, recording.launches))
         return step(decoder, *arguments)
 
     steps, step = [], model.Decoder.__call__
     monkeypatch.setattr(model.Decoder, "__call__", counted)
     native = NativeEngine(weight_paths(small_sonar), META, torch.float32, batch_size=64)
-    settings = decoding(strategies=strategies, temperature=1.5, max_tokens=4)
+    settings = decoding(strategies=strategies, max_tokens=4)
     with Recording() as recording:
         native.decode_and_rate(
             ["Oslo", *TEXTS], np.ones((13, 128), np.float32), "eng_Latn", settings
         )
-    assert len(steps) >= 5
-    assert [*steps, recording.transfers] == list(range(len(steps) + 1))
+    transfers, uploads, launches = np.diff(steps, axis=0).T
+    assert len(steps) >= 5 and set(transfers) == {1} and recording.transfers == len(steps)
+    assert uploads.max() <= 4 and launches.max() <= 120
+    assert "sort.stable" not in recording.operators
+
+
+def test_tf32_is_allowed_only_within_a_call(small_sonar, monkeypatch):
+    def settings():
+        return torch.backends.cuda.matmul.fp32_precision, torch.backends.cuda.cudnn_sdp_enabled()
+
+    def noted(*arguments):
+        within.add(settings())
+        return linear(*arguments)
+
+    before, within, linear = settings(), set(), Linear.__call__
+    monkeypatch.setattr(Linear, "__call__", noted)
+    native = NativeEngine(weight_paths(small_sonar), CPU, torch.float32)
+    native.decode(["Oslo"], native.encode(["Oslo"], "eng_Latn"), "eng_Latn", decoding(max_tokens=1))
+    assert within == {("tf32", False)} and settings() == before != ("tf32", False)
 
 
 class FullSize(dict):
@@ -159,18 +213,21 @@ class FullSize(dict):
         (8e9, 128, ["greedy", "nucleus"], 4e9),
         (8e9, 509, ["greedy", "nucleus"], 4e9),
         (8e9, 128, ["beam"], 4e9),
+        (80e9, 128, ["greedy", "nucleus"], 50e9),
         (80e9, 509, ["greedy", "nucleus"], 35e9),
     ],
 )
 def test_the_full_size_decoder_fits_the_card(
     small_sonar, recordable, monkeypatch, card, max_tokens, strategies, least
 ):
-    def stop_after_a_step(*arguments):
-        summarise(*arguments)
+    def stop_after_a_step(logits, *arguments, **options):
+        summary = sampling.Summary(logits, *arguments, **options)
+        if "nucleus" in strategies:  # zeros are all tied, so every row is sorted
+            summary.draw(np.arange(len(logits)), np.zeros(len(logits)), settings)
         raise InterruptedError
 
-    def at_the_last_position(decoder, cache, starts, feeds):
-        return step(decoder, cache, [max_tokens] * len(starts), feeds)
+    def at_the_last_position(decoder, cache, slots, positions, tokens):
+        return step(decoder, cache, slots, np.full_like(positions, max_tokens), tokens)
 
     def linear(weights, *names, **_):  # without joining gigabytes of zeros on the CPU
         rows, columns = weights[f"{names[0]}.weight"].shape
@@ -178,19 +235,21 @@ def test_the_full_size_decoder_fits_the_card(
         return Linear(torch.empty(size, columns, device=META), torch.empty(size, device=META))
 
     usable = card - 0.7e9  # less CUDA's own context
-    step, summarise = model.Decoder.__call__, generation.summarise
+    step = model.Decoder.__call__
     monkeypatch.setattr(model.Decoder, "__call__", at_the_last_position)
     monkeypatch.setattr(layers, "native_tensors", lambda path: FullSize())
     monkeypatch.setattr(layers.Weights, "linear", linear)
     monkeypatch.setattr(model, "architecture_of", lambda _: Architecture(256_206, 1024, 8192, 24))
     monkeypatch.setattr(engine, "free_memory", lambda _: usable - sum(recording.alive.values()))
     for module in (generation, beam):
-        monkeypatch.setattr(module, "summarise", stop_after_a_step)
+        monkeypatch.setattr(module, "Summary", stop_after_a_step)
     native = NativeEngine(weight_paths(small_sonar), META, torch.float32)
     native.tokenizer.size = 256_206
     settings = decoding(strategies=strategies, max_tokens=max_tokens)
     with Recording() as recording, pytest.raises(InterruptedError):
-        native.decode_and_rate(TEXTS * 50, np.zeros((600, 1024), np.float32), "eng_Latn", settings)
+        native.decode_and_rate(
+            TEXTS * 125, np.zeros((1500, 1024), np.float32), "eng_Latn", settings
+        )
     assert least < recording.peak < usable
 
 
@@ -243,13 +302,13 @@ def test_no_copy_to_a_device_can_outlive_its_source(monkeypatch):
 
     monkeypatch.setattr(torch.Tensor, "to", to)
     logits = torch.tensor([[1e-9, 0.5, 0.3, 0.2]]).log().expand(3, -1)
-    assert generation.nuclei(logits, 1, 1, [0.25, 0.65, 0.9]).tolist() == [[1], [2], [3]]
+    assert sampling.nuclei(logits, 1, 1, [0.25, 0.65, 0.9]).tolist() == [[1], [2], [3]]
     source = Path(engines.__file__).parents[2]
     assert [file for file in source.rglob("*.py") if "non_blocking" in file.read_text()] == []
 
 
-def without_random_numbers(logits, top_p, temperature, uniforms, nuclei=generation.nuclei):
-    return nuclei(logits, top_p, temperature, [0.0] * len(uniforms))
+def without_random_numbers(summary, places, uniforms, settings, draw=sampling.Summary.draw):
+    return draw(summary, places, 0 * uniforms, settings)
 
 
 def without_ranks(logits, tokens, rate_tokens=engine.rate_tokens):
@@ -260,7 +319,7 @@ def without_ranks(logits, tokens, rate_tokens=engine.rate_tokens):
     ("broken", "fault"),
     [
         (None, None),
-        ((generation, "nuclei", without_random_numbers), "its samples differ"),
+        ((sampling.Summary, "draw", without_random_numbers), "its samples differ"),
         ((engine, "rate_tokens", without_ranks), "its scores differ"),
     ],
 )

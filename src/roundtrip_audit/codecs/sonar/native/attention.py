@@ -6,37 +6,43 @@ where reading them waits for no device.
 
 import warnings
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from roundtrip_audit.codecs.sonar.checkpoint import HEAD_WIDTH
+from roundtrip_audit.codecs.sonar.native.layers import Array, upload
+
+ALIGNMENT = 16  # CUDA's kernel copies a mask whose rows are not a multiple of this apart
 
 
 class FusedAttention:
     """Attention on a GPU: one kernel over the first slots, with queries padded to one length."""
 
-    def __init__(self, layer: Tensor, slots: Tensor, positions: Tensor) -> None:
-        turns = torch.arange(len(slots)) - torch.searchsorted(slots, slots)  # within its slot
-        last = positions.new_zeros(int(slots[-1]) + 1, int(turns.max()) + 1)
-        last[slots, turns] = positions
-        allowed = torch.arange(int(positions.max()) + 1) <= last[:, None, :, None]
-        self.allowed = allowed.to(layer.device)  # (slots, 1, turns, reach)
-        self.places = slots.to(layer.device), turns.to(layer.device)
+    def __init__(self, layer: Tensor, slots: Array, positions: Array) -> None:
+        turns = np.arange(len(slots)) - np.searchsorted(slots, slots)  # within its slot
+        tokens = np.zeros((slots[-1] + 1, turns.max() + 1), int)  # the first is also the padding
+        tokens[slots, turns] = np.arange(len(slots))
+        indices = tokens.ravel(), positions[tokens].ravel(), slots, turns
+        padded, last, *self.places = upload(layer.device, *indices)
+        self.padded, reach = padded.view(tokens.shape), int(positions.max()) + 1
+        columns = torch.arange(reach + -reach % ALIGNMENT, device=layer.device)
+        later = columns > last.view(len(tokens), 1, -1, 1)  # (slots, 1, turns, reach)
+        self.mask = torch.where(later, -torch.inf, 0).to(layer.dtype)[..., :reach]
 
     def __call__(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        slots, _, turns, reach = self.allowed.shape
-        padded = queries.new_zeros(slots, turns, *queries.shape[1:])
-        padded[self.places] = queries
-        q, k, v = (part[:slots].transpose(1, 2) for part in (padded, keys, values))
-        heads = F.scaled_dot_product_attention(q, k[:, :, :reach], v[:, :, :reach], self.allowed)
-        return heads.transpose(1, 2)[self.places].flatten(1)
+        slots, _, _, reach = self.mask.shape
+        q, k, v = (part[:slots].transpose(1, 2) for part in (queries[self.padded], keys, values))
+        heads = F.scaled_dot_product_attention(q, k[:, :, :reach], v[:, :, :reach], self.mask)
+        return heads.transpose(1, 2)[tuple(self.places)].flatten(1)
 
 
 class SparseAttention:
     """Attention on a CPU, which reads the cache in place and no further than each token must."""
 
-    def __init__(self, layer: Tensor, slots: Tensor, positions: Tensor) -> None:
+    def __init__(self, layer: Tensor, *places: Array) -> None:
+        slots, positions = upload(layer.device, *places)
         _, count, capacity, heads, _ = layer.shape
         reaches = (positions + 1).repeat_interleave(heads)  # a query is one head of one token
         self.offsets = F.pad(reaches.cumsum(0), (1, 0))

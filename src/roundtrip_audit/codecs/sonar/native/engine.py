@@ -1,6 +1,7 @@
 """The native engine: texts to vectors and back, in batches that fit the memory."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,8 +13,18 @@ import torch
 from roundtrip_audit.codecs.protocol import Decoded
 from roundtrip_audit.codecs.sonar.checkpoint import room_for_a_model
 from roundtrip_audit.codecs.sonar.native.beam import beam_search
-from roundtrip_audit.codecs.sonar.native.generation import SOURCE, Row, generate
-from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder, Encoder
+from roundtrip_audit.codecs.sonar.native.generation import (
+    BEAM,
+    NONE,
+    PROMPT,
+    SOURCE,
+    STRATEGIES,
+    WAYS,
+    Outputs,
+    generate,
+)
+from roundtrip_audit.codecs.sonar.native.layers import Array
+from roundtrip_audit.codecs.sonar.native.model import Decoder, Encoder
 from roundtrip_audit.codecs.sonar.scoring import Rating, rate_tokens
 from roundtrip_audit.codecs.sonar.tokenizer import EOS, SonarTokenizer
 from roundtrip_audit.codecs.vectors import stream_name
@@ -28,14 +39,28 @@ from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import digest
 
 # Tokens in a decoding step: enough that the weights' trip from memory is not its main cost.
-CPU_BATCH, GPU_BATCH = 128, 512
+CPU_BATCH, GPU_BATCH = 128, 4096
 ENCODER_TOKENS_PER_ROW = 4
 ROWS_PER_SCORED_TEXT = 8  # all of a text's tokens go through at once
-PROMPT_TOKENS = 2
 WORTH_SCREENING = 10_000  # tokens in the vocabulary
 MEMORY_SHARE = 0.8  # of what is free; the allocator wastes some of the rest
 
 Model = TypeVar("Model", Encoder, Decoder)
+
+
+@contextmanager
+def _inference() -> Iterator[None]:
+    """Allow TF32, as sonar-space does, and not cuDNN's attention, which plans each new shape."""
+    cuda = torch.backends.cuda
+    precision, cudnn = cuda.matmul.fp32_precision, cuda.cudnn_sdp_enabled()
+    cuda.matmul.fp32_precision = "tf32"
+    cuda.enable_cudnn_sdp(False)
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        cuda.matmul.fp32_precision = precision
+        cuda.enable_cudnn_sdp(cudnn)
 
 
 @dataclass
@@ -64,18 +89,17 @@ class NativeEngine:
             )
         return model
 
-    def decoding_rows(self, decoder: Decoder, strategies: Sequence[str], max_tokens: int) -> int:
+    def decoding_rows(self, decoder: Decoder, positions: int) -> int:
         """The rows to decode at once. Off the CPU their whole cache must fit beside the weights."""
         if self.batch_size or self.device.type == "cpu":
             return self.rows
-        forks = max(len(set(strategies) - {"beam"}), 1)
-        each = decoder.bytes_a_row(forks, PROMPT_TOKENS + max_tokens)
+        each = decoder.bytes_a_row(positions)
         rows, room = self.rows, MEMORY_SHARE * free_memory(self.device)
         while rows > 1 and rows * each > room:
-            rows //= 2  # in coarse steps, so that a card gives the same batches on every run
+            rows = rows * 3 // 4  # coarsely, so that a card gives the same batches on every run
         return rows
 
-    @torch.inference_mode()
+    @_inference()
     def encode(self, texts: Sequence[str], language: str) -> Vectors:
         encoder = self.load(Encoder, "encoder")
         sentences = self.tokenizer.source_ids(texts, language)
@@ -94,13 +118,12 @@ class NativeEngine:
             halving(work, self.rows)
         return vectors
 
-    @torch.inference_mode()
     def decode(
         self, texts: Sequence[str], vectors: Vectors, language: str, decoding: DecodingSettings
     ) -> dict[str, list[Decoded]]:
         return self.decode_and_rate(texts, vectors, language, decoding, rate=False)[0]
 
-    @torch.inference_mode()
+    @_inference()
     def decode_and_rate(
         self,
         texts: Sequence[str],
@@ -110,7 +133,7 @@ class NativeEngine:
         rate: bool = True,
     ) -> tuple[dict[str, list[Decoded]], dict[int, list[Rating]]]:
         """The outputs, and by its row what `score` gives each text that fits in `max_tokens`."""
-        strategies = [*decoding.strategies, *[SOURCE] * rate]
+        strategies = [*decoding.strategies, *["source"] * rate]
         large = self.tokenizer.size > WORTH_SCREENING and self.screening and has_onednn(self.device)
         # Screening keeps the best token, but a sample and a score rest on every logit.
         exact = self.dtype == torch.float32 and set(strategies) != {"greedy"}
@@ -119,68 +142,71 @@ class NativeEngine:
         drafts = self.tokenizer.ids(texts)
         names = map(stream_name, texts, vectors)
         streams = (np.random.default_rng(int(digest(decoding.seed, name), 16)) for name in names)
-        uniforms = [stream.random(decoding.max_tokens) for stream in streams]
-        order = sorted(range(len(texts)), key=lambda index: -len(drafts[index]))
-        done: dict[tuple[str, int], Row] = {}
-        too_long = {(SOURCE, at) for at in order if len(drafts[at]) > decoding.max_tokens}
-
-        def rows(wanted: Sequence[str]) -> Iterator[Row]:
-            settled = done.keys() | too_long
-            for index in order:
-                left = tuple(name for name in wanted if (name, index) not in settled)
-                for shared in filter(None, [left] if self.sharing else [(name,) for name in left]):
-                    yield Row(index, shared, drafts[index], uniforms[index].tolist())
+        uniforms = np.array([stream.random(decoding.max_tokens) for stream in streams])
+        prompt, inputs = [EOS, self.tokenizer.language_id(language)], torch.from_numpy(vectors)
+        outputs = Outputs(prompt, drafts, uniforms.reshape(len(texts), decoding.max_tokens))
+        sizes = np.array(list(map(len, drafts)), int)
+        rated = (sizes <= decoding.max_tokens) & rate
+        left = np.tile(np.isin(STRATEGIES, strategies), len(texts))
+        left[SOURCE::WAYS] = rated
+        numbers = np.argsort(-sizes, kind="stable")[:, None] * WAYS + np.arange(WAYS)
 
         def work(batch_size: int) -> None:
-            inputs, prompt = torch.from_numpy(vectors), [EOS, self.tokenizer.language_id(language)]
-            if sampled := list(rows([name for name in strategies if name != "beam"])):
-                for row in generate(
-                    decoder, inputs, sampled, prompt, decoding, batch_size, self.drafting
+            rows = np.where(left[numbers] & (numbers % WAYS != BEAM), numbers, NONE)
+            if not self.sharing:
+                rows = np.where(np.eye(WAYS, dtype=bool), rows[:, None], NONE).reshape(-1, WAYS)
+            if len(rows := rows[(rows != NONE).any(1)]):
+                for done in generate(
+                    decoder, inputs, rows, outputs, decoding, batch_size, self.drafting
                 ):
-                    finish(row)
-            searched = list(rows([name for name in strategies if name == "beam"]))
+                    finish(done)
+            searched = numbers[left[numbers[:, BEAM]], BEAM]
             size = max(batch_size // decoding.beam_size, 1)
             for start in range(0, len(searched), size):
-                for row in beam_search(decoder, inputs, searched[start:][:size], prompt, decoding):
-                    finish(row)
+                beam_search(decoder, inputs, searched[start:][:size], outputs, decoding)
+                finish(searched[start:][:size])
 
-        def finish(row: Row) -> None:
-            for strategy in row.strategies:
-                done[strategy, row.sentence] = row
-                if strategy != SOURCE:
-                    progress.advance(1, len(drafts[row.sentence]))
+        def finish(done: Array) -> None:
+            left[done] = False
+            if len(shown := done[done % WAYS != SOURCE]):
+                progress.advance(len(shown), int(sizes[shown // WAYS].sum()))
 
-        def decoded(row: Row) -> Decoded:
-            count = len(row.tokens) - 1
-            text, cut = self.tokenizer.text(row.tokens), count >= decoding.max_tokens
-            ids = tuple(row.tokens[:-1])
-            return Decoded(text, count, cut, row.log_probabilities, row.entropies, ids)
+        def decoded(number: int) -> Decoded:
+            tables = outputs.tokens, outputs.log_probabilities, outputs.entropies
+            cells = number, slice(PROMPT, outputs.lengths[number])
+            tokens, *figures = (table[cells].tolist() for table in tables)
+            text, count = self.tokenizer.text(tokens), len(tokens) - 1
+            cut = count >= decoding.max_tokens
+            return Decoded(text, count, cut, figures[0], figures[1], tuple(tokens[:-1]))
+
+        def ratings(at: int) -> list[Rating]:
+            tables = outputs.log_probabilities[at * WAYS + SOURCE], outputs.ranks[at]
+            return list(zip(*(t[1 : PROMPT + sizes[at] + 1].tolist() for t in tables), strict=True))
 
         ways = len(decoding.strategies)
         with Progress("Decoding", ways * len(texts), ways * sum(map(len, drafts))) as progress:
-            halving(work, self.decoding_rows(decoder, strategies, decoding.max_tokens))
-        outputs: dict[str, list[Decoded]] = {
-            name: [decoded(done[name, at]) for at in range(len(texts))]
+            halving(work, self.decoding_rows(decoder, PROMPT + decoding.max_tokens))
+        found: dict[str, list[Decoded]] = {
+            name: list(map(decoded, range(STRATEGIES.index(name), len(left), WAYS)))
             for name in decoding.strategies
         }
-        return outputs, {at: row.ratings for (name, at), row in done.items() if name == SOURCE}
+        return found, {at: ratings(at) for at in np.flatnonzero(rated).tolist()}
 
-    @torch.inference_mode()
+    @_inference()
     def score(self, sequences: Sequence[list[int]], vectors: Vectors) -> list[list[Rating]]:
         decoder = self.load(Decoder, "decoder", screened=self.dtype == torch.int8)
+        tokens = self.decoding_rows(decoder, max(map(len, sequences), default=0))
 
         def score(batch: list[int]) -> list[list[Rating]]:
             feeds = [sequences[at][:-1] for at in batch]
-            cache = Cache(decoder, len(batch), max(map(len, feeds)))
-            cache.sources[:] = decoder.condition(torch.from_numpy(vectors[batch]))
-            states = decoder(cache, [0] * len(batch), feeds)
+            states = decoder.read(torch.from_numpy(vectors[batch]), feeds)
             targets = (token for at in batch for token in sequences[at][1:])
             ratings = (
                 rating
-                for part in states.split(self.rows)
+                for part in states.split(tokens)
                 for rating in rate_tokens(decoder.logits(part), list(islice(targets, len(part))))
             )
             return [list(islice(ratings, len(feed))) for feed in feeds]
 
-        rows, size = range(len(sequences)), max(self.rows // ROWS_PER_SCORED_TEXT, 1)
+        rows, size = range(len(sequences)), max(tokens // ROWS_PER_SCORED_TEXT, 1)
         return in_batches(score, rows, size, "Scoring", lambda at: len(sequences[at]))

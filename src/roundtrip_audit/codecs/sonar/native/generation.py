@@ -6,216 +6,179 @@ token that the logits then choose, so the output is what the vector alone gives.
 
 The source itself can be one more strategy, which always takes its own next token. That scores it
 at the cost of only the tokens after an output has parted from it.
+
+A row is a line of an array, with the number of each strategy's output, or NONE.
 """
 
-import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import cycle, islice
+from collections.abc import Iterator
 
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
+from roundtrip_audit.codecs.sonar.native.layers import Array, upload
 from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder
-from roundtrip_audit.codecs.sonar.native.sampling import Summary, nuclei, nucleus, summarise
-from roundtrip_audit.codecs.sonar.scoring import Rating
+from roundtrip_audit.codecs.sonar.native.sampling import SHORTLIST, Summary
 from roundtrip_audit.codecs.sonar.tokenizer import EOS
 from roundtrip_audit.config.decoding import DecodingSettings
 
-LOOP_EVIDENCE, LONGEST_GUESS = 4, 16  # tokens
-SOURCE = "source"
+PROMPT, LOOP_EVIDENCE, LONGEST_GUESS = 2, 4, 16  # tokens
+STRATEGIES = "greedy", "nucleus", "source", "beam"
+GREEDY, NUCLEUS, SOURCE, BEAM = range(WAYS := len(STRATEGIES))
+NONE = -1
 
 
-@dataclass(frozen=True)
-class Row:
-    """One sentence's output so far, shared by the strategies that have agreed on it."""
+class Outputs:
+    """The outputs, each from its prompt on. An output's number is sentence * WAYS + strategy."""
 
-    sentence: int
-    strategies: tuple[str, ...]
-    draft: Sequence[int]  # the source's tokens
-    uniforms: Sequence[float]  # the sentence's own random number for each step
-    tokens: list[int] = field(default_factory=list)
-    log_probabilities: list[float] = field(default_factory=list)
-    entropies: list[float] = field(default_factory=list)
-    ratings: list[Rating] = field(default_factory=list)  # of the source, from the language tag on
-
-    @property
-    def finished(self) -> bool:
-        return self.tokens[-1:] == [EOS]
-
-    def extended(
-        self, token: int, log_probability: float, entropy: float, strategies: tuple[str, ...] = ()
-    ) -> "Row":
-        return replace(
-            self,
-            strategies=strategies or self.strategies,
-            tokens=[*self.tokens, token],
-            log_probabilities=[*self.log_probabilities, log_probability],
-            entropies=[*self.entropies, entropy],
-        )
-
-    def with_rating(self, summary: Summary) -> "Row":
-        follows = SOURCE in self.strategies
-        return (
-            replace(self, ratings=[*self.ratings, summary.rating])
-            if follows and summary.rating
-            else self
-        )
-
-    def source_token(self, position: int) -> int:
-        return self.draft[position] if position < len(self.draft) else EOS
-
-    def guess(self, count: int) -> Sequence[int]:
-        """The likely next tokens: more of a loop, or what follows the last two in the draft."""
-        for period in range(1, len(self.tokens) // 2):
-            span = max(period, LOOP_EVIDENCE)
-            if self.tokens[-span:] == self.tokens[-span - period : -period]:
-                return list(islice(cycle(self.tokens[-period:]), count))
-        here, tail = len(self.tokens), self.tokens[-2:]
-        places = range(len(tail), len(self.draft) + 1)
-        found = [at for at in places if list(self.draft[at - len(tail) : at]) == tail]
-        return self.draft[min(found, key=lambda at: abs(at - here)) :][:count] if found else []
+    def __init__(self, prompt: list[int], drafts: list[list[int]], uniforms: Array) -> None:
+        self.uniforms = uniforms  # a sentence's own random number for each token
+        size = len(drafts) * WAYS, PROMPT + uniforms.shape[1] + 1
+        self.tokens, self.lengths = np.zeros(size, np.int32), np.zeros(size[0], int)
+        self.log_probabilities, self.entropies = np.zeros(size), np.zeros(size, np.float32)
+        self.drafts = np.full((len(drafts), size[1]), EOS)
+        self.ranks = np.zeros_like(self.drafts)  # of the drafts' tokens
+        self.tokens[:, :PROMPT] = self.drafts[:, :PROMPT] = prompt
+        for line, draft in zip(self.drafts[:, PROMPT:-1], drafts, strict=True):
+            line[: len(draft)] = draft[: len(line)]
 
 
 def generate(
     decoder: Decoder,
     vectors: Tensor,
-    rows: Sequence[Row],
-    prompt: list[int],
+    waiting: Array,
+    outputs: Outputs,
     settings: DecodingSettings,
     step_tokens: int,
     drafting: bool,
-) -> Iterator[Row]:
-    """Yield each row as it finishes.
+) -> Iterator[Array]:
+    """Decode the `waiting` rows into `outputs`, and yield the outputs that each step finishes.
 
     A step takes `step_tokens` whenever it can, since matrix kernels are slower at odd sizes.
     Forks beyond that wait their turn, new rows take up any room, and guesses take the rest.
     """
-    slots = min(step_tokens, len(rows)) * max(len(row.strategies) for row in rows)
-    cache = Cache(decoder, slots, len(prompt) + settings.max_tokens)
-    blocks = (rows[start : start + step_tokens] for start in range(0, len(rows), step_tokens))
-    waiting = (
-        entry
-        for block in blocks
-        for entry in zip(
-            block,
-            decoder.condition(vectors[[row.sentence for row in block]]).unbind(1),
-            strict=True,
-        )
-    )
-    started: list[Row] = []
-    while True:
-        for row, source in islice(
-            waiting, max((step_tokens - len(started)) // len(prompt), not started)
-        ):
-            cache.sources[:, len(started)] = source
-            started.append(row)
-        if not started:
-            return
+    # Only on a CPU does an empty slot take no memory. A fork that finds no slot starts again.
+    slots = int((waiting[:step_tokens] != NONE).sum())
+    slots = slots if decoder.norm.weight.is_cpu else min(slots, step_tokens)
+    cache = Cache(decoder, slots, PROMPT + settings.max_tokens)
+    started, ready = waiting[:0], cache.sources[:, :0]
+    while len(started) or len(waiting):
+        room = max((step_tokens - len(started)) // PROMPT, not len(started))
+        while count := min(room, len(waiting), slots - len(started)):
+            if not ready.shape[1]:
+                ready = decoder.condition(vectors[waiting[:step_tokens].max(1) // WAYS])
+            count = min(count, ready.shape[1])
+            cache.sources[:, len(started) : len(started) + count] = ready[:, :count]
+            new, waiting, ready = waiting[:count], waiting[count:], ready[:, count:]
+            outputs.lengths[new[new != NONE]] = PROMPT
+            started, room = np.concatenate([started, new]), room - count
+        _step(decoder, cache, started[:step_tokens], outputs, settings, step_tokens * drafting)
 
-        active = started[:step_tokens]
-        known = [row.tokens[-1:] or prompt for row in active]
-        spare = max(step_tokens - sum(map(len, known)), 0) if drafting else 0
-        guesses = _share_out(active, spare, settings.max_tokens)
-        starts = [len(prompt) + len(r.tokens) - len(k) for r, k in zip(active, known, strict=True)]
-        feeds = [[*sure, *guess] for sure, guess in zip(known, guesses, strict=True)]
-        # The place in its row's output that each token fed predicts. The language tag's is -1.
-        places = [
-            (row, start + at + 1 - len(prompt))
-            for row, start, feed in zip(active, starts, feeds, strict=True)
-            for at in range(len(feed))
-        ]
-        rated = [row.source_token(at) if at >= 0 else prompt[at] for row, at in places]
-        follows = any(SOURCE in row.strategies for row in active)
-        logits = decoder.logits(decoder(cache, starts, feeds))
-        steps = enumerate(summarise(logits, _samples(places, logits, settings), rated * follows))
-
-        going = list(enumerate(started))[step_tokens:]
-        for slot, (row, guess) in enumerate(zip(active, guesses, strict=True)):
-            if not row.tokens:
-                row = row.with_rating(next(steps)[1])
-            for branch in _advance(
-                row, guess, list(islice(steps, len(guess) + 1)), logits, settings
-            ):
-                if branch.finished:
-                    yield branch
-                else:
-                    going.append((slot, branch))
-        started = _repack(going, cache)
+        slot, way = np.nonzero(started != NONE)
+        own = started[slot, way]
+        last = outputs.tokens[own, outputs.lengths[own] - 1]
+        yield own[last == EOS]
+        slot, way, own, last = (part[last != EOS] for part in (slot, way, own, last))
+        # Outputs of one row are still the same if they are as long, and end alike.
+        size = slots, outputs.tokens.shape[1], decoder.shape.vocabulary
+        keys = np.ravel_multi_index((slot, outputs.lengths[own], last), size)
+        _, first, fork = np.unique(keys, return_index=True, return_inverse=True)
+        forks = np.full((len(first), WAYS), NONE)
+        forks[fork, way] = own
+        order = _repack(slot[first], cache, slots)
+        started = forks[order[:slots]]
+        if len(order) > slots:
+            waiting = np.concatenate([waiting, forks[order[slots:]]])
 
 
-def _share_out(rows: Sequence[Row], tokens: int, max_tokens: int) -> list[Sequence[int]]:
-    """Each row's guess, with up to `tokens` dealt evenly among the rows that have one."""
-    if not tokens:
-        return [()] * len(rows)
-    offers = [row.guess(min(tokens, LONGEST_GUESS, max_tokens - len(row.tokens))) for row in rows]
-    turns = sorted((depth, at) for at, offer in enumerate(offers) for depth in range(len(offer)))
-    taken = Counter(at for _, at in turns[:tokens])
-    return [offer[: taken[at]] for at, offer in enumerate(offers)]
-
-
-def _samples(
-    places: Sequence[tuple[Row, int]], logits: Tensor, settings: DecodingSettings
-) -> Tensor | None:
-    """A sampled token for every step on a GPU; None on a CPU, which samples only where needed."""
-    if logits.is_cpu or not any("nucleus" in row.strategies for row, _ in places):
-        return None
-    uniforms = [row.uniforms[min(at, settings.max_tokens - 1)] for row, at in places]
-    return nuclei(logits, settings.top_p, settings.temperature, uniforms)
-
-
-def _advance(
-    row: Row,
-    guess: Sequence[int],
-    steps: list[tuple[int, Summary]],
-    logits: Tensor,
+def _step(
+    decoder: Decoder,
+    cache: Cache,
+    rows: Array,
+    outputs: Outputs,
     settings: DecodingSettings,
-) -> Iterator[Row]:
-    """The row, or its forks, one token past the last guess that was right."""
-    step, summary = steps[0]
-    choices: dict[int, tuple[str, ...]] = {}
-    for strategy in row.strategies:
-        token = _choose(strategy, row, summary, settings)
-        if token is None:
-            uniform = row.uniforms[len(row.tokens)]
-            token = nucleus(logits[step], settings.top_p, settings.temperature, uniform)
-            summary.logits[token] = logits[step, token].item()
-        choices[token] = (*choices.get(token, ()), strategy)
-    for token, strategies in choices.items():
-        log_probability = summary.logits[token] - summary.log_normaliser
-        branch = row.extended(token, log_probability, summary.entropy, strategies)
-        branch = branch.with_rating(summary)
-        if guess and token == guess[0]:
-            yield from _advance(branch, guess[1:], steps[1:], logits, settings)
-        else:
-            yield branch
+    fill_to: int,
+) -> None:
+    """Take each output of `rows` one token past the last guess that it agrees with."""
+    lead = rows.max(1)
+    sentence, known, text = lead // WAYS, outputs.lengths[lead], outputs.tokens[lead]
+    starts = np.where(known == PROMPT, 0, known - 1)
+    spare = fill_to - int((known - starts).sum())
+    ends = known + (_guess(text, known, outputs.drafts[sentence], spare) if spare > 0 else 0)
+    columns = np.arange(ends.max())
+    slot, position = np.nonzero((starts[:, None] <= columns) & (columns < ends[:, None]))
+
+    # From here on, a place is one of the tokens fed, and its choice is the token after it.
+    source = outputs.drafts[sentence[slot], position + 1]
+    rated = upload(decoder.device, source)[0] if (rows[:, SOURCE] != NONE).any() else None
+    logits = decoder.logits(decoder(cache, slot, position, text[slot, position]))
+    listing = not logits.is_cpu and (rows[:, NUCLEUS] != NONE).any()
+    summary = Summary(logits, rated, SHORTLIST * listing, settings.temperature if listing else None)
+    cut = position == PROMPT + settings.max_tokens - 1
+    uniforms = outputs.uniforms[sentence[slot], (position - 1).clip(0, settings.max_tokens - 1)]
+    best, best_logit = np.where(cut, EOS, summary.best), np.where(cut, summary.end, summary.top)
+    choices = np.stack([best, np.where(cut | summary.sure(uniforms, settings), best, NONE), source])
+    chosen_logits = np.stack([best_logit, best_logit, summary.rated])
+    guessed = np.where(position + 1 < ends[slot], text[slot, position + 1], NONE)
+
+    row, way = np.nonzero(rows != NONE)
+    depths, last = np.arange((ends - known).max() + 1), (ends - starts).cumsum() - 1
+    places = np.minimum((last - ends + known)[row, None] + depths, last[row, None])
+    while True:  # a sample is drawn only once its output is known to reach that place
+        tokens = choices[way[:, None], places]
+        agreed = ((tokens == guessed[places]) & (tokens != NONE)).argmin(1)
+        stops = places[np.arange(len(row)), agreed]
+        if not len(due := stops[choices[way, stops] == NONE]):
+            break
+        choices[NUCLEUS, due], chosen_logits[NUCLEUS, due] = summary.draw(due, uniforms, settings)
+
+    own, (at, depth) = rows[row, way], np.nonzero(depths <= agreed[:, None])
+    place, log_probabilities = places[at, depth], chosen_logits - summary.log_normaliser
+    cells = own[at], position[place] + 1
+    outputs.tokens[cells], outputs.entropies[cells] = tokens[at, depth], summary.entropy[place]
+    outputs.log_probabilities[cells] = log_probabilities[way[at], place]
+    outputs.lengths[own] += agreed + 1
+    # The source is rated from the language tag on. What follows a wrong guess is rated again.
+    place = np.flatnonzero(rows[slot, SOURCE] != NONE)
+    outputs.ranks[sentence[slot[place]], position[place] + 1] = summary.rank[place]
+    tags = place[position[place] == 0]
+    outputs.log_probabilities[rows[slot[tags], SOURCE], 1] = log_probabilities[SOURCE, tags]
 
 
-def _choose(strategy: str, row: Row, summary: Summary, settings: DecodingSettings) -> int | None:
-    """The strategy's next token, or None if a sample has yet to be drawn."""
-    if strategy == SOURCE:
-        return row.source_token(len(row.tokens))
-    if len(row.tokens) == settings.max_tokens:
-        return EOS
-    chance = math.exp(summary.logits[summary.best] - summary.log_normaliser)
-    # A temperature up to 1 only sharpens, so the best token's share of the nucleus is at least its
-    # chance, and is all of it above top_p.
-    least = min(settings.top_p, row.uniforms[len(row.tokens)])
-    if strategy == "greedy" or (settings.temperature <= 1 and chance > least):
-        return summary.best
-    return summary.further[0] if summary.further else None
+def _guess(text: Array, known: Array, drafts: Array, spare: int) -> Array:
+    """Write likely tokens after each row's `known`, and count them. `spare` are dealt evenly.
+
+    They are more of a loop, or else what follows the row's last two tokens in its draft.
+    """
+    rows, depths, width = np.arange(len(text))[:, None], np.arange(LONGEST_GUESS), text.shape[1]
+    here = known[:, None]
+    tail = text[rows, here - 2], text[rows, here - 1]
+    found = (drafts[:, :-2] == tail[0]) & (drafts[:, 1:-1] == tail[1])
+    nearest = 2 + np.where(found, abs(np.arange(2, width) - here), width).argmin(1)[:, None]
+    guesses = drafts[rows, np.minimum(nearest + depths, width - 1)]
+    guesses[~found.any(1)] = EOS
+
+    back = text[rows, (here - 1 - np.arange(known.max() + LOOP_EVIDENCE)).clip(0)]
+    shifted = sliding_window_view(back[:, 1:], known.max(), axis=1)  # (rows, evidence, periods)
+    repeats = (shifted == back[:, :LOOP_EVIDENCE, None]).all(1)
+    period = 1 + repeats.argmax(1)[:, None]
+    looping = repeats.any(1)
+    guesses[looping] = text[rows, here - period + depths % period][looping]
+
+    offered = (guesses != EOS) & (here + depths < width - 1)
+    taken = offered & (spare >= offered.T.cumsum().reshape(LONGEST_GUESS, -1).T)
+    row, depth = np.nonzero(taken)
+    text[row, known[row] + depth] = guesses[taken]
+    return taken.sum(1)
 
 
-def _repack(going: list[tuple[int, Row]], cache: Cache) -> list[Row]:
-    """Put the rows in the first slots, moving as few as possible."""
-    placed: dict[int, Row] = {}
-    homeless = []
-    for slot, row in going:
-        if slot < len(going) and slot not in placed:
-            placed[slot] = row
-        else:
-            homeless.append((slot, row))
-    free = [slot for slot in range(len(going)) if slot not in placed]
-    cache.copy([slot for slot, _ in homeless], free)
-    placed |= zip(free, (row for _, row in homeless), strict=True)
-    return [placed[slot] for slot in range(len(going))]
+def _repack(parents: Array, cache: Cache, slots: int) -> Array:
+    """An order for rows from these sorted slots, in which as few as possible have to move."""
+    stays = (parents < len(parents)) & (np.diff(parents, prepend=NONE) > 0)
+    order = np.full(len(parents), NONE)
+    order[parents[stays]] = np.flatnonzero(stays)
+    free = np.flatnonzero(order == NONE)
+    order[free] = np.flatnonzero(~stays)
+    free = free[free < slots]
+    cache.copy(parents[order[free]], free)
+    return order

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -19,6 +21,14 @@ from roundtrip_audit.models.int8 import Int8Linear, has_onednn
 TYPICAL_ROWS = 128
 LAYERS_A_READING = 8
 FIRST_POSITION = 2  # fairseq counted positions from its padding index plus one
+
+Array = np.ndarray[Any, Any]
+
+
+def upload(device: torch.device, *indices: Array) -> tuple[Tensor, ...]:
+    """Flat arrays of indices on the device, by one transfer."""
+    joined = torch.from_numpy(np.concatenate(indices, dtype=np.int64))
+    return joined.to(device).split(list(map(len, indices)))
 
 
 class Linear:
@@ -125,12 +135,13 @@ class Block:
 
 class Embedding:
     def __init__(self, table: Tensor, device: torch.device) -> None:
-        self.table, self.device = table, device  # stays mapped, so only the rows used are read
+        self.table, self.device = table, device  # of a mapped table, only the rows used are read
         half = table.shape[1] // 2
         frequencies = torch.exp(torch.arange(half) * -math.log(10_000) / (half - 1))
         angles = torch.outer(torch.arange(ENCODER_POSITIONS) + FIRST_POSITION, frequencies)
-        self.positions = torch.cat([angles.sin(), angles.cos()], dim=1)
+        self.positions = torch.cat([angles.sin(), angles.cos()], dim=1).to(device)
 
     def __call__(self, tokens: Tensor, positions: Tensor) -> Tensor:
-        scaled = self.table[tokens].float() * math.sqrt(self.table.shape[1])
-        return (scaled + self.positions[positions]).to(self.device)
+        """`tokens` are where the table is, and `positions` on the device."""
+        scaled = self.table[tokens].to(self.device, torch.float32) * math.sqrt(self.table.shape[1])
+        return scaled.add_(self.positions[positions])

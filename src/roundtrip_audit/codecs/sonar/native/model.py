@@ -1,9 +1,11 @@
 """SONAR's encoder and decoder. Tokens are packed end to end, so no work goes on padding."""
 
 from collections.abc import Sequence
-from itertools import chain, groupby
+from itertools import chain, groupby, product
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -11,16 +13,24 @@ from torch import Tensor
 from roundtrip_audit.codecs.sonar.checkpoint import HEAD_WIDTH, architecture_of
 from roundtrip_audit.codecs.sonar.native.attention import FusedAttention, SparseAttention
 from roundtrip_audit.codecs.sonar.native.layers import (
+    Array,
     Block,
     Embedding,
     Weights,
     between_layers,
     by_layer,
     lazy_zeros,
+    upload,
 )
 from roundtrip_audit.codecs.sonar.native.vocabulary import Projection, ScreenedProjection
 
-LOGIT_COPIES = 10  # in fp32, at the peak of sorting them for the nucleus
+LOGIT_COPIES = 5  # in fp32, at the peak of summarising them
+
+
+def packed(sequences: Sequence[Sequence[int]]) -> tuple[Array, Array, Array]:
+    """The sequence, the position and the id of each token."""
+    rows = np.arange(len(sequences)).repeat(list(map(len, sequences)))
+    return rows, np.arange(len(rows)) - np.searchsorted(rows, rows), np.array([*chain(*sequences)])
 
 
 class Encoder:
@@ -36,8 +46,8 @@ class Encoder:
 
     def __call__(self, sentences: Sequence[Sequence[int]]) -> Tensor:
         """The (sentences, width) vectors. It is quickest with sentences sorted by length."""
-        positions = torch.cat([torch.arange(len(ids)) for ids in sentences])
-        x = self.embed(torch.tensor(list(chain(*sentences))), positions)  # (tokens, width)
+        _, positions, tokens = map(torch.from_numpy, packed(sentences))
+        x = self.embed(tokens, positions.to(self.embed.device))  # (tokens, width)
         runs = [(len(list(run)), length) for length, run in groupby(map(len, sentences))]
         sizes = [count * length for count, length in runs]
         for block in self.blocks:
@@ -56,26 +66,25 @@ class Cache:
     """Keys, values and the sentence's vector for each row being decoded, in numbered slots."""
 
     def __init__(self, decoder: "Decoder", slots: int, positions: int) -> None:
-        shape, self.lengths = decoder.shape, [0] * slots
+        shape, self.lengths = decoder.shape, np.zeros(slots, int)
         self.sources = torch.zeros(shape.layers, slots, shape.width, device=decoder.device)
         size = 2, slots, positions, shape.heads, HEAD_WIDTH
         # The CPU's attention has no kernel in 16 bits.
         dtype = torch.float32 if self.sources.is_cpu else decoder.dtype
         self.layers = [lazy_zeros(size, dtype, decoder.device) for _ in decoder.blocks]
 
-    def copy(self, sources: Sequence[int], targets: Sequence[int]) -> None:
-        if targets:
-            self.sources[:, targets] = self.sources[:, sources]
-            lengths = [self.lengths[slot] for slot in sources]
-            one_by_one = self.sources.is_cpu and set(sources).isdisjoint(targets)
-            for layer in self.layers:
-                if one_by_one:  # so that no short row is copied as far as the longest
-                    for source, target, length in zip(sources, targets, lengths, strict=True):
-                        layer[:, target, :length] = layer[:, source, :length]
-                else:
-                    layer[:, targets, : max(lengths)] = layer[:, sources, : max(lengths)]
-            for slot, length in zip(targets, lengths, strict=True):
-                self.lengths[slot] = length
+    def copy(self, sources: Array, targets: Array) -> None:
+        if not len(targets):
+            return
+        self.lengths[targets] = lengths = self.lengths[sources]
+        old, new = upload(self.sources.device, sources, targets)
+        self.sources[:, new] = self.sources[:, old]
+        moves: list[tuple[Any, Any, int]] = [(old, new, int(lengths.max()))]
+        if self.sources.is_cpu and not np.isin(sources, targets).any():
+            # One by one, so that no short row is copied as far as the longest.
+            moves = list(zip(sources.tolist(), targets.tolist(), lengths.tolist(), strict=True))
+        for layer, (source, target, length) in product(self.layers, moves):
+            layer[:, target, :length] = layer[:, source, :length]
 
 
 class Decoder:
@@ -98,39 +107,38 @@ class Decoder:
         self.logits = (
             ScreenedProjection(table, device) if screened else Projection(table, device, dtype)
         )
-        self.embed = Embedding(table(), device)
+        tied = table() if device.type == "cpu" else self.logits.layers[0].weight  # type: ignore[union-attr]
+        self.embed = Embedding(tied, device)
         self.norm = Weights(path, device, dtype).norm("decoder.layer_norm")
 
-    def bytes_a_row(self, slots: int, positions: int) -> int:
-        """The most that each token of a step takes, when it may fork into `slots` slots."""
+    def bytes_a_row(self, positions: int) -> int:
+        """The most that each token of a step takes, with its slot."""
         shape, layer = self.shape, 2 * positions * self.shape.width * self.dtype.itemsize
-        cache = slots * shape.layers * (layer + 4 * shape.width)
         # Moving a slot copies one layer of it.
-        return cache + layer + LOGIT_COPIES * 4 * shape.vocabulary
+        cache = layer + shape.layers * (layer + 3 * 4 * shape.width)
+        return cache + LOGIT_COPIES * 4 * shape.vocabulary
 
     def condition(self, vectors: Tensor) -> Tensor:
         """Cross-attention's (layers, rows, width) output, which over one vector is a constant."""
         vectors = vectors.to(self.device)
         return torch.stack([output(value(vectors)) for value, output in self.cross]).float()
 
-    def __call__(
-        self, cache: Cache, starts: Sequence[int], feeds: Sequence[Sequence[int]]
-    ) -> Tensor:
-        """Feed slot i the tokens feeds[i], from position starts[i]. Returns (tokens, width)."""
-        ends = [start + len(feed) for start, feed in zip(starts, feeds, strict=True)]
-        cache.lengths[: len(feeds)] = ends
-        slot = torch.tensor([row for row, feed in enumerate(feeds) for _ in feed])
-        position = torch.cat(list(map(torch.arange, starts, ends)))
-        x = self.embed(torch.tensor(list(chain(*feeds))), position)
-        attention = SparseAttention if x.is_cpu else FusedAttention
-        attend = attention(cache.layers[0], slot, position)
-        slot, position = slot.to(self.device), position.to(self.device)
-        for block, (keys, values), source in zip(
-            self.blocks, cache.layers, cache.sources, strict=True
-        ):
-            qkv = block.qkv(block.attention_norm(x)).to(keys.dtype)
-            q, k, v = qkv.view(len(x), 3, -1, HEAD_WIDTH).unbind(1)
-            keys[slot, position], values[slot, position] = k, v
-            x.add_(block.attention_output(attend(q, keys, values))).add_(source[slot])
+    def read(self, vectors: Tensor, feeds: Sequence[Sequence[int]]) -> Tensor:
+        """The (tokens, width) states of whole sequences, each with its own vector."""
+        cache = Cache(self, len(feeds), max(map(len, feeds)))
+        cache.sources[:] = self.condition(vectors)
+        return self(cache, *packed(feeds))
+
+    def __call__(self, cache: Cache, slots: Array, positions: Array, tokens: Array) -> Tensor:
+        """Feed each token to its slot, in the slots' order. Returns (tokens, width)."""
+        cache.lengths[: slots[-1] + 1] = positions[np.bincount(slots).cumsum() - 1] + 1
+        slot, position, token = upload(self.device, slots, positions, tokens)
+        attention = SparseAttention if slot.is_cpu else FusedAttention
+        attend, x = attention(cache.layers[0], slots, positions), self.embed(token, position)
+        sources = cache.sources.index_select(1, slot)
+        for block, layer, source in zip(self.blocks, cache.layers, sources, strict=True):
+            qkv = block.qkv(block.attention_norm(x)).to(layer.dtype).view(len(x), 3, -1, HEAD_WIDTH)
+            layer[:, slot, position] = qkv[:, 1:].transpose(0, 1)
+            x.add_(block.attention_output(attend(qkv[:, 0], *layer))).add_(source)
             x = block.feed_forward(x)
         return self.norm(x)

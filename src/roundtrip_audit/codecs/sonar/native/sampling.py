@@ -1,62 +1,96 @@
 """Choosing tokens from logits. Off the CPU, a step's choices reach the host in one transfer."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor
 
-from roundtrip_audit.codecs.sonar.scoring import Rating
+from roundtrip_audit.codecs.sonar.native.layers import Array
 from roundtrip_audit.codecs.sonar.tokenizer import EOS, PAD
+from roundtrip_audit.config.decoding import DecodingSettings
 
 UNDERFLOW = -80.0  # below this, exp gives denormal numbers, which are slow and add nothing
 FIRST = PAD + 1  # fairseq2 never emits padding
+SHORTLIST = 64  # tokens
+SORTED_AT_ONCE = 8  # one in so many of a step's places, since a sort takes many copies of them
 
 
-class Summary(NamedTuple):
-    """What decoding needs of the model's distribution at one step, before any temperature."""
+class Summary:
+    """What decoding needs of (places, vocabulary) logits, as arrays with an entry for each place.
 
-    best: int
-    log_normaliser: float
-    entropy: float
-    logits: dict[int, float]  # of the best token, the end marker, and the others asked for
-    further: list[int]
-    rating: Rating | None  # of the token that was to be rated
-
-
-def summarise(
-    logits: Tensor, further: Tensor | None = None, rated: Sequence[int] = ()
-) -> list[Summary]:
-    """Summarises each row of (steps, vocabulary) `logits`, keeping those of `further` tokens.
-
-    `rated` is empty, or has a token for each step.
+    That is the best token and its logit, `top`; the end marker's logit; the logit and the rank of a
+    `rated` token; the `listed` best tokens; and the `total` weight of all at a `temperature`.
     """
-    # On a CPU, a few rows at a time stay in the cache through every pass.
-    parts = logits.split(2 if logits.is_cpu else len(logits))
-    best, normaliser, entropy = map(torch.cat, zip(*map(_reduce, parts), strict=True))
-    tokens = torch.stack([best, torch.full_like(best, EOS)], dim=1)
-    tokens = tokens if further is None else torch.cat([tokens, further], dim=1)
-    places = _logits_and_ranks(logits, rated) if rated else logits.new_zeros(len(logits), 2)
-    columns = normaliser[:, None], entropy[:, None], places, tokens, logits.gather(1, tokens)
-    rows, found = torch.cat([part.float() for part in columns], 1).tolist(), []
-    for step, (log_normaliser, spread, logit, rank, *rest) in enumerate(rows):
-        named = list(map(int, rest[: tokens.shape[1]]))
-        values = dict(zip(named, rest[len(named) :], strict=True))
-        values |= {rated[step]: logit} if rated else {}
-        rating = (logit - log_normaliser, int(rank)) if rated else None
-        found.append(Summary(named[0], log_normaliser, spread, values, named[2:], rating))
-    return found
+
+    def __init__(
+        self,
+        logits: Tensor,
+        rated: Tensor | None = None,
+        listed: int = 0,
+        temperature: float | None = None,
+    ) -> None:
+        # On a CPU, a few rows at a time stay in the cache through every pass.
+        parts = logits.split(2 if logits.is_cpu else len(logits))
+        best, normaliser, entropy = map(torch.cat, zip(*map(_reduce, parts), strict=True))
+        unasked, top = torch.zeros_like(entropy), logits.gather(1, best[:, None])[:, 0]
+        rating = (unasked, unasked) if rated is None else _logits_and_ranks(logits, rated)
+        total = _tempered(logits, temperature).sum(dim=1) if temperature else unasked
+        columns = normaliser, entropy, top, logits[:, EOS], total, *rating, best
+        lists = logits[:, FIRST:].topk(min(listed, logits.shape[1] - FIRST)) if listed else ()
+        table = torch.column_stack([part.float() for part in (*columns, *lists)]).cpu().numpy()
+        figures, self.logits = table[:, : len(columns)].T.astype(float), logits
+        self.log_normaliser, self.entropy, self.top, self.end, self.total, self.rated = figures[:6]
+        self.rank, self.best = figures[6:].astype(int)
+        self.listed_logits, tokens = np.hsplit(table[:, len(columns) :], 2)
+        self.listed = FIRST + tokens.astype(int)
+
+    def sure(self, uniforms: Array, settings: DecodingSettings) -> Array:
+        """The places whose sample is the best token, whatever the other tokens' chances."""
+        # A temperature up to 1 only sharpens, so the best token's share of the nucleus is at least
+        # its chance, and is all of it above top_p.
+        chance = np.exp(self.top - self.log_normaliser)
+        return (chance > np.minimum(settings.top_p, uniforms)) & (settings.temperature <= 1)
+
+    def draw(self, places: Array, uniforms: Array, settings: DecodingSettings) -> Array:
+        """A row of the samples at these places, and a row of their logits."""
+        options, uniforms = (settings.top_p, settings.temperature), uniforms[places]
+        if self.logits.is_cpu:
+            draws = zip(places, uniforms, strict=True)
+            tokens = [nucleus(self.logits[at], *options, uniform) for at, uniform in draws]
+            return np.stack([tokens, self.logits[places, tokens].float().numpy()])
+        drawn, exact = self._draw_listed(places, uniforms, *options)
+        left, size = np.flatnonzero(~exact), max(len(self.logits) // SORTED_AT_ONCE, 1)
+        for part in (left[start : start + size] for start in range(0, len(left), size)):
+            logits = self.logits[places[part]]
+            found = nuclei(logits, *options, uniforms[part])
+            both = torch.cat([found.float(), logits.gather(1, found).float()], dim=1)
+            drawn[:, part] = both.cpu().numpy().T
+        return drawn
+
+    def _draw_listed(
+        self, places: Array, uniforms: Array, top_p: float, temperature: float
+    ) -> tuple[Array, Array]:
+        """What `draw` gives from the listed tokens alone, and where no other could alter it."""
+        logits, tokens, rows = self.listed_logits[places], self.listed[places], range(len(places))
+        weights = np.exp(((logits - logits[:, :1]) / temperature).clip(UNDERFLOW))
+        order = np.lexsort((tokens, -weights))
+        weights = np.take_along_axis(weights, order, 1)
+        mass, limit = weights.cumsum(1, dtype=float), top_p * self.total[places]
+        held, whole = mass[:, -1] > limit, mass[rows, (mass > limit[:, None]).argmax(1)]
+        # A nucleus that outruns the list passes top_p by no more than the list's least weight.
+        bounds = np.where(held, whole, [limit, limit + weights[:, -1]])
+        low, high = (mass[:, :-1] <= (uniforms * bounds)[..., None]).sum(2)
+        exact = (low == high) & (weights[rows, low] > weights[:, -1])
+        return np.stack([tokens[rows, order[rows, low]], logits[rows, order[rows, low]]]), exact
 
 
-def _logits_and_ranks(logits: Tensor, tokens: Sequence[int]) -> Tensor:
-    own = logits.gather(1, torch.tensor(tokens).to(logits.device)[:, None]).float()
+def _logits_and_ranks(logits: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
+    own = logits.gather(1, tokens[:, None])
     if logits.is_cpu:  # NumPy counts many times quicker
-        rows = zip(logits[:, FIRST:], own.numpy(), strict=True)
+        rows = zip(logits[:, FIRST:], own.float().numpy(), strict=True)
         above = torch.tensor([np.count_nonzero(row.float().numpy() > logit) for row, logit in rows])
     else:
-        above = (logits[:, FIRST:] > own).sum(dim=1)
-    return torch.cat([own, 1 + above[:, None].float()], dim=1)
+        above = (logits[:, FIRST:] > own).sum(dim=1, dtype=torch.int32)
+    return own[:, 0], 1 + above
 
 
 def _reduce(logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -79,14 +113,14 @@ def _tempered(logits: Tensor, temperature: float) -> Tensor:
     return shifted.div_(temperature).clamp_(min=UNDERFLOW).exp_()
 
 
-def nuclei(logits: Tensor, top_p: float, temperature: float, uniforms: Sequence[float]) -> Tensor:
+def nuclei(logits: Tensor, top_p: float, temperature: float, uniforms: Array) -> Tensor:
     """For each step, the token at that quantile of the nucleus: fairseq2's top-p, on the device."""
     weights, tokens = _tempered(logits, temperature).sort(dim=1, descending=True, stable=True)
     mass = weights.cumsum(dim=1)
     # A token is in the nucleus unless those before it already hold more than top_p.
     last = (mass[:, :-1] <= top_p * mass[:, -1:]).sum(dim=1, keepdim=True)
     # This copy must block, or MPS may read its source after it is freed (pytorch/pytorch#189690).
-    quantiles = torch.tensor(uniforms).to(logits.device)[:, None]
+    quantiles = torch.tensor(uniforms, dtype=torch.float32).to(logits.device)[:, None]
     place = (mass <= quantiles * mass.gather(1, last)).sum(dim=1, keepdim=True)
     return FIRST + tokens.gather(1, torch.minimum(place, last))
 
