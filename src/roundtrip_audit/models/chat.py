@@ -21,7 +21,7 @@ from transformers.utils.logging import disable_progress_bar
 
 from roundtrip_audit.errors import AuditError, TooLong
 from roundtrip_audit.models.batching import in_batches
-from roundtrip_audit.models.devices import after_trial
+from roundtrip_audit.models.devices import after_trial, inference
 from roundtrip_audit.models.int8 import RotatedLinear
 from roundtrip_audit.models.loading import DTYPES, pick_device, pretrained
 from roundtrip_audit.models.threads import in_threads
@@ -78,7 +78,7 @@ class ChatModel:
         endings = [("It is", [" open.", " closed for good.", " closed today."])]
         return [torch.tensor(small.weigh(small.read(["Hello", "Hi"]), "Is it open?", endings))]
 
-    @torch.inference_mode()
+    @inference()
     def read(self, turns: Sequence[str]) -> Conversation:
         """Read the user's and the assistant's turns, up to where the next question would begin."""
         start = _shared_start([self.prompt([*turns, question]) for question in "aZ"])
@@ -117,7 +117,7 @@ class ChatModel:
                     raise TooLong(f"the texts take over {room} tokens, the most that are read")
         return Tree(answers, forks, [*nodes])
 
-    @torch.inference_mode()
+    @inference()
     def _weigh(self, after: Conversation, trees: list[Tree]) -> list[list[list[float]]]:
         states = self._states(after, [path for tree in trees for path in tree.nodes])
         forks = [fork for tree in trees for group in tree.forks for fork in group.items()]
@@ -134,7 +134,7 @@ class ChatModel:
 
         return [[*map(totals, tree.answers, tree.forks)] for tree in trees]
 
-    @torch.inference_mode()
+    @inference()
     def write(
         self, after: Conversation, question: str, opening: str, lines: int, tokens_a_line: int
     ) -> list[str]:

@@ -79,14 +79,21 @@ def after_trial(
 
 
 @contextmanager
-def allowing_tf32() -> Iterator[None]:
-    """Let CUDA multiply fp32 matrices in TF32, and then put the caller's choice back."""
-    matmul = torch.backends.cuda.matmul
-    chosen, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+def inference() -> Iterator[None]:
+    """Run a model with no gradients and with CUDA's quick settings, then restore the caller's.
+
+    TF32 is allowed, as in sonar-space. cuDNN's attention is not, since it plans each new shape.
+    """
+    cuda = torch.backends.cuda
+    precision, cudnn = cuda.matmul.fp32_precision, cuda.cudnn_sdp_enabled()
+    cuda.matmul.fp32_precision = "tf32"
+    cuda.enable_cudnn_sdp(False)
     try:
-        yield
+        with torch.inference_mode():
+            yield
     finally:
-        matmul.fp32_precision = chosen
+        cuda.matmul.fp32_precision = precision
+        cuda.enable_cudnn_sdp(cudnn)
 
 
 def fault_of(

@@ -15,7 +15,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models import deberta
 from roundtrip_audit.models.batching import in_batches
-from roundtrip_audit.models.devices import CPU, after_trial, allowing_tf32, free_memory
+from roundtrip_audit.models.devices import CPU, after_trial, free_memory, inference
 from roundtrip_audit.models.loading import dtype_for, pick_device, pretrained
 from roundtrip_audit.records import Piece, Reading
 
@@ -109,7 +109,7 @@ class NliModel:
         if isinstance(self.model, deberta.Int8Deberta):
             return self.model.run([row.input_ids for row in encoded])
         inputs = self.tokenizer.pad(encoded, padding_side="right", return_tensors="pt")
-        with allowing_tf32():
+        with inference():
             output = self.model(**inputs.to(self.model.device), output_hidden_states=states)
         layers = output.get("hidden_states") or output.get("encoder_hidden_states")
         kept = torch.stack([layers[depth] for depth in self.depths], 2) if layers else ()
