@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from roundtrip_audit.models.devices import CPU
-from roundtrip_audit.models.int8 import Int8Linear, has_onednn
+from roundtrip_audit.models.int8 import Int8Linear, Rounded, has_onednn
 
 pytestmark = pytest.mark.skipif(not has_onednn(CPU), reason="int8 needs an x86 CPU")
 
@@ -39,3 +39,13 @@ def test_inputs_that_share_a_product_get_what_each_gets_alone():
     inputs = [torch.randn(rows, 128) * rows for rows in (1, 7, 30)]
     for x, found in zip(inputs, layer.of_each(inputs), strict=True):
         assert torch.equal(found, layer(x))
+
+
+def test_levels_are_the_nearest_and_a_tie_goes_to_the_even_one():
+    signed = torch.tensor([[-127, -1.5, -0.5, 0.49, 0.5, 1.5, 2.5, 2.51, 127], [0] * 9])
+    assert Rounded(signed).levels.tolist() == [
+        [1, 126, 128, 128, 128, 130, 130, 131, 255],
+        [128] * 9,
+    ]
+    positive = torch.tensor([[-1e9, -1, 1, 3, 257, 510], [-1] * 6])
+    assert Rounded(positive, relu=True).levels.tolist() == [[0, 0, 0, 2, 128, 255], [0] * 6]

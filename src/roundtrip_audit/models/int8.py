@@ -14,6 +14,8 @@ from torch import Tensor, nn
 IN_CACHE = 1 << 17  # values of a weight that are rounded at a time
 ROTATED = 64  # channels that are mixed with each other
 TINY = 1e-30  # so that a row of zeros has a scale
+# Floats this large are whole, so adding it rounds a value, and leaves that in the lowest byte.
+WHOLE = 1.5 * 2**23
 
 
 def has_onednn(device: torch.device) -> bool:
@@ -27,19 +29,16 @@ class Rounded:
     def __init__(self, x: Tensor, exact_channels: int = 0, relu: bool = False) -> None:
         """With `relu`, all 256 levels go to the positive values, and `x` is overwritten."""
         self.zero, steps = (0, 255) if relu else (128, 127)
-        sizes = x if relu else x.abs()
+        sizes = x.relu_() if relu else x.abs()
         if exact_channels:
             self.channels = sizes.amax(0).topk(exact_channels).indices
-            exact = x.index_select(1, self.channels)
-            self.exact = exact.relu_() if relu else exact
+            self.exact = x.index_select(1, self.channels)
             sizes.index_fill_(1, self.channels, 0)
         self.scales = sizes.amax(1, keepdim=True).clamp_(min=TINY).div_(steps)
         scaled = torch.div(x, self.scales, out=sizes)
         if exact_channels:
             scaled.index_fill_(1, self.channels, 0)
-        storage = torch.quantize_per_tensor(scaled, 1.0, self.zero, torch.quint8).untyped_storage()
-        # `int_repr` would copy, at three times the cost of the rounding.
-        self.levels = torch.empty(0, dtype=torch.uint8).set_(storage).view(x.shape)
+        self.levels = scaled.add_(WHOLE + self.zero).view(torch.int32).to(torch.uint8)
 
 
 class Int8Linear:
