@@ -1,5 +1,8 @@
-# fairseq2 and Snakemake together leave Python 3.11 and 3.12.
-PYTHON ?= $(firstword $(foreach name,python3.11 python3.12,$(if $(shell $(name) -c 'print(1)' 2>/dev/null),$(name))) python3)
+first_python = $(firstword $(foreach name,$(1),$(if $(shell $(name) -c 'print(1)' 2>/dev/null),$(name))) python3)
+# 3.13 comes last, since fairseq2 has no wheels for it.
+PYTHON ?= $(call first_python,python3.11 python3.12 python3.13)
+NEWEST_PYTHON ?= $(call first_python,python3.13 python3.12 python3.11)
+NEWEST := .venv/newest
 BIN := .venv/bin
 UV := $(BIN)/uv --system-certs
 
@@ -9,7 +12,7 @@ $(error PyTorch has no build for Intel Macs. Use Linux or Apple silicon, in a te
 endif
 OLD_MACOS := $(if $(filter Darwin,$(SYSTEM)),$(filter 11.% 12.% 13.%,$(shell sw_vers -productVersion)))
 
-.PHONY: setup demo study test bench bench-quick test-full lock readme
+.PHONY: setup demo study test bench bench-quick test-full test-newest lock readme
 
 # All targets share .venv. A stamp says what it holds, and vouches for any lesser need too.
 STAMP := .venv/installed
@@ -27,7 +30,7 @@ define install_with_sonar
 	@if $(INSTALLED) | grep -q '^torch==.*+'; then \
 		$(INSTALLED) | grep -E '^(torch|nvidia-|[a-z-]*triton)' | cut -d= -f1 \
 		| xargs $(UV) pip uninstall --python $(BIN)/python; fi
-	$(INSTALL) --compile-bytecode --editable '.$(1)'
+	$(INSTALL) --compile-bytecode --editable '.[sonar-space$(1)]'
 	$(BIN)/python -m compileall -q src
 	touch $@ $(addprefix $(STAMP)-,$(2))
 endef
@@ -35,13 +38,13 @@ endef
 setup: $(STAMP)
 
 $(STAMP): $(PINS)
-	$(call install_with_sonar,[dev$(COMMA)bench],bench test study demo)
+	$(call install_with_sonar,$(COMMA)dev$(COMMA)bench,bench test study demo)
 
 $(STAMP)-bench: $(PINS)
-	$(call install_with_sonar,[bench],study demo)
+	$(call install_with_sonar,$(COMMA)bench,study demo)
 
 $(STAMP)-test: $(PINS)
-	$(call install_with_sonar,[dev],study demo)
+	$(call install_with_sonar,$(COMMA)dev,study demo)
 
 $(STAMP)-study: $(PINS)
 	$(call install_with_sonar,,demo)
@@ -51,16 +54,16 @@ $(STAMP)-demo: $(PINS)
 	@if ! $(INSTALLED) | grep -q '^fairseq2' \
 		&& $(IMPATIENTLY) $(INSTALL) $(OWN_BUILD) --dry-run --no-deps torch >/dev/null 2>&1; \
 		then build='$(OWN_BUILD)'; fi; \
-		$(INSTALL) $$build --excludes envs/sonar.txt --compile-bytecode --editable .
+		$(INSTALL) $$build --compile-bytecode --editable .
 	$(BIN)/python -m compileall -q src
 	touch $@
 
 # Each build of torch pins its own CUDA libraries exactly.
-$(PINS): pyproject.toml envs/requirements.txt envs/sonar.txt | $(BIN)/uv
+$(PINS): pyproject.toml envs/requirements.txt | $(BIN)/uv
 	grep -v '^nvidia-' envs/requirements.txt > $@
 
 $(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)] and "Python 3.11 or 3.12 is needed. Name it with: make PYTHON=/path/to/python")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12), (3, 13)] and "Python 3.11, 3.12 or 3.13 is needed. Name it with: make PYTHON=/path/to/python")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
 
@@ -80,8 +83,15 @@ test: $(STAMP)-test
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m "not full"
 
 # Measurements of accuracy, long simulations and long sequences of runs.
-test-full: test
+test-full: test test-newest
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m full
+
+# The newest of every library, with no pins and no sonar-space. A test marked `full` runs a study there.
+test-newest: | $(BIN)/uv
+	$(UV) venv --clear --python $(NEWEST_PYTHON) $(NEWEST)
+	$(UV) pip install --python $(NEWEST)/bin/python --reinstall-package roundtrip-audit '.[dev]'
+	$(NEWEST)/bin/pytest --numprocesses 2 --dist loadgroup -m "not full" tests/models tests/gates \
+		tests/codecs/test_seq2seq.py tests/codecs/test_translation.py tests/judges/test_local_judge.py
 
 bench: $(STAMP)-bench
 	PYTHONPATH=tests $(BIN)/python benchmarks/study.py
@@ -97,4 +107,4 @@ readme: $(STAMP)-test demo
 	$(BIN)/python docs/refresh_readme.py out/demo
 
 lock: | $(BIN)/uv
-	$(UV) pip compile pyproject.toml --extra dev --extra bench --universal --python-version 3.11 --no-header --no-annotate --quiet --output-file envs/requirements.txt
+	$(UV) pip compile pyproject.toml --extra sonar-space --extra dev --extra bench --universal --python-version 3.11 --no-header --no-annotate --quiet --output-file envs/requirements.txt

@@ -52,7 +52,7 @@ def figures_only_where_needed(request, monkeypatch):
 @pytest.fixture(scope="session")
 def small_sonar(tmp_path_factory):
     if find_spec("fairseq2") is None:
-        pytest.skip("fairseq2 has wheels only for Linux x86-64 and Apple silicon")
+        pytest.skip("it is trained with the extra `sonar-space`, which is not installed")
     from support.small_sonar import train
 
     folder = tmp_path_factory.mktemp("small_sonar")

@@ -13,6 +13,7 @@ import roundtrip_audit
 from support.project import ROOT, Project
 from support.servers import error, serve
 
+NEWEST = ROOT / ".venv/newest/bin/roundtrip-audit"
 PAIRS = pd.DataFrame(
     {"source": ["It is 5.", "It is 6.", "NA"], "output": ["It is 7.", "It was 6.", "NA"]}
 )
@@ -62,6 +63,31 @@ def test_a_wheel_does_the_whole_job(tmp_path, chat):
     assert (project.out / "report.html").exists()
     wordings = ["My own wording" in request["messages"][0]["content"] for request in chat.requests]
     assert sorted(wordings) == [False, False, True, True]
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not NEWEST.exists(), reason="`make test-newest` installs the newest versions")
+def test_the_newest_versions_give_the_same_study(small_sonar, tmp_path, monkeypatch):
+    corpus = {"sources": [str(small_sonar / "corpus.txt")], "bins": [[4, 20]], "per_bin": 12}
+    pinned, newest = tmp_path / "pinned", tmp_path / "newest"
+    pinned.mkdir()
+    newest.mkdir()
+    settings = {"sonar": {"weights": str(small_sonar)}, "corpus": corpus, "device": "cpu"}
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
+    project = Project(newest, **settings)
+    project.executable = NEWEST
+    assert "the extra `sonar-space`" in project.command("run", succeeds=False).stderr
+    project.configure(sonar=settings["sonar"] | {"engine": "native"})
+    project.command("run")
+
+    monkeypatch.chdir(pinned)
+    expected = roundtrip_audit.audit(**settings, second_judge=None).pairs
+    columns = ["original", "condition", "reconstruction", "label"]
+    pd.testing.assert_frame_equal(
+        roundtrip_audit.load(project.out).pairs[columns], expected[columns]
+    )
+    assert expected.label.nunique() > 1
 
 
 def test_the_python_api(chat):

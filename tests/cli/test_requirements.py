@@ -27,6 +27,11 @@ def test_a_version_that_fails_is_not_allowed(name, version):
     assert version not in ALLOWED[name]
 
 
+def test_a_plain_installation_keeps_a_newer_torch():
+    assert "2.16.0" in ALLOWED["torch"] and "5.27.1" in ALLOWED["transformers"]
+    assert not ALLOWED.keys() & {"fairseq2", "sonar-space", "torchaudio"}
+
+
 def test_every_library_has_a_lowest_version_and_a_pin_that_it_allows():
     pins = dict(re.findall(r"(?m)^(\S+)==(\S+)", (ROOT / "envs/requirements.txt").read_text()))
     for name, allowed in ALLOWED.items():

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from transformers import AutoModel, AutoTokenizer, pipeline
+from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from support.project import Project
 
@@ -10,8 +10,9 @@ MODEL, ENCODER = "google-t5/t5-small", "sentence-transformers/all-MiniLM-L6-v2"
 BACK = "translate English to French: "  # t5-small can't return to English, so every pair changes
 
 
-def mean_log_probability(translate, text):
-    model, tokenizer, logs = translate.model, translate.tokenizer, []
+def there_and_back(model, tokenizer, text):
+    """By Transformers alone: the text that comes back, and its tokens' mean log-probability."""
+    logs = []
     for prompt in ("translate English to German: ", BACK):
         inputs = tokenizer(prompt + text, return_tensors="pt")
         output = model.generate(
@@ -21,7 +22,7 @@ def mean_log_probability(translate, text):
             output.sequences, output.scores, normalize_logits=True
         )[0].tolist()
         text = tokenizer.decode(output.sequences[0], skip_special_tokens=True)
-    return sum(logs) / len(logs)
+    return text, sum(logs) / len(logs)
 
 
 def test_a_translation_study(tmp_path):
@@ -38,21 +39,17 @@ def test_a_translation_study(tmp_path):
     project = Project(tmp_path)
     project.stages(files=[tmp_path / "small.yaml"])
 
-    translate = pipeline(
-        "text2text-generation", MODEL, num_beams=1, max_new_tokens=40, device="cpu"
-    )
+    translator = AutoModelForSeq2SeqLM.from_pretrained(MODEL), AutoTokenizer.from_pretrained(MODEL)
     tokenizer, encoder = AutoTokenizer.from_pretrained(ENCODER), AutoModel.from_pretrained(ENCODER)
     rows = project.read("pairs.json")["rows"]
     assert [row["condition"] for row in rows] == ["greedy"] * 3 + ["nucleus"] * 3
     for row in rows[:3]:
-        pivot = translate("translate English to German: " + row["original"])[0]["generated_text"]
-        assert row["reconstruction"] == translate(BACK + pivot)[0]["generated_text"]
+        text, log_probability = there_and_back(*translator, row["original"])
+        assert row["reconstruction"] == text
         texts = row["original"], row["reconstruction"]
         vectors = [encoder(**tokenizer(t, return_tensors="pt"))[0].mean(1) for t in texts]
         assert abs(torch.cosine_similarity(*vectors).item() - row["cosine"]) < 1e-5
-        assert row["mean_log_probability"] == pytest.approx(
-            mean_log_probability(translate, row["original"]), abs=1e-4
-        )
+        assert row["mean_log_probability"] == pytest.approx(log_probability, abs=1e-4)
     results = project.read("results.json")["conditions"]["greedy"]
     assert list(results["scores"]) == [
         "cosine",

@@ -67,7 +67,7 @@ def _own_codec(settings: OwnCodecSettings, config: Config) -> Iterator[Finding]:
 
 @_codec.register
 def _sonar(settings: SonarSettings, config: Config) -> Iterator[Finding]:
-    mend = "Reinstall the pinned packages, or set `sonar.engine: native`."
+    mend = "Install the extra `sonar-space`, or set `sonar.engine: native`."
     yield _attempt("sonar-space", lambda: _sonar_space(settings), mend)
     mend = f"Put the three files in a folder and name it in `sonar.weights`. {NO_SONAR}"
     yield _attempt("weights", lambda: _weights(settings), mend)

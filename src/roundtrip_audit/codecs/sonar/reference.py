@@ -31,13 +31,15 @@ def import_problem() -> str | None:
         import sonar.inference_pipelines.text  # noqa: F401
     except ModuleNotFoundError as error:
         return (
-            f"{error}; fairseq2 has wheels only for Linux x86-64 and Apple silicon, where "
-            "`make setup` installs it"
+            f"{error}; it comes with the extra `sonar-space`, as in `pip install "
+            "'path/to/roundtrip-audit[sonar-space]'`, for Python 3.11 and 3.12 on Linux x86-64 "
+            "and Apple silicon"
         )
     except (ImportError, OSError, RuntimeError) as error:
         return (
-            f"{error}. It needs torch 2.9.1 and libsndfile (inside conda: `conda install -c "
-            "conda-forge libsndfile`; otherwise apt's libsndfile1 or brew's libsndfile)"
+            f"{error}. It needs the torch that the extra `sonar-space` installs, and libsndfile "
+            "(inside conda: `conda install -c conda-forge libsndfile`; otherwise apt's "
+            "libsndfile1 or brew's libsndfile)"
         )
     return None
 
