@@ -48,14 +48,14 @@ def test_likelihoods_are_the_models_own_loss(model):
         [],
     )
     peer = (AutoModelForCausalLM if model.causal else AutoModelForSeq2SeqLM).from_pretrained(
-        model.name
+        model.name, dtype=torch.float32
     )
     for text, reply in zip(TEXTS, replies, strict=True):
         labels = [*tokenizer(reply, add_special_tokens=False).input_ids, tokenizer.eos_token_id]
         count = len(labels)
         if model.causal:
             ids = tokenizer.apply_chat_template(
-                [{"role": "user", "content": text}], add_generation_prompt=True
+                [{"role": "user", "content": text}], add_generation_prompt=True, return_dict=False
             )
             ids, labels = ids + labels, [-100] * len(ids) + labels
         else:
