@@ -40,6 +40,8 @@ def test_the_hub_is_asked_for_the_pinned_or_the_named_commit(tmp_path):
     asked = []
 
     def reply(handler, _):
+        if "/resolve/" not in handler.path:  # newer clients ask for more than files
+            return 404, {}, b"{}"
         asked.append(handler.path)
         return 200, {"X-Repo-Commit": handler.path.split("/")[4], "ETag": "e"}, b"{}"
 

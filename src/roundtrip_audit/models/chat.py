@@ -26,7 +26,8 @@ from roundtrip_audit.models.threads import in_threads
 MAX_TOKENS = 2048  # of a question with its answers, which bounds the memory of a pass
 LOADING_TURNS = 4
 # Some templates state today's date, which would change the answers overnight.
-TEMPLATE_OPTIONS = {"enable_thinking": False, "strftime_now": date(2025, 7, 1).strftime}
+TODAY, FIXED_DAY = re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)"""), date(2025, 7, 1)
+TEMPLATE_OPTIONS = {"enable_thinking": False, "tokenize": False, "add_generation_prompt": True}
 
 Tokens = tuple[int, ...]
 
@@ -51,7 +52,7 @@ class ChatModel:
         self.config = self.model.config.get_text_config()
         self.layer_types = set(getattr(self.config, "layer_types", None) or ())
         plain = self.layer_types <= {"full_attention", "sliding_attention"}
-        if self.model._is_stateful or not (plain and self.model._supports_attention_backend):
+        if not (plain and self.model.is_backend_compatible()):
             raise AuditError(f"{name} can't be used: its layers are not those of plain attention")
         markers = [token for token in self.tokenizer.get_added_vocab() if token.strip()[1:]]
         self.markers = re.compile("|".join(map(re.escape, markers)))
@@ -120,10 +121,10 @@ class ChatModel:
             {"role": "assistant" if index % 2 else "user", "content": self._as_text(turn)}
             for index, turn in enumerate(turns)
         ]
+        template = self.tokenizer.get_chat_template()
+        dated = TODAY.sub(lambda call: repr(FIXED_DAY.strftime(call[2])), template)
         return self._encode(
-            self.tokenizer.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=True, **TEMPLATE_OPTIONS
-            )
+            self.tokenizer.apply_chat_template(messages, chat_template=dated, **TEMPLATE_OPTIONS)
         )
 
     def _encode(self, text: str) -> Tokens:

@@ -30,6 +30,8 @@ def pretrained(loader: Callable[..., Any], name: str, **options: Any) -> Any:
     """Call a `from_pretrained` on a model's folder. Given a name, it always asks the hub."""
     is_light = loader.__qualname__.startswith(("AutoConfig", "AutoTokenizer"))
     folder = model_folder(name, weights=not is_light)
+    if not is_light:
+        options.setdefault("dtype", torch.float32)  # Transformers 5 would keep that of the file
     try:
         return loader(str(folder), **options)
     except (OSError, ValueError) as error:
