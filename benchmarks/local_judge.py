@@ -50,15 +50,16 @@ DAYS = pairs_from(
     "Monday>Tuesday,Friday>Thursday,Sunday>Saturday,Wednesday>Monday,Tuesday>Friday,"
     "Saturday>Wednesday,Thursday>Sunday,Monday>Friday,Tuesday>Thursday,Sunday>Monday",
 )
-REPORTING_VERBS = pairs_from(
+ABBREVIATIONS = pairs_from(
     [
-        "The minister {} that the road would reopen.",
-        "A spokesman {} that talks were going on.",
-        "The authors {} that the sample was small.",
-        "Her lawyer {} that she was at home.",
+        "The letter mentions the {} twice.",
+        "Nobody asked about the {} at first.",
+        "We read about the {} in the paper.",
+        "They were talking about the {} again.",
     ],
-    "said>stated,noted>observed,stated>declared,remarked>commented,said>mentioned,"
-    "stressed>emphasised,claimed>asserted,explained>said,reported>stated,maintained>insisted",
+    "United Nations>UN,European Union>EU,television>TV,laboratory>lab,United Kingdom>UK,"
+    "advertisement>ad,World Health Organization>WHO,chief executive officer>CEO,"
+    "examination>exam,personal computer>PC",
 )
 HARMLESS = pairs_from(
     ["The report says that {}.", "We were told that {}."],
@@ -86,9 +87,9 @@ EDITS = {
     ),
     "a sentence and an example": (
         "entity-substitution",
-        "A different verb of saying is always a substitution, even if it is a synonym.",
-        [Texts("The coach admitted that we lost.", "The coach acknowledged that we lost.")],
-        REPORTING_VERBS,
+        "An abbreviation in place of the full name or word is a substitution.",
+        [Texts("She joined the National Health Service.", "She joined the NHS.")],
+        ABBREVIATIONS,
     ),
 }
 REWORDED = {

@@ -72,6 +72,7 @@ def reading(doubt, kind="number"):
         ("number", reading(9), reading(3), "faithful"),
         ("faithful", reading(0), reading(4, "dropped"), "dropped"),
         ("number", reading(9), reading(9, "entity-substitution"), "entity-substitution"),
+        ("faithful", reading(-3), reading(0, "dropped"), "dropped"),
         ("number", reading(12), reading(8), "number"),
         # Where the edit moves nothing, the embedded judge is believed and the chat model is not.
         ("number", reading(0), reading(-1), "number"),

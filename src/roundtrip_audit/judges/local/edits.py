@@ -41,7 +41,9 @@ def revised(verdict: Verdict, before: Reading, after: Reading) -> Verdict:
     was, now = (scale.place(answers.doubt) for scale, answers in (before, after))
     kinds_were, kinds = (scale.kinds(answers) for scale, answers in (before, after))
     (scale, answers), move = after, now - was
-    place, kind = now + GUIDANCE * move, (kinds + GUIDANCE * (kinds - kinds_were)).argmax()
+    # A pair starts no lower than the harmless anchors, or no edit could flag a true synonym.
+    place = max(was, 0) + (1 + GUIDANCE) * move
+    kind = (kinds + GUIDANCE * (kinds - kinds_were)).argmax()
     score = round(chance_at(place), 4)
     if verdict.label == FAITHFUL:
         if place > CUT_OFF and move > LEAST_MOVE:
