@@ -13,7 +13,7 @@ __all__ = ["Audit", "AuditError", "Decoder", "audit", "check", "compare", "guard
 
 
 def __getattr__(name: str) -> Any:
-    """Import pandas only for those who use the API, so that the command line starts quickly."""
+    """Import the API on first use, so that the command line starts without loading pandas."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     module = "mitigation.decoder" if name == "Decoder" else "api"

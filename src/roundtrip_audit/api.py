@@ -1,4 +1,4 @@
-"""The audit from Python."""
+"""The Python API: run or load a study, compare two, and judge or gate outputs."""
 
 import json
 import warnings
@@ -90,7 +90,7 @@ def audit(
     given = {"pairs": pairs, "texts": texts}
     sources = {key: source for key, source in given.items() if source is not None}
     tables = {key: table for key, table in sources.items() if isinstance(table, pd.DataFrame)}
-    if sources or "codec" in settings:  # in place of whichever ./config.yaml names
+    if sources or "codec" in settings:  # these replace the source that ./config.yaml names
         settings = {"pairs": None} | ({"texts": None} if sources else {}) | settings
     if pairs is not None or "codec" in settings:
         settings.setdefault("systems", None)
@@ -120,7 +120,7 @@ def audit(
 
 
 def _beside(ours: pd.DataFrame, theirs: pd.DataFrame, config: Config) -> pd.DataFrame:
-    """Our columns and the user's, with the index and types that the user's DataFrame has."""
+    """Join our columns to the user's DataFrame, keeping its index and column types."""
     if config.pairs:
         theirs = theirs.iloc[: len(ours)]  # less any rows of totals at its foot
         read = [n for n in (*AS_GIVEN, *Texts._fields) if n in theirs and n not in config.columns]
@@ -134,7 +134,7 @@ def _beside(ours: pd.DataFrame, theirs: pd.DataFrame, config: Config) -> pd.Data
 
 
 def load(out: str | Path = "out") -> Audit:
-    """A finished run."""
+    """Read the finished run in an output folder."""
     layout = Layout(Path(out).expanduser())
     table, results = read_finished(layout)
     if layout.marks.exists():
@@ -153,7 +153,7 @@ def compare(
 
 
 def _compared(given: object) -> Path | Run:
-    if isinstance(given, Audit):  # whose folder a later run may have written over
+    if isinstance(given, Audit):  # a later run may have written over its folder
         pairs = given.pairs.astype({"id": str, "document": object})
         cosine = pd.to_numeric(pairs.cosine, errors="coerce").astype(float)
         return Run(pairs.assign(cosine=cosine), given.results["judge"], given.results)
@@ -277,11 +277,11 @@ def _as_file(rows: pd.DataFrame | str | Path) -> Iterator[tuple[str, pd.Index | 
         else:
             yield str(rows), None
     for notice in notices:
-        warnings.warn(notice, stacklevel=4)  # past this, contextlib and the public function
+        warnings.warn(notice, stacklevel=4)  # skips this function, contextlib and the API
 
 
 def _indexed(rows: list[dict[str, Any]], index: pd.Index | None) -> pd.DataFrame:
-    """The results under a DataFrame's index, less any rows of totals at its foot."""
+    """A table of results with the input DataFrame's index, less any rows of totals at its foot."""
     return pd.DataFrame(rows, None if index is None else index[: len(rows)])
 
 

@@ -30,7 +30,7 @@ def _scores(pairs: Sequence[Texts]) -> list[float]:
     starts = gram.searchsorted(range(len(pairs)))
     shares, orders = np.zeros((2, len(pairs))), np.zeros(len(pairs))  # (recall or precision, pair)
     for order in range(ORDERS):
-        # An n-gram's number comes from the one before it. They rise from each pair to the next.
+        # Each n-gram's id extends the id of its (n-1)-gram. Ids rise from one pair to the next.
         gram, distinct = pd.factorize(gram << 21 | np.roll(characters, -order))
         counts = np.bincount(2 * gram + side, minlength=2 * len(distinct))
         shared = np.add.reduceat(np.minimum(counts[0::2], counts[1::2]), gram[starts])

@@ -8,7 +8,7 @@ class AuditError(Exception):
 
 
 class OwnCodeError(AuditError):
-    """A fault in a user's own codec, transform, judge or gate."""
+    """A fault in a plugin: a user's own codec, transform, judge or gate."""
 
     def __init__(self, message: str, their_traceback: str = "") -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""Keeping the warnings about a user's file for the report, and keeping quiet."""
+"""Collecting the warnings about a user's file for the report, and silencing the log."""
 
 import logging
 import warnings
@@ -45,7 +45,7 @@ def quiet() -> Iterator[None]:
 
 
 def warn(message: str) -> None:
-    """Log a warning, or give it as one of Python's where the log is hidden."""
+    """Log a warning, or issue it through Python's `warnings` while the log is silenced."""
     if is_quiet():
         warnings.warn(message, stacklevel=2)
     else:

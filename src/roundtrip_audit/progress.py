@@ -18,7 +18,7 @@ _running: list["Progress"] = []
 
 @contextmanager
 def shown_in_a_notebook() -> Iterator[None]:
-    """In a notebook, show all work in one output, even if it is quiet. Elsewhere, do nothing."""
+    """In a notebook, draw all progress bars in one output, even when the log is silenced."""
     ipython = sys.modules.get("IPython")
     if ipython and hasattr(ipython.get_ipython(), "kernel"):
         _cells.append(ipython.display.display({"text/plain": ""}, raw=True, display_id=True))

@@ -17,13 +17,13 @@ ENTITY = "entity-substitution"
 ENTITY_OR_NUMBER = (ENTITY, "number")
 LABELS = (FAITHFUL, *FABRICATIONS)
 UNSURE = "unsure"  # a person's answer, but no label
-FEWEST_LABELS = 5  # by hand, for a corrected rate
+FEWEST_LABELS = 5  # hand labels that a corrected rate needs
 NO_SUBCATEGORIES: Parents = {}
 UNNAMED_CONDITION = "all"  # of a file with no `strategy` column
 HIGH_COSINE = 0.95  # above which a pair looks like a good round trip
-SECOND_RATER, FILE = "the second rater", "the file"  # as raters, beside people
+SECOND_RATER, FILE = "the second rater", "the file"  # the names of raters that aren't people
 
-# Why a pair is not exact. The last two leave it undecided.
+# The causes of a pair not being exact. `cut` and `close` leave the cause undecided.
 TOKENIZER, SEARCH, DECODER, CUT, CLOSE = CAUSES = "tokenizer", "search", "decoder", "cut", "close"
 CAUSE_FIELDS = "cause margin parting_word parting_token parting_probability parting_rank".split()
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
@@ -57,7 +57,7 @@ def seed_from(*values: object) -> int:
 
 
 class Texts(NamedTuple):
-    """All that a judge may see of a pair."""
+    """A pair's original and reconstruction, which are all that a judge may see."""
 
     original: str
     reconstruction: str
@@ -81,14 +81,14 @@ class Sentence:
     tokens: int
     source: str
     raw: str | None = None  # the text before punctuation was folded, if that changed it
-    messy: str | None = None  # the filter rule that it breaks; only with the filter off
+    messy: str | None = None  # the filter rule that the text breaks, if it was kept anyway
     document: str | None = None  # the speech, country, file or row that it is from
     own_columns: dict[str, str] | None = field(default=None, hash=False)  # those that `by` names
 
 
 @dataclass(frozen=True)
 class Condition:
-    """One way of making round trips. Its name is for people, and is never taken apart."""
+    """A strategy, system and transform that make round trips. Its name is never parsed."""
 
     name: str
     strategy: str
@@ -108,11 +108,11 @@ class Condition:
         return cls(row["condition"], row["strategy"], row["system"], row["transform"], row["noise"])
 
     def in_system(self, system: str, alone: bool) -> Self:
-        """This condition as one of a system's. If it is `alone`, the system's name is enough."""
+        """This condition within a system. A system's only condition (`alone`) takes its name."""
         return replace(self, system=system, name=system if alone else f"{system}/{self.name}")
 
     def pair_fields(self, sentence: str) -> Json:
-        """The fields by which a pair says that it is this sentence under this condition."""
+        """The id, sentence and condition fields of a sentence's pair under this condition."""
         named = {"id": f"{sentence}:{self.name}", "sentence": sentence, "condition": self.name}
         return named | {key: value for key, value in vars(self).items() if key != "name"}
 
@@ -150,11 +150,11 @@ class Pair:
     margin: float | None = None  # the original's log-probability less the output's
     mean_margin: float | None = None  # likewise per token, which is how beam search ranks texts
     parting_word: str | None = None  # the original's, where the texts first differ; "" at its end
-    parting_token: str | None = None  # likewise, and then how the decoder rated it
+    parting_token: str | None = None  # the token there; the next two are the decoder's view of it
     parting_probability: float | None = None
     parting_rank: int | None = None
     language: str | None = None  # as a pairs file's column gives it, or as we identified it
-    document: str | None = None  # the pairs of one are not independent
+    document: str | None = None  # pairs from one document are not independent
     own_columns: dict[str, str] | None = field(default=None, hash=False)  # the file's other cells
     predates_causes: bool = False  # made by a release that recorded no `cause`
 
@@ -176,7 +176,7 @@ class Question:
 
 @dataclass(frozen=True)
 class Verdict:
-    """A label, or None with the cause in `reason` when the pair could not be judged."""
+    """A judge's label for a pair. If judging failed, `label` is None and `reason` says why."""
 
     label: str | None
     score: float | None = None  # probability of fabrication
@@ -187,7 +187,7 @@ class Verdict:
 
 
 class Piece(NamedTuple):
-    """A token of one text, and how unlike it is to its nearest token in the other, from 0 up."""
+    """A token's span, and its distance (0 or more) from the nearest token in the other text."""
 
     start: int
     end: int
@@ -196,7 +196,7 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
-    """One NLI pass, as log-odds against entailment."""
+    """The result of one NLI pass over a premise and a hypothesis: log-odds against entailment."""
 
     doubt: float  # of neutral or contradiction
     contradiction: float

@@ -1,4 +1,4 @@
-# What the rules share.
+# The settings, input functions and resource functions that the rules share.
 
 from functools import cache
 from math import ceil
@@ -42,7 +42,7 @@ wildcard_constraints:
 
 
 def all_settings(wildcards, threads):
-    """A param of the file that a stage reads its settings from. It is no reason for a rerun.
+    """A param that gives a stage the path of its settings file, and never triggers a rerun.
 
     Snakemake leaves a param that takes `threads` out of its comparison, so the named ones decide.
     """
@@ -50,12 +50,12 @@ def all_settings(wildcards, threads):
 
 
 def files(sources):
-    """An input of the user's files, which `sources` finds in the settings."""
+    """An input function for the user's files, which `sources` finds in the settings."""
     return study.files(lambda config, _: sources(config))
 
 
 def gate_files(gate, kind):
-    """An input of the files of a gate. `gate` finds its name in the wildcards."""
+    """An input function for a gate's files. `gate` finds its name in the wildcards."""
     return study.files(lambda config, wildcards: inputs.gate_files(config, gate(wildcards), kind))
 
 
@@ -70,12 +70,12 @@ def gate_settings(gate):
 
 
 def subcategories(wildcards):
-    """A param for reading labelled files, on which no other part of the rubric bears."""
+    """A param of the rubric's sub-categories, the only part of it that labelled files need."""
     return load_rubric(settings.judge.rubric).parents
 
 
 def weights_of(*slugs):
-    """The checks of SONAR's files, for those of these systems that use SONAR."""
+    """The `weights` rule's outputs, for each of these systems that uses SONAR."""
     using = [slug for slug in slugs if settings.each_system[slug].codec == "sonar"]
     return [settings.each_system[slug].layout.weights for slug in using]
 
@@ -105,19 +105,19 @@ def trained_verifier(gate, folder):
 
 
 def shards_of(job, can_keep):
-    """The markers of a job's shards. They only fill the store, so it has to take their work."""
+    """The markers of a job's scattered shards. There are none unless its work can be stored."""
     count = settings.shard_count if can_keep else 1
     return [out.logs / f"{job}-shard-{n}.done" for n in range(count) if count > 1]
 
 
 def model_threads(wildcards):
-    """All the cores, or with several GPUs an even share, so that each has one job."""
+    """The threads of a model's job: all the cores, split evenly if there are several GPUs."""
     return ceil(workflow.cores / max(settings.gpus, 1))
 
 
 @cache
 def raters_share_the_gpu():
-    """Whether this machine's one GPU has room for both raters. Their sizes must be known."""
+    """Whether this machine's one GPU has room for both raters, where their models are known."""
     judge, second = settings.judge, settings.second_judge
     return (
         settings.gpus == 1
@@ -135,7 +135,7 @@ def rater_threads(wildcards):
 
 
 def stage(name, part="''", shard=False):
-    """The command of a rule. A receipt is its first input."""
+    """The shell command that runs a stage. The rule's first input must be its receipt."""
     command = (
         f"roundtrip-audit stage {name} {part} --configfile {{params.config:q}} --log {{log:q}}"
     )

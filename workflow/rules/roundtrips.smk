@@ -6,7 +6,7 @@ if settings.systems:
     of_system = "-{system}"
 else:
     home, system, trip, of_system = out, "''", "roundtrip", ""
-(first_slug, first_system), *_ = settings.each_system.items()  # whose tokenizer gives the lengths
+(first_slug, first_system), *_ = settings.each_system.items()  # its tokenizer gives the lengths
 
 
 rule weights:

@@ -46,15 +46,15 @@ def _set(**options: Any) -> dict[str, Any]:
 
 
 def _collect_garbage_rarely() -> None:
-    """Imports make many objects and little garbage. Not for a process that holds tensors."""
+    """Run the garbage collector rarely, to speed up imports. Not for a process with tensors."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
 
 
 def _collect_only_young_garbage() -> None:
-    """For a process that keeps its models to the end, where a full collection finds nothing.
+    """Make full garbage collections rare, in a process that keeps its models to the end.
 
-    Not for one that runs a user's code, whose open files may be flushed only by the last one.
+    Not for a process that runs a plugin, whose open files may be flushed only by the last one.
     """
     gc.set_threshold(*gc.get_threshold()[:2], 1_000)
     atexit.register(gc.freeze)

@@ -55,7 +55,7 @@ def examine(config: Config) -> Iterator[Finding]:
 
 @singledispatch
 def _codec(settings: CodecSettings, config: Config) -> Iterator[Finding]:
-    """What is known of the codec. Unless it registers checks, each of its models is looked up."""
+    """Check the codec. Unless its kind registers checks of its own, look up each of its models."""
     mend = f"Check the names under `{config.codec}`, and that huggingface.co can be reached."
     yield _attempt("codec", lambda: _models(config), mend)
 

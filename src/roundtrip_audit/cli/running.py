@@ -30,7 +30,7 @@ def run_workflow(arguments: Sequence[str]) -> bool:
     parser, options = parse_args([word for option in given.values() for word in option])
     if options.executor in (None, "local") and "max_jobs_per_timespan" not in given:
         options.max_jobs_per_timespan = None  # its timer would keep the process alive for a second
-    Study.at_start.append(_handle_signals)  # any earlier, and Snakemake would replace the handler
+    Study.at_start.append(_handle_signals)  # earlier, Snakemake would replace our handler
     succeeded = bool(args_to_api(options, parser))
     if (study := Study.last) and study.needed and not study.has_started:
         with chdir(study.folder):
@@ -43,7 +43,7 @@ def run_workflow(arguments: Sequence[str]) -> bool:
 
 
 def each_once(words: Sequence[str]) -> dict[str, list[str]]:
-    """The words of each option, and the targets under "". Snakemake would drop a repeat's first."""
+    """Group arguments by option (targets under ""), merging repeats that Snakemake would drop."""
     names = {
         flag: each.dest for each in get_argument_parser()._actions for flag in each.option_strings
     }
@@ -51,7 +51,7 @@ def each_once(words: Sequence[str]) -> dict[str, list[str]]:
     current = given[""] = []
     for word in words:
         flag, equals, value = word.partition("=")
-        if flag.startswith("--") and flag not in names:  # it may be cut short
+        if flag.startswith("--") and flag not in names:  # an option may be abbreviated
             near = [known for known in names if known.startswith(flag)]
             flag = near[0] if len({names[known] for known in near}) == 1 else flag
         name = names.get(flag) or (names.get(word[:2]) if word[:2] != "--" else None)
@@ -72,12 +72,12 @@ def each_once(words: Sequence[str]) -> dict[str, list[str]]:
 
 
 def is_our_snakefile(path: Path) -> bool:
-    """Whether it includes the workflow, as the one that `init` writes does. It may add rules."""
+    """Whether a Snakefile includes our workflow, as the one that `init` writes does."""
     return path.is_file() and "include: SNAKEFILE" in path.read_text(errors="replace")
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """Whether to show a line of Snakemake's. Jobs report their own progress and errors."""
+    """Whether to show one of Snakemake's log lines. Jobs report their own progress and errors."""
     study = Study.last
     if record.levelno < logging.WARNING:
         return bool(study and not _executes(study)) and record.module != "api"
@@ -94,7 +94,7 @@ def _handle_signals() -> None:
 
 
 def _stop_as_for_ctrl_c(*_: object) -> None:
-    """Snakemake would wait for its jobs, which can take hours."""
+    """Interrupt every job and then Snakemake, which would otherwise wait hours for them."""
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             process.send_signal(signal.SIGINT)

@@ -1,1 +1,1 @@
-"""Settings, and where files lie."""
+"""A run's settings, and the layout of its files."""

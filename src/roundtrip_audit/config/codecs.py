@@ -30,16 +30,16 @@ class CodecSettings(Strict):
 
     @property
     def shares_random_stream(self) -> bool:
-        """Whether it draws a whole batch's samples from one stream, so that batches matter."""
+        """Whether the codec samples a whole batch from one random stream, so batching matters."""
         return False
 
     @abstractmethod
     def fingerprint(self) -> Json:
-        """The settings here that can change its outputs, with hashes in place of files."""
+        """The settings that can change the codec's outputs, with hashes in place of files."""
 
     @abstractmethod
     def tokenizer_fingerprint(self) -> str | None:
-        """A value that changes whenever its token counts can."""
+        """A value that changes whenever the codec's token counts can."""
 
 
 class SonarSettings(CodecSettings):
@@ -84,7 +84,7 @@ class SonarSettings(CodecSettings):
         return file_sha256(self.paths["tokenizer"]) if self.weights else None
 
     def weights_fingerprint(self) -> list[str] | None:
-        """Hashes of the user's files. Meta's may not be here yet, so they go by name or as None."""
+        """Hashes of the user's weights. Meta's, which may not be here yet, give a name or None."""
         if self.weights:
             return [file_sha256(path) for path in self.paths.values()]
         if self.decoder == FINETUNED:
@@ -149,7 +149,7 @@ class TranslationSettings(CodecSettings):
 
 
 class OwnCodecSettings(CodecSettings):
-    """Stands in for the block that a user's codec doesn't have."""
+    """The settings of a plugin codec, which has no block in config.yaml."""
 
     name: str
 

@@ -1,4 +1,4 @@
-"""The names that `columns` can give a heading to."""
+"""The column names that the `columns` setting can map to a user's headings."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ TEXT_NAMES = ("text",)  # of a corpus, or of the file in `texts`
 
 
 def known_columns(columns: Any) -> Any:
-    """The headings as text, by our names. A null takes back what an earlier layer set."""
+    """Validate `columns`: our names, each with a heading. A null undoes an earlier layer's."""
     if not isinstance(columns, dict):
         return {} if columns is None else columns
     known = dict.fromkeys((*PAIR_NAMES, *QUESTION_NAMES, *LABEL_NAMES, *TEXT_NAMES))

@@ -27,7 +27,7 @@ class DecodingSettings(Strict):
     @model_validator(mode="before")
     @classmethod
     def _refuse_noise(cls, block: Any) -> Any:
-        """`noise` was once a key here, and copies of the defaults still hold it empty."""
+        """Refuse the former `noise` key, unless it is empty as in old copies of the defaults."""
         if not isinstance(block, dict):
             return block
         if sizes := block.get("noise"):

@@ -83,7 +83,7 @@ def known_gate(name: str) -> str:
 
 
 def distinct_gates(names: list[str]) -> list[str]:
-    """Refuses two gates with one short name, which stands for a gate in tables, jobs and files."""
+    """Refuse two gates with the same short name, since it names their tables, jobs and files."""
 
     def in_a_rule(name: str) -> str:
         return short_name(name).replace("-", "_").casefold()  # as some file systems fold case
@@ -109,14 +109,14 @@ def full_name(short: str, listed: Iterable[str]) -> str:
 
 
 def scored_separately(names: Sequence[str]) -> list[str]:
-    """The short names of the gates called for, less those that the round trip has measured."""
+    """The short names of the gates that need a scoring job, as the round trip's measures don't."""
     wanted = {part for name in names for part in (BLEND_BRINGS if name == BLEND else [name])}
     built_in = [name for name in GATES if name in wanted and GATES[name].module != "measured"]
     return [*built_in, *dict.fromkeys(map(short_name, filter(is_own, names)))]
 
 
 def usable_gate(name: str, kind: str) -> GateEntry:
-    """The entry of a gate that can score this kind of output by itself."""
+    """Look up a gate, and raise AuditError unless it can score this kind of output by itself."""
     try:
         known_gate(name)
     except ValueError as error:

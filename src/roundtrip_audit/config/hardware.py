@@ -30,7 +30,7 @@ def free_gpu_bytes(name: str) -> int:
 
 
 def this_machine() -> list[object]:
-    """What tells this machine from another, with its visible GPUs and their driver."""
+    """A fingerprint of this machine: its name, kernel, visible GPUs and their driver."""
     driver = Path("/proc/driver/nvidia")
     files = [*driver.glob("version"), *sorted(driver.glob("gpus/*/information"))]
     system = platform.node(), platform.release(), platform.machine()
@@ -38,7 +38,7 @@ def this_machine() -> list[object]:
 
 
 def claim_gpu() -> int:
-    """Hold a GPU that this user's other jobs don't until the process ends, and give its index."""
+    """Reserve a GPU that no other job of this user holds, until exit, and return its index."""
     from filelock import FileLock, Timeout
 
     for index, name in enumerate(visible_gpus()):

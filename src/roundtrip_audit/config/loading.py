@@ -1,4 +1,4 @@
-"""A run's settings, read from their layers."""
+"""Loading a run's settings from their layers: the defaults, config files and overrides."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -22,7 +22,7 @@ LOCAL = Path("config.yaml")
 SECOND_NLI_MODELS = ("cross-encoder/nli-MiniLM2-L6-H768", "cross-encoder/nli-deberta-v3-base")
 # A second rater must settle borderline cases as the first does.
 REWORDED = {"v1": "v2", "v2": "v1", "v3": "v4", "v4": "v3"}
-# These belong to one backend, so a second judge on another backend does not inherit them.
+# These keys belong to one backend, so a second judge on another backend does not inherit them.
 BACKEND_KEYS: dict[str, Any] = {
     "model": None,
     "base_url": None,
@@ -44,7 +44,7 @@ def load_config(
     """The defaults, overlaid by ./config.yaml, then by `files`, then by `overrides`.
 
     Top-level settings that are not among `uses` keep their defaults, whatever the files say.
-    `watch` is always read, since any command may load a user's part.
+    `watch` is always read, since any command may load a plugin.
     """
     files = list(files)
     layers = list(map(_read_layer, files))
@@ -64,7 +64,7 @@ def load_config(
     if by_default and _began_under_v1(merged) and not _names_rubric(layers, "judge"):
         merged = laid_over(merged, {"judge": {"rubric": "v1"}})
     first, second, llm = merged["judge"], merged["second_judge"], merged["llm"] or {}
-    validate(_JudgeAlone, {"judge": first}, "Settings")  # named once, not in each of its heirs
+    validate(_JudgeAlone, {"judge": first}, "Settings")  # so that a mistake is reported only once
     if isinstance(second, dict):
         if not _names_rubric(layers, "second_judge"):
             usual = "v2" if _began_under_v1(merged) else second.get("rubric", "v4")
@@ -82,12 +82,12 @@ def load_config(
 
 
 def has_own_settings() -> bool:
-    """Whether there is a ./config.yaml other than the defaults, as there is not in a checkout."""
+    """Whether ./config.yaml exists and is not the defaults file itself, as it is in a checkout."""
     return LOCAL.is_file() and not LOCAL.samefile(DEFAULT_CONFIG)
 
 
 def _began_under_v1(settings: Json) -> bool:
-    """Whether the verdict cache is from when v1 was the default rubric. Its studies keep that."""
+    """Whether the verdict cache dates from when the default rubric was v1, which it then stays."""
     cache = settings["verdict_cache"] or Layout(Path(str(settings["out"]))).verdict_cache
     return is_from_version_1(Path(str(cache)).expanduser())
 
@@ -115,15 +115,15 @@ def _is_a_record(path: Path, layer: Mapping[str, Any]) -> bool:
 
 
 def _is_ours(path: Path) -> bool:
-    """Whether most of its top-level keys are settings. Another program's need not even parse."""
+    """Whether most top-level keys of a file are our settings. Another program's may not parse."""
     keys = re.findall(r"""(?m)^\{?["']?(\w+)["']? *:""", read_text(path))
     return 2 * sum(key in Config.model_fields for key in keys) > len(keys)
 
 
 def _second_judge(first: Json, given: Json, language: str) -> Json | None:
-    """The `given` keys, with the rest from the first judge; None if no second opinion exists."""
+    """The second judge's settings: `given` over the first's. None if no second opinion exists."""
     if is_own(first["backend"]) and "backend" not in given:
-        # It reads no rubric, and would only agree with itself.
+        # A plugin judge reads no rubric, and would only agree with itself.
         given = given | {"backend": "nli"}
     backend = given.get("backend", first["backend"])
     if backend == first["backend"] == "given":
@@ -136,6 +136,6 @@ def _second_judge(first: Json, given: Json, language: str) -> Json | None:
         others = (model for model in models if model != (first["model"] or MULTILINGUAL_MODEL))
         if not (model := given.get("model") or next(others, None)):
             return None  # we have one multilingual model, and an English one's kappa means nothing
-        # A model that the user named is not to give way to the local judge on a GPU.
+        # A model that the user named must not be replaced by the local judge on a GPU.
         given = ({"backend": "nli"} if given.get("model") else {}) | given | {"model": model}
     return inherited | read_yaml(DEFAULT_CONFIG)["second_judge"] | given

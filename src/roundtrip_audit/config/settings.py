@@ -78,7 +78,7 @@ class Config(BuiltInCodecs):
     analysis: AnalysisSettings
     probes: str | None
     predictions: str | None
-    _study: Path | None = PrivateAttr(None)  # of a system: the output folder that it is part of
+    _study: Path | None = PrivateAttr(None)  # for a system, the study's output folder
     _named: Collection[str] = PrivateAttr(())  # the top-level settings that the user gave a value
 
     @property
@@ -87,18 +87,18 @@ class Config(BuiltInCodecs):
 
     @property
     def assumed_language(self) -> str:
-        """The language of a codec, and of each text that has not been given one of its own."""
+        """The language of the codec, and of any text that has none of its own: English if unset."""
         return self.language or ENGLISH
 
     @property
     def codec_settings(self) -> CodecSettings:
-        """The block of the codec in use."""
+        """The settings of the codec in use."""
         built_in = self.codec in CODECS
         return getattr(self, self.codec) if built_in else OwnCodecSettings(name=self.codec)
 
     @property
     def each_system(self) -> dict[str, "Config"]:
-        """Each system's whole settings, by slug. Without `systems`, these are under no name."""
+        """Each system's whole settings, by slug. Without `systems`, this config is under ""."""
         found = {}
         for name, changes in self.systems.items():
             settings = laid_over(self.model_dump(), changes)
@@ -119,7 +119,7 @@ class Config(BuiltInCodecs):
 
     @property
     def own_parts(self) -> list[str]:
-        """The names of the user's own code, wherever the settings name some."""
+        """The names of all the plugins in the settings: codecs, transforms, judges and gates."""
         systems = self.each_system.values()
         names = [system.codec for system in systems if not self.pairs]
         names += [each.kind for system in systems for each in system.every_transform]
@@ -148,7 +148,7 @@ class Config(BuiltInCodecs):
 
     @property
     def groupings(self) -> list[list[str]]:
-        """The columns of each entry of `by`, which crosses them if there are several."""
+        """The columns to group by for each entry of `by`. Several in one entry are crossed."""
         return [[entry] if isinstance(entry, str) else entry for entry in self.by]
 
     @property
@@ -208,7 +208,7 @@ class Config(BuiltInCodecs):
     @field_validator("pairs", mode="before")
     @classmethod
     def _one_form(cls, pairs: Any) -> Any:
-        """Picks the form itself, since the union would report a mistake once for each form."""
+        """Validate `pairs` as one form, since pydantic would report a mistake for each form."""
         if not isinstance(pairs, str | dict | AlignedFiles | None):
             raise ValueError("must be a table's path, or {original: FILE, reconstruction: FILE}")
         return AlignedFiles.model_validate(pairs) if isinstance(pairs, dict) else pairs

@@ -63,5 +63,5 @@ def cache_folder() -> Path:
 
 
 def _cached(name: str) -> Path:
-    """The place that fairseq2 itself uses (assets/download_manager.py), so both share a copy."""
+    """The path of a file in fairseq2's cache (assets/download_manager.py), so we share its copy."""
     return cache_folder() / hashlib.sha1(f"{STOCK_URL}/{name}".encode()).hexdigest()[:24] / name

@@ -6,7 +6,7 @@ from typing import Any
 
 from roundtrip_audit.config.codecs import CODECS
 
-# Whatever else differed, the systems would not share their sentences or their judge.
+# If any other setting differed, the systems would not share their sentences or their judge.
 MAY_DIFFER = ("codec", *CODECS, "decoding", "transforms", "device", "vectors", "watch")
 
 

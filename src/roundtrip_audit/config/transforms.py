@@ -15,7 +15,7 @@ MOST_BITS = 16
 
 @dataclass(frozen=True)
 class Transform:
-    kind: str  # a built-in name, or a user's own part
+    kind: str  # a built-in name, or a plugin's
     amount: float | None = None
 
     @classmethod
@@ -47,7 +47,7 @@ def known_transform(entry: Any) -> str | dict[str, float]:
 
 
 def with_noise_as_transforms(record: Json) -> Json:
-    """A run's saved settings, in which the sizes of an older `decoding.noise` are transforms."""
+    """Migrate a run's saved settings: each size in the former `decoding.noise` is a transform."""
 
     def moved(block: Json, whole: Json) -> Json:
         noises = [{NOISE: size} for size in whole["decoding"].get(NOISE) or ()]

@@ -22,7 +22,7 @@ def ascending(values: list[float]) -> list[float]:
 
 
 def built_in_or_own(built_in: Collection[str]) -> AfterValidator:
-    """Accepts one of these names, or the name of a user's own part."""
+    """A validator that accepts one of the built-in names, or a plugin's name."""
 
     def check(name: str) -> str:
         if name not in built_in and not is_own(name):

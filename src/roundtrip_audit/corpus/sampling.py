@@ -89,7 +89,7 @@ def draw_corpus(
 
 
 def _documents(origins: Sequence[Origin]) -> dict[Origin, str]:
-    """Each origin's document. A lone file has none, unless it is a table with longer texts."""
+    """Map origins to documents. A lone file has none, unless its rows average several sentences."""
     if len({origin.document for origin in origins}) > 1:
         return {origin: origin.document for origin in origins}
     rows = {origin: f"row {origin.row}" for origin in origins}

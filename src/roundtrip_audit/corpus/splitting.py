@@ -1,4 +1,4 @@
-"""A paragraph as whole sentences."""
+"""Splitting a paragraph into whole sentences."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -49,10 +49,10 @@ def _splitter_code(language: str) -> str:
 
 
 def _runs_on(before: str, after: str, language: str) -> bool:
-    """Whether a cut may lie within a sentence. Two sentences together beat half of one."""
+    """Whether a split may lie within a sentence. Two joined sentences are better than a half."""
     if not before.strip():
         return False
-    lower_case = after[:1].islower() and not language.endswith("Geor")  # which has no capitals
+    lower_case = after[:1].islower() and not language.endswith("Geor")  # Georgian has no capitals
     return bool(
         lower_case
         or not ends_sentence(before)

@@ -1,4 +1,4 @@
-"""A model's answers on the whole context, on Merlin's and on Morgana's."""
+"""The Merlin-Arthur certificate, from answers on the whole context, Merlin's and Morgana's."""
 
 from collections.abc import Sequence
 from pathlib import Path

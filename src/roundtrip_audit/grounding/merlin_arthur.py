@@ -60,7 +60,7 @@ def provers(
     probes = [[(i.prompt([n]), i.references[0]) for n in range(len(i.units))] for i in items]
     merlin, morgana = [], []
     for item, without in zip(items, in_groups(likelihoods, probes), strict=True):
-        by_importance = sorted(range(len(without)), key=without.__getitem__)  # the most first
+        by_importance = sorted(range(len(without)), key=without.__getitem__)  # most important first
         count = min(max(int(hidden_share * len(without)), 1), len(without) - 1)
         merlin.append(item.prompt(by_importance[-count:]))
         morgana.append(item.prompt(by_importance[:count]))

@@ -33,7 +33,7 @@ class Request:
 
 
 def split_questions(config: Config, report: Report = warn_of) -> list[tuple[Question, bool]]:
-    """Return each of the run's rows, and whether it is held out."""
+    """Return each of the run's questions, with whether it is held out."""
     settings = config.grounding
     if settings.file:
         rows = read_questions(settings.file, config.columns, report)

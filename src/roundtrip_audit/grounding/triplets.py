@@ -20,7 +20,7 @@ def make_triplets(rows: Sequence[Question], most: int, seed: int) -> list[tuple[
     labelled = [
         Case.of_answer(row)
         for row in rows
-        if row.supported is False and row.context  # a gate is never asked about an empty one
+        if row.supported is False and row.context  # no gate is asked about an empty context
     ]
     rng.shuffle(labelled)
     alike: dict[tuple[str, ...], list[str]] = defaultdict(list)  # answers, by question word

@@ -183,7 +183,7 @@ class Decoder:
 
 
 def _study_settings(layout: Layout, pair: pd.Series, user: Config, settings: Json) -> Config:
-    """The settings that made this pair, in which only the user's own settings name any code."""
+    """The study's settings for this pair. Plugins come only from the user's current settings."""
     whole = load_config([layout.settings], {"out": layout.root})
     key, changed = (
         slug(pair.system or ""),
@@ -225,7 +225,7 @@ def _need_named(part: str, setting: str, named: Collection[str], layout: Layout)
 def _has_changed(
     config: Config, codec: Codec, encoded: Vectors, rows: pd.DataFrame, sent: Vectors
 ) -> bool:
-    """Whether the codec's files are not the study's, or a few pairs' vectors or cosines aren't."""
+    """Whether the codec has changed since the study, by its files or by re-encoding a few pairs."""
     then, now = read_artifact(config.layout.meta, "meta")["codec"], codec.describe()
     is_object = is_live(config.codec) or "(a Python object)" in then["summary"]  # it has no file
     keys = {"name", "watched", *["revisions"] * (not is_object)} & then.keys() & now.keys()

@@ -6,7 +6,7 @@ STUDY = "study"  # the run's own output under its first strategy
 
 
 def candidate_draws(config: Config, repeat: int) -> list[str]:
-    """Name a sentence's decodes, the bare one first. Repeat 1 takes a second seed."""
+    """Name a sentence's candidate decodes, the bare one first. Repeat 1 uses a second seed."""
     first, count = config.decoding.strategies[0], config.mitigations.candidates
     bare = "nucleus-bare" if repeat and first == "nucleus" else STUDY
     searched = [strategy for strategy in ("beam", "greedy") if strategy != first]

@@ -1,4 +1,4 @@
-"""The safe decoder on a study's sentences, each half under the threshold that the other sets."""
+"""Testing the safe decoder on a study's sentences, each half with a threshold set on the other."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -26,7 +26,7 @@ STEP = 0.5
 
 @dataclass
 class Result:
-    """What has come of one vector."""
+    """The safe decoder's result for one vector, with every decode that it tried."""
 
     text: str | None = None  # the nearest output, if that passes
     score: float = inf  # the least distance of any output
@@ -72,7 +72,7 @@ def decode_safely(
 
 
 def _further_ways(codec: Codec, config: Config, first: str) -> list[str]:
-    """Corrections come first, as they repair the most for their cost."""
+    """The ways to decode a suspect again. Corrections come first, as they repair most cheaply."""
     count = config.mitigations.candidates - 1
     if not takes_strategy(codec):
         return [CORRECTION] * count
@@ -83,7 +83,7 @@ def _further_ways(codec: Codec, config: Config, first: str) -> list[str]:
 def _if_possible(
     codec: Codec, config: Config, strategy: str, vectors: Vectors, draw: int
 ) -> Sequence[Decoded | None]:
-    """None where a user's codec fails: it may take only whole codes, or only some strategies."""
+    """Decode, with None where a plugin codec fails: it may refuse some vectors or strategies."""
     try:
         return decode_bare(codec, config, strategy, vectors, draw)
     except OwnCodeError:

@@ -29,7 +29,7 @@ Vet = Callable[[Sequence[str]], None]
 
 
 class Trial(NamedTuple):
-    """One condition's decodes. Each list has those of the study's seed, then of a second one."""
+    """One condition's decodes. Each list has two items: the study's seed, and a second seed."""
 
     condition: str
     vectors: Vectors

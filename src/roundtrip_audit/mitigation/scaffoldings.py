@@ -14,7 +14,7 @@ from roundtrip_audit.text.words import claims
 @dataclass(frozen=True)
 class Outcome:
     pair: Pair | None  # None when withheld
-    decoded: Sequence[Pair]  # what it took to get there
+    decoded: Sequence[Pair]  # the decodes that it cost
     further_calls: int = 0
     further_tokens: int = 0
     failed: bool = False  # the gate could score no candidate

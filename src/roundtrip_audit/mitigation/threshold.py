@@ -1,4 +1,4 @@
-"""The distance up to which an output passes, as set from one condition of a study."""
+"""The safe decoder's threshold: the distance up to which an output passes, set from a study."""
 
 import os
 from pathlib import Path
@@ -64,7 +64,7 @@ def with_distances(
 
 
 def set_threshold(rows: pd.DataFrame, config: Config) -> Threshold:
-    """The least threshold that fails no more than `most_withheld` of new faithful outputs."""
+    """The least threshold that withholds no more than `most_withheld` of new faithful outputs."""
     faithful = rows[rows.judged & ~rows.fabricated].drop_duplicates("original")
     # Noise of one size leaves every exact copy at one distance, so rounding must not part them.
     faithful = faithful.assign(distance=faithful.distance + LEAST_ROUNDING)

@@ -1,1 +1,1 @@
-"""What lies between Snakemake and the stages: whose file it is, the lock, and the hooks."""
+"""The layer between Snakemake and the stages: file ownership, the lock, receipts and hooks."""

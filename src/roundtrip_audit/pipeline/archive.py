@@ -22,7 +22,7 @@ ROUNDING = 1e-9  # another processor may add in another order
 
 
 def recompute(folder: Path) -> list[str]:
-    """Each place where the folder's results.json differs from what its other files give."""
+    """Compute a folder's results again, and list each place where its results.json differs."""
     archive = Layout(folder)
     stored = read_artifact(archive.results, "results")
     _require(archive.settings)
@@ -38,7 +38,7 @@ def recompute(folder: Path) -> list[str]:
         write_results(config)
         computed = read_artifact(config.layout.results, "results")
     written = json.loads(archive.results.read_bytes())
-    newer_fields = set(_differences(written, stored, ""))  # those that its release didn't write
+    newer_fields = set(_differences(written, stored, ""))  # fields that its release didn't write
     found = [line for line in _differences(written, computed, "") if line not in newer_fields]
     # An earlier release did not look for messy input in a pairs file.
     return [
@@ -65,7 +65,7 @@ def _require(path: Path) -> None:
 
 
 def _declared(ledger: Ledger, results: Json) -> list[Json]:
-    """The ledger's last set stands in for the user's file. It keeps no order, so the results do."""
+    """The ledger's latest predictions, in the results' order, since the ledger keeps none."""
     sets = [event["predictions"] for event in ledger.events if event["event"] == "predictions"]
     place = {row["id"]: index for index, row in enumerate(results["predictions"]["rows"])}
     return sorted(sets[-1].values() if sets else [], key=lambda each: place.get(each["id"], -1))

@@ -1,4 +1,4 @@
-"""The one lock of an output folder. The system drops it when its holders end, however they do."""
+"""The lock on an output folder. The operating system frees it even if its holders are killed."""
 
 import errno
 import fcntl
@@ -17,9 +17,9 @@ def settings_digest(config: Config) -> str:
 
 @contextmanager
 def locked(config: Config, if_taken: Literal["refuse", "wait", "join"]) -> Iterator[bool]:
-    """Hold the lock, and yield whether nobody else had it.
+    """Hold the output folder's lock, and yield whether this process is its first holder.
 
-    A run shares it with its jobs, which can outlive it. Only those with its settings can join.
+    A run shares the lock with its jobs, which can outlive it. Joining needs the run's settings.
     """
     path, settings = config.layout.lock, settings_digest(config)
     path.parent.mkdir(parents=True, exist_ok=True)

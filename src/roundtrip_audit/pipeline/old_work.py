@@ -29,7 +29,7 @@ from roundtrip_audit.store.hashing import file_sha256
 from roundtrip_audit.store.kept import keep
 from roundtrip_audit.store.verdicts import VerdictCache
 
-# The stages whose outputs are an entry's files as they stand, each with the place of that entry.
+# The stages whose outputs are stored unchanged, each with the function that locates its entry.
 WHOLE: dict[str, Callable[..., Path | None]] = {
     "verifier": gates.verifier_entry,
     "answer_verifier": grounding.verifier_entry,
@@ -47,9 +47,9 @@ def is_costly(job: Job) -> bool:
 def store_work(
     config: Config, job: Job, stamp: Path | None, possible: Sequence[Config | None]
 ) -> bool:
-    """Store what a finished job made, and say whether it is safe now.
+    """Store what an earlier release's job made, and return whether the store now has it.
 
-    It was made under one of the `possible` settings, so it is stored only if they all agree.
+    The job ran under one of the `possible` settings, so they must all lead to the same entry.
     """
     with suppress(AuditError, KeyError, IndexError, ValueError, OSError):
         if job.function == "roundtrip.make_round_trips":
@@ -101,7 +101,7 @@ def _files(config: Config, job: Job, folder: Path) -> Iterable[Path]:
 
 
 def _with_documents(config: Config, folder: Path) -> Path:
-    """No release recorded a sentence's document, so we find it by drawing the corpus again."""
+    """Write the old corpus with each sentence's document, found by drawing the corpus again."""
     corpus, path = read_artifact(config.layout.corpus, "corpus"), folder / config.layout.corpus.name
     sources.write_corpus(config, folder)
     documents = {row["text"]: row["document"] for row in read_artifact(path, "corpus")["rows"]}
@@ -111,7 +111,7 @@ def _with_documents(config: Config, folder: Path) -> Path:
 
 
 def _round_trips(config: Config, stamp: Path | None) -> bool:
-    """Store a codec's pairs in today's chunks. Its meta.json says what they were made with."""
+    """Store a codec's old pairs in today's chunks, under the settings in its meta.json."""
     layout = config.layout
     meta, pairs = read_artifact(layout.meta, "meta"), read_pairs_artifact(layout.pairs)
     sentences = [Sentence(**row) for row in read_artifact(layout.corpus, "corpus")["rows"]]
@@ -149,7 +149,7 @@ def _is_the_codec(config: Config, meta: Json, stamp: Path | None) -> bool:
     codec, settings = meta["codec"], config.codec_settings.model_dump(mode="json")
     made_with = codec["settings"] | {"batch_size": settings.get("batch_size")}
     files = inputs.codec_files(config)
-    if config.codec == "sonar":  # whose hashes are known, so that a copy's times don't matter
+    if config.codec == "sonar":  # checked by hash, so that a copy's file times don't matter
         weights = inputs.weight_files(config)
         files = [file for file in files if file not in weights]
         if not {file_sha256(Path(file)) for file in weights} <= set(codec["revisions"].values()):
@@ -169,7 +169,7 @@ def _is_the_codec(config: Config, meta: Json, stamp: Path | None) -> bool:
 
 
 def _own_verdicts(config: Config, job: Job, possible: Sequence[Config | None]) -> bool:
-    """Any other judge's verdicts are in the cache already, under keys that have not changed."""
+    """Put a plugin judge's old verdicts in the verdict cache, which has every other judge's."""
     rater = getattr(config, job.stage)
     if rater.kind != "own" or any(getattr(each, job.stage, None) != rater for each in possible):
         return False
@@ -204,7 +204,7 @@ def _files_read(config: Config, job: Job) -> inputs.Sources:
 
 
 def _untouched(named: inputs.Sources, stamp: Path | None) -> bool:
-    """Whether the files are as the job found them: by the hashes in its stamp, or else by time."""
+    """Whether a job's inputs are unchanged since it ran: by its stamp's hashes, or else by time."""
     files = {file.resolve() for source in named for file in locate(str(source))}
     if stamp is None:
         return not files

@@ -1,4 +1,4 @@
-"""Whose file it is. We replace or delete only what we wrote, and only while it is as we left it.
+"""File ownership. We replace or delete only files that we wrote, and never lose an edit to one.
 
 For each file that we write, a record of the same name under out/.written has its size and hash.
 """
@@ -18,7 +18,7 @@ from roundtrip_audit.store.artifacts import write_text
 from roundtrip_audit.store.hashing import file_sha256
 
 UNKNOWN = "0 unknown"  # the record of a file that is ours, but that the user may have edited
-READ_BY_PEOPLE = (".md", ".html")  # these must always show this run, so no edit to one stands
+READ_BY_PEOPLE = (".md", ".html")  # pages must show this run, so an edited one is made again
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def claim(layout: Layout, file: Path, content: str = UNKNOWN) -> None:
 
 
 def is_damaged(layout: Layout, file: Path) -> bool:
-    """Whether an output has to be made again. Any other change is left to its editor."""
+    """Whether an output is missing, unrecorded, cut short or corrupt, or is an edited page."""
     if not (record := record_of(layout, file)) or not file.is_file():
         return bool(record) != file.exists()
     if content_of(file) == record:
@@ -75,7 +75,7 @@ def refuse(files: Iterable[Path]) -> None:
 
 @contextmanager
 def writing(config: Config, job: Job) -> Iterator[None]:
-    """Clear the way for a job's files, and record them once they are written."""
+    """Surround a job: remove its old files before it runs, and record the new ones afterwards."""
     refuse_what_is_in_the_way(config, [job])
     layout, named = config.layout, named_files(config)
     spared = [file for file in job.optional_outputs if file.resolve() in named]
@@ -99,7 +99,7 @@ def writing(config: Config, job: Job) -> Iterator[None]:
 
 
 def write_own_file(config: Config, path: Path, text: str) -> None:
-    """Write a file that belongs to no stage, with the same care for what is already there."""
+    """Write and record a file that belongs to no stage, refusing to replace one of the user's."""
     if not path.is_file() or path.read_bytes() != text.encode():
         refuse_unless_ours(config.layout, [path])
         clear(config.layout, [path])

@@ -1,8 +1,8 @@
 """Receipts, which tell Snakemake of the changes that files' times can't show.
 
-Those are: an input that was replaced by an older file, an output that is damaged or that `audit()`
-wrote, an edit to this package, and own code that has to run afresh. A job's receipt is one of its
-inputs. The job fills it in and dates it 1970. If it no longer holds, it gets today's date.
+These changes are an input replaced by an older file, an output that is damaged or that `audit()`
+wrote, an edit to this package, and a plugin that has to run afresh. A job's receipt is one of its
+inputs. The job fills it in and dates it 1970. A stale one gets today's date, so the job reruns.
 """
 
 import json
@@ -28,7 +28,7 @@ AFRESH = "own code that runs afresh"
 
 @contextmanager
 def issuing(receipt: Path, inputs: Sequence[Path], config: Config, job: Job) -> Iterator[None]:
-    """Surround a job, to fill in its receipt."""
+    """Surround a job, and write its receipt if it succeeds and no input changed meanwhile."""
     write_text(receipt, "")
     hashes = {str(file): file_sha256(file) for file in inputs if file.suffix != SHARD_MARKER}
     yield
@@ -44,7 +44,7 @@ def issuing(receipt: Path, inputs: Sequence[Path], config: Config, job: Job) -> 
 
 
 def check(receipt: Path, config: Config, job: Job) -> bool:
-    """Give the receipt today's date unless it holds. Say whether it is of code that runs afresh."""
+    """Touch a stale receipt so that its job reruns. Return whether a plugin is the reason."""
     layout, text = config.layout, receipt.read_text(errors="replace") if receipt.exists() else ""
     with suppress(ValueError, OSError):
         stored, made = json.loads(text), max(file.stat().st_mtime for file in job.outputs)

@@ -1,4 +1,4 @@
-"""Running jobs in an output folder. Rules, the `stage` command and `audit()` all come this way."""
+"""Running jobs in an output folder, for Snakemake's rules, the `stage` command and `audit()`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -22,7 +22,7 @@ SCATTERED = ("roundtrip", "system", "judge")
 
 @contextmanager
 def opened(config: Config, if_taken: Literal["refuse", "wait", "join"]) -> Iterator[None]:
-    """Hold the folder's lock, with an earlier release's work taken in and leftovers cleared."""
+    """Hold the folder's lock, after migrating an earlier release's work and clearing leftovers."""
     layout = config.layout
     with locked(config, if_taken) as is_alone:
         with FileLock(layout.opening_lock):  # a module's first jobs may start together
@@ -36,7 +36,7 @@ def opened(config: Config, if_taken: Literal["refuse", "wait", "join"]) -> Itera
 
 
 def begin(config: Config, jobs: Sequence[Job], on_this_machine: bool = True) -> None:
-    """Check all that can be checked before the first job, and record the run's settings."""
+    """Run the input checks that come before the first job, and record the run's settings."""
     ownership.refuse_what_is_in_the_way(config, jobs)
     check_ahead(config, jobs, on_this_machine)
     _record_settings(config)
@@ -73,7 +73,7 @@ def run_stage(
     shard: int | None = None,
     receipt: Sequence[Path] = (),
 ) -> None:
-    """Run a stage, or one part or shard of it. A rule gives its `receipt`, and then its inputs."""
+    """Run a stage, or one part or shard of it. `receipt` is a rule's receipt, then its inputs."""
     jobs = _jobs_of(config, stage, part)
     if shard is not None and not (stage in SCATTERED and 0 <= shard < config.shard_count):
         raise AuditError(f"With `shards: {config.shards}`, the {stage} stage has no shard {shard}")
@@ -87,7 +87,7 @@ def run_stage(
                 job.run(config, shard=shard)
                 continue
             for log in config.layout.logs_of(job.name) if receipt else ():
-                ownership.claim(config.layout, log)  # as the hook does, which a module lacks
+                ownership.claim(config.layout, log)  # a Snakemake module runs no start hook
             issuing = receipts.issuing(receipt[0], receipt[1:], config, job) if receipt else None
             with issuing or nullcontext(), ownership.writing(config, job):
                 job.run(config)

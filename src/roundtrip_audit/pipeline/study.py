@@ -36,14 +36,14 @@ VANISHED = (
 
 
 def has_settings_file() -> bool:
-    """Whether ./config.yaml is one that Snakemake can read. If not, we read it by ourselves."""
+    """Whether Snakemake can read ./config.yaml. If it can't, `load_config` still does."""
     with one_message(), suppress(UnicodeError):
         return has_own_settings() and bool(read_yaml(LOCAL)) and bool(LOCAL.read_text("utf-8"))
     return False
 
 
 class Study:
-    """One reading of the Snakefile. It writes nothing outside .snakemake before `start`."""
+    """A study's state while Snakemake runs. It writes nothing outside .snakemake before `start`."""
 
     # These two are for `roundtrip-audit run`, which shares Snakemake's process.
     last: ClassVar["Study | None"] = None
@@ -64,7 +64,7 @@ class Study:
         Study.last = self
 
     def settle(self, report: str) -> Path:
-        """Learn where a module's prefix has put the report, and give the jobs' settings file."""
+        """Apply any Snakemake module prefix to `out`, then write and return the settings file."""
         depth = len(self.config.out.parts)
         self.prefix = Path() if self.config.out.is_absolute() else Path(report).parents[depth]
         changes: dict[str, Any] = {"out": self.prefix / self.config.out}
@@ -76,11 +76,11 @@ class Study:
         self.receipts = STATE / digest(str(self.config.out))
         file = STATE / f"settings-{settings_digest(self.config)}.json"  # no other run replaces it
         self.downloaded = file.with_suffix(".downloaded")
-        # We can't know what a user's own code needs from the hub.
+        # We can't know which models a plugin needs from the Hugging Face hub.
         if self.workflow.remote_exec and self.downloaded.exists() and not self.config.own_parts:
             os.environ.setdefault("HF_HUB_OFFLINE", "1")
         with one_message():
-            if any(word.startswith("--delete-a") for word in sys.argv):  # it calls no hook
+            if any(word.startswith("--delete-a") for word in sys.argv):  # a delete calls no hook
                 ownership.refuse(self._not_as_written())
             write_text(file, self.config.model_dump_json(indent=1))
             self.receipts.mkdir(exist_ok=True)
@@ -89,7 +89,7 @@ class Study:
         return file
 
     def settings(self, *keys: str) -> dict[str, Callable[[Any], object]]:
-        """A rule's params: these settings, as they are for its system if it has one."""
+        """A rule's params for these settings, with the values of the rule's system if any."""
 
         def value_of(key: str) -> Callable[[Any], object]:
             return lambda wildcards: reduce(
@@ -101,7 +101,7 @@ class Study:
         return {key.replace(".", "_"): value_of(key) for key in keys}
 
     def files(self, sources: Callable[[Config, Any], Sources]) -> Callable[[Any], list[str]]:
-        """An input function for the user's files, given one from the settings and the wildcards."""
+        """An input function for the user's files that `sources(config, wildcards)` names."""
 
         def found(wildcards: Any) -> list[str]:
             with one_message(), quiet():
@@ -118,7 +118,7 @@ class Study:
             file = self.receipts / job.name
             with one_message():
                 check_settings(self.config, job)
-                if self.workflow.touch:  # which makes Snakemake forget a changed setting
+                if self.workflow.touch:  # `--touch` makes Snakemake forget a changed setting
                     write_text(file, "")
                 if not self.workflow.remote_exec:
                     self.repeats_own_code |= receipts.check(file, self.config, job)
@@ -130,7 +130,7 @@ class Study:
         return checked
 
     def start(self) -> None:
-        """Take the folder, and make every check that can be made before the first job."""
+        """Lock the output folder, and run the input checks that come before the first job."""
         jobs = [job for name, job in self.jobs.items() if name in self.needed]
         self.has_started, on_this_machine = True, not self.workflow.non_local_exec
         for hook in self.at_start:
@@ -158,7 +158,7 @@ class Study:
             from roundtrip_audit.report.summary import print_summary
 
             is_new = layout.markdown.stat().st_mtime > STARTED
-            if is_new or not self.has_started:  # as it is not after `--until`
+            if is_new or not self.has_started:  # after `--until`, the report may be an old one
                 print_summary(layout, is_new)
         further = (job for job in self.needed.values() if job.stage != "report")
         for page in (f for job in further for f in job.outputs if f.suffix == ".md" and f.exists()):
@@ -184,13 +184,13 @@ class Study:
         return self.config.each_system[system] if system else self.config
 
     def _located(self, source: str | Path) -> list[Path]:
-        """Snakemake overlooks a missing input if the outputs are there, so we stop for it here."""
+        """The files that a source names. Raises if none exist, which Snakemake may overlook."""
         is_made = any(rule.is_producer(str(source)) for rule in self.workflow.rules)
         is_ours = Path(source).is_relative_to(self.config.out)
         return [Path(source)] if is_made and not is_ours else locate(str(source))
 
     def _spelt(self, file: Path) -> str:
-        """A spelling that takes no prefix, and by which no output of this study is known."""
+        """Spell an input's path so that Snakemake won't prefix it or take it for our output."""
         out = self.config.out
         if set("{<") & set(str(file)):  # Snakemake would take these for a wildcard
             file, target = STATE / digest(str(file)) / "input", file.absolute()
@@ -210,7 +210,7 @@ class Study:
 
 @contextmanager
 def one_message(stop: Callable[[int], object] = os._exit) -> Iterator[None]:
-    """Stop with an error's message alone. While it reads rules, Snakemake would add a traceback."""
+    """Exit on an error with its message alone, where Snakemake would add a traceback."""
     try:
         yield
     except (AuditError, OSError) as error:

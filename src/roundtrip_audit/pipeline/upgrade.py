@@ -27,7 +27,7 @@ SLACK_SECONDS = 2  # Snakemake touched a job's files and its stamp one after ano
 
 
 def upgrade(config: Config) -> None:
-    """Take in the folder, if an earlier release wrote it. The caller holds the lock."""
+    """Migrate the output folder, if an earlier release wrote it. The caller holds the lock."""
     layout = config.layout
     if not (old := _recorded(layout.settings, config)):
         return  # a file of the user's, which the run will name
@@ -62,7 +62,7 @@ def upgrade(config: Config) -> None:
 
 
 def _recorded(file: Path, config: Config) -> Config | None:
-    """The settings that a run saved. `watch` is today's, since setting it is the upgrade step."""
+    """The settings that an old run saved, with today's `watch`, which users set to upgrade."""
     with suppress(AuditError, ValueError):
         if {"version", "out", "judge", "corpus"} <= set(json.loads(file.read_bytes())):
             return load_config([file], {"out": config.out, "watch": config.watch})
@@ -70,7 +70,7 @@ def _recorded(file: Path, config: Config) -> Config | None:
 
 
 def _contents(layout: Layout, job: Job, stamps: list[Path]) -> dict[Path, str]:
-    """The job's files that the release wrote, each with what it held then, as far as is known."""
+    """The job's files that the old release wrote, each with its size and hash then, or UNKNOWN."""
     if not stamps and not any(map(is_artifact, [*job.outputs, layout.results])):
         return {}
     ended, listed = max(map(_time, stamps), default=0) + SLACK_SECONDS, _listed(stamps)
@@ -95,12 +95,12 @@ def _listed(stamps: Iterable[Path]) -> dict[str, tuple[int, object]]:
 
 
 def _has_finished(stamps: list[Path]) -> bool:
-    """Release 670af95 also stamped a job as it began, without a recipe."""
+    """Whether a job finished. Release 670af95 also stamped a job's start, with a null recipe."""
     return not any('"recipe": null' in stamp.read_text(errors="replace") for stamp in stamps)
 
 
 def _is_confirmed(old: Config, job: Job, stamps: list[Path]) -> bool:
-    """Whether the last run, whose settings these are, made the job's files or found them good."""
+    """Whether the last run, which had the `old` settings, made the job's files or reused them."""
     layout = old.layout
     if job in jobs_to_the_report(old):
         last = "report"
@@ -127,7 +127,7 @@ def _begin_history(config: Config) -> None:
 
 
 def _begin_label_ledger(config: Config) -> None:
-    """In a study that a release without this ledger finished, its judge comes first."""
+    """Start the label ledger of a study that predates it, with that study's judge as the first."""
     layout, ledger = config.layout, LabelLedger(config.layout.label_ledger)
     if ledger.path.exists():
         return

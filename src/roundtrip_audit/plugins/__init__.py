@@ -1,1 +1,1 @@
-"""Loading and calling users' own codecs, transforms, judges and gates."""
+"""Loading and calling plugins: users' own codecs, transforms, judges and gates."""

@@ -1,4 +1,4 @@
-"""A user's own gate or judge: a function of originals and reconstructions."""
+"""Calling a plugin gate or judge, which is a function of originals and reconstructions."""
 
 import math
 import reprlib
@@ -28,7 +28,7 @@ class OwnFunction:
         self.has_answered = False
 
     def answers(self, pairs: Sequence[Texts]) -> Iterator[list[tuple[Texts, Any]]]:
-        """Yield a batch at a time, in which each pair comes with what was returned for it."""
+        """Call the plugin in batches, and yield each as a list of (pair, returned value)."""
         for start in range(0, len(pairs), BATCH_SIZE):
             batch = pairs[start : start + BATCH_SIZE]
             with blamed_on(self.name, self.kind, thorough=not self.has_answered):

@@ -1,6 +1,6 @@
-"""Each of a user's parts has its own modules and import path, as if it had a process to itself.
+"""Isolating plugins: each has its own modules and import path, as if in a process of its own.
 
-So two parts may each have a `model.py`, and a part that is loaded again runs its files as they
+So two plugins may each have a `model.py`, and a plugin that is loaded again runs its files as they
 now are.
 """
 
@@ -29,7 +29,7 @@ class _FromSource(SourceFileLoader):
 
 
 class LoadedCode:
-    """One loading of a part's file, with the user's modules that it has imported."""
+    """One load of a plugin's file, with the user's modules that it has imported."""
 
     last_run: ClassVar["LoadedCode | None"] = None
 
@@ -39,7 +39,7 @@ class LoadedCode:
         self.modules: dict[str, ModuleType] = {}
 
     def load(self) -> ModuleType:
-        """Run the named module. A file takes its own name, by which a child process imports it."""
+        """Import the plugin's module. A file keeps its name, so that child processes find it."""
         invalidate_caches()
         if not self.source.endswith(".py"):
             return import_module(self.source)
@@ -49,15 +49,15 @@ class LoadedCode:
         assert spec and spec.loader
         module = sys.modules[name] = module_from_spec(spec)
         spec.loader.exec_module(module)
-        if not importable:  # a pool then refuses its functions, and doesn't wait for ever
+        if not importable:  # a process pool then refuses its functions instead of hanging
             del sys.modules[name]
         return module
 
     @contextmanager
     def running(self, thorough: bool) -> Iterator[None]:
-        """Put this part's modules and path in place of the program's.
+        """Put this plugin's modules and import path in place of the program's, during a call.
 
-        If `thorough`, all the program's own modules are hidden, so that the part imports them anew.
+        If `thorough`, all the program's own modules are hidden, so the plugin imports them anew.
         """
         with _ONE_AT_A_TIME:
             self._end_workers_of_other_code()
@@ -77,7 +77,7 @@ class LoadedCode:
                 self.path, sys.path = sys.path, before
 
     def _end_workers_of_other_code(self) -> None:
-        """joblib keeps its processes, and with them whichever `judge.py` they imported first."""
+        """Stop joblib's workers after another plugin ran, since they keep its imported modules."""
         loky = sys.modules.get("joblib.externals.loky.reusable_executor")
         if LoadedCode.last_run is not self and (workers := getattr(loky, "_executor", None)):
             workers.shutdown()
@@ -91,12 +91,12 @@ class LoadedCode:
         return spec
 
     def _is_users(self, file: str) -> bool:
-        """Whether a file is outside the libraries, or is the installed module that is named."""
+        """Whether a file is the user's code: outside the libraries, or the plugin's own module."""
         is_named = file == str(self.file) and self.file.stem != "__init__"
         return is_named or (file.startswith("/") and not any(part in file for part in _LIBRARIES))
 
     def _users_modules(self, names: Iterable[str]) -> list[str]:
-        """The user's among these modules. A compiled package is none, as it can't load twice."""
+        """The user's own modules among these, except compiled packages, which can't load twice."""
         files = {}
         for name in set(names) - {"__main__", "__mp_main__"}:
             found = getattr(sys.modules.get(name), "__dict__", {})

@@ -1,4 +1,4 @@
-"""Users' own parts, named as `file.py:name` or `module:name`."""
+"""Finding, loading and naming plugins ("parts"), given as `file.py:name` or `module:name`."""
 
 import atexit
 import inspect
@@ -22,13 +22,13 @@ from roundtrip_audit.store.hashing import file_sha256
 
 OWN_FORM = "FILE.py:NAME or MODULE:NAME"
 LIVE = "live_object_"
-LOADED: dict[str, LoadedCode] = {}  # the last loading of each part that is in a file
-_TRAINING: dict[str, list[Any]] = {}  # each live part's layers that go back to training mode
+LOADED: dict[str, LoadedCode] = {}  # the latest load of each plugin that is in a file
+_TRAINING: dict[str, list[Any]] = {}  # by live plugin, the layers to put back in training mode
 
 
 @atexit.register
 def _hand_modules_back() -> None:
-    """Python ends the modules that it knows in good order, and so flushes their open files."""
+    """Return plugins' modules to `sys.modules` at exit, so that Python flushes their open files."""
     for code in LOADED.values():
         sys.modules |= code.modules
 
@@ -38,17 +38,17 @@ def is_own(name: str) -> bool:
 
 
 def short_name(name: str) -> str:
-    """The name after the colon, which is what tables call the part."""
+    """The part of a plugin's name after the colon, which is what tables call it."""
     return name.rpartition(":")[2]
 
 
 def shown_name(name: str) -> str:
-    """The part's name without its folder, which says nothing to a reader on another machine."""
+    """A plugin's name for reports, without its folder, which means nothing on another machine."""
     return f"{short_name(name)} (a Python object)" if name.startswith(LIVE) else Path(name).name
 
 
 def fingerprint(name: str) -> str:
-    """A digest of the part's short name and of the file that it names, which is not run."""
+    """A digest of a plugin's short name and of its file, which is not run."""
     return digest(name) if is_live(name) else digest(short_name(name), [file_sha256(file_of(name))])
 
 
@@ -57,18 +57,18 @@ def is_live(name: str) -> bool:
 
 
 def load_part(name: str, kind: str) -> Any:
-    """The part, loaded afresh. A class, or a function without arguments, is called to make it."""
+    """Load a plugin afresh. A class, or a function without arguments, is called to make it."""
     part = find_part(name, kind)
     with blamed_on(name, kind, thorough=True):
         made = part() if _is_factory(part) else part
         for network in _networks(made):
             _TRAINING.get(name, []).extend(layer for layer in network.modules() if layer.training)
-            network.eval()  # or dropout would pass for the part's own errors
+            network.eval()  # or dropout would pass for the plugin's own errors
         return made
 
 
 def find_part(name: str, kind: str) -> Any:
-    """The object that the name refers to, for which its file is run."""
+    """Run a plugin's file, and return the object that its name refers to."""
     source, _, attribute = name.rpartition(":")
     if not is_live(name):
         LOADED[name] = LoadedCode(source, file_of(name))
@@ -81,7 +81,7 @@ def find_part(name: str, kind: str) -> Any:
 
 @contextmanager
 def blamed_on(name: str, kind: str, thorough: bool = False) -> Iterator[None]:
-    """Surround a call of a user's code, to name it in any error and keep its prints off stdout.
+    """Surround a call of a plugin, to name it in any error and keep its prints off stdout.
 
     A call that may be the first to import one of the user's modules has to be `thorough`.
     """
@@ -107,7 +107,7 @@ def fault(name: str, kind: str, what: str, their_traceback: str = "") -> OwnCode
 
 @contextmanager
 def named(part: object) -> Iterator[str]:
-    """A name for an object of this process. It is new each time, as the object may have learnt."""
+    """Register a Python object as a plugin, under a new name each time, as it may be retrained."""
     module = ModuleType(f"{LIVE}{uuid4().hex}")
     attribute = re.sub(r"\W", "", getattr(part, "__name__", type(part).__name__))
     setattr(module, attribute, part)
@@ -123,7 +123,7 @@ def named(part: object) -> Iterator[str]:
 
 @contextmanager
 def with_names(settings: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """These settings, with a name in place of each function, class or codec in them."""
+    """Yield the settings with a plugin name in place of each function, class or codec object."""
 
     def by_name(value: Any) -> Any:
         if isinstance(value, Mapping):
@@ -138,7 +138,7 @@ def with_names(settings: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _networks(part: object) -> list[Any]:
-    """The PyTorch modules that the part is or holds."""
+    """The PyTorch modules that a plugin is or holds."""
     if "torch" not in sys.modules:
         return []
     holder = getattr(part, "__self__", part)
@@ -154,7 +154,7 @@ def _is_factory(part: Any) -> bool:
 
 
 def file_of(name: str) -> Path:
-    """The file that a part's name refers to, found without running anything."""
+    """The file that a plugin's name refers to, found without running anything."""
     source = name.rpartition(":")[0]
     if source.startswith(LIVE):
         raise AuditError("These settings name a Python object, which lived only in its own process")

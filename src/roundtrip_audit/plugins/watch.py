@@ -1,4 +1,4 @@
-"""What a user's own part depends on. We can't see that, so we go by what `watch` declares."""
+"""The files that a plugin depends on. We can't detect them, so the `watch` setting lists them."""
 
 import glob
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,15 +16,15 @@ HOW_TO_KEEP = (
 
 
 def declared_version(names: Iterable[str], watch: Sequence[str]) -> str | None:
-    """A digest of the own parts among these names, and of the watched files.
+    """A digest of the plugins among these names, and of the watched files.
 
-    It is None if one of those parts has to run afresh, and "" if there are no own parts.
+    The result is None if a plugin has to run afresh, and "" if there are no plugins.
     """
     if not (parts := list(filter(is_own, names))):
         return ""
     if not watch or any(map(is_live, parts)):
         return None
-    # With their paths, since copies of one file may each load the weights in their own folder.
+    # Paths count too, since copies of one file may each load the weights in their own folder.
     code = [(location(name), fingerprint(name)) for name in parts]
     return digest(code, {_portable(file): file_sha256(file) for file in watched_files(watch)})
 
@@ -42,7 +42,7 @@ def watched_files(watch: Sequence[str]) -> list[Path]:
 
 
 def _within(path: Path, above: set[Path]) -> Iterator[Path]:
-    """A file, or all that a folder holds. Unlike `rglob`, this enters a link to a folder."""
+    """Yield a path and all that is under it. Unlike `rglob`, this follows links to folders."""
     yield path
     if path.is_dir() and (real := path.resolve()) not in above:
         for inner in path.iterdir():
@@ -50,7 +50,7 @@ def _within(path: Path, above: set[Path]) -> Iterator[Path]:
 
 
 def location(name: str) -> str:
-    """A part's file and short name, which tell it from an identical file in another folder."""
+    """A plugin's file and short name, which tell it from an identical file in another folder."""
     return name if is_live(name) else f"{_portable(file_of(name))}:{name.rpartition(':')[2]}"
 
 

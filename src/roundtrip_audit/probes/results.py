@@ -20,7 +20,7 @@ ALPHA = 0.01  # for a whole page; stricter than for an interval, since findings 
 def probe_results(
     file: ProbeFile, trials: Sequence[Trial], conditions: Mapping[str, Sequence[Pair]]
 ) -> Json:
-    """The findings, worst first, the rates and every round trip. A condition has a pair a trial."""
+    """The probes' findings (worst first), rates and rows. Each condition has one pair per trial."""
     rows = [
         _row(file, trial, condition, pair)
         for condition, pairs in conditions.items()
@@ -50,7 +50,7 @@ def probe_results(
 
 
 def _row(file: ProbeFile, trial: Trial, condition: str, pair: Pair) -> Json:
-    """A round trip, with what lost each of its slots, or None for one that came back."""
+    """One round trip's row, with the cause of each slot's loss, or None if the slot came back."""
     how = file.language, file.probes[trial.probe].negations
     changed = changed_slots(trial, pair.reconstruction, *how)
     unwritable = changed_slots(trial, pair.reachable or trial.text, *how)
@@ -72,7 +72,7 @@ def _rate(slots: pd.DataFrame) -> Estimate:
 
 
 def _contrasts(probe: Probe) -> Iterator[tuple[list[str], list[str]]]:
-    """The levels that may be worse, and those to compare them with."""
+    """The comparisons to test in a probe: levels that may be worse, and their baseline levels."""
     levels = probe.ordered_levels
     if probe.is_scale:
         return ((levels[cut:], levels[:cut]) for cut in range(1, len(levels)))

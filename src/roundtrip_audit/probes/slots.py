@@ -1,4 +1,4 @@
-"""Whether the values in a probe's sentence came back."""
+"""Checking which of the values in a probe's sentence survived the round trip."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -42,7 +42,7 @@ def _swapped(values: list[list[Word]], old: list[Word], new: list[Word]) -> bool
     """Whether two values have changed roles around the same words. A rewording is no swap."""
 
     def reading(text: list[Word]) -> tuple[list[str], bool]:
-        """The words between the two, and whether the first value is the one that acts."""
+        """The words between the two values, and whether the first value is the one that acts."""
         first, second = (_places(value, text) for value in values)
         if not len(first) == len(second) == 1:
             return [], False

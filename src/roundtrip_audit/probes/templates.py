@@ -50,7 +50,7 @@ class Probe(Strict):
         return sorted(self.levels, key=float) if self.is_scale else list(self.levels)
 
     def forms(self) -> Iterator[tuple[str, str, str]]:
-        """Each template and level, and the two as one text. The one with a gap takes the other."""
+        """Yield each template and level, and the text made by filling one's gap with the other."""
         for template, (level, text) in product(self.templates, self.levels.items()):
             outer, inner = (template, text) if GAP in template else (text, template)
             if GAP not in outer or GAP in inner:
@@ -98,7 +98,7 @@ class ProbeFile(Strict):
             raise ValueError(f"{form!r} has nothing to check; draw from `values`, or write {{###}}")
 
     def trials(self, seed: int) -> list[Trial]:
-        """Every distinct sentence. A template's levels get the same draws from a list."""
+        """A trial for each distinct sentence. All of a template's levels get the same draws."""
         found = {}
         for name, probe in self.probes.items():
             for template, level, form in probe.forms():

@@ -1,4 +1,4 @@
-"""The cells of tables that are not text: xlsx, Parquet and Arrow."""
+"""Reading the cells of binary tables: xlsx, Parquet and Arrow."""
 
 import io
 import zipfile
@@ -77,7 +77,7 @@ def columnar_records(path: Path, columns: Columns | None) -> Iterator[tuple[str,
             positions = columns.positions(headings, str(path))
             others = columns.others(headings, positions).values()
             flat = [at for at in others if not pyarrow.types.is_nested(schema.types[at])]
-            wanted = [*positions.values(), *flat]  # and so no vectors
+            wanted = [*positions.values(), *flat]  # leaves out nested columns, such as vectors
         if kind == "Parquet":
             batches = file.iter_batches(columns=[headings[at] for at in wanted])
         else:

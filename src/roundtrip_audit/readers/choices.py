@@ -10,7 +10,7 @@ from roundtrip_audit.records import UNSURE, Json, Parents, parse_label, plain_na
 
 
 class Reading(NamedTuple):
-    """What a label file is read under."""
+    """A label file's path, and the sub-categories and `columns` headings to read it with."""
 
     path: Path
     parents: Parents
@@ -20,7 +20,7 @@ class Reading(NamedTuple):
 def label_fields(
     answers: Iterable[Json], reading: Reading, mend: str = "", required: bool = False
 ) -> list[str]:
-    """Name the fields that hold labels: at most one of the eight, and any of sub-categories."""
+    """Name the fields that hold labels: at most one for main labels, and any for sub-categories."""
     values: dict[str, list[str]] = {}
     for answer in answers:
         for name, value in answer.items():
@@ -40,12 +40,12 @@ def label_fields(
         raise AuditError(
             f"{reading.path}: {' and '.join(map(repr, main))} each hold labels; {mend}"
         )
-    # Where none holds labels, reading them all stops the run at a choice that it can name.
+    # If no field holds labels, reading them all gives an error that names the unknown choice.
     return fields or (list(values) if required else [])
 
 
 def choices_in(value: Any) -> list[str]:
-    """List what was chosen, taking the end of each path in a taxonomy."""
+    """List the choices in a labelling tool's answer, taking the end of each path in a taxonomy."""
     if isinstance(value, dict):
         paths = value.get("taxonomy") or ()
         return choices_in(value.get("choices") or [path[-1] for path in paths if path])
@@ -55,7 +55,7 @@ def choices_in(value: Any) -> list[str]:
 
 
 def most_exact(values: list[Any], parents: Parents) -> list[str]:
-    """List what was chosen, less each label whose sub-category was chosen too."""
+    """List the choices in these answers, less each label whose sub-category was chosen too."""
     choices = choices_in(values)
     implied = {parents.get(plain_name(choice)) for choice in choices}
     return [choice for choice in choices if plain_name(choice) not in implied]

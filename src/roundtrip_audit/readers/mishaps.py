@@ -1,4 +1,4 @@
-"""Signs that texts were spoilt on their way into a file. They are pointed out, and never mended."""
+"""Input checks that report, but never mend, spoilt texts: special tokens, shifted rows and more."""
 
 import html
 import logging
@@ -47,7 +47,7 @@ TOKENISED = re.compile(
     | \u2581\w | [a-z]\u0120\w | (?:\u0120\w+[ ]){{2}}\u0120\w""",
     re.VERBOSE,
 )
-# Quick to find, and part of every match of TOKENISED and of SPACED_HYPHEN.
+# A quick prefilter: every match of TOKENISED or of SPACED_HYPHEN contains one of these.
 SIGN_OF_TOKENS = re.compile(r" [-,.)'’@#&]| n['’]t|@@|-[LR]RB-|[\u2581\u0120]")
 HTML_ESCAPE = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|[A-Za-z]\w{1,30});")
 LEAST_MARKUP_SHARE = 0.01  # rarer markup may be the decoder's own invention
@@ -95,7 +95,7 @@ def refuse_spoilt(mishaps: list[Mishap], score_anyway: bool) -> None:
 
 
 def mishaps_in_pairs(rows: Sequence[Row]) -> list[Mishap]:
-    """Look at each condition by itself, since each may come from another script."""
+    """Find the mishaps in a pairs file, by condition, since each may come from another script."""
     conditions = defaultdict(list)
     for number, row in enumerate(rows, 1):
         conditions[row["strategy"].strip().casefold()].append((number, row))
@@ -130,7 +130,7 @@ def markup(
         )
     if found := list(added(HTML_ESCAPE)):
         number, row, escape = found[0]
-        # A program escapes a character every time, and a decoder that read the web only at times.
+        # A program escapes a character every time; a decoder trained on the web does so at times.
         signs = {html.unescape(mark) for *_, mark in found}
         bare = (HTML_ESCAPE.sub("", row[output]) for _, row in rows)
         unescaped = sum(any(sign in text for sign in signs) for text in bare)

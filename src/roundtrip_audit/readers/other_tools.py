@@ -45,7 +45,7 @@ Export = Callable[[Records, Reading], Iterator[Entry]]  # reads one labelling to
 
 
 def export_of(records: Records, columns: Columns, is_json: bool) -> Export | None:
-    """The reader of the tool that wrote these. Two tools' fields are ordinary ones in a table."""
+    """The reader for the labelling tool that exported these records, or None for a plain table."""
     if not (objects := [record for _, record in records if isinstance(record, dict)]):
         return None
     if is_json and any(_is_task(r) or _is_annotation(r) or _is_json_min(r) for r in objects):
@@ -65,8 +65,8 @@ def results_in(content: Any, path: Path) -> Records | None:
 
 
 def data_files(folder: Path) -> list[Path] | None:
-    """The data files directly in a folder from datasets' `save_to_disk`; None for any other."""
-    # A user's own file may have either name.
+    """The data files of a folder that datasets' `save_to_disk` wrote, or None for any other."""
+    # A user's own file may also be called state.json or dataset_dict.json.
     with suppress(AuditError, ValueError, LookupError, TypeError):
         listed = json.loads(read_text(folder / "state.json"))["_data_files"]
         return [folder / Path(file["filename"]).name for file in listed]
@@ -102,13 +102,13 @@ def _is_task(record: Json) -> bool:
 
 
 def _is_annotation(record: Json) -> bool:
-    """Whether this is a lone annotation, as Label Studio exports them to storage."""
+    """Whether a record is a lone annotation, as Label Studio exports them to storage."""
     task = record.get("task")
     return isinstance(task, dict) and isinstance(task.get("data"), dict) and "result" in record
 
 
 def _is_json_min(record: Json) -> bool:
-    """Whether this is Label Studio's JSON-MIN, where the answers lie among the task's data."""
+    """Whether a record is Label Studio's JSON-MIN, where the answers lie among the task's data."""
     return isinstance(record.get("annotation_id"), str)
 
 
@@ -151,7 +151,7 @@ def _annotated(annotation: Json, reading: Reading) -> Json:
 
 
 def _is_doccano(records: list[Json], columns: Columns) -> bool:
-    """Whether a label alone is a list. With more lists, the record is a table by columns."""
+    """Whether records are doccano's: only the label is a list, unlike in a table by columns."""
     for record in records:
         values, found = list(record.values()), columns.match(list(record))
         lists = {name for name, (first, *_) in found.items() if isinstance(values[first], list)}
@@ -258,7 +258,7 @@ def is_fairseq_log(content: Any) -> bool:
 
 
 def _fairseq(text: str, path: Path) -> Records:
-    """Join the lines by number: S is the source, T the target, H an output and D it detokenised."""
+    """Parse fairseq's log: S is the source, T the target, H an output, and D that detokenised."""
     sentences: dict[int, dict[str, str]] = {}
     for kind, number, rest in FAIRSEQ_LINE.findall(text):
         lines = sentences.setdefault(int(number), {})

@@ -81,7 +81,7 @@ def read_pairs(
 
 
 def read_own_columns(source: str, columns: Mapping[str, str]) -> list[dict[str, str]]:
-    """Read each pair's cells in the columns that are not ours."""
+    """Read each pair's cells in the columns that the audit itself does not use."""
     return [_as_typed(row)[0].others for row in _whole_rows(source, columns)]
 
 
@@ -165,7 +165,7 @@ def pairs_from_rows(
 
 
 def _as_typed(row: Row) -> tuple[Row, Texts]:
-    """A row and its texts, without the apostrophes that guard our own tables in a spreadsheet."""
+    """A row and its texts, less the apostrophes that we add to our own CSVs to disarm formulas."""
     if row["key"]:
         plain = Row(row.where, _unguarded(row.cells), _unguarded(row.others))
         texts = Texts(plain["original"], plain["reconstruction"])

@@ -1,4 +1,4 @@
-"""A list of passages as one text, whether a file holds the list itself or a printout of it."""
+"""Joining a cell's list of passages into one text, whether it is a real list or a printed one."""
 
 import ast
 import json

@@ -15,7 +15,7 @@ GENERATED = (
     *("generated_answer", "predicted_answer", "model_answer", "model_response", "model_output"),
     *("llm_answer", "llm_response", "llm_output"),
 )
-# Beside one of these, `context` is as likely to be the gold one as the system's own.
+# Beside one of these headings, `context` may well be the gold context, not the retrieved one.
 RETRIEVED = ("contexts", "retrieved_context", "retrieved_contexts", "retrieval_context")
 QUESTION_COLUMNS = Columns(
     required={

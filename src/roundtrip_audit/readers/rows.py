@@ -45,17 +45,17 @@ class MissingColumns(AuditError):
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns wanted, each with the other headings that it goes by."""
+    """The columns wanted from a table, each with the other headings that it may have."""
 
     required: Mapping[str, Sequence[str]]
     optional: Mapping[str, Sequence[str]]
     # A column's own name beats its other headings, except for these.
     rivals: Mapping[str, Sequence[str]] = field(default_factory=dict)
     lists: Collection[str] = ()  # the columns whose cell may be a list of passages
-    loose: Collection[str] = ()  # those whose cell may hold anything, which is read as text
-    chosen: Mapping[str, str] | None = None  # by the `columns` setting; None where it has no say
+    loose: Collection[str] = ()  # the columns whose cell may hold anything, read as text
+    chosen: Mapping[str, str] | None = None  # headings from the `columns` setting, if it applies
     lenient: bool = False  # a file may lack the chosen headings, as those that we write do
-    prefix: str = ""  # of the names by which a message advises setting these in `columns`
+    prefix: str = ""  # what a message puts before these names when it suggests `columns`
     keeps_others: bool = False  # whether a row also brings the cells of every other column
 
     def under(self, setting: Mapping[str, str]) -> Self:
@@ -63,7 +63,7 @@ class Columns:
         return replace(self, chosen={name: setting[name] for name in setting if name in wanted})
 
     def match(self, headings: Sequence[Any]) -> dict[str, list[int]]:
-        """Find the positions that could hold each column."""
+        """Map each wanted column to the positions of the headings that could be it."""
         plain = list(map(plain_heading, headings))
         chosen = {
             name: [at for at, heading in enumerate(headings) if heading == wanted]
@@ -143,7 +143,7 @@ def plain_heading(heading: object) -> str:
 
 
 def named_cells(cells: Mapping[str, str] | None, names: Iterable[str]) -> dict[str, str] | None:
-    """A row's cells under these headings. The others may be private."""
+    """A row's cells under these headings only, since its other cells may be private."""
     named = {plain_heading(name) or name for name in names}
     return {
         k: cell for k, cell in (cells or {}).items() if (plain_heading(k) or k) in named

@@ -1,4 +1,4 @@
-"""Spreadsheets: CSV that they open as text, never as formulas, and their rows of totals."""
+"""Writing CSV that spreadsheets open as text and never as formulas, and spotting rows of totals."""
 
 import csv
 import io

@@ -45,7 +45,7 @@ log = logging.getLogger(__name__)
 
 
 def read_rows(source: str, columns: Columns) -> Iterator[Row]:
-    if "label" in columns.required:  # another column may take the label back
+    if "label" in columns.required:  # Prodigy's `answer` column may reject the label
         columns = replace(columns, keeps_others=True)
     for path in locate(source):
         unseen, row = set(columns.chosen or ()), None

@@ -1,4 +1,4 @@
-"""A user's file as text, however it was saved."""
+"""Reading a user's file as text, in any usual encoding and gzipped or not."""
 
 import gzip
 import io
@@ -23,7 +23,7 @@ DETECTION: dict[str, Any] = {
     "preemptive_behaviour": False,  # or a sentence about an encoding would be taken to declare one
 }
 UTF_8 = ("ascii", "utf_8")
-MOST_MESS = 0.6  # in any other encoding
+MOST_MESS = 0.6  # the most messiness allowed in an encoding other than UTF-8
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def read_text(path: Path) -> str:
 
 
 def read_plain_text(path: Path) -> str:
-    """Read a file of lines, none over the limit. They end as `wc -l` has it, or all in "\\r"."""
+    """Read a text file whose lines end in "\\n", or all in "\\r". Refuse an overlong line."""
     text = _decoded(path)
     if text.count("\n") < min(2, text.count("\r")):  # an editor may have added one at the end
         text = text.replace("\r", "\n")

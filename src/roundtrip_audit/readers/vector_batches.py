@@ -1,4 +1,4 @@
-"""A user's vectors of any number, as batches that take bounded memory."""
+"""Reading any number of a user's vectors in batches, so that memory stays bounded."""
 
 from collections.abc import Iterator
 from os import PathLike
@@ -15,7 +15,7 @@ SUFFIXES = (".npy", ".npz", ".safetensors", ".pt", ".pth")
 
 
 class VectorBatches:
-    """The rows of a file, an array or a tensor. All are checked before the first is given out."""
+    """Batches of vectors from a file, array or tensor. All are checked before any is yielded."""
 
     def __init__(self, given: Any) -> None:
         self.path = Path(given).expanduser() if isinstance(given, str | PathLike) else None

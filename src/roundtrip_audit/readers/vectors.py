@@ -67,7 +67,7 @@ def _matrix(content: Any) -> NDArray[Any] | None:
         parts = [part for item in content if (part := _matrix(item)) is not None]
         stackable = len(parts) == len(content) and len({part.shape[1:] for part in parts}) == 1
         return np.concatenate(parts) if stackable else None
-    if hasattr(content, "detach"):  # a tensor, known so because a .npy file needs no torch
+    if hasattr(content, "detach"):  # a tensor; `isinstance` would import torch for a .npy file
         content = (content.detach().float() if content.is_floating_point() else content).numpy()
     if not isinstance(content, np.ndarray):
         return None
@@ -101,7 +101,7 @@ def _load(path: Path) -> Any:
 
 
 def _numpy_parts() -> list[Any]:
-    """List what a pickle needs for NumPy's arrays of numbers or strings, but not of objects."""
+    """The classes that unpickling needs for NumPy arrays of numbers or strings, but not objects."""
     rebuild = np.empty(0).__reduce__()[0]
     kinds = [type(np.dtype(code)) for code in ("f2", "f4", "f8", "i4", "i8", "U")]
     return [rebuild, (rebuild, "numpy.core.multiarray._reconstruct"), np.ndarray, np.dtype, *kinds]

@@ -1,4 +1,4 @@
-"""Filling the caches that a cluster's nodes share, without loading a model."""
+"""Filling the model caches that a cluster's nodes share, without loading a model."""
 
 import json
 
@@ -30,7 +30,7 @@ def download_for(config: Config, job: Job) -> None:
     answers = stage == "answers" or (gate, kind) == ("consistency", ANSWERS)
     if stage in ("arthur", "certificate") or (answers and config.grounding.answerer == "local"):
         names.append(config.grounding.model)
-    # Every other use of a codec comes after one of these.
+    # Every other job that uses a codec runs after one of these stages.
     for system in config.each_system.values() if stage in ("weights", "corpus", "probes") else ():
         names += codec_models(system)
         if system.codec == "sonar":
@@ -50,7 +50,7 @@ def _models_of_rater(config: Config, rater: JudgeSettings) -> list[str]:
 
     if rater.kind != "nli":
         return [rater.model or LOCAL_MODEL] if rater.backend == "local" else []
-    pairs = read_given_pairs(config) if config.pairs else []  # whose languages choose the models
+    pairs = read_given_pairs(config) if config.pairs else []  # their languages decide the models
     languages = {language_of(pair, config.language) for pair in pairs} or {config.assumed_language}
     blends = (choose_blend(models_of(rater, each), rater.coefficients) for each in languages)
     rates_on_a_gpu = rater is config.second_judge and "cuda" in config.device

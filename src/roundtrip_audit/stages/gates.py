@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def score_pairs(config: Config, gate: str) -> None:
-    """Score the pairs with one gate whose scores the round trip has not measured."""
+    """Score the pairs with a gate that needs more than the round trip's own measurements."""
     name, layout = full_name(gate, config.gates), config.layout
     pairs = read_pairs_artifact(layout.pairs)
     with_vectors = partial(_with_vectors, config, pairs) if entry_of(name).track == VECTOR else None
@@ -40,7 +40,7 @@ def score_pairs(config: Config, gate: str) -> None:
 
 
 def pair_cases(pairs: list[Pair], gate: str) -> dict[int, Case]:
-    """The cases of a gate, by row. One that has only the vector can't see that a pair is exact."""
+    """The cases for a gate to score, by row. Exact pairs go only to gates of the vector track."""
     blind = entry_of(gate).track == VECTOR
     return {row: Case.of(pair) for row, pair in enumerate(pairs) if blind or not pair.exact}
 
@@ -80,7 +80,7 @@ def _train(config: Config, folder: Path) -> None:
 
 
 def _given_examples(config: Config, studied: set[str]) -> tuple[list[tuple[Texts, str]], int]:
-    """The user's labelled pairs that the verifier may learn from, and how many it may not."""
+    """The user's labelled pairs that the verifier may train on, and the number left out."""
     parents, files = load_rubric(config.judge.rubric).parents, config.verifier.labelled
     given = [pair for file in files for pair in read_pairs(file, parents, config.columns)]
     usable = [

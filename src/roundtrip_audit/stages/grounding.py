@@ -152,6 +152,6 @@ def write_report(config: Config) -> None:
 
 
 def _entry(config: Config, kind: str, held_out: bool, *deciding: object) -> Path:
-    """The entry of some work on the held-out questions, or on the others."""
+    """The store entry for work on the held-out questions, or on the training questions."""
     questions = list(map(vars, stored_questions(config, held_out=held_out)))
     return config.layout.entry(kind, VERSION, config.seed, questions, deciding)

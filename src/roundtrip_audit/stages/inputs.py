@@ -24,7 +24,7 @@ def sentence_sources(config: Config) -> Sources:
 
 
 def model_files(*names: object) -> Sources:
-    """The files of those models that are folders. One on the hub has none."""
+    """The files of each named model that is a local folder. A model on the hub has none."""
     folders = (Path(str(name)).expanduser() for name in names if name)
     return [
         file
@@ -36,13 +36,13 @@ def model_files(*names: object) -> Sources:
 
 
 def own_files(config: Config, *names: str) -> Sources:
-    """The files of the own parts among these names, and those that `watch` declares."""
+    """The files of the plugins among these names and, if there are any, the `watch` files."""
     parts = list(filter(is_own, names))
     return [*map(file_of, parts), *watched_files(config.watch)] if parts else []
 
 
 def weight_files(config: Config) -> Sources:
-    """The files of a built-in codec that the user supplies."""
+    """The weight files that the user supplies for a built-in codec."""
     if config.codec != "sonar":
         return model_files(*codec_models(config))
     stock = () if config.sonar.weights else stock_files(config.sonar.decoder)
@@ -69,7 +69,7 @@ def rubric_of(rater: JudgeSettings | None) -> Sources:
 
 
 def rater_files(config: Config, rater: JudgeSettings | None) -> Sources:
-    """A rater's files, but for its rubric."""
+    """The files that a rater reads, except its rubric: coefficients, models and plugin code."""
     if rater is None:
         return []
     fitted = [rater.coefficients] if rater.coefficients and rater.kind == "nli" else []

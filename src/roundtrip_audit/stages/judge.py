@@ -54,7 +54,7 @@ def ask_second_rater(config: Config) -> None:
     layout, rater = config.layout, config.second_judge
     assert rater
     if rater.backend == "auto" and config.judge.kind == "nli" and _gpu_has_room(config, rater):
-        rater = rater.as_local  # which checks the second rubric, as no NLI model can
+        rater = rater.as_local  # unlike an NLI model, the local judge reads the second rubric
     pairs = {pair.key: pair for pair in read_pairs_artifact(layout.pairs)}
     chosen = [pairs[row["key"]] for row in read_artifact(layout.subsample, "subsample")["rows"]]
     chosen = [pair for pair in chosen if _is_a_second_opinion(config, rater, pair)]
@@ -62,7 +62,7 @@ def ask_second_rater(config: Config) -> None:
 
 
 def _gpu_has_room(config: Config, rater: JudgeSettings) -> bool:
-    """Whether a GPU is in use that can hold the chat model, and that model can be had."""
+    """Whether a GPU in use has room for the chat model, and that model is available."""
     if config.device == "cpu" or not visible_gpus():
         return False
     from roundtrip_audit.models.devices import free_memory, has_bf16
@@ -142,7 +142,7 @@ def _freeze_predictions(config: Config, pairs: Sequence[Pair]) -> None:
 
 
 def _sampled_before(config: Config, pairs: Sequence[Pair]) -> bool:
-    """The hand sample is drawn from verdicts, so it shows them even when the cache is gone."""
+    """Whether a hand sample holds any of these pairs, which shows that they were judged before."""
     with suppress(AuditError):
         strata = read_artifact(config.layout.calibration_keys, "calibration-keys")["strata"]
         return not {pair.key for pair in pairs}.isdisjoint(chain(*strata.values()))
@@ -150,7 +150,7 @@ def _sampled_before(config: Config, pairs: Sequence[Pair]) -> bool:
 
 
 def _is_a_second_opinion(config: Config, rater: JudgeSettings, pair: Pair) -> bool:
-    """Whether a rater that suits the study's language also suits this pair's."""
+    """Whether the second rater can read this pair's language, and differs there from the judge."""
     language = language_of(pair, config.language)
     if rater.kind != "nli" or language == config.assumed_language:
         return True

@@ -72,7 +72,7 @@ def _trial(config: Config, codec: Codec, rows: pd.DataFrame, every: list[Pair]) 
 def _decode_again(
     config: Config, codec: Codec, draw: str, transform: str | None, vectors: Vectors
 ) -> list[Pair]:
-    """One further decode of every sentence, for the scaffoldings to choose among."""
+    """Decode every sentence once more, as a candidate for the scaffoldings to choose among."""
     sentences = [Sentence(**row) for row in read_artifact(config.layout.corpus, "corpus")["rows"]]
 
     def work(folder: Path) -> None:

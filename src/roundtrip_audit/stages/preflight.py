@@ -1,4 +1,4 @@
-"""The checks that a run makes before its first job, so that no mistake waits behind long work."""
+"""The input checks that run before the first job, so that no mistake waits behind long work."""
 
 import logging
 import subprocess
@@ -50,7 +50,7 @@ log = logging.getLogger(__name__)
 
 
 def check_settings(config: Config, job: Job) -> None:
-    """Raise AuditError if the settings don't let this job run. It looks at no model or server."""
+    """Raise AuditError if the settings don't let this job run. No model or server is contacted."""
     stage, (gate, kind) = job.stage, gate_of(config, job)
     if stage in ("system", "roundtrip") and job.part in config.each_system:
         _check_round_trip(config.each_system[job.part])
@@ -86,7 +86,7 @@ def check_settings(config: Config, job: Job) -> None:
 
 
 def check_ahead(config: Config, jobs: Sequence[Job], on_this_machine: bool = True) -> None:
-    """Raise AuditError for the first thing that one of these jobs would lack."""
+    """Raise AuditError if a job lacks valid settings, disk space, a server, a model or a device."""
     for job in jobs:
         check_settings(config, job)
     need_room(config.out, LEAST_GB, "change `out`")
@@ -99,7 +99,7 @@ def check_ahead(config: Config, jobs: Sequence[Job], on_this_machine: bool = Tru
     for job in new:
         _check_models(config, job)
     if new and on_this_machine and config.device not in ("auto", "cpu"):
-        # In a process of its own, since this one would keep the GPU that it claimed.
+        # A child process tries the device, since this one would keep the GPU that it claimed.
         command = [sys.executable, "-c", FIND_DEVICE, config.device]
         if (trial := subprocess.run(command, capture_output=True, text=True)).returncode:
             raise AuditError(trial.stderr.strip().splitlines()[-1].partition("Error: ")[2])
@@ -143,7 +143,7 @@ def _check_round_trip(config: Config) -> None:
 
 
 def rater_identity(settings: JudgeSettings, language: str) -> object:
-    """What makes two raters the same one."""
+    """A value that two raters share if and only if they count as the same rater."""
     if settings.kind == "own":
         return location(settings.backend)
     rubric = load_rubric(settings.rubric).digest if settings.backend in READS_THE_RUBRIC else None
@@ -184,7 +184,7 @@ def _check_rater(config: Config, role: str) -> None:
 
 
 def _reach_rater(config: Config, role: str) -> None:
-    """Stop if it can't be reached, unless the cache may hold every verdict that the run needs."""
+    """Raise if a rater can't be reached, unless the cache may hold all the run's verdicts."""
     rater = getattr(config, role)
     if rater.kind == "own":
         find_part(rater.backend, "judge")

@@ -43,7 +43,7 @@ def write_report(config: Config) -> None:
 
 
 def describe_judge(config: Config, judge: Json) -> dict[str, str]:
-    """The judge as the history records it."""
+    """Describe the judge and its rubric in the form that the run history records."""
     from roundtrip_audit.analysis.history import judge_parts
 
     rubric = None

@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 
 
 def make_round_trips(config: Config, system: str = "", shard: int | None = None) -> None:
-    """Write a codec's pairs, vectors and description. A `shard` only stores its share of them."""
+    """Write a codec's pairs, vectors and meta.json. A `shard` only stores its share of chunks."""
     config = config.each_system[system]
     corpus = read_artifact(config.layout.corpus, "corpus")
     sentences = [Sentence(**row) for row in corpus["rows"]]
@@ -125,7 +125,7 @@ def _join(
     with replacing(layout.vectors) as unfinished, unfinished.open("wb") as file:
         np.save(file, joined(vectors)[order])
     pairs = [pair for found in pairs_by_condition(sentences, parts).values() for pair in found]
-    if config.given_texts and config.codec != "sonar":  # which alone is told a language
+    if config.given_texts and config.codec != "sonar":  # only SONAR is told a language
         pairs = with_languages(pairs, config.language)
     write_artifact(layout.pairs, "pairs", pairs)
     fits, notices = [Fit(*fit) for part in parts for fit in part["fits"]], []
@@ -159,6 +159,6 @@ def pairs_by_condition(sentences: list[Sentence], parts: list[Json]) -> dict[str
 
 
 def of_sentence(row: Json, sentence: Sentence) -> Pair:
-    """A stored pair, with what this study says of its sentence, which no codec had a part in."""
+    """Rebuild a stored pair with this study's id, length, document and columns for its sentence."""
     said = {key: getattr(sentence, key) for key in ("tokens", "messy", "document", "own_columns")}
     return Pair(**row | Condition.of(row).pair_fields(sentence.id) | said)

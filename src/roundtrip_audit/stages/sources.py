@@ -49,7 +49,7 @@ def choose_sentences(config: Config) -> None:
 
 
 def check_language(config: Config) -> None:
-    """Refuse the user's texts if they are not in the language that the codec is told."""
+    """Refuse the user's texts if they are not in the language that the codec is set to."""
     first, *_ = systems = config.each_system.values()
     if first.given_texts and (config.language or any(one.codec == "sonar" for one in systems)):
         texts = one_text_a_row(first.given_texts, first.text_columns)
@@ -91,7 +91,7 @@ def write_corpus(config: Config, folder: Path) -> None:
 
 
 def _as_given(config: Config, source: str) -> list[Sentence]:
-    """Every text of the file, in its order."""
+    """Make a sentence of every text in the user's file, in the file's order."""
     from roundtrip_audit.readers.pairs import if_given, sentence_id
 
     rows, by = text_rows(source, config.text_columns), config.by_columns

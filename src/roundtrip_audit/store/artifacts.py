@@ -54,7 +54,7 @@ def write_artifact(path: Path, kind: str, rows: Iterable[Any] | None = None, **f
 
 
 def read_artifact(path: Path, kind: str) -> Any:
-    """The artifact in today's form, whichever release wrote it. Its type depends on `kind`."""
+    """Read an artifact, migrated to today's format. The type of the result depends on `kind`."""
     if not path.is_file():
         raise AuditError(f"{path} does not exist; run the workflow first, or check `out`")
     return upgraded(_parse(path.read_bytes(), kind, path))

@@ -16,7 +16,7 @@ def user_cache() -> Path:
 
 
 def file_sha256(path: Path) -> str:
-    """The file's SHA-256. A large file's is remembered until the file is written to."""
+    """The file's SHA-256. A large file's hash is cached until the file changes."""
     stat = path.stat()
     # Unlike the modification time, the change time can't be set back by a program.
     state = digest(str(path.resolve()), stat.st_ino, stat.st_size, stat.st_ctime_ns)

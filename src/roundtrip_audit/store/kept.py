@@ -1,4 +1,4 @@
-"""Costly work, stored under a digest of all that decides it, so that it is never done twice.
+"""The store of costly work, keyed by a digest of its inputs and settings so that it is done once.
 
 An entry is a zip file of the files that the work made. Its checksums show any damage.
 """
@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.store.artifacts import replacing, set_aside
 
-# The place of an entry as its inputs are at that moment, or None for work that can't be kept.
+# Gives an entry's path from the inputs as they are now, or None for work that can't be stored.
 Entry = Callable[[], Path | None]
 Work = Callable[[Path], object]  # writes its files into this folder
 
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def kept_or_made(entry: Entry, work: Work) -> Iterator[Path]:
-    """Yield a scratch folder with the entry's files. The work is done only if they aren't kept."""
+    """Yield a scratch folder with an entry's files, running `work` only if they aren't stored."""
     with TemporaryDirectory() as scratch:
         folder, path = Path(scratch), entry()
         if not (path and _unpacked(path, folder)):
@@ -39,7 +39,7 @@ def kept_or_made(entry: Entry, work: Work) -> Iterator[Path]:
 
 
 def copy_out(entry: Entry, work: Work, outputs: Iterable[Path]) -> None:
-    """Write each output from the entry's file of the same name."""
+    """Copy each output from a store entry, running `work` first if the entry is missing."""
     with kept_or_made(entry, work) as folder:
         for output in outputs:
             with replacing(output) as partial:

@@ -46,7 +46,7 @@ def _pairs(content: Json) -> None:
 
 
 def _name_noise(condition: Json) -> None:
-    """Noise was once the only transform, and only its size was recorded."""
+    """Add the `transform` name to a condition from when noise was the only transform."""
     noise = condition.get("noise")
     condition.setdefault("transform", f"noise{noise:g}" if noise else None)
 
@@ -69,7 +69,7 @@ def _hand_labels(content: Json) -> None:
 
 
 def _recommendation(content: Json) -> None:
-    """A row once told its system only through its condition's name: SYSTEM or SYSTEM/WAY."""
+    """Add `labels` and `system` to old rows, which named a system only in their condition."""
     systems = content["settings"].setdefault("systems", {})
     for row in content["rows"]:
         names = row["condition"], row["condition"].rpartition("/")[0]
@@ -77,7 +77,7 @@ def _recommendation(content: Json) -> None:
 
 
 def _results(content: Json) -> None:
-    """A section that was not computed is empty. Only a new analysis can supply its figures."""
+    """Add empty sections to old results. Only a new analysis can supply their figures."""
     _meta(content["run"])
     _fill([content["totals"]], taught=0)
     if content["totals"]["without_tokens"] == content["totals"]["pairs"]:
@@ -127,14 +127,14 @@ def _corpus(content: Json) -> None:
 
 
 def _past_verdicts(content: Json) -> None:
-    """Version 1 named a pair KEY:REPEAT, without its condition or its id."""
+    """Turn version 1's labels, keyed KEY:REPEAT, into rows with no condition or id."""
     content["rows"] = [
         {"condition": None, "id": None, "key": name.partition(":")[0], "label": label}
         for name, label in content.pop("labels").items()
     ]
 
 
-# The first of a list takes version 1 to version 2, and so on.
+# Each kind's first migration takes version 1 to version 2, and so on.
 MIGRATIONS: dict[str, list[Callable[[Json], None]]] = {
     "calibration-hand": [_hand_labels],
     "calibration-keys": [_calibration_keys],

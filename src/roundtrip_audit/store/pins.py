@@ -1,4 +1,4 @@
-"""The commit of each default model on the hub. Its owner may replace the files at any time."""
+"""The pinned commit of each default model on the hub, whose owner could replace its files."""
 
 from pathlib import Path
 
@@ -29,5 +29,5 @@ def pinned(name: str) -> tuple[str, str]:
 
 
 def model_fingerprint(name: str) -> str:
-    """A model on the hub goes by its name and revision, and one in a folder by its content."""
+    """Identify a model: by name and revision on the hub, or by content for a local folder."""
     return folder_digest(Path(name)) if Path(name).is_dir() else "@".join(pinned(name))

@@ -1,4 +1,4 @@
-"""Verdicts and raw replies, kept by content so that no judgement is paid for twice."""
+"""The verdict cache: verdicts and raw replies by content key, so that none is paid for twice."""
 
 import json
 import logging
@@ -82,7 +82,7 @@ class VerdictCache:
         self._db.close()
 
     def verdicts(self, pairs: Iterable[Item]) -> dict[Item, Verdict]:
-        """The stored verdicts on these items. A damaged one is dropped, to be given again."""
+        """The cached verdicts on these items. A damaged one is deleted, so it is judged again."""
         query = "SELECT pair, CAST(verdict AS BLOB) FROM verdicts WHERE judge = ?"
         with self._explained():
             stored = dict(self._db.execute(query, (self.judge,)))
@@ -124,7 +124,7 @@ class VerdictCache:
                 self._db.execute("INSERT INTO calls VALUES (?, ?, ?, ?, ?)", row)
 
     def usage(self, pairs: Iterable[Keyed]) -> Json:
-        """What the calls about these pairs cost, in this run and in earlier ones."""
+        """The calls and tokens spent on these pairs, in this run and in earlier ones."""
         keys = {pair.key for pair in pairs}
         query = "SELECT pairs, prompt_tokens, completion_tokens FROM calls WHERE judge = ?"
         rows = self._db.execute(query, (self.judge,))
@@ -151,7 +151,7 @@ class VerdictCache:
 
 
 def is_from_version_1(path: Path) -> bool:
-    """Whether a release that wrote version 1, and whose default rubric was v1, began this cache."""
+    """Whether the cache was created in format 1, by a release whose default rubric was v1."""
     with suppress(OSError), path.open("rb") as file:
         header = file.read(72)  # https://www.sqlite.org/fileformat.html#the_database_header
         return 1 in (int.from_bytes(header[60:64]), int.from_bytes(header[68:72]))
@@ -166,7 +166,7 @@ def _parsed(stored: bytes) -> Verdict | None:
 
 
 def _salvage(damaged: Path, path: Path) -> int:
-    """SQLite stores a row's texts side by side, so verdicts are found whatever else is broken."""
+    """Scan a damaged cache's bytes for verdicts, copy them to a new cache, and return how many."""
     content, rows = damaged.read_bytes().decode("latin-1"), set()
     for found in re.finditer(r'([0-9a-f]{16})([0-9a-f]{16})(?=\{"label": )', content):
         with suppress(ValueError):
@@ -184,7 +184,7 @@ def _salvage(damaged: Path, path: Path) -> int:
 
 
 def holds_any(path: Path, pairs: Iterable[Keyed]) -> bool:
-    """Whether any judge has given a verdict on one of these."""
+    """Whether the cache holds a verdict, from any judge, on one of these pairs."""
     if not path.exists():
         return False
     with closing(VerdictCache(path, {})) as cache:
