@@ -1,4 +1,4 @@
-"""Fingerprinting a codec, and opening it. Its module is imported only when it is opened."""
+"""Fingerprinting and opening a codec. A codec's module is imported only when it is opened."""
 
 from contextlib import suppress
 from copy import copy
@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 
 
 def samples_by_batch(config: Config) -> bool:
-    """Whether a sentence's output depends on which others are in its batch."""
+    """Whether a sentence's sampled output depends on the other sentences in its batch."""
     return "nucleus" in config.decoding.strategies and config.codec_settings.shares_random_stream
 
 
 def codec_fingerprint(config: Config) -> Json | None:
-    """All that decides what the codec makes of a text, or None if own code has to run afresh."""
+    """The settings and versions that decide the codec's outputs; None if a plugin must rerun."""
     own = declared_version(
         [config.codec, *(each.kind for each in config.every_transform)], config.watch
     )
@@ -65,7 +65,7 @@ def _module(config: Config) -> ModuleType:
 
 
 def open_to_decode(config: Config, has_study: bool = False) -> "Codec":
-    """A codec for vectors without texts. With no study, SONAR's weights are checked here."""
+    """Open a codec to decode bare vectors. Without a study, SONAR's weights are checked first."""
     if not config.codec_settings.decodes_vectors:
         raise AuditError(f"The {config.codec} codec decodes no vectors")
     if has_study or config.codec != "sonar":
@@ -80,7 +80,7 @@ def takes_strategy(codec: "Codec") -> bool:
 
 
 def drawing(codec: "Codec", config: Config, strategy: str, draw: object) -> "Codec":
-    """The same codec and models, set for one further decode."""
+    """Copy the codec, sharing its models, with the strategy and seed of one further decode."""
     if not takes_strategy(codec):
         raise AuditError(
             f"This needs further decodes, by {strategy}, so give your codec's `decode` a "
@@ -94,7 +94,7 @@ def drawing(codec: "Codec", config: Config, strategy: str, draw: object) -> "Cod
 def decode_bare(
     codec: "Codec", config: Config, strategy: str, vectors: "Vectors", draw: int = 0
 ) -> list["Decoded"]:
-    """One output for each vector, which depends on no text and on no other vector."""
+    """Decode each vector by itself, so that its output depends on no text or other vector."""
     drawn = drawing(codec, config, strategy, draw) if takes_strategy(codec) else codec
     alone = strategy == "nucleus" and getattr(codec, "shares_random_stream", False)
     return [
@@ -106,7 +106,7 @@ def decode_bare(
 
 
 def sample_vectors(codec: "Codec") -> "Vectors | None":
-    """A batch of the codec's own vectors, from which we learn their shape and kind of array."""
+    """Encode a sample sentence, to learn the shape and array type of the codec's vectors."""
     with suppress(OwnCodeError):  # a user's codec need not take any text at all
         return codec.encode(["The ship left at 9."])
     return None

@@ -1,4 +1,4 @@
-"""What the codecs that run a Hugging Face encoder-decoder have in common."""
+"""Tokenizing, loading and scoring for the codecs that run a Hugging Face encoder-decoder."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -39,7 +39,7 @@ class ModelTokenizer:
 
 def load_model(name: str, device: torch.device) -> Any:
     def load() -> Any:
-        with torch.random.fork_rng([]):  # so that samples don't depend on whether it was kept
+        with torch.random.fork_rng([]):  # so that samples don't depend on the model cache
             return pretrained(AutoModelForSeq2SeqLM.from_pretrained, name).to(device).eval()
 
     return kept(name, load, device, ROOM)

@@ -1,4 +1,4 @@
-"""Whether a user's vectors are the ones that the encoder gives their texts."""
+"""Checking that a user's vectors match those that the encoder gives their texts."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from roundtrip_audit.codecs.vectors import cosine
 from roundtrip_audit.readers.vectors import Vectors
 
-# Both leave room for another device, and for vectors saved at half precision.
+# Both tolerances allow for another device, and for vectors saved at half precision.
 LEAST_COSINE = 0.95
 LENGTH_TOLERANCE = 0.05
 

@@ -1,4 +1,4 @@
-"""A user's own codec, with a check on all that it returns."""
+"""A codec plugin: the user's own code, wrapped so that all that it returns is checked."""
 
 import inspect
 import math
@@ -78,7 +78,7 @@ class OwnCodec:
 
     def decode(self, texts: Sequence[str], vectors: Vectors) -> dict[str, list[Decoded]]:
         if texts[0]:
-            self.encode(texts[:1])  # to learn what kind of array it works on
+            self.encode(texts[:1])  # to learn which array type the plugin works on
 
         def decode(options: Json, rows: list[int]) -> Iterable[Decoded]:
             returned = self._call("decode", self.as_encoded(vectors[rows]), **options)
@@ -144,7 +144,7 @@ def _like(example: Any) -> Callable[[Vectors], Any]:
 def checked_vectors(
     returned: Any, count: int, name: str, kind: str, blank: Sequence[bool] = ()
 ) -> Vectors:
-    """A user's part's result as `count` finite vectors. A `blank` text's may be zeros or NaN."""
+    """Check a plugin's result as `count` finite vectors. A `blank` text's may be zeros or NaN."""
 
     def plain(rows: Any) -> Any:
         return rows.detach().float().cpu().numpy() if hasattr(rows, "detach") else rows

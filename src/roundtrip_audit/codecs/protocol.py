@@ -25,8 +25,8 @@ class Decoded:
     # For each token and the end marker, before any temperature; empty if the codec has none.
     log_probabilities: Sequence[float] = ()
     entropies: Sequence[float] = ()
-    # The tokens as written, without markers, which may not be how its text is tokenized. A codec
-    # that gives them takes them in `score` too, in place of a text.
+    # The token ids as generated, without markers; tokenizing `text` may give others. A codec
+    # that returns ids must also accept them in `score`, in place of a text.
     ids: tuple[int, ...] | None = None
 
 
@@ -37,7 +37,7 @@ class TokenScore(NamedTuple):
 
 
 Scores = Sequence[TokenScore]
-# By a text, or an output's `ids`, and the row of the vector.
+# Token scores, keyed by a text (or an output's `ids`) and the row of the vector.
 KnownScores = dict[tuple[str | tuple[int, ...], int], Scores]
 
 
@@ -48,12 +48,12 @@ class Tokenizer(Protocol):
 
 
 class Codec(Protocol):
-    """Texts to vectors and back. Each call loads the model that it needs, and holds none."""
+    """A text autoencoder. Each call loads the model that it needs, and the codec holds none."""
 
     decoding: DecodingSettings
 
     def describe(self) -> Json:
-        """`name`, a one-line `summary`, and whatever else a reader needs to repeat the run."""
+        """The codec's `name`, a one-line `summary`, and all else needed to repeat the run."""
 
     def encode(self, texts: Sequence[str]) -> Vectors: ...
 
@@ -63,17 +63,17 @@ class Codec(Protocol):
 
 @runtime_checkable
 class Scorer(Protocol):
-    """The optional method with which a codec says why a text was lost."""
+    """A codec that can score texts by teacher forcing, which shows why a text was lost."""
 
     def score(self, texts: Sequence[str], vectors: Vectors) -> list[list[TokenScore]]:
-        """Each token of `texts[i]`, then its end, as the decoder rates it given `vectors[i]`."""
+        """Score each token of `texts[i]`, then the end marker, given `vectors[i]`."""
 
 
 @runtime_checkable
 class ScoringDecoder(Protocol):
-    """The optional method with which a `Scorer` saves going over its texts a second time."""
+    """A `Scorer` that scores texts as it decodes, which saves a second pass over them."""
 
     def decode_and_score(
         self, texts: Sequence[str], vectors: Vectors
     ) -> tuple[dict[str, list[Decoded]], KnownScores]:
-        """What `decode` gives, and the scores of originals and outputs that it found meanwhile."""
+        """The outputs of `decode`, and the scores of originals and outputs found on the way."""

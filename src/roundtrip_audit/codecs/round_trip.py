@@ -1,4 +1,4 @@
-"""Sentences through a codec and back, as measured pairs.
+"""Sending sentences through a codec and back, and measuring each resulting pair.
 
 Each pair that is not exact gets a first cause, which analysis/causes.py revises.
 """
@@ -53,7 +53,7 @@ def round_trip(
     true_vectors: Vectors | None = None,
     explain: bool = True,
 ) -> list[Pair]:
-    """A pair for each strategy, each of `inputs` and each sentence.
+    """Decode the vectors in `inputs`, giving a pair for each strategy, transform and sentence.
 
     `true_vectors` are the encoder's for the sentences, which saves encoding an exact copy again.
     With `explain`, a codec that can score texts says why each inexact pair was lost.
@@ -114,7 +114,7 @@ def confidence_of(output: Decoded) -> dict[str, float]:
 def with_causes(
     codec: Scorer, trips: Sequence[Trip], sent: Vectors, known: KnownScores | None = None
 ) -> list[Pair]:
-    """Every pair, with a cause on each that is not exact."""
+    """Return the trips' pairs, giving each inexact one a cause from the decoder's scores."""
     # Strategies often share an original or an output, which is then scored once.
     scores = dict(known or {})
     wanted = dict.fromkeys(
@@ -135,7 +135,7 @@ def with_causes(
         )
         steps = [score.log_probability for score in written]
         if steps and output.log_probabilities and output.ids is None:
-            # Its text may be tokenized otherwise than it was written, and so seem unlikely.
+            # Tokenizing the text anew may give other, less likely tokens than were generated.
             steps = max(steps, list(output.log_probabilities), key=sum)
         verdict = _verdict(pair, [score.log_probability for score in original], steps)
         return replace(pair, **verdict, **_parting(pair, original, written))
@@ -165,7 +165,7 @@ def _verdict(pair: Pair, original: Sequence[float], output: Sequence[float]) -> 
 
 
 def _parting(pair: Pair, original: Scores, output: Scores) -> Json:
-    """The original's first word and first token that the output lacks; empty for its end."""
+    """The first word and token at which the output departs from the original; "" for its end."""
     words = zip_longest(pair.original.split(), pair.reconstruction.split(), fillvalue="")
     found: Json = {"parting_word": next((old for old, new in words if old != new), None)}
     for right, taken in zip(original, output, strict=False):

@@ -126,7 +126,7 @@ class Seq2SeqCodec:
         return self._by_row(score, vectors, "Scoring")
 
     def _model(self) -> Any:
-        """The model, without the beams, bans, least lengths and penalties that it came with."""
+        """Load the model, resetting its default beams, bans, minimum lengths and penalties."""
         model = load_model(self.settings.model, self.device)
         model.generation_config = GenerationConfig(
             decoder_start_token_id=model.generation_config.decoder_start_token_id,
@@ -141,7 +141,7 @@ class Seq2SeqCodec:
         return [model.generation_config.decoder_start_token_id, *empty[: empty.index(self.end)]]
 
     def _given(self, vectors: Vectors) -> dict[str, Any]:
-        """The arguments that hand the decoder these vectors in place of the encoder's states."""
+        """The arguments that give the decoder these vectors in place of the encoder's states."""
         real = np.asarray(vectors.any(axis=2))
         used = np.flatnonzero(real.any(axis=0))
         states = torch.tensor(vectors[:, used], device=self.device)
@@ -178,7 +178,7 @@ class Seq2SeqCodec:
 
 
 class Nucleus:
-    """Samples each row's token from a stream for its text, where Transformers shares a stream."""
+    """A top-p sampler with a random stream for each text, where Transformers would share one."""
 
     def __init__(self, decoding: DecodingSettings, texts: Sequence[str]) -> None:
         self.temperature, self.top_p = decoding.temperature, TopPLogitsWarper(decoding.top_p)

@@ -1,4 +1,4 @@
-"""Comparing and joining sentences' vectors, whether a codec has one a sentence or one a token."""
+"""Comparing and joining sentences' vectors, for codecs with a vector per sentence or per token."""
 
 from collections.abc import Sequence
 from hashlib import sha256
@@ -29,12 +29,12 @@ def distance(vector: Vectors, other: Vectors) -> float:
 
 
 def stream_name(text: str, vector: Vectors) -> str:
-    """What seeds a row's samples: its text, or where that is unknown its vector, less padding."""
+    """The key that seeds a row's sampling: its text, or else a hash of its unpadded vector."""
     return text or sha256(vector[vector.any(axis=-1)].tobytes()).hexdigest()
 
 
 def joined(parts: Sequence[Vectors]) -> Vectors:
-    """The parts' rows in one array. Rows of one vector a token are padded with zeros."""
+    """Concatenate batches of vectors. Per-token vectors are padded with zeros to one length."""
     if parts[0].ndim == 3:
         longest = max(part.shape[1] for part in parts)
         parts = [np.pad(part, [(0, 0), (0, longest - part.shape[1]), (0, 0)]) for part in parts]

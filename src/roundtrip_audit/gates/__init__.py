@@ -20,7 +20,7 @@ from roundtrip_audit.text.identification import identify_each, language_name
 def open_gate(name: str, config: Config, kind: str) -> Gate:
     module = import_module(f"{__name__}.{usable_gate(name, kind).module}")
     gate = module.open_gate(name, config, kind)
-    # In place, since the identity of a user's gate changes as it reads files.
+    # Wrapped in place, not copied, since a plugin's identity changes as it reads files.
     gate.score = partial(_score_known_languages, name, config, gate.score)
     if kind == ANSWERS:
         gate.score = partial(_score_answers, gate.score)
@@ -48,7 +48,7 @@ def _score_known_languages(
 
 
 def _why_unread(name: str, config: Config, language: str) -> str:
-    """Why a gate can't read a language, or "". A model that the user chose may read any."""
+    """The reason why a gate can't read a language, or "". A user's own model may read any."""
     if language == ENGLISH:
         return ""
     if name == "words" and language[:3] not in NEGATIONS:
@@ -66,7 +66,7 @@ def _why_unread(name: str, config: Config, language: str) -> str:
 
 
 def _score_answers(scorer: Scorer, cases: Sequence[Case]) -> list[Score]:
-    """Ask `scorer` only about the answers that claim something of a context."""
+    """Score answers. A refusal or an empty context is scored by rule, and the rest by `scorer`."""
     return _score_the_rest(scorer, cases, list(map(_plain_score, cases)))
 
 

@@ -1,4 +1,4 @@
-"""A gate, or a run's saved recommendation, applied to a user's file."""
+"""Applying a gate, or a run's saved recommendation, to a user's file."""
 
 import logging
 from collections.abc import Sequence
@@ -76,7 +76,7 @@ def check_file(
 
 
 def _cases_for(gates: list[str], source: str, vectors: Any, config: Config, strategy: str) -> Cases:
-    """Read what these gates need of a file. Those of the vector track need no original."""
+    """Read a file's cases for these gates. Gates of the vector track need no originals."""
     sighted = [name for name in gates if entry_of(name).track != VECTOR]
     if (is_vectors := source.endswith(SUFFIXES)) or vectors is not None:
         if sighted:
@@ -106,7 +106,7 @@ def _decoded(source: str, case: Case) -> Json:
 
 
 def _read_cases(source: str, config: Config) -> Cases:
-    """Read a file of either kind: as answers first, unless `columns` speaks only of pairs."""
+    """Read a file of answers or of pairs, trying answers first unless `columns` points to pairs."""
     lacks = {}
     pairs_first = config.question_columns.keys() < config.pair_columns.keys()
     for kind in (ROUND_TRIPS, ANSWERS) if pairs_first else (ANSWERS, ROUND_TRIPS):
@@ -142,7 +142,7 @@ def _apply_saved(
     }
     codec, user = system.get("codec", study["codec"]), config
     config = with_saved_settings(user, study, system, path)
-    if chosen["system"] and "verifier" not in names:  # whose folder records SONAR's checks
+    if chosen["system"] and "verifier" not in names:  # a system's folder has SONAR's checks
         config = config.model_copy(update={"out": config.layout.system(slug(chosen["system"]))})
 
     def need_codec() -> None:
@@ -192,7 +192,7 @@ def _as_the_user_names(gate: str, identity: Json, config: Config, path: Path) ->
 
 
 def with_saved_settings(config: Config, study: Json, system: Json, path: Path) -> Config:
-    """Take from the study how gates score, and from the user where any moved files now lie."""
+    """Merge the study's gate settings into the config, keeping the user's paths to moved files."""
     local, saved = config.model_dump(mode="json"), laid_over(study, system)
     taken: Json = {key: saved.get(key, local[key]) for key in GATE_SETTINGS}
     taken |= {"out": path.parent, "systems": {}}

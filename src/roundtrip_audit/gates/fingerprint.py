@@ -1,4 +1,4 @@
-"""All that decides a gate's scores, apart from the cases themselves."""
+"""The fingerprint of a gate: all that decides its scores, apart from the cases themselves."""
 
 from roundtrip_audit.codecs import codec_fingerprint, for_draw
 from roundtrip_audit.config.gates import ANSWERS, usable_gate
@@ -12,9 +12,9 @@ from roundtrip_audit.store.pins import model_fingerprint
 
 
 def gate_fingerprint(name: str, config: Config, kind: str) -> Json | None:
-    """None for a gate whose scores aren't stored.
+    """The settings and versions that decide a gate's scores, or None if they aren't stored.
 
-    Such a gate costs nothing, or runs afresh, or asks an LLM, whose replies have their own cache.
+    Scores aren't stored if the gate is free, must rerun, or asks an LLM, which has its own cache.
     """
     entry, own = usable_gate(name, kind), declared_version([name], config.watch)
     found: Json = {
@@ -35,6 +35,6 @@ def gate_fingerprint(name: str, config: Config, kind: str) -> Json | None:
 
 
 def answerer_fingerprint(config: Config) -> str | None:
-    """None for an LLM, whose replies have their own cache."""
+    """The local answering model's fingerprint, or None for an LLM, which has its own cache."""
     study = config.grounding
     return model_fingerprint(study.model) if study.answerer == "local" else None

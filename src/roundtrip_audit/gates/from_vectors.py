@@ -25,7 +25,7 @@ MEASURED = ("cosine", *CONFIDENCE_COLUMNS)
 
 
 def read_outputs(source: str, config: Config) -> list[Pair]:
-    """A table's outputs, with whatever it has measured of them."""
+    """Read a table of outputs, with any cosine or confidence columns that it has."""
     columns = replace(PAIR_COLUMNS, required={"reconstruction": TEXT_COLUMNS["reconstruction"]})
     return [
         _pair(row["id"].strip() or str(number), tidy(row["reconstruction"]), measures)
@@ -37,7 +37,7 @@ def read_outputs(source: str, config: Config) -> list[Pair]:
 def measured_cases(
     given: Any, outputs: Sequence[Pair] | None, config: Config, strategy: str
 ) -> Iterator[Case]:
-    """A case for each vector: of the output given for it, or else of its decode by `strategy`."""
+    """Yield a case for each vector, with its given output or else its decode by `strategy`."""
     batches = VectorBatches(given)
     if outputs is not None and len(outputs) != batches.shape[0]:
         raise AuditError(f"{batches.name} has {batches.shape[0]} rows for {len(outputs)} outputs")
@@ -58,7 +58,7 @@ def measured_cases(
 
 
 def _rated(pairs: list[Pair], vectors: Vectors, codec: Codec, config: Config) -> list[Pair]:
-    """The pairs with the decoder's probabilities, if they lack them and the codec can score."""
+    """Add the decoder's log-probabilities to pairs that lack them, if the codec can score."""
     if not isinstance(codec, Scorer) or pairs[0].mean_log_probability is not None:
         return pairs
     tags = int(config.codec == "sonar")  # a study's probabilities leave out the language tag

@@ -1,4 +1,4 @@
-"""What the round trip measures of a pair, and how each becomes a suspicion."""
+"""The round trip's measurements of a pair, and the linear map from each to a gate's score."""
 
 from typing import Any, NamedTuple
 

@@ -1,4 +1,4 @@
-"""A user's own gate. For an answer, the context stands in place of the original."""
+"""A gate plugin: the user's own function. For an answer, the context is passed as the original."""
 
 from collections.abc import Sequence
 

@@ -17,9 +17,9 @@ class Case:
     source: str
     output: str
     question: str = ""
-    pair: Pair | None = None  # for what the round trip measured
+    pair: Pair | None = None  # holds what the round trip measured
     vector: "Vectors | None" = field(default=None, compare=False)  # the one decoded, if it is known
-    language: str | None = None  # if None, `open_gate` finds it
+    language: str | None = None  # if None, `open_gate` detects it
 
     @classmethod
     def of(cls, pair: Pair, vector: "Vectors | None" = None) -> "Case":
@@ -32,7 +32,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Score:
-    score: float | None  # higher is more suspect; None, with the reason, if it could not be had
+    score: float | None  # higher is more suspect; None, with a `reason`, if scoring failed
     reason: str = ""
     features: dict[str, float] = field(default_factory=dict)  # for a blend, in place of `score`
     calls: int | None = None  # to an LLM backend
@@ -46,5 +46,5 @@ Scorer = Callable[[Sequence[Case]], list[Score]]
 @dataclass
 class Gate:
     score: Scorer
-    signals: list[str]  # what it relies on, to be compared with the judge's
+    signals: list[str]  # what the gate relies on, to be compared with the judge's signals
     identity: Json = field(default_factory=dict)  # its models and their versions

@@ -1,4 +1,4 @@
-"""A gate that scores how much of an extractive model's belief lies on another answer."""
+"""A gate that scores the probability that an extractive QA model gives to other answers."""
 
 from collections.abc import Sequence
 from typing import Any

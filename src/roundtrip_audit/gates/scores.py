@@ -37,7 +37,7 @@ class Scored:
 
     @classmethod
     def of(cls, name: str, rows: Sequence[Json], index: pd.Index, **about: Any) -> "Scored":
-        """Make one gate's columns from `Score`s as dicts, each with its `row` in the index."""
+        """Build one gate's columns from `Score`s as dicts, each with its `row` in the index."""
         scores = pd.Series({row["row"]: row["score"] for row in rows}, dtype=float).reindex(index)
         given = {row["row"]: row["features"] for row in rows if row["features"]}
         features = pd.DataFrame.from_dict(given, "index").reindex(index)
@@ -92,7 +92,7 @@ def kept_scores(
     with_vectors: Callable[[], list[Case]] | None = None,
     vet: Callable[[Sequence[str]], None] = lambda signals: None,
 ) -> Json:
-    """A row for each case, and what is ABOUT the gate, from the store if they are there.
+    """Score the cases, or load their stored scores: a row for each, and the ABOUT fields.
 
     `with_vectors` gives the same cases with the vectors that were decoded, which may be costly.
     `vet` may refuse the gate for its signals, before any score is paid for.

@@ -1,4 +1,4 @@
-"""A gate that scores one less the texts' cosine, under an encoder that is not the codec's."""
+"""A gate that scores the texts' cosine distance, under an encoder that is not the codec's."""
 
 from collections.abc import Sequence
 from math import log

@@ -14,12 +14,12 @@ MAX_TOKENS = 512
 
 
 def claim(case: Case) -> str:
-    """Join what the source has to support into one text."""
+    """Join a case's question and output into the claim that its source has to support."""
     return f"{case.question} {case.output}".strip()
 
 
 def windowed_gate(model: str, tokenizer: Any, score: Scorer, signals: list[str]) -> Gate:
-    """Make the gate of one model, whose `score` is given only cases that fit the model."""
+    """Build a gate from one model's `score`, splitting cases that are too long into windows."""
     identity = {model: revision(model)}
     return Gate(lambda cases: worst_supported(cases, tokenizer, score), signals, identity)
 
@@ -27,7 +27,7 @@ def windowed_gate(model: str, tokenizer: Any, score: Scorer, signals: list[str])
 def worst_supported(
     cases: Sequence[Case], tokenizer: Any, score: Scorer, limit: int = MAX_TOKENS
 ) -> list[Score]:
-    """Score each case by its worst part, where a part takes its best window of the context.
+    """Score each case by its output's worst part, each part taking its best context window.
 
     A round trip must also lose nothing, so its two texts are cut at matching places instead.
     """

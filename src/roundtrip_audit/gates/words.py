@@ -9,7 +9,7 @@ from roundtrip_audit.text.answers import holds, plain_words
 from roundtrip_audit.text.fact_words import negations, numbers
 from roundtrip_audit.text.words import CAPITALISES_NOUNS, Word, words
 
-UNDECIDED = 0.25  # it passes, but ranks above a quotation
+UNDECIDED = 0.25  # a score that passes, but ranks above a quotation
 
 
 def open_gate(name: str, config: Config, kind: str) -> Gate:
@@ -34,7 +34,7 @@ def _score(case: Case) -> Score:
 
 
 def _factual(word: Word) -> float:
-    """1 for a name, a number or a negation, and a half for what may be a name or a rare noun."""
+    """A word's weight: 1 for a name, number or negation, 0.5 for a name that may be a noun."""
     if word.kind == "name" and word.language in CAPITALISES_NOUNS:
         return 0.5
     return word.kind != "content"

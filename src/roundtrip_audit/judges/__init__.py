@@ -15,7 +15,7 @@ BACKENDS = {
     "codex": "roundtrip_audit.judges.llm",
     "own": "roundtrip_audit.judges.own",
 }
-# Raised when an edit changes a backend's verdicts. The cache knows an LLM by its prompt instead.
+# Raise a version when a code change alters that backend's verdicts. An LLM's are keyed by prompt.
 VERSIONS = {"nli": 5, "local": 2, "openai": 1, "codex": 1, "given": 1, "own": 1}
 
 

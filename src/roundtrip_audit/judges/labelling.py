@@ -1,4 +1,4 @@
-"""A verdict for every pair, asking the judge as little as possible."""
+"""Labelling every pair, with as few questions to the judge as possible."""
 
 import logging
 from collections import Counter
@@ -52,8 +52,8 @@ def label_pairs(
 ) -> tuple[list[Verdict], Json]:
     """One verdict a pair, in order, and a description of the judge for the report.
 
-    `language` is that of the pairs which name none, and None identifies it. `warns` is False for a
-    part of a study, since the whole gets its warnings about languages.
+    `language` applies to pairs that name none; if it is None, theirs is detected. `warns` is False
+    for a part of a study, since the whole study gets the warnings about languages.
     """
     if settings.backend == "given":
         return _given(pairs), {"backend": "given", "model": None, "signals": []}
@@ -149,7 +149,7 @@ def _after_edit(
     cache_path: Path,
     setting: str,
 ) -> list[Verdict]:
-    """Revise the nli judge's labels where the rubric's edit moves them, and add to its account."""
+    """Revise the nli judge's labels for an edited rubric, and note that in `description`."""
     from roundtrip_audit.judges.local.edits import Edit
 
     spoken = [(pair.texts, language_of(pair, setting)) for pair in pairs]
@@ -193,14 +193,14 @@ def _length(pair: Texts) -> int:
 
 
 def _describe_together(judges: Mapping[str, "EmbeddedJudge"]) -> Json:
-    """One description, in which `by_model` gives each model's languages and validation."""
+    """Merge the judges' descriptions. `by_model` has each model's languages and validation."""
     by_model: dict[str, Json] = {}
     for language, judge in judges.items():
         one = judge.describe([])
         used = by_model.setdefault(one["model"], one | {"languages": [], "unmeasured": []})
         used["languages"].append(language)
         measured = (one["validation"] or {}).get("languages")
-        # Without `languages`, we measured it in English, or the user did on their own data.
+        # A validation without `languages` is ours, in English, or the user's, on their own data.
         if language not in (measured or (judges if judge.settings.coefficients else [ENGLISH])):
             used["unmeasured"].append(language)
     first, *others = models = list(by_model.values())

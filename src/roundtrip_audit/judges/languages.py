@@ -20,18 +20,18 @@ from roundtrip_audit.text.identification import (
 
 MOST_CHRF = 70  # texts that are more alike than this share their language, or are mostly names
 SAMPLE = 1000  # originals of each stated language
-FOREIGN_SHARE = 0.05  # of those, since prose quotes another language now and then
+FOREIGN_SHARE = 0.05  # of that sample, since prose quotes another language now and then
 
 
 class Notice(TypedDict):
-    finding: str  # which a paper can quote
+    finding: str  # a sentence that a paper can quote
     advice: str
 
 
 def with_languages(pairs: Sequence[Pair], setting: str | None) -> list[Pair]:
-    """The pairs of one file, with the language that we identify wherever the user named none.
+    """Give one file's pairs a detected language wherever the user named none.
 
-    If all of those are in English, they stay as they are.
+    If every detected language is English, the pairs are returned unchanged.
     """
     found = identify_each(pair.original for pair in pairs if not (setting or pair.language))
     if set(found.values()) <= {ENGLISH}:
@@ -50,7 +50,7 @@ def shared_language(pairs: Sequence[Pair], setting: str) -> str:
 
 
 def translated(pairs: Sequence[Pair], setting: str) -> dict[Pair, Verdict]:
-    """The pairs whose output is clearly in another language than its original, as `garbled`."""
+    """A `garbled` verdict for each pair whose output is clearly not in its original's language."""
     found = {}
     for pair in pairs:
         if pair.chrf > MOST_CHRF or not (output := identify(pair.reconstruction)):
@@ -68,7 +68,7 @@ def translated(pairs: Sequence[Pair], setting: str) -> dict[Pair, Verdict]:
 def check_languages(
     pairs: Sequence[Pair], setting: str, strays: dict[Pair, Verdict]
 ) -> list[Notice]:
-    """Warn of each problem, and return them for the report. `strays` are the `translated`."""
+    """Warn of each language problem, and return the notices. `strays` come from `translated`."""
     notices = [*_unknown(pairs, setting), *_misstated(pairs, setting)]
     if strays:
         first, verdict = next(iter(strays.items()))

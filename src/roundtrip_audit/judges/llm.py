@@ -89,14 +89,14 @@ class LlmJudge:
 
 
 def make_batches(pairs: Sequence[Texts], size: int) -> list[list[Texts]]:
-    """Deal shuffled pairs into the fewest batches, keeping those that open alike apart.
+    """Deal pairs into the fewest batches, separating those whose originals start alike.
 
-    An echo exposes a shifted answer only between pairs that open differently.
+    A reply echoes each original's first words, which exposes a shifted answer only if they differ.
     """
     grouped = sorted(pairs, key=lambda pair: (digest(opening(pair.original)), pair.key))
     count = math.ceil(len(pairs) / size)
     batches = [grouped[first::count] for first in range(count)]
-    for batch in batches:  # where they must share one, they are at least not neighbours
+    for batch in batches:  # similar pairs that must share a batch are at least not neighbours
         half = len(batch) // 2
         batch[1::2], batch[::2] = batch[:half], batch[half:]
     return batches
@@ -151,7 +151,7 @@ def opening(text: str) -> str:
 def parse_reply(
     rubric: Rubric, text: str, pairs: Sequence[Texts], batched: bool
 ) -> dict[Texts, Verdict]:
-    """Give every pair a verdict, which has a cause and no label if the reply is not sound."""
+    """Parse a reply into a verdict for each pair. A bad answer gives a reason and no label."""
     if (reply := json_in(text, _schema(rubric, batched), chain(*pairs))) is None:
         cause = (
             "the reply is not JSON of the schema, holds answers that differ, "
@@ -180,7 +180,7 @@ def parse_reply(
 
 
 def _id(pair: Texts) -> str:
-    """Give a pair an id that a model can't continue without reading it, as it can a number."""
+    """A pair's id in a batch: a hash, since a model could continue a count without reading."""
     return pair.key[:10]
 
 

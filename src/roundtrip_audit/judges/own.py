@@ -1,4 +1,4 @@
-"""A user's own judge."""
+"""A judge plugin: the user's own function, wrapped so that all that it returns is checked."""
 
 import inspect
 import marshal
@@ -29,7 +29,7 @@ class OwnJudge:
         return OwnFunction(self.name, "judge")
 
     def identity(self) -> Json:
-        """Its `own` is None if the judge has to run afresh."""
+        """The judge's cache key. Its `own` is None if the plugin's verdicts can't be cached."""
         version = declared_version([self.name], self.watch)
         return {"own": version, "subcategories": self.parents, "code": VERSIONS["own"]}
 
@@ -72,7 +72,7 @@ class OwnJudge:
 def code_version(name: str) -> str:
     """A digest of a judge's file, or of a Python object's bytecode."""
     code = fingerprint(name)
-    if is_live(name):  # whose fingerprint is new in every call
+    if is_live(name):  # a Python object's fingerprint is new in every call
         part = inspect.unwrap(find_part(name, "judge"))
         body = getattr(part, "__code__", None) or getattr(part.__call__, "__code__", None)
         # Later versions of marshal's format depend on reference counts.

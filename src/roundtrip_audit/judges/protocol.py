@@ -17,7 +17,7 @@ class Judge(Protocol):
         """What the report says of the judge: its `model`, its `signals` and any details."""
 
     def probe(self) -> str:
-        """Say that the judge can be reached, at no cost, or raise AuditError."""
+        """Check at no cost that the judge can be reached, and describe it, or raise AuditError."""
 
     def judge(self, pairs: Sequence[Texts], cache: VerdictCache) -> Verdicts:
-        """Yield a verdict for each pair, in any order, having saved it if it has a label."""
+        """Yield a verdict for each pair, in any order, after caching those that have a label."""

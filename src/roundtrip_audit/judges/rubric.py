@@ -99,13 +99,13 @@ def shipped_rubrics() -> dict[str, Rubric]:
 
 
 def has_shipped_wording(rubric: Rubric) -> bool:
-    """Whether it is one of our rubrics, in all but its order of priority."""
+    """Whether the rubric equals a shipped one in all but its order of priority."""
     wording = rubric.task, rubric.categories
     return any(wording == (ours.task, ours.categories) for ours in shipped_rubrics().values())
 
 
 def edited_from(rubric: Rubric) -> str | None:
-    """Name the shipped rubric of which this is an edited copy, with a third of its texts left."""
+    """Name the shipped rubric of which this is an edited copy, keeping a third of its texts."""
     shipped = shipped_rubrics()
     shared = {name: len(_texts(ours) & _texts(rubric)) for name, ours in shipped.items()}
     nearest = max(shared, key=shared.__getitem__)

@@ -1,4 +1,4 @@
-"""Questions other than the rubric's, through the same transports and cache."""
+"""Asking an LLM questions other than the judge's, through the same transports and cache."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -48,7 +48,7 @@ class Llm:
         self.identity = {"prompt": digest(instructions), **self.transport.identity()}
 
     def ask(self, queries: Sequence[Query]) -> list[tuple[Verdict, int | None]]:
-        """Return each reply, with the tokens that its calls took in any run, if the server said."""
+        """Return each query's verdict, and the tokens spent on it in any run, if reported."""
         caller = Caller[Query](
             self.transport,
             self.settings,

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class Caller(Generic[Item]):
-    """Sends batches of items. `parse` gives each a verdict, with no label if it is unusable."""
+    """Sends items to an LLM in batches. `parse` gives each a verdict, unlabelled if unusable."""
 
     def __init__(
         self,
@@ -52,7 +52,7 @@ class Caller(Generic[Item]):
                 yield from done.result().items()
         finally:
             self._pacer.stop()
-            pool.shutdown(cancel_futures=True)  # calls in flight are paid for, so let them land
+            pool.shutdown(cancel_futures=True)  # calls in flight are paid for, so wait for them
 
     def _announce(self, batches: list[list[Item]]) -> None:
         requests = map(self.build, batches)
@@ -114,7 +114,7 @@ class Caller(Generic[Item]):
         return verdicts
 
     def _send(self, request: Request) -> Reply:
-        """Wait out what blocks every call, since that is no fault of these items."""
+        """Send a request, waiting out rate limits and outages, which use up no attempts."""
         while True:
             started = self._pacer.take_turn()
             try:

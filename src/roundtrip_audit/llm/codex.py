@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Outcome:
-    status: int | None  # None while it runs
+    status: int | None  # None while codex runs
     out: str
     err: str
 
@@ -67,7 +67,7 @@ class Outcome:
 
 
 class CodexHome:
-    """The user's codex folder. Calls use its login but not its AGENTS.md, which no option hides."""
+    """The user's codex folder. Calls use its login but avoid its AGENTS.md, which no flag hides."""
 
     def __init__(self) -> None:
         self.path = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").absolute()
@@ -97,7 +97,7 @@ class CodexHome:
 
     @contextmanager
     def without_instructions(self, spare: Path) -> Iterator[tuple[Path, str]]:
-        """Yield a home to run in, free of AGENTS.md if that can be, and its kind of login store."""
+        """Yield a CODEX_HOME to run in, without AGENTS.md if possible, and its login store."""
         if not (self.instructions and self.movable):
             yield self.path, self.store
             return
@@ -138,7 +138,7 @@ class CodexTransport:
     def send(self, request: Request) -> Reply:
         self.home.warn_of_instructions()
         with TemporaryDirectory() as scratch:
-            # It is an agent that can read files, so it starts where there are no labels to find.
+            # codex is an agent that can read files, so it starts in a folder with no labels.
             empty, schema, answer = (Path(scratch, name) for name in ("work", "schema", "answer"))
             empty.mkdir()
             schema.write_text(json.dumps(request.schema))
@@ -182,7 +182,7 @@ class CodexTransport:
         ]
 
     def _run(self, arguments: list[str], home: Path, prompt: str = "") -> Outcome:
-        """Run codex until it ends, is doomed or is late. Its output is read as it goes."""
+        """Run codex until it exits, fails for good or times out, polling its output meanwhile."""
         deadline = time.monotonic() + self.settings.timeout
         # With this variable, codex would take the user's login to another server.
         environment = {name: os.environ[name] for name in os.environ if name != "OPENAI_BASE_URL"}
@@ -196,7 +196,7 @@ class CodexTransport:
                     stdout=stdout,
                     stderr=stderr,
                     cwd=scratch,
-                    # It refuses a named home that is not there yet.
+                    # codex refuses a CODEX_HOME that does not exist yet.
                     env=environment | ({"CODEX_HOME": str(home)} if home.exists() else {}),
                     process_group=0,  # `codex` is a launcher, and its child must end with it
                 )

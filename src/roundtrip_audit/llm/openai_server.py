@@ -1,4 +1,4 @@
-"""Any server that speaks OpenAI's chat completions."""
+"""The transport for any server that offers OpenAI's chat completions API."""
 
 import json
 import logging
@@ -24,7 +24,7 @@ from roundtrip_audit.llm.transport import Reply, Request
 from roundtrip_audit.records import Json
 
 PROBE_SECONDS = 10
-# The last are the SDK's own, which it reads back.
+# Headers that any server may get. The x-stainless ones are the SDK's own, which it reads back.
 PLAIN_HEADER = re.compile(
     r"host|accept(-encoding)?|content-(type|length)|user-agent|x-stainless-.*"
 )
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Catalogue:
-    """A server's free list of models, and what that proves about the one that was named."""
+    """A server's list of models, which costs nothing to fetch, used to check `judge.model`."""
 
     url: str
     models: list[Json]
@@ -69,7 +69,7 @@ class Catalogue:
 
     @property
     def binding(self) -> bool:
-        """Whether other names are refused. A server with one model often answers to any."""
+        """Whether the server refuses unlisted names. One with a single model often takes any."""
         owners = [model.get("owned_by") for model in self.models]
         if self.partial or any(owner in LENIENT_OWNERS for owner in owners):
             return False
@@ -91,7 +91,7 @@ class OpenAiTransport:
     def __init__(self, settings: JudgeSettings) -> None:
         self.settings, self.url = settings, settings.url
         self._key = os.environ.get(settings.key_variable or "", "").strip()
-        # What the server's refusals have taught. It is no part of the identity.
+        # Limits learnt from the server's errors. They are no part of the identity.
         self._takes_schema: bool | None = None
         self._token_cap = (settings.max_tokens or 0) * settings.batch_size
         self._learning = threading.Lock()
@@ -120,7 +120,7 @@ class OpenAiTransport:
         )
 
     def _withhold(self, request: Any) -> None:
-        """Keep from other servers what the SDK takes from $OPENAI_ORG_ID and its kin."""
+        """Strip headers such as that from $OPENAI_ORG_ID, unless the request goes to OpenAI."""
         if not AT_OPENAI.match(str(request.url)):
             for name in list(request.headers):
                 if not (PLAIN_HEADER.fullmatch(name) or (name == "authorization" and self._key)):
@@ -130,7 +130,7 @@ class OpenAiTransport:
         catalogue, name = self._catalogue(), self.settings.model
         if not name:
             raise AuditError(f"Name a model in `judge.model`. {catalogue.offer}")
-        entry = self._look(partial(self._models.retrieve, name))  # it resolves unlisted aliases
+        entry = self._look(partial(self._models.retrieve, name))  # resolves unlisted aliases
         if entry.status == 401 and not self._key:  # the list is public, but nothing else is
             raise AuditError(f"{self.url} wants a key. {key_advice(self.settings)}")
         model = catalogue.find(name) or {}
@@ -169,7 +169,7 @@ class OpenAiTransport:
         return self.client.models.with_raw_response
 
     def _look(self, call: Callable[..., Any]) -> Response:
-        """Make a call that a working server need not answer. No answer reads as an empty one."""
+        """Make a call that a working server need not answer. No answer gives an empty response."""
         try:
             return self._exchange(partial(call, timeout=PROBE_SECONDS))
         except TryLater:
@@ -209,7 +209,7 @@ class OpenAiTransport:
                 self._takes_schema = False
 
     def _lower_cap(self, refusal: Refusal, limit: int) -> bool:
-        """Whether the same request can now be put with a token limit that the server may take."""
+        """Lower the token limit after a refusal, if that may help. Returns whether to retry."""
         least = self.settings.max_tokens or 0
         if refusal.of_output or limit <= least or not (lower := refusal.lower_limit(limit)):
             return False

@@ -1,4 +1,4 @@
-"""When each worker may call. Servers count refused calls too, so all slow down together."""
+"""Rate limiting for all workers. Servers count refused calls too, so all slow down together."""
 
 import logging
 import random
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class Pacer:
-    """A refusal pauses every worker and widens the gap between calls. Each answer narrows it."""
+    """Spaces out calls. A refusal pauses all workers and widens the gap; an answer narrows it."""
 
     def __init__(self) -> None:
         self._stopped = threading.Event()

@@ -1,4 +1,4 @@
-"""What a server's error means. Few agree on statuses or codes, so their words count too."""
+"""Classifying a server's errors. Servers differ in statuses and codes, so messages count too."""
 
 import json
 import os
@@ -122,7 +122,7 @@ class Refusal:
         return max((figure for figure in map(int, figures) if figure < sent), default=sent // 2)
 
     def error(self, settings: JudgeSettings, data: str) -> Exception:
-        """Say what to do about this answer to a request that held `data`."""
+        """The exception to raise for this refusal of a request that held `data`, with advice."""
         status, cause = self.status, self.cause
         if self.of_output:
             return Rejected(cause)
@@ -177,7 +177,7 @@ class Refusal:
         return FIELD_ADVICE.get(self.param) or next(named, None)
 
     def _says_unquoted(self, pattern: str, data: str) -> bool:
-        """An error may quote the pair, and a pair may be about a temperature or a balance."""
+        """Whether the error matches `pattern` and `data`, which it may be quoting, does not."""
         return self.says(pattern) and not says(data, pattern)
 
 

@@ -1,4 +1,4 @@
-"""Finding the answer in what a model sent, and never in its drafts or its quotations."""
+"""Extracting the JSON answer from a model's reply, ignoring its thinking and its quotations."""
 
 import json
 import re
@@ -45,7 +45,7 @@ def _answer(message: Json, ending: Any) -> tuple[str, str | None]:
         return text, CUT
     if text.strip():
         return text, None
-    # A server that expects thinking files the whole answer under it when the model does none.
+    # If a model does no thinking, a server that expects some returns the answer as reasoning.
     reasoning = _text(message.get("reasoning_content") or message.get("reasoning"))
     if ending in ("stop", "eos", "end_turn") and _whole(reasoning) is not None:
         return reasoning, None
@@ -64,9 +64,9 @@ def _text(content: Any) -> str:
 
 
 def json_in(text: str, schema: Json, judged: Iterable[str]) -> Json | None:
-    """Find the one object with a field of the schema that is no draft and no quotation.
+    """Find the reply's one JSON answer, ignoring thinking and quotations of the `judged` texts.
 
-    An object among prose may be a loose quotation, so its decision alone can give it away.
+    An object among prose may be a loose quotation, so only its deciding fields are compared.
     """
     objects, after_thinking = _objects(text)
     alone, source = _whole(after_thinking), " ".join(judged)
@@ -113,7 +113,7 @@ def _whole(text: str) -> Any:
 
 
 def _objects(text: str) -> tuple[list[Json], str]:
-    """The JSON objects outside any thinking, and the text after it. A tag in a string is no tag."""
+    """The JSON objects outside any thinking, and the text after it. Tags in strings are ignored."""
     objects: list[Json] = []
     decoder = json.JSONDecoder(object_pairs_hook=_unambiguous)
     position, start, thinking = 0, 0, False

@@ -23,12 +23,12 @@ class Reply:
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     fault: str | None = None  # why the text can't be used, whatever it says
-    divisible: bool = False  # whether the fault may spare a part of the batch
+    divisible: bool = False  # whether splitting the batch may avoid the fault
     model: str | None = None  # the one that answered, which an alias or a router chooses
 
 
 class Transport(Protocol):
-    overhead_tokens: int  # what a call costs before our prompt
+    overhead_tokens: int  # the tokens that a call costs besides our prompt
 
     def identity(self) -> Json: ...
 
@@ -36,7 +36,7 @@ class Transport(Protocol):
         """Describe the backend at no cost, or raise AuditError if calls are certain to fail."""
 
     def send(self, request: Request) -> Reply:
-        """Make one call. It raises TryLater, or AuditError for what no retry can mend."""
+        """Make one call. Raises TryLater if a retry may help, and AuditError if none can."""
 
 
 def model_name(settings: JudgeSettings) -> str:

@@ -1,4 +1,4 @@
-"""The model that answers: a local one, or an LLM backend."""
+"""The model that answers questions in the grounding study: a local one, or an LLM backend."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

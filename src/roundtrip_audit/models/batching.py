@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def halving(work: Callable[[int], None], size: int) -> None:
-    """Call `work` with ever smaller batch sizes until one fits. It resumes where it stopped."""
+    """Call `work` with a batch size, halved whenever memory runs out. `work` must be resumable."""
     while True:
         try:
             return work(size)

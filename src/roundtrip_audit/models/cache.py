@@ -1,4 +1,4 @@
-"""Keeping models in memory, so that shards which run in turn load each one once."""
+"""The model cache, which lets shards that run in turn load each model only once."""
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ _models: ContextVar[dict[Hashable, Any] | None] = ContextVar("models", default=N
 
 @contextmanager
 def keeping_models(models: dict[Hashable, Any] | None = None) -> Iterator[None]:
-    """Hold what is loaded through `kept` until this block ends, or for longer in `models`."""
+    """Turn on the model cache within this block. Pass `models` to keep them after it ends."""
     outer = _models.set({} if models is None else models)
     try:
         yield
@@ -26,7 +26,7 @@ def keeping_models(models: dict[Hashable, Any] | None = None) -> Iterator[None]:
 def kept(
     key: Hashable, load: Callable[[], Model], device: "torch.device | None" = None, room: float = 0
 ) -> Model:
-    """The model of this key, which is loaded anew each time except within `keeping_models`.
+    """Get a model from the model cache, or load it. Outside `keeping_models`, nothing is cached.
 
     The other models are dropped first if its device has fewer than `room` bytes free.
     """

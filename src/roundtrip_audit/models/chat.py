@@ -1,4 +1,4 @@
-"""A chat model that weighs given answers, or writes a few lines.
+"""A chat model that gives the log-probabilities of given answers, or generates a few lines.
 
 The answers' tokens form a tree, in which a token attends only to those on its own path. So one
 pass over a question gives what a pass for each answer would, and several questions can share it.
@@ -38,7 +38,7 @@ Endings = Sequence[tuple[str, Sequence[str]]]  # each opening of an answer, with
 
 
 class Conversation(NamedTuple):
-    """Turns that the model has read: their text, their number of tokens and its cache of them."""
+    """A prompt prefix that the model has read: its turns, its number of tokens and its KV cache."""
 
     turns: Sequence[str]
     length: int
@@ -46,7 +46,7 @@ class Conversation(NamedTuple):
 
 
 class Tree(NamedTuple):
-    """A question with its answers, in a group for each opening."""
+    """A question's candidate answers as a tree of tokens, with a group for each opening."""
 
     answers: list[list[Tokens]]
     forks: list[dict[Tokens, list[int]]]
@@ -70,7 +70,7 @@ class ChatModel:
             self.model.to(after_trial(name, pick_device(device), device, self._trial))
 
     def _trial(self, device: torch.device) -> list[Tensor]:
-        """Weigh a few answers on this device, with an fp32 copy of the model's first layers."""
+        """Score a few answers on this device, with an fp32 copy of the model's first layers."""
         stacks = (part for part in self.model.modules() if isinstance(part, torch.nn.ModuleList))
         depth = self.config.num_hidden_layers
         cut = {id(each): deepcopy(each[:TRIAL_LAYERS]) for each in stacks if len(each) == depth}
@@ -81,7 +81,7 @@ class ChatModel:
 
     @inference()
     def read(self, turns: Sequence[str]) -> Conversation:
-        """Read the user's and the assistant's turns, up to where the next question would begin."""
+        """Prefill the KV cache with these turns, up to where the next question would begin."""
         start = _shared_start([self.prompt([*turns, question]) for question in "aZ"])
         tokens = start[:-1]  # the last may merge with a question's first characters
         if len(tokens) >= (most := self.config.max_position_embeddings):
@@ -93,13 +93,13 @@ class ChatModel:
     def weigh(self, after: Conversation, question: str, endings: Endings) -> list[list[float]]:
         """For each opening of an answer, give the log-probability of each of its endings.
 
-        Wherever the endings' tokens differ, the model is held to those tokens. No ending may be
-        the start of another.
+        Wherever the endings' tokens differ, the softmax is over those tokens alone. No ending may
+        be the start of another.
         """
         return self._weigh(after, [self.tree(after, question, endings)])[0]
 
     def weigh_all(self, after: Conversation, trees: Sequence[Tree]) -> list[list[list[float]]]:
-        """Weigh the answers of many questions, with as many in a pass as there is room for."""
+        """Score the answers of many questions, packing as many as fit into each forward pass."""
         weigh = partial(self._weigh, after)
         return in_batches(weigh, trees, MAX_TOKENS, "", lambda t: len(t.nodes), by_length=True)
 
@@ -214,7 +214,7 @@ def chat_tokenizer(name: str) -> Any:
 
 
 def _fork(past: Any) -> Any:
-    """A cache that can grow apart from this one. A pass replaces tensors, and writes to none."""
+    """Copy a KV cache so that it can grow apart. A pass replaces tensors, so they can be shared."""
     fork = copy(past)
     fork.layers = list(map(copy, past.layers))
     return fork
@@ -226,7 +226,7 @@ def _shared_start(rows: Sequence[Tokens]) -> Tokens:
 
 
 def _forks(answers: Sequence[Tokens]) -> dict[Tokens, list[int]]:
-    """Find each path after which the answers part, and the tokens that may follow it."""
+    """Find each prefix at which the answers diverge, and the tokens that may follow it."""
     following, shared = defaultdict(set), len(_shared_start(answers))
     for answer in answers:
         for depth in range(shared, len(answer)):
@@ -239,11 +239,11 @@ def _open(name: str, dtype: torch.dtype | str) -> Any:
 
 
 def _in_int8(name: str) -> Any:
-    """Load a model with its layers' products in 8 bits, and the rest of its sums in fp32."""
+    """Load a model with its linear layers in int8, and the rest of its arithmetic in fp32."""
     model = _open(name, "auto")
     body = model.base_model
     paths = [path for path, part in body.named_modules() if isinstance(part, torch.nn.Linear)]
-    # Weights that were read stay in memory until their file is closed, so it is opened in turns.
+    # Weights stay in memory until their file is closed, so it is reopened for each share of layers.
     for some in (paths[turn::LOADING_TURNS] for turn in range(LOADING_TURNS)):
         stored = map(_open(name, "auto").base_model.get_submodule, some)
         for path, layer in zip(some, in_threads(RotatedLinear, stored), strict=True):

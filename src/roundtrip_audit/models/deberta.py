@@ -17,9 +17,9 @@ from transformers.models.deberta_v2.modeling_deberta_v2 import build_relative_po
 from roundtrip_audit.models.int8 import Int8Linear, has_onednn
 from roundtrip_audit.models.threads import in_threads
 
-# A few channels of DeBERTa's activations dwarf the rest, and rounding them together wrecks it.
+# DeBERTa's activations have a few outlier channels, and quantising those with the rest wrecks it.
 EXACT_CHANNELS = 16
-PACK_TOKENS = 512  # with fewer, a product waits for its weights to come from memory
+PACK_TOKENS = 512  # with fewer, a matrix product is limited by memory bandwidth
 
 
 def supports(config: Any, device: torch.device) -> bool:
@@ -33,7 +33,7 @@ def supports(config: Any, device: torch.device) -> bool:
 
 
 def distance_rows(encoder: Any, tokens: int) -> Tensor:
-    """For each two tokens, their row in the encoder's table of distances."""
+    """For each two tokens, their row in the encoder's relative position embeddings."""
     text, rows = torch.empty(tokens, 1), encoder.rel_embeddings.num_embeddings
     buckets = build_relative_position(
         text, text, encoder.position_buckets, encoder.max_relative_positions
@@ -42,7 +42,7 @@ def distance_rows(encoder: Any, tokens: int) -> Tensor:
 
 
 def _side_by_side(*layers: nn.Linear) -> Callable[[Iterable[Tensor]], Iterable[Tensor]]:
-    """Layers that share an input, as one function from each text's states to its outputs."""
+    """Fuse linear layers that share an input into one int8 function of each text's states."""
     weight = torch.cat([layer.weight for layer in layers]) if layers[1:] else layers[0].weight
     bias = torch.cat([layer.bias for layer in layers])
     return Int8Linear(weight, bias, EXACT_CHANNELS, portable=True, typical_rows=PACK_TOKENS).of_each

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Placement:
     device: torch.device
-    note: str | None = None  # why it is not the device that the user would expect
+    note: str | None = None  # why this is not the device that the user would expect
 
     def describe(self) -> Json:
         return {"device": self.device.type} | ({"device_note": self.note} if self.note else {})
@@ -36,7 +36,7 @@ class Placement:
 
 @cache
 def place(setting: str) -> Placement:
-    """Choose the device for a setting. `auto` takes CUDA or MPS, unless it gets a sum wrong."""
+    """Choose the device for a setting. `auto` takes CUDA or MPS if it passes a numerical trial."""
     device = _find(setting)
     if setting == "auto" and device != CPU and (fault := _fault(device)):
         return on_cpu(f"{device.type} failed a trial: {fault}")
@@ -50,7 +50,7 @@ def on_cpu(reason: str) -> Placement:
 
 
 def after_failure(device: torch.device, setting: str, reason: str) -> Placement:
-    """Place a model that failed its trial: on the CPU, unless the setting names the device."""
+    """The device after a failed trial: the CPU, unless the setting names the failed device."""
     if setting == "auto":
         return on_cpu(reason)
     note = f"it is used because `device` names it, though {reason}"
@@ -64,7 +64,7 @@ def after_trial(
     setting: str,
     compute_on: Callable[[torch.device], Sequence[torch.Tensor]],
 ) -> torch.device:
-    """Place a model of Transformers by a trial against the CPU. A pass is remembered."""
+    """Choose a model's device by comparing its results with the CPU's. A pass is cached on disk."""
     if device == CPU:
         return CPU
     code = torch.__version__, version("transformers"), package_digest()
@@ -99,7 +99,7 @@ def inference() -> Iterator[None]:
 def fault_of(
     compute: Callable[[], Sequence[torch.Tensor]], expected: Sequence[torch.Tensor]
 ) -> str | None:
-    """How a calculation on a device fails, or differs from the CPU's results, if it does."""
+    """Describe how `compute` fails or differs from the CPU's `expected` results, or give None."""
     try:
         gaps = [(a - b).norm() / b.norm() for a, b in zip(compute(), expected, strict=True)]
     except Exception as error:  # drivers and back ends raise errors of many kinds
@@ -113,7 +113,7 @@ def cause(error: Exception) -> str:
 
 
 def free_memory(device: torch.device) -> int:
-    """Count a device's free bytes, with what PyTorch kept from models that are gone."""
+    """Count a device's free bytes, after emptying PyTorch's cache of unused memory."""
     if device.type == "cpu":
         return psutil.virtual_memory().available
     if device.type == "mps":

@@ -28,7 +28,7 @@ _COPIES: dict[str, Path] = {}  # the user's folder of a known model, by that mod
 
 
 def known_as(name: str) -> str:
-    """A pinned model's plain name, if `name` is its commit or a copy, which is then what loads."""
+    """Map a pinned model's commit or local copy to its plain name. A copy is then what loads."""
     if (weights := Path(name, "model.safetensors")).is_file():
         if known := KNOWN_WEIGHTS.get(file_sha256(weights)):
             _COPIES[known] = weights.parent.absolute()

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 IN_CACHE = 1 << 17  # values of a weight that are rounded at a time
 ROTATED = 64  # channels that are mixed with each other
 TINY = 1e-30  # so that a row of zeros has a scale
-# Floats this large are whole, so adding it rounds a value, and leaves that in the lowest byte.
+# Adding this to a float32 rounds it to an integer, which is left in the lowest byte.
 WHOLE = 1.5 * 2**23
 
 
@@ -24,7 +24,7 @@ def has_onednn(device: torch.device) -> bool:
 
 
 class Rounded:
-    """An input of (rows, channels) in 8 bits, apart from its `exact_channels` largest channels."""
+    """A (rows, channels) input quantised to 8 bits, but for its `exact_channels` largest ones."""
 
     def __init__(self, x: Tensor, exact_channels: int = 0, relu: bool = False) -> None:
         """With `relu`, all 256 levels go to the positive values, and `x` is overwritten."""
@@ -42,7 +42,7 @@ class Rounded:
 
 
 class Int8Linear:
-    """Takes any nn.Linear's weight and bias, and maps (rows, inputs) to (rows, outputs) in fp32.
+    """A quantised nn.Linear, built from its weight and bias, with inputs and outputs in fp32.
 
     In some models a few channels dwarf the rest, and `exact_channels` keeps that many unrounded.
     With `portable`, weights take 7 bits on every CPU, so that all give the same results.
@@ -80,11 +80,11 @@ class Int8Linear:
         return self.of(Rounded(x, self.exact_channels, relu=True))
 
     def of(self, x: Rounded, out: Tensor | None = None) -> Tensor:
-        """The layer's output for an input that is rounded already, as when layers share it."""
+        """The layer's output for an input that is already quantised, as when layers share it."""
         return self._rescaled(self._product(x.levels, x.zero), x, out)
 
     def of_each(self, inputs: Iterable[Tensor]) -> Iterator[Tensor]:
-        """Each input's output, from one product. Lazy, so that each is used while it is cached."""
+        """Yield each input's output from one matrix product, lazily, to use the CPU's cache."""
         rounded = [Rounded(x, self.exact_channels) for x in inputs]
         products = self._product(torch.cat([x.levels for x in rounded]), rounded[0].zero)
         yield from map(self._rescaled, products.split([len(x.levels) for x in rounded]), rounded)
@@ -105,9 +105,9 @@ class Int8Linear:
 
 
 class RotatedLinear(nn.Module):
-    """Stands in for an nn.Linear of a model that is too large to keep any channel exact.
+    """An int8 nn.Linear for a model that is too large to keep its outlier channels unquantised.
 
-    Inputs and weights are turned by one Hadamard matrix, which leaves their product as it was and
+    Inputs and weights are rotated by one Hadamard matrix, which leaves their product as it was and
     spreads a large channel over its neighbours, as in QuaRot (Ashkboos et al. 2024).
     """
 

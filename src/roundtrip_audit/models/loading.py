@@ -27,7 +27,7 @@ def dtype_for(name: str, architecture: Any, precision: str) -> torch.dtype:
 
 
 def pretrained(loader: Callable[..., Any], name: str, **options: Any) -> Any:
-    """Call a `from_pretrained` on a model's folder. Given a name, it always asks the hub."""
+    """Call a `from_pretrained` on the model's folder, since given a name it always asks the hub."""
     is_light = loader.__qualname__.startswith(("AutoConfig", "AutoTokenizer"))
     folder = model_folder(name, weights=not is_light)
     if not is_light:

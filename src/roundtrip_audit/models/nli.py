@@ -20,14 +20,14 @@ from roundtrip_audit.models.loading import dtype_for, pick_device, pretrained
 from roundtrip_audit.records import Piece, Reading
 
 MAX_TOKENS = 512
-# Well over that many tokens. The tokenizer's own truncation of two long texts is quadratic.
+# Far more than MAX_TOKENS take. The tokenizer's own truncation of two long texts is quadratic.
 MAX_CHARACTERS = 20 * MAX_TOKENS
 BATCH_SIZE = 16
-PADDED_STEP = 64  # another would pad the batches otherwise, and move a score's last digit
+PADDED_STEP = 64  # another value would change the padding, and so a score's last digit
 # Off the CPU, a batch has a token for each megabyte that is free, of which it needs about a third.
 BYTES_A_TOKEN, MOST_BATCH_TOKENS = 10**6, 16_384
 TOKENS_A_SHORT_PAIR = 32
-DEPTHS = (1 / 4, 1 / 2, 2 / 3, 5 / 6, 23 / 24)  # how far up the model its states are kept
+DEPTHS = (1 / 4, 1 / 2, 2 / 3, 5 / 6, 23 / 24)  # layers whose states are kept, by relative depth
 HALFWAY = DEPTHS.index(1 / 2)
 CLASSES = ("entailment", "neutral", "contradiction")
 TRIAL_PAIRS = [  # of unequal lengths, so that one is padded
@@ -44,7 +44,7 @@ class NliModel:
     def __init__(
         self, name: str, precision: str, device: str, activity: str = "", model: Any = None
     ) -> None:
-        """`model` is the named classifier, if it is open already. It is changed in place."""
+        """Load the named classifier, unless it is passed as `model`, which is changed in place."""
         self.activity = activity  # names the progress bar, if there is to be one
         self.tokenizer = pretrained(AutoTokenizer.from_pretrained, name)
         # Padding waits until pairs are batched by length, which Transformers would advise against.

@@ -1,4 +1,4 @@
-"""Sharing the cores among whole items of work."""
+"""Running items in parallel on the CPU, with one thread for each item."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +8,7 @@ import torch
 
 
 def in_threads(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    """Give each item's result. A thread takes whole items, whose steps are too short to share."""
+    """Map `work` over items, each on one core, since an item's steps are too short to split."""
     threads = torch.get_num_threads()
     try:
         with ThreadPoolExecutor(threads, "model", torch.set_num_threads, (1,)) as pool:

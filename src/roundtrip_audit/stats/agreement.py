@@ -1,4 +1,4 @@
-"""How far two raters agree."""
+"""Agreement between two raters: the share agreed on, and Cohen's kappa."""
 
 from collections.abc import Callable, Sequence
 
@@ -42,8 +42,8 @@ def agreement_with_gaps(
 ) -> Agreement:
     """Like `agreement`, but the estimates leave out each `unsure`, and the intervals allow for it.
 
-    They span three completions: the raters agree on all of those pairs, they differ on whether each
-    is faithful, or they differ on its kind.
+    The intervals span three imputations of the unsure pairs: the raters agree on all, they differ
+    on whether each is faithful, or they differ on its kind.
     """
     sure = (first != UNSURE) & (second != UNSURE)
     found = agreement(first[sure], second[sure], design, resamples, seed)
@@ -68,7 +68,7 @@ def agreement_with_gaps(
 def kappa_gain(
     before: pd.Series, after: pd.Series, truth: pd.Series, design: Design, resamples: int, seed: int
 ) -> Estimate:
-    """How much higher the second rater's binary kappa with the truth is than the first's."""
+    """The binary kappa of `after` with the truth, less that of `before`, with its interval."""
 
     def gain(tables: NDArray[np.float64]) -> NDArray[np.float64]:  # (..., before, after, truth)
         return _kappa(tables.sum(axis=-3)) - _kappa(tables.sum(axis=-2))
@@ -76,7 +76,7 @@ def kappa_gain(
     cells, design = np.array([before, after, truth], int), design.part(truth.index)
     if np.isnan(gain(_table(cells, design.weight.to_numpy(), 2))):
         return undefined("a kappa is undefined")
-    # The unseen pair is a false alarm by one of the two raters alone.
+    # Each limit's pseudo-observation is a false alarm by one of the two raters alone.
     return _bootstrap(gain, cells, 2, [(0, 1, 0), (1, 0, 0)], design, resamples, seed)
 
 
@@ -87,8 +87,8 @@ def _rate_and_kappa(
     rate = share(pd.Series(cells[0] == cells[1], design.rows.index), design)
     if not cells.size:
         return {"agreement": rate, "kappa": undefined("no pair has both labels")}
-    # The raters differ on the unseen pair for the lower limit, and for the upper they agree that it
-    # is fabricated.
+    # The pseudo-observation is a disagreement for the lower limit, and for the upper a pair that
+    # both raters call fabricated.
     commonest = 1 + int(_table(cells, design.weight.to_numpy(), labels).diagonal()[1:].argmax())
     sampling = cells, labels, [(0, commonest), (commonest, commonest)], design, resamples, seed
     if design.weight.nunique() > 1:
@@ -110,7 +110,7 @@ def _bootstrap(
 ) -> Estimate:
     """A statistic of the raters' weighted table, with a Bayesian bootstrap.
 
-    Each limit has one unseen pair of the greatest weight, in its own cell of `unseen_cells`.
+    Each limit adds a pseudo-observation of the greatest weight, in its cell of `unseen_cells`.
     """
     weight = design.weight.to_numpy()
     table = _table(cells, weight, labels)

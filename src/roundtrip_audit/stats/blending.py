@@ -56,7 +56,7 @@ def cross_validated(features: pd.DataFrame, design: Design, seed: int) -> pd.Ser
 
 
 def dealt(design: Design, hands: int, seed: int) -> pd.Series:
-    """Each row's hand, when documents or sentences are dealt out, the fabricating ones first."""
+    """Assign rows to folds by document or sentence, spreading the fabricating ones evenly."""
     groups = design.groups()
     fabricating = design.rows.fabricated.groupby(groups).any()
     shuffled = fabricating.iloc[np.random.default_rng(seed).permutation(len(fabricating))]

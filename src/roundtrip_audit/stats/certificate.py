@@ -20,7 +20,7 @@ def eif(completeness_error: float, soundness_error: float) -> float:
 
 
 def certificate(rows: pd.DataFrame, resamples: int, seed: int) -> Json:
-    """A model's figures, from a row for each item that says where it is right or abstains."""
+    """A model's accuracy, completeness, soundness and EIF, from a row of outcomes for each item."""
     right, design = rows[rows.right_whole], Design(rows.assign(document=rows.context))
     errors = {
         "completeness_error": share(~right.right_merlin, design, NONE_RIGHT),

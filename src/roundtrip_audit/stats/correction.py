@@ -25,12 +25,12 @@ from roundtrip_audit.stats.intervals import around, difference, spanning, undefi
 from roundtrip_audit.stats.shapes import Estimate, Estimates
 
 DRAWS = 10_000
-ENOUGH_FOR_BETA = 40  # labels; with fewer, its limits cover too seldom
+ENOUGH_FOR_BETA = 40  # labels; with fewer, the Beta approximation's coverage is too low
 FEWEST_FOUND = 5
 
 
 class HandSample(Design):
-    """The design of people's labels. Each stands for its stratum, and an exact copy for itself."""
+    """The hand sample's design. A label stands for its stratum, and an exact copy for itself."""
 
     def __init__(self, rows: pd.DataFrame) -> None:
         known = rows.truth.notna()
@@ -43,7 +43,7 @@ class HandSample(Design):
         return HandSample(_supposing(self.rows, truth))
 
     def worth(self, alpha: float = ALPHA) -> float:
-        """What the documents leave of each pair's worth, for the corrected rate."""
+        """One pair's effective sample size in the corrected rate, given clustering by document."""
         rows = self.rows
         expected = rows.groupby("stratum").truth.transform("mean").fillna(rows.stratum_rate)
         influence = expected + self.weight * (rows.truth - expected).fillna(0)
@@ -51,7 +51,7 @@ class HandSample(Design):
 
 
 def in_halves(design: Design) -> Design:
-    """The labelled rows, each a fabrication `by_people` or not. A split one is half of each.
+    """The labelled rows with a boolean `by_people`. A split vote becomes two half-weight rows.
 
     The new rows are numbered afresh, and `row` has each one's place in the old table.
     """
@@ -69,7 +69,7 @@ class Stratum:
     size: float  # pairs
     distinct: int
     labels: float  # Kish's effective number, since a repeated pair counts for more
-    rate: float  # among the labelled. With none here it is `stratum_rate`, which no limit uses
+    rate: float  # among the labelled; with no labels, `stratum_rate`, which no limit uses
 
     @classmethod
     def of(cls, rows: pd.DataFrame) -> "Stratum":
@@ -81,7 +81,7 @@ class Stratum:
         return cls(len(rows), rows.key.nunique(), labels, labelled.truth.mean())
 
     def scaled(self, worth: float) -> "Stratum":
-        """The stratum of independent pairs that would say as much, if each of these is worth so."""
+        """The stratum at its effective size, if each pair is `worth` so many independent ones."""
         return replace(self, size=self.size * worth, labels=self.labels * worth)
 
     def limits(self, rng: np.random.Generator) -> NDArray[np.float64]:
@@ -100,7 +100,7 @@ def _supposing(rows: pd.DataFrame, truth: float) -> pd.DataFrame:
 
 
 def _unlabelled_stratum(rows: pd.DataFrame) -> str | None:
-    """Why these pairs can't be corrected, if a stratum among them has no label."""
+    """The reason why these pairs can't be corrected, if one of their strata has no label."""
     for name, group in rows[~rows.exact].groupby("stratum"):
         if group.truth.isna().all():
             return (
@@ -111,7 +111,7 @@ def _unlabelled_stratum(rows: pd.DataFrame) -> str | None:
 
 
 def corrected_rate(sample: HandSample, seed: int, alpha: float = ALPHA) -> Estimate:
-    """The rate by hand labels, among any pairs that were chosen without looking at those."""
+    """The fabrication rate by hand labels, in any subset chosen without looking at those labels."""
     rows = sample.rows
     strata, labelled = strata_of(rows), rows.key[rows.truth.notna()].nunique()
     if rows.empty or any(np.isnan(stratum.rate) for stratum in strata):
@@ -135,7 +135,7 @@ def corrected_rate(sample: HandSample, seed: int, alpha: float = ALPHA) -> Estim
 def corrected_difference(
     first: HandSample, second: HandSample, seed: int, alpha: float = ALPHA
 ) -> Estimate:
-    """The second rate less the first, over the sentences that both conditions have.
+    """The second condition's corrected rate less the first's, on the sentences that both have.
 
     A pair that both share cancels whatever its label, so it is treated like an exact one.
     """
@@ -183,7 +183,7 @@ def rate_interval(
 def _beta_limit(strata: list[Stratum], exact: float, leaning: float, level: float) -> float:
     """A quantile of the Beta distribution that has the rate's posterior mean and variance.
 
-    The prior is one label in all, dealt among the strata by size, and fabricated by `leaning`.
+    The prior is one label in all, shared among the strata by size, with mean `leaning`.
     """
     size, labels, rate = np.array([(s.size, s.labels, s.rate) for s in strata]).T
     pairs, prior = size.sum() + exact, size / size.sum()
@@ -202,7 +202,7 @@ def expected_width(strata: list[Stratum], exact: float, seed: int) -> float:
 
 
 def labels_to_halve(sample: HandSample, seed: int) -> int | None:
-    """More labels needed if the shares found so far hold. None if only more sentences will do."""
+    """How many more hand labels would halve the interval, or None if it takes more sentences."""
     grown = strata = strata_of(sample.rows)
     exact, worth = int(sample.rows.exact.sum()), sample.worth()
     now = expected_width([stratum.scaled(worth) for stratum in strata], exact * worth, seed)
@@ -217,7 +217,7 @@ def labels_to_halve(sample: HandSample, seed: int) -> int | None:
 
 
 def judge_accuracy(sample: HandSample, seed: int) -> Estimates:
-    """Precision and recall of today's `fabricated` column, whichever judge the sample came from."""
+    """The current judge's precision and recall, even if another judge stratified the sample."""
     rows = sample.rows[sample.rows.judged & ~sample.rows.exact].drop_duplicates("key")
     sample = HandSample(rows.assign(stratum_rate=rows.groupby("stratum").truth.transform("mean")))
     if reason := "no judged pairs" if rows.empty else sample.unfair:
@@ -277,7 +277,7 @@ def corrected_share(
     of: str = "fabrications",
     within: pd.Series | None = None,
 ) -> Estimate:
-    """The share that `part` is of `whole`. Each says, for each row, how much it counts.
+    """The corrected share that `part` is of `whole`, each of which gives every row a count.
 
     `within` marks the rows that would be in the part, where that does not depend on their label.
     """
@@ -323,14 +323,14 @@ def _share(sample: HandSample, part: pd.Series, whole: pd.Series, seed: int, of:
 
 
 def corrected_category(sample: HandSample, categories: Sequence[str], seed: int) -> Estimate:
-    """These categories' share of the fabrications, from each category's part of the truth."""
+    """The share of fabrications that is in these categories, by the hand labels."""
     rows = sample.rows[~sample.rows.exact]
     part, whole = (rows[list(names)].sum(axis="columns") for names in (categories, FABRICATIONS))
     return corrected_share(HandSample(rows), part, whole, seed)
 
 
 def could_be_commonest(shares: Estimates) -> list[str]:
-    """The kinds whose interval reaches that of the largest share, the largest first."""
+    """The categories whose interval overlaps that of the largest share, the largest first."""
     ranked = sorted(shares, key=lambda name: -(shares[name]["value"] or 0))
     return [
         name for name in ranked if (shares[name]["high"] or 0) >= (shares[ranked[0]]["low"] or 0)

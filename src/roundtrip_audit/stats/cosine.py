@@ -17,7 +17,7 @@ FEWEST_TO_RATE = 10  # of each kind of pair
 
 
 def cosine_gate(design: Judged, edges: Sequence[float]) -> CosineGate:
-    """Rate a gate at each of `edges`. It passes a pair whose cosine is above the threshold."""
+    """Evaluate a cosine gate at each threshold in `edges`. A pair passes if it is above it."""
     rows = design.rows
     scored = rows[rows.judged & rows.cosine.notna()]
     if scored.empty:
@@ -62,7 +62,7 @@ def cosine_gate(design: Judged, edges: Sequence[float]) -> CosineGate:
 
 
 def corrected_threshold(sample: HandSample, threshold: float, seed: int) -> CosineThreshold:
-    """Rate a threshold on what people call fabricated."""
+    """Evaluate a cosine threshold against hand labels instead of the judge's."""
     rows = sample.rows[sample.rows.cosine.notna()]
     held_back = rows.cosine <= threshold
 
@@ -84,7 +84,7 @@ def corrected_threshold(sample: HandSample, threshold: float, seed: int) -> Cosi
 
 
 def _verdict(gate: CosineThreshold, fewest: float) -> str | None:
-    """A few words on the gate that hold all through both intervals, if there are enough pairs."""
+    """Summarise a threshold in words that hold across both intervals; None with too few pairs."""
     low, high = gate["caught"]["low"], gate["caught"]["high"]
     wrongly = gate["faithful_flagged"]["high"]
     if fewest < FEWEST_TO_RATE or low is None or high is None or wrongly is None:

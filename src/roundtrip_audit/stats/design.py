@@ -1,4 +1,4 @@
-"""What makes a sample other than simple: each pair's document, its weight, and missing labels.
+"""The sampling design: each pair's document (its cluster), its weight, and missing labels.
 
 Every estimate takes a `Design`, and none looks for documents or missing labels by itself.
 """
@@ -17,15 +17,15 @@ ALPHA = 0.05
 
 @dataclass(frozen=True)
 class DesignEffect:
-    """How much less the rows say of one mean than as many independent, unweighted rows would."""
+    """The design effect of weights and documents on one mean, against a simple random sample."""
 
-    ratio: float = 1  # the mean's variance over that of such rows; at least 1
+    ratio: float = 1  # the mean's variance over that in a simple sample; at least 1
     documents: int | None = None  # None if the rows are taken as independent
     freedom: float = inf  # the degrees of freedom that the documents leave that variance
     rows: float = inf
 
     def worth(self, alpha: float = ALPHA) -> float:
-        """What one row is worth, in independent rows, for an interval that misses `alpha`.
+        """One row's effective sample size, for an interval at confidence 1 - `alpha`.
 
         Korn and Graubard (1998), "Confidence intervals for proportions with small expected number
         of positive counts estimated from survey data".
@@ -60,11 +60,11 @@ class Design:
         return int((self.weight == 0).sum())
 
     def part(self, index: pd.Index) -> "Design":
-        """Some of the rows, with the weights that they have in the whole."""
+        """The design of some of the rows, which keep the weights that they have in the whole."""
         return Design(self.rows.loc[index], self.weight[index])
 
     def effect(self, residuals: pd.Series) -> DesignEffect:
-        """The effect of weights and documents on a mean, from each row's distance to that mean."""
+        """The design effect of weights and documents on a mean, from each row's residual."""
         weight, values = self.weight[residuals.index].to_numpy(), residuals.to_numpy(float)
         clustered = self.clustering(pd.Series(weight * values, residuals.index))
         if (weight == 1).all():
@@ -76,7 +76,7 @@ class Design:
         return replace(clustered, ratio=clustered.ratio * unequal)
 
     def clustering(self, influence: pd.Series) -> DesignEffect:
-        """The effect of documents alone on an estimate, from each row's part in its error."""
+        """The design effect of documents alone on an estimate, from each row's influence on it."""
         codes = self._codes[influence.index].to_numpy() if self._has_documents else np.empty(0)
         if not (codes >= 0).any() or len(codes) == 1:
             return DesignEffect()
@@ -109,7 +109,7 @@ class Design:
 
     @cached_property
     def _codes(self) -> pd.Series:
-        """A number for each document. That of a row which is a document by itself is negative."""
+        """Each row's document as a number, which is negative for a row without a document."""
         codes = pd.factorize(self.document)[0]
         return pd.Series(np.where(codes < 0, -1 - np.arange(len(codes)), codes), self.rows.index)
 

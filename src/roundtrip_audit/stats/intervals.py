@@ -53,7 +53,7 @@ def simple_share(flags: ArrayLike, if_empty: str = "no pairs") -> Estimate:
 
 
 def share(flags: pd.Series, design: Design, if_empty: str = "no pairs") -> Estimate:
-    """The share of true flags, on those of a design's rows that the flags are given for."""
+    """The weighted share of true flags, with a Wilson interval at the effective sample size."""
     weight = design.weight[flags.index].to_numpy()
     if not (counted := weight > 0).any():
         return proportion(0, 0, if_empty)
@@ -68,7 +68,7 @@ def share(flags: pd.Series, design: Design, if_empty: str = "no pairs") -> Estim
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:
-    """The second less the first, by MOVER. It is cautious if the two are positively correlated."""
+    """The second estimate less the first, by MOVER; conservative if they correlate positively."""
     if missing := [side for side in (first, second) if side["value"] is None]:
         return undefined(missing[0]["reason"])
     (one, two), below, above = numbers(first, second)
@@ -77,7 +77,7 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
 
 
 def spanning(first: Estimate, *others: Estimate) -> Estimate:
-    """The first estimate, with an interval that holds those of them all."""
+    """The first estimate, with its interval widened to cover those of the others."""
     limits = [end for e in (first, *others) for end in (e["low"], e["high"]) if end is not None]
     if first["value"] is None or not limits:
         return first
@@ -85,7 +85,7 @@ def spanning(first: Estimate, *others: Estimate) -> Estimate:
 
 
 def bounded(least: Estimate, most: Estimate, reason: str) -> Estimate:
-    """Two shares in place of one that lies somewhere between them."""
+    """An undefined estimate with `bounds`, for a share known only to lie between two others."""
     found = undefined(reason, count=least["count"], total=least["total"])
     bounds = [least["value"] or 0, most["value"] or 0]
     return found | {"bounds": bounds, "low": least["low"], "high": most["high"]}

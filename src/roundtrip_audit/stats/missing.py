@@ -1,4 +1,4 @@
-"""The design of a judge's labels, in which the labelled pairs stand for those without a label."""
+"""Missing labels: weighting the pairs that the judge labelled to stand for the others."""
 
 from math import sqrt
 
@@ -6,16 +6,16 @@ import pandas as pd
 
 from roundtrip_audit.stats.design import Design
 
-# What is known of a pair with or without a label, and the least difference in it that matters.
+# Covariates known for every pair, each with its name and the least difference that matters.
 TRAITS = {"chrf": ("chrF", 3), "cosine": ("cosine", 0.005), "extent": ("length", 3)}
 PLAIN_P, PLAIN_Z = 0.001, 3.3
 NEGLIGIBLE = 0.01  # of the pairs; so few only widen a rate's interval, whatever they are like
 
 
 class Judged(Design):
-    """Pairs of one condition, which are `judged` or not.
+    """The design of one condition's pairs, with inverse-probability weights for missing labels.
 
-    An exact copy needs no judge, so only the other pairs are weighted, each `length` by itself.
+    An exact copy needs no judge, so only the other pairs are weighted, within each `length` bin.
     `kind` takes the place of `exact` for a table in which a row has two outputs.
     """
 
@@ -46,14 +46,14 @@ class Judged(Design):
     def within(self, index: pd.Index) -> "Judged":
         """The design of a group of the pairs, in which only the group's own labels count."""
         group = Judged(self.rows.loc[index])
-        # A small group can't show what the whole condition has shown.
+        # A small group may be too small to show the bias that the whole condition has shown.
         if self.unfair and not group.unfair and group.missing > NEGLIGIBLE * len(index):
             group.unfair, group.weight = self.unfair, self.weight[index]
         return group
 
 
 def _differences(rows: pd.DataFrame, cell: pd.Series) -> str | None:
-    """How the pairs without a label plainly differ from the labelled ones of their cells.
+    """Describe how unlabelled pairs clearly differ from labelled ones in their cells, if they do.
 
     This is a stratified permutation test of each trait's mean, by its normal approximation.
     """

@@ -1,4 +1,4 @@
-"""The table of scaffoldings, from one row for each request and scaffolding.
+"""Comparing scaffoldings' outcomes, from a table with a row for each request and scaffolding.
 
 A row has `request`, `source`, `document`, `scaffolding`, `judged`, `output`, `hit`, `fabricated`,
 `withheld`, `claims`, `unsupported`, `tokens`, `calls` and `changed`. The first scaffolding is the
@@ -32,7 +32,7 @@ def compare_scaffoldings(table: pd.DataFrame) -> dict[str, Json]:
 
 
 def claim_rate(rows: pd.DataFrame) -> Estimate:
-    """The share of claims unsupported. Those of one document, or else source, go together."""
+    """The share of claims that are unsupported, clustered by document or else by source."""
     each = rows.loc[rows.index.repeat(rows.claims)]
     wrong = each.groupby(level=0).cumcount().to_numpy() < each.unsupported.to_numpy()
     documents = np.where(each.document.notna(), each.document, each.source)

@@ -72,7 +72,7 @@ def paired_difference(first: pd.Series, second: pd.Series, design: Design) -> Pa
     if effect.documents:
         difference |= {"documents": effect.documents, "freedom": effect.freedom}
     if effect.documents or design.missing:
-        # With few changes the t test is too bold, and no design adds to the evidence.
+        # With few discordant pairs the t test is liberal, so the exact p is a floor.
         p = max(p, effect.p_value((gained - lost) / sqrt(max(gained + lost, 1))))
     return found | {"difference": difference, "p": float(p)}
 
@@ -103,7 +103,7 @@ def _compare(table: pd.DataFrame, first: str, second: str) -> Comparison:
 
 
 def _planned(ways: list[Condition]) -> list[tuple[Condition, Condition]]:
-    """Which conditions to compare. Not every two, since each test costs the others power."""
+    """Choose the conditions to compare: not all pairs, since each test costs the others power."""
 
     def nearest(way: Condition, among: list[Condition]) -> Condition:
         return max(among, key=lambda c: (c.transform == way.transform, c.strategy == way.strategy))

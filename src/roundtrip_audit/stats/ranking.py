@@ -17,14 +17,14 @@ from roundtrip_audit.stats.shapes import Estimate, GateSummary, OperatingPoint, 
 
 FALSE_ALARMS = 0.1  # gates are compared where each flags this share of the faithful
 COVERAGES = np.linspace(0.02, 1, 50)
-# Beyond this many sentences the bootstrap is slow, and its limit, the normal law, takes its place.
+# Beyond this many sentences the bootstrap is slow, and a normal approximation takes its place.
 # That needs a small Lyapunov ratio, which means that no few sentences decide the estimate.
 MOST_RESAMPLED, MOST_LYAPUNOV = 5000, 0.1
 NO_FAITHFUL = "no faithful pairs to compare with"
 
 
 def summarise_gate(scores: pd.Series, design: Design, resamples: int, seed: int) -> GateSummary:
-    """How well a gate does on the labelled rows that it could score."""
+    """A gate's AUROC, operating point and risk-coverage curve, on the labelled rows it scored."""
     known = scores[design.labelled.index].dropna()
     return {
         **ranking(known, design, resamples, seed),
@@ -87,7 +87,7 @@ def ranking(
 
 
 def operating_point(suspicion: pd.Series, design: Design) -> OperatingPoint | None:
-    """What is caught above the lowest threshold that flags at most FALSE_ALARMS of the faithful."""
+    """A gate's recall at the lowest threshold that flags at most FALSE_ALARMS of faithful rows."""
     rows = design.rows.loc[suspicion.index]
     faithful = suspicion[~rows.fabricated].sort_values(ascending=False)
     if faithful.empty or not rows.fabricated.any():

@@ -125,7 +125,7 @@ def input_kinds(design: Judged) -> Estimates:
 
 
 def kinds_of_input(rows: pd.DataFrame) -> dict[str, pd.Series]:
-    """Which inputs the filter or the tokenizer would mark, when there are any."""
+    """Masks of the inputs that are messy or changed by the tokenizer, if there are any."""
     kinds: dict[str, pd.Series] = {}
     if (messy := rows.messy.notna()).any():
         kinds |= {"clean": ~messy, "messy": messy}

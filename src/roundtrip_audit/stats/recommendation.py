@@ -1,4 +1,4 @@
-"""One gate, chosen on a third of the sentences, and its threshold, set on the rest.
+"""Recommending a gate: it is chosen on a third of the sentences, and calibrated on the rest.
 
 The threshold misses at most a stated share of fabrications. This is split conformal prediction in
 its training-conditional form (Vovk, "Conditional validity of inductive conformal predictors",
@@ -26,7 +26,7 @@ HANDS = 3
 
 
 def deciding(scores: pd.Series, passes: pd.Series) -> pd.Series:
-    """The scores to compare with a threshold, such that an unscored pair is always flagged."""
+    """Scores ready for a threshold: an unscored pair is always flagged, and `passes` never are."""
     return scores.fillna(np.inf).mask(passes, -np.inf)
 
 
@@ -105,10 +105,10 @@ def fewest_fabrications(miss_share: float, confidence: float) -> int:
 def conformal_threshold(
     scores: pd.Series, design: Design, miss_share: float, confidence: float
 ) -> float | None:
-    """The lowest score to flag, from the scores of fabrications that had no other use."""
+    """The lowest score to flag, by split conformal prediction on held-out fabrications' scores."""
     ordered = scores.sort_values()
     ranks = ordered.rank()
-    # Ranks show how alike a document's scores are more steadily than its few misses would.
+    # Ranks estimate the correlation within documents more steadily than the few misses would.
     weight = design.weight[ordered.index] * design.effect(ranks - ranks.mean()).worth()
     below = (weight.cumsum() - weight).to_numpy()
     risks = betaincc(below + 1, weight.sum() - below, miss_share)

@@ -12,18 +12,18 @@ from roundtrip_audit.records import Json
 
 
 class Basis(TypedDict, total=False):
-    """What an estimate may say about how it was reached."""
+    """The optional fields of an `Estimate`, which say how it was reached."""
 
     count: int
     total: int
     weighted: bool  # for missing labels, so that the value is not the count over the total
     bounds: list[float]  # in place of a value: a rate if no missing label is a flag, and if all are
     sampled_from: int  # the pairs, if `total` is a random sample of them
-    documents: int  # how many the interval allows for; absent if it takes pairs as independent
+    documents: int  # the clusters that the interval allows for; absent if pairs are independent
     freedom: float  # the degrees of freedom that those documents leave a difference
-    found: float  # in the hand labels, of the pairs that it is a share of
-    labelled: int  # by hand
-    labels_to_halve: int | None  # the interval
+    found: float  # how many pairs of the denominator the hand labels found
+    labelled: int  # how many pairs were labelled by hand
+    labels_to_halve: int | None  # further hand labels that would halve the interval
     differs: bool  # from 0, allowing for the other comparisons
 
 
@@ -76,7 +76,7 @@ class CosineThreshold(TypedDict):
     threshold: float
     caught: Estimate
     missed: Estimate
-    flagged: NotRequired[Estimate]  # it needs no label, and so is not corrected
+    flagged: NotRequired[Estimate]  # needs no label, and so is not corrected
     faithful_flagged: Estimate  # exact copies included, since the gate can't know them
     reworded_flagged: Estimate
     verdict: str | None
@@ -95,7 +95,7 @@ class Ranking(TypedDict):
     fabrications: int
     auroc: Estimate
     average_precision: Estimate
-    random_sample: NotRequired[bool]  # if it is against hand labels
+    random_sample: NotRequired[bool]  # present if the ranking is against hand labels
 
 
 class OperatingPoint(TypedDict):
@@ -135,7 +135,7 @@ class Recommendation(TypedDict, total=False):
     calibrated_on: int
     flagged: Estimate
     faithful_flagged: Estimate
-    labels: str  # whose
+    labels: str  # whose labels the threshold was set on
 
 
 class CorrectedFindings(TypedDict):
@@ -147,7 +147,7 @@ class CorrectedFindings(TypedDict):
 
 
 class GroupLoss(TypedDict):
-    """One group of words, such as names. The shares count words, and the other two count pairs."""
+    """The losses in one group of words, such as names. Shares count words; integers count pairs."""
 
     by: str  # "all", "class", "rarity" or "position"
     lost: Estimate
@@ -216,20 +216,20 @@ class Agreement(TypedDict):
 class Rater(Agreement, total=False):
     """How far a rater agrees with the judge, and what else is known of that kind of rater."""
 
-    judge: Json  # the second rater
+    judge: Json  # only for the second judge
     failed: int
-    possibly_tuned: bool  # the file or a person: whether the judge came after some of the labels
-    precision: Estimate  # the file's labels
+    possibly_tuned: bool  # a file or a person: whether some labels predate the judge
+    precision: Estimate  # this and the next two are only for the file's labels
     recall: Estimate
     false_alarms: Estimate
-    person: str  # a person
+    person: str  # this and the counts below are only for a person
     labels: int
     unlabelled: int
     not_in_this_run: int
     unsure: int
     in_sample: int
     newer: "Rater | None"  # if possibly tuned: on the sampled pairs labelled since the judge came
-    first: str  # two people, who are compared with each other
+    first: str  # `first` and `second` name two people who are compared with each other
     second: str
 
 
@@ -243,7 +243,7 @@ class HandLabels(TypedDict):
     labelled_in_sample: int
     unsure: int
     undecided: int  # the sampled pairs that were skipped or only `unsure`, however many they are
-    unreached: int  # those that lie below the last answer
+    unreached: int  # the sampled pairs that lie below the last answer
     out_of_order: int
     split: int
     overruled: int
@@ -285,7 +285,7 @@ class Predictions(TypedDict):
 
 
 class Results(TypedDict):
-    """results.json. `run`, `judge` and `gates` are what other stages say of themselves."""
+    """The whole of results.json. `run`, `judge` and `gates` come from the earlier stages."""
 
     computed_from: str | None  # a digest of the pairs and the labels
     run: Json

@@ -26,7 +26,7 @@ def with_length_bins(table: pd.DataFrame, bins: Sequence[Sequence[int]]) -> pd.D
 
 
 def doubling_bins(lengths: pd.Series) -> list[tuple[int, int]]:
-    """Those of the bins 1-9, 10-19, 20-39, 40-79 and so on that hold any of the lengths."""
+    """The length bins, out of 1-9, 10-19, 20-39, 40-79 and so on, that hold any of the lengths."""
     edges = [1, *(10 * 2**step for step in range(int(lengths.max()).bit_length()))]
     return [(low, end - 1) for low, end in pairwise(edges) if lengths.between(low, end - 1).any()]
 

@@ -58,7 +58,7 @@ def group_losses(words: pd.DataFrame) -> dict[str, GroupLoss]:
 
 
 def _share(lost: pd.Series, design: Design, if_empty: str) -> Estimate:
-    """At none or all, nothing shows how alike a document's words are, so each counts just once."""
+    """The share of words lost. At 0 or 1, the interval counts each document as one observation."""
     found = share(lost, design, if_empty)
     if found["value"] not in (0, 1):
         return found
@@ -66,5 +66,5 @@ def _share(lost: pd.Series, design: Design, if_empty: str) -> Estimate:
 
 
 def substitution_name(old: str, new: str) -> str:
-    """What marks.json and the explorer call a substitution."""
+    """The name of a substitution in marks.json and in the explorer."""
     return f"{old} → {new}"

@@ -43,7 +43,7 @@ def strongest_pattern(words: pd.DataFrame) -> Json | None:
     ]
     if not survivors:
         return None
-    # A fault explains more than anything that merely goes with it, as rarity goes with names.
+    # A true cause explains more losses than its correlates do, as names do more than rarity.
     best, contrast = max(survivors, key=lambda each: Contrast(words, each[0].members).explained)
     return {
         "by": best.by,
@@ -80,7 +80,7 @@ def _candidates(words: pd.DataFrame) -> Iterator[Candidate]:
 
 
 class Contrast:
-    """Some words against others, with a stratum for each pair (Mantel and Haenszel, 1959)."""
+    """Two groups of words' losses, stratified by pair (Mantel and Haenszel, 1959)."""
 
     def __init__(
         self, words: pd.DataFrame, members: pd.Series, others: pd.Series | None = None
@@ -105,7 +105,7 @@ class Contrast:
 
     @property
     def p(self) -> float:
-        """One-sided. The clusters' variance is too small when they hold few losses, so the
+        """The one-sided p-value. The cluster-robust variance is too small with few losses, so the
         variance that independent words would have is its floor."""
         variance = max(((self.above - self.below) ** 2).sum(), self.chance_variance)
         return float(ndtr(-self.excess / np.sqrt(variance))) if variance else 1.0

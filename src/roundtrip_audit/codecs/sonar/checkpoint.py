@@ -9,7 +9,7 @@ import torch
 
 from roundtrip_audit.errors import AuditError
 
-HEAD_WIDTH = 64  # the one figure that the shapes don't give
+HEAD_WIDTH = 64  # the only size that the tensors' shapes don't give
 LEGACY_NAMES = {
     r"^embed_tokens\.": "{role}_frontend.embed.",
     r"^layers\.": "{role}.layers.",
@@ -55,7 +55,7 @@ def native_tensors(path: Path) -> dict[str, torch.Tensor]:
     if "embed_tokens.weight" not in tensors:
         return tensors
     role = "decoder" if any("encoder_attn" in key for key in tensors) else "encoder"
-    # fairseq's special tokens are BOS, PAD, EOS, UNK. The mapping is private, so the file is safe.
+    # fairseq orders the special tokens BOS, PAD, EOS, UNK. The mmap is copy-on-write.
     table = tensors["embed_tokens.weight"].detach()
     table[:4] = table[[1, 3, 0, 2]]
     renamed = {}
@@ -69,7 +69,7 @@ def native_tensors(path: Path) -> dict[str, torch.Tensor]:
 
 
 def check_decoder(path: Path, encoder: Path) -> None:
-    """Refuses a file that is no decoder, or whose sizes are not this encoder's."""
+    """Refuse a checkpoint that holds no decoder, or whose sizes differ from the encoder's."""
     shape, other = architecture_of(path), architecture_of(encoder)
     if not any(key.startswith("decoder.") for key in native_tensors(path)):
         raise AuditError(f"sonar.decoder: {path} holds an encoder, not a decoder")

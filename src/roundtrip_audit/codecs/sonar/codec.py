@@ -63,7 +63,7 @@ class SonarCodec:
         }
 
     def against_fp32(self, texts: Sequence[str]) -> Estimate | None:
-        """The share of a sample whose greedy text this precision changes."""
+        """The share of sampled texts whose greedy output differs from that in fp32."""
         if self.precision == "fp32":
             return None
         from roundtrip_audit.stats.intervals import simple_share
@@ -76,7 +76,7 @@ class SonarCodec:
             return [output.text for output in outputs["greedy"]]
 
         ours = returned(self.engine)
-        with keeping_models():  # so that those in fp32 are not kept beyond this
+        with keeping_models():  # so that the fp32 models stay out of the outer model cache
             exact = returned(self._engine_in())
         return simple_share([one != other for one, other in zip(ours, exact, strict=True)])
 
@@ -108,7 +108,7 @@ class SonarCodec:
     def score(
         self, texts: Sequence[str | tuple[int, ...]], vectors: Vectors
     ) -> list[list[TokenScore]]:
-        """Each text's scores, from the language tag on as in beam search; none if too long."""
+        """Each text's token scores from the language tag on, as in beam search; [] if too long."""
         tokenizer = open_tokenizer(self.config)
         prompt = EOS, tokenizer.language_id(self.language)
         spelt = (tokenizer.ids([text])[0] if isinstance(text, str) else text for text in texts)
@@ -123,7 +123,7 @@ class SonarCodec:
 
 
 def name_weights(record: Json, settings: SonarSettings) -> str:
-    """Whose weights these are, in words that claim no more than the checks showed."""
+    """Name the weights for the report, claiming no more than the checks showed."""
     # The basic decoder has no published hash, and a fine-tuned one may give the known answers.
     official, passed = record["official"], record["self_check"]["status"] == "passed"
     if not settings.decoder and not official:

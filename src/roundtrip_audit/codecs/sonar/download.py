@@ -1,4 +1,4 @@
-"""A download that resumes, and that appears under its name only once it is whole."""
+"""A resumable download, whose file appears under its final name only once it is complete."""
 
 import time
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The two ways to run SONAR, and the trials that choose between them and vouch for a device."""
+"""SONAR's two engines, and the trials that choose an engine and check a device against the CPU."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -35,7 +35,7 @@ TRIAL_SENTENCES = [
 TRIAL_DECODING = DecodingSettings(
     strategies=["greedy"], seed=0, top_p=1, temperature=1, beam_size=1, max_tokens=24
 )
-# So hot that even a confident model seldom samples its best token.
+# The temperature is so high that even a confident model seldom samples its best token.
 TRIAL_SAMPLING = TRIAL_DECODING.model_copy(
     update={"strategies": ["nucleus"], "top_p": 0.9, "temperature": 4, "max_tokens": 1}
 )
@@ -53,10 +53,10 @@ class Engine(Protocol):
     ) -> dict[str, list[Decoded]]: ...
 
     def score(self, sequences: Sequence[list[int]], vectors: Vectors) -> list[list[Rating]]:
-        """Each token after a sequence's first, given those before it and the sequence's vector."""
+        """Rate each token after a sequence's first, given the earlier ones and the vector."""
 
 
-# Rows of numbers that an engine gives from the trial sentences' vectors.
+# A function that computes rows of numbers from an engine and the trial sentences' vectors.
 Measure = Callable[[Engine, Vectors], Vectors]
 
 
@@ -71,7 +71,7 @@ def open_engine(
 
 
 def choose_engine(setting: str, paths: dict[str, Path], official: bool) -> tuple[str, str]:
-    """The engine's name, and why it was taken."""
+    """Choose the engine for a setting. Returns its name, and the reason for the choice."""
     if setting != "auto":
         return setting, "named in the settings"
     if problem := import_problem():
@@ -92,7 +92,7 @@ def departure(
     measures: Mapping[str, Measure],
     tolerance: float = TRIAL_TOLERANCE,
 ) -> str | None:
-    """How `tried` fails or differs on a few sentences: in vectors, greedy text or `measures`."""
+    """How `tried` fails, or differs from `reference` in vectors, greedy text or `measures`."""
 
     def differ(ours: Vectors, theirs: Vectors) -> bool:
         gap = np.linalg.norm(ours - theirs, axis=1)
@@ -119,7 +119,7 @@ def departure(
 def place_engine(
     engine: str, paths: dict[str, Path], setting: str, known: Trials
 ) -> tuple[Placement, Trials]:
-    """Where the engine is to run, and `known` with a trial of that device if it lacked one."""
+    """Choose the engine's device. Also returns the `known` trials, with any new one added."""
     placement = place(setting)
     device = placement.device
     if device == CPU:
@@ -144,7 +144,7 @@ def _trial(engine: str, device: torch.device, **paths: Path) -> str | None:
 
 
 def _scores(engine: Engine, vectors: Vectors) -> Vectors:
-    """A row of log-probabilities and a row of ranks."""
+    """The log-probabilities (first row) and ranks (second row) of the trial tokens."""
     return np.concatenate(engine.score([TRIAL_TOKENS] * len(vectors), vectors)).T
 
 

@@ -20,7 +20,7 @@ class KnownAnswers:
     french: list[str]
     cosines: list[list[float]]  # English rows by French columns
     translations: list[str]  # the English vectors decoded into French
-    # Those of FIRST_IDS from the first English vector, by the tokens that come before.
+    # The logits of FIRST_IDS given the first English vector, keyed by the preceding tokens.
     logits: dict[tuple[int, ...], list[float]] = field(default_factory=dict)
 
 
@@ -35,7 +35,7 @@ OFFICIAL = KnownAnswers(
 
 
 def self_check(engine: Engine, answers: KnownAnswers = OFFICIAL, decoder: bool = True) -> list[str]:
-    """Each way in which the engine misses the known answers. `decoder=False` skips decoding."""
+    """List the known answers that the engine misses. `decoder=False` checks only the encoder."""
     english = engine.encode(answers.english, "eng_Latn")
     french = engine.encode(answers.french, "fra_Latn")
     lengths = np.outer(np.linalg.norm(english, axis=1), np.linalg.norm(french, axis=1))

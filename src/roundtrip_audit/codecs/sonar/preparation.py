@@ -39,7 +39,7 @@ def prepare_weights(config: Config, folder: Path) -> None:
             f"{paths[differing[0]]} does not have the SHA-256 of Meta's file. Delete it to "
             "download it again, or name a folder in `sonar.weights` to use other weights."
         )
-    official = set(differing) <= {"decoder"}  # which the report names by its own hash
+    official = set(differing) <= {"decoder"}  # the report names a differing decoder by its hash
     record: Json = {"sha256": hashes, "official": official}
     memory = _memory(config, record)
     try:
@@ -54,7 +54,7 @@ def prepare_weights(config: Config, folder: Path) -> None:
 
 
 def _memory(config: Config, weights: Json) -> Path:
-    """The file that records a pass. Its name is a digest of all that could change the outcome."""
+    """The file that records passed checks, named by a digest of all that could change them."""
     versions = [each.version for name in ARITHMETIC for each in distributions(name=name)]
     asked = config.sonar.engine, bool(config.sonar.decoder), config.device
     name = digest(weights, asked, this_machine(), versions, package_digest())
@@ -70,7 +70,7 @@ def has_passed(checks: Json, settings: SonarSettings) -> bool:
 
 def _run_checks(config: Config, official: bool) -> Json:
     settings, paths = config.sonar, config.sonar.paths
-    # PyTorch comes late, so that weights that can't be had are reported within seconds.
+    # PyTorch is imported late, so that missing weights are reported within seconds.
     from roundtrip_audit.codecs.sonar.checkpoint import check_decoder
     from roundtrip_audit.codecs.sonar.engines import choose_engine, place_engine
 

@@ -24,7 +24,7 @@ BATCH_SIZE = 32
 
 
 def import_problem() -> str | None:
-    """Why sonar-space can't be used here, or None if it can."""
+    """The reason why sonar-space can't be imported, or None if it can."""
     try:
         # soundfile's wheel brings the libsndfile that fairseq2 needs, so it has to come first.
         import soundfile  # noqa: F401, I001

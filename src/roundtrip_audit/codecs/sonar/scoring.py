@@ -1,4 +1,4 @@
-"""How a decoder rates given tokens, from its logits."""
+"""The log-probability and rank of given tokens, from a decoder's logits."""
 
 from collections.abc import Sequence
 

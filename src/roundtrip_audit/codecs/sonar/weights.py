@@ -29,7 +29,7 @@ def gb_to_download(folder: Path | None, decoder: str | None) -> float:
 
 
 def download_missing(settings: SonarSettings) -> None:
-    """Make sure that SONAR's three files are there, and whole."""
+    """Download any of SONAR's three files that is missing, and refuse a damaged checkpoint."""
     stock = stock_files(settings.decoder)
     try:
         for role, path in settings.paths.items():
@@ -46,7 +46,7 @@ def download_missing(settings: SonarSettings) -> None:
 
 
 def _refuse_damage(path: Path) -> None:
-    """A checkpoint is a zip file, whose checksums PyTorch doesn't read. A pass is remembered."""
+    """Verify a checkpoint's zip checksums, which PyTorch ignores. A pass is cached on disk."""
     passed = user_cache() / "roundtrip-audit" / "intact" / file_sha256(path)
     if passed.exists() or not zipfile.is_zipfile(path):  # PyTorch's older format has no checksums
         return

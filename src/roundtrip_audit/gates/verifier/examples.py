@@ -1,6 +1,6 @@
 """Balanced training pairs for the verifier, made from English sentences by rule.
 
-Both halves are reworded, so that "any change is an error" can't be learnt.
+Faithful and fabricated pairs are both reworded, so "any change is an error" can't be learnt.
 """
 
 import re

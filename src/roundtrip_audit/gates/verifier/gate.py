@@ -54,7 +54,7 @@ def open_gate(name: str, config: Config, kind: str) -> Gate:
 
 
 def prompt_for(case: Case) -> Prompt:
-    """Put a case in the wording that stored adapters were trained on."""
+    """Build a case's prompt, in the wording that stored adapters were trained on."""
     if case.question:
         text = (
             f"{case.source}\n\nQuestion: {case.question}\nAnswer: {case.output}\n\n"

@@ -1,4 +1,4 @@
-"""Training the verifier on examples of either kind."""
+"""Training the verifier's LoRA adapter, on round trips or on answers."""
 
 import logging
 from collections.abc import Sequence

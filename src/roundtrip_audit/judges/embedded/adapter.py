@@ -1,4 +1,4 @@
-"""An adapter: a retrained copy of a DeBERTa model's last layer, which gives its own doubt."""
+"""An adapter: a retrained copy of DeBERTa's last layer, which gives the log-odds of an error."""
 
 from copy import deepcopy
 from dataclasses import replace
@@ -29,13 +29,13 @@ class LowRank(nn.Module):
 
 
 class Adapter(nn.Module):
-    """Made by training/heads.py. It computes the classifier's token alone, which costs little."""
+    """A LoRA copy of the last layer, run on the [CLS] token alone. Made by training/heads.py."""
 
     distance_keys: Tensor
     from_distances: Tensor
 
     def __init__(self, model: Any) -> None:
-        """Copy what it needs of a classifier, which stays as it is."""
+        """Copy the last layer and the pooler of a classifier, which is left unchanged."""
         super().__init__()
         uncopied = {id(layer): nn.Identity() for layer in model.deberta.encoder.layer[:-1]}
         encoder, pooler = (
@@ -61,7 +61,7 @@ class Adapter(nn.Module):
 
     @classmethod
     def load(cls, model: Any, path: Path) -> Self:
-        adapter = cls(model).double()  # as for a head
+        adapter = cls(model).double()  # so that the number of threads moves no score
         adapter.load_state_dict(adapter.state_dict() | load_file(path))
         return adapter
 
@@ -90,7 +90,7 @@ class Adapter(nn.Module):
         return self.doubt(self.pooler(last[:, None]))[:, 0]
 
     def _times_keys(self, queries: Tensor) -> Tensor:
-        """Turn queries into what a state is multiplied by, so that no token needs its own key.
+        """Fold the key projection into the queries, so that no token's key has to be computed.
 
         The keys' bias is left out, in training too.
         """

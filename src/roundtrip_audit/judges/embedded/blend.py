@@ -18,7 +18,7 @@ EARLIER_MODELS = [
     "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
     "cross-encoder/nli-deberta-v3-base",
 ]
-# A file that was fitted for one of these brings its own models, in every language.
+# Coefficients that were fitted for one of these lists use those models, in every language.
 DEFAULTS = (DEFAULT_MODELS, [MULTILINGUAL_MODEL], EARLIER_MODELS)
 HEADS = {DEFAULT_MODELS[0]: "default", MULTILINGUAL_MODEL: "multilingual"}
 SHIPPED = Path(__file__).parent / "coefficients"
@@ -31,10 +31,10 @@ class Blend:
     weights: dict[str, float]
     intercept: float
     threshold: float
-    validation: Json | None = None  # figures on pairs that it was not fitted on, for the report
+    validation: Json | None = None  # figures on held-out pairs, for the report
     decisive: list[Kind] = field(default_factory=list)  # kinds of word whose exchange is flagged
     clear: float = 0.0  # under this score after one direction, the other is not read
-    taught_on: list[str] | None = None  # content keys, which a file of version 1 lacks
+    taught_on: list[str] | None = None  # the fitted pairs' content keys; None in version 1
 
     def probability(self, signals: Mapping[str, float]) -> float:
         log_odds = self.intercept + sum(w * signals[name] for name, w in self.weights.items())
@@ -42,7 +42,7 @@ class Blend:
 
 
 def head_file(model: str) -> Path:
-    """Find the head that was trained on this model's states, or else the one that needs none."""
+    """The file of the head trained on this model's states, or else of the model-agnostic head."""
     return SHIPPED / f"{HEADS.get(model, 'any')}.safetensors"
 
 
@@ -64,5 +64,5 @@ def choose_blend(models: list[str], path: Path | None) -> Blend:
     for file in sorted(SHIPPED.glob("*.json")):
         if (blend := read_blend(file)).models == models:
             return blend
-    # Any NLI model gives log-odds on a like scale, so weights on those alone serve it unchecked.
+    # NLI models give log-odds on a similar scale, so weights on those alone serve any, unvalidated.
     return replace(read_blend(SHIPPED / "any.json"), models=models)

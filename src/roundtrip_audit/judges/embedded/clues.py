@@ -1,4 +1,4 @@
-"""What a head is shown of a pair: some numbers, and the model's states, for each changed word."""
+"""The input to the judge's head: features and the NLI model's states for each changed word."""
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
@@ -13,7 +13,7 @@ from roundtrip_audit.judges.embedded.signals import COMMONEST, Evidence
 from roundtrip_audit.records import Piece, Reading
 from roundtrip_audit.text.words import Kind, Word
 
-MOST_WORDS = 500  # of a loop; the NLI model reads fewer
+MOST_WORDS = 500  # caps a looping output; the NLI model reads fewer
 MOST_RIVALS = 8  # words of the other text with which a word is compared
 TYPICAL_DOUBT = 5  # log-odds
 
@@ -22,7 +22,7 @@ Changed = tuple[Word, int, list[float]]
 
 
 class Clues(NamedTuple):
-    """Each pair has a row for the whole of it, and then one for each of its `words`."""
+    """A batch of inputs to the head: a row for each pair, then one for each of its `words`."""
 
     words: list[list[Word]]
     features: Tensor  # (row, feature)

@@ -12,7 +12,7 @@ from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Verdict
 from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.words import Word
 
-SURE = 12  # log-odds; no more are counted, so that no pair outweighs the others in a fit
+SURE = 12  # a cap on log-odds, so that no pair outweighs the others in a fit
 NEARLY_AS_GUILTY = 1.0  # log-odds under those of the most suspect word
 REASONS = {
     "garbled": "the text is empty, repeats itself or is out of order",
@@ -64,7 +64,7 @@ class Findings:
         return found
 
     def _label(self, proven: dict[str, list[Word]], priority: Sequence[str]) -> str:
-        """Name the kind that is likeliest to be the first, in this order, that the pair holds."""
+        """Choose the kind of error that is likeliest to be the pair's first in `priority` order."""
         explained = {word for words in proven.values() for word in words}
         rows = [not proven, *(word not in explained for word in self.words)]
         by_kind = logsumexp(self.log_odds[rows], 0) if any(rows) else [-SURE] * len(FABRICATIONS)
@@ -81,6 +81,6 @@ class Findings:
 
 
 def doubt(log_odds: np.ndarray) -> float:
-    """Combine a pair's (row, kind of error) into the log-odds that it holds any error."""
+    """Combine a pair's (row, kind of error) log-odds into the log-odds that it has any error."""
     faithful = log_expit(-logsumexp(log_odds, 0)).sum()
     return float(np.clip(np.log(-np.expm1(faithful)) - faithful, -SURE, SURE))

@@ -183,7 +183,7 @@ def fit(examples: Sequence[Example], models: list[str]) -> Blend:
 
 
 def _harmless(kind: Kind, examples: Sequence[Example]) -> bool:
-    """Whether the target's labels mostly let one word of this kind replace another."""
+    """Whether the target file's labels mostly call a swap of this kind of word faithful."""
     labels = [e.label for e in examples if e.file == 0 and e.whole.alignment.exchanged(kind)]
     return 2 * labels.count(FAITHFUL) > len(labels)
 

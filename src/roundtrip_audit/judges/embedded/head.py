@@ -14,11 +14,11 @@ from roundtrip_audit.judges.embedded.signals import Evidence
 from roundtrip_audit.records import FABRICATIONS
 
 HIDDEN = 64
-SUMMARY = 16  # numbers that are kept of the classifier's token
+SUMMARY = 16  # the width to which the [CLS] token's states are projected
 
 
 class Head(nn.Module):
-    """Made by training/heads.py. One that takes no states serves any NLI model."""
+    """The per-word classifier, made by training/heads.py. With no states, it fits any model."""
 
     centre: Tensor
     spread: Tensor
@@ -58,12 +58,12 @@ class Head(nn.Module):
         ]
 
     def standardised(self, states: Tensor) -> Tensor:
-        """Give each row's states as one vector, in which those that were not read stay 0."""
+        """Flatten and standardise each row's states. States that were not read stay 0."""
         flat = states.flatten(1)[:, : len(self.centre)]
         return (flat - self.centre) / self.spread * (flat != 0)
 
     def forward(self, features: Tensor, states: Tensor, members: Tensor) -> Tensor:
-        """Give (row, kind) for several pairs' rows, which `members` (pair, row) tells apart."""
+        """Give (row, kind of error) log-odds. `members` is a (pair, row) mask of pairs' rows."""
         members, first = members.to(states.dtype), members.int().argmax(1)
         alone = (self.alone(features) + states @ self.of_word).relu()
         mean = members @ alone / members.sum(1, keepdim=True)

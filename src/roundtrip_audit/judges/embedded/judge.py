@@ -37,7 +37,7 @@ class EmbeddedJudge:
         self.blend = choose_blend(models, self.settings.coefficients)
 
     def in_language(self, language: str) -> Self:
-        """The judge of another language, which shares the models that this one has loaded."""
+        """A judge for another language, which shares the models that this one has loaded."""
         return self if language == self.language else replace(self, language=language)
 
     @cached_property
@@ -74,7 +74,7 @@ class EmbeddedJudge:
         }
 
     def describe_teaching(self, pairs: Sequence[Pair]) -> Json:
-        """The pairs among these that a refitted judge learnt from, and must not be scored on."""
+        """List those of the pairs that a refitted judge was fitted on, to keep out of its score."""
         if self.blend.taught_on is None:
             return {"taught_on_unknown": True} if self.settings.coefficients else {}
         return {"taught_on": sorted({pair.key for pair in pairs} & {*self.blend.taught_on})}
@@ -101,7 +101,7 @@ class EmbeddedJudge:
                 for pair in wholes[part]
                 if all(each in read for each in windows[pair])
             }
-            # The identity holds the precision that was asked for, and the reply those that ran.
+            # The identity has the requested precision, so the reply records those actually used.
             cache.save(verdicts, (verdicts, json.dumps(self.reader.precisions), None, None))
             yield from verdicts.items()
 

@@ -37,9 +37,9 @@ class Reader:
         settled: Callable[[Findings], bool] = lambda _: False,
         language: str = ENGLISH,
     ) -> Iterator[dict[Texts, list[Findings]]]:
-        """Yield, in batches, what is found in each pair after its first reading and its second.
+        """Yield, in batches, each pair's findings after one NLI direction and after both.
 
-        A pair that its first reading `settled` gets no second.
+        The second direction is skipped for a pair whose first findings are `settled`.
         """
         ordered = sorted(pairs, key=lambda pair: (len(pair.original + pair.reconstruction), pair))
         step = max(model.step for model in (self.first, *self.further))

@@ -27,7 +27,7 @@ class Evidence:
         second: Reading | None,
         further: tuple[Reading, ...] = (),
     ) -> "Evidence":
-        """Put readings in their directions. Without a second one, the first stands for both."""
+        """Sort two NLI readings into forward and backward. A lone reading stands for both."""
         mirrored = replace(first, premise=first.hypothesis, hypothesis=first.premise, states=None)
         second = second or mirrored
         forward, backward = (second, first) if backward_first(words) else (first, second)
@@ -49,8 +49,8 @@ class Evidence:
         }
 
     def strangeness(self, word: Word, side: int) -> float:
-        """How far the model finds a word of the original (side 0) or the reconstruction (1) from
-        any in the other text.
+        """The mean cosine distance from a word's tokens to the nearest in the other text.
+        `side` is 0 for a word of the original, and 1 for a word of the reconstruction.
         """
         premise, hypothesis = (
             (self.backward, self.forward) if side else (self.forward, self.backward)
@@ -62,7 +62,7 @@ class Evidence:
 
 
 def backward_first(words: Alignment) -> bool:
-    """Whether to read backward first, which shows a lost word as forward shows a gained one."""
+    """Whether to run NLI backward first: backward shows lost words, and forward gained ones."""
     return len(words.lost) >= len(words.gained)
 
 

@@ -1,4 +1,4 @@
-"""How `auto` follows an edited rubric: a verdict changes where the edit moves a reading.
+"""How the `auto` backend revises the embedded judge's verdicts to follow an edited rubric.
 
 The chat model reads each pair under the shipped rubric and under the user's. Alone it is a worse
 judge than the embedded one, so only the difference between its two readings counts.
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 
 def revised(verdict: Verdict, before: Reading, after: Reading) -> Verdict:
-    """The embedded judge's verdict on a pair, given its readings before and after an edit."""
+    """Revise the embedded verdict by the chat model's readings before and after a rubric edit."""
     was, now = (scale.place(answers.doubt) for scale, answers in (before, after))
     kinds_were, kinds = (scale.kinds(answers) for scale, answers in (before, after))
     (scale, answers), move = after, now - was
@@ -54,7 +54,7 @@ def revised(verdict: Verdict, before: Reading, after: Reading) -> Verdict:
 
 
 class Edit:
-    """The edit in a local judge's rubric. Each reading and each example is cached."""
+    """A user's edit to a shipped rubric. The chat model's readings and examples are cached."""
 
     def __init__(self, judge: LocalJudge, cache_path: Path) -> None:
         self.judge, self.reader, self.cache_path = judge, judge.reader, cache_path
@@ -108,7 +108,7 @@ class Edit:
     def _readings(
         self, rubric: Rubric, lesson: prompt.Turns, pairs: Sequence[Spoken]
     ) -> dict[Spoken, Reading]:
-        """Read pairs after a lesson. Those that are too long for the model are left out."""
+        """Have the chat model read pairs after a few-shot prompt, skipping any that is too long."""
 
         def answers(some: Sequence[Texts], language: str, activity: str) -> dict[Texts, Answers]:
             def ask(pair: Texts) -> list[Any] | None:
@@ -141,7 +141,7 @@ class Edit:
         language: str = ENGLISH,
         rubrics: Sequence[Rubric] = (),
     ) -> dict[Item, Any]:
-        """Each item's result as JSON holds it, from the cache or else from `work`."""
+        """Each item's result, as JSON values, from the cache or else computed by `work`."""
         found = self._known(lesson, items, language)
         new = [item for item in items if item not in found]
         with closing(self._cache(lesson, language)) as cache, Progress(activity, len(new)) as bar:

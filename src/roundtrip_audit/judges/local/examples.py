@@ -1,4 +1,4 @@
-"""Examples of the rules that an edit adds to a rubric, which the chat model writes for itself.
+"""Few-shot examples of the rules that a rubric edit adds, written by the chat model itself.
 
 A small model hardly follows a new sentence in a definition, but it does follow solved examples.
 """
@@ -28,7 +28,7 @@ Entails = Callable[[str, str], bool]
 
 
 class Rule(NamedTuple):
-    """A sentence that an edit added, with the user's own example of it if there is one."""
+    """A sentence that an edit added to a rubric, with the user's example of it if there is one."""
 
     under: str
     sentence: str
@@ -40,7 +40,7 @@ class Rule(NamedTuple):
 
 
 def new_rules(before: Rubric, after: Rubric, entails: Entails) -> Iterator[Rule]:
-    """Yield what an edit adds. A sentence that replaces another and says no more is no rule."""
+    """Yield the rules that an edit adds. A rewording that the old text entails is no new rule."""
     given = {
         label: [(label, Texts(**e.model_dump())) for e in _new_examples(before, after, label)]
         for label in after.categories

@@ -21,10 +21,10 @@ from roundtrip_audit.store.verdicts import VerdictCache
 class LocalJudge:
     def __init__(self, settings: JudgeSettings, rubric: Rubric, device: str) -> None:
         self.reader = Reader(settings.model or LOCAL_MODEL, settings.precision, device)
-        # The model is taught the rubric and, if that is an edited copy, also the original.
+        # The model is prompted with the rubric and, for an edited copy, also with the shipped one.
         self.rubrics = [rubric, *([load_rubric(name)] if (name := edited_from(rubric)) else [])]
         self.lessons = list(map(prompt.lesson, self.rubrics))
-        self.remembered: dict[object, dict[Any, Any]] = {}  # see Edit
+        self.remembered: dict[object, dict[Any, Any]] = {}  # Edit's results, if there is no file
 
     @cached_property
     def scale(self) -> Scale:
@@ -66,7 +66,7 @@ class LocalJudge:
             yield from batch.items()
 
     def ask(self, pair: Texts, language: str = ENGLISH) -> Answers:
-        """Give the model's answers about a pair, with an edit's effect on them strengthened."""
+        """Give the model's answers about a pair, amplifying the effect of any rubric edit."""
         answers, *unedited = (
             self.reader.ask(lesson, rubric, pair, language)
             for lesson, rubric in zip(self.lessons, self.rubrics, strict=True)

@@ -1,4 +1,4 @@
-"""What the local judge's model is shown, and the answers that it chooses from."""
+"""The local judge's few-shot prompt, and the answers that its model chooses from."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -21,7 +21,7 @@ Solved = tuple[str, Texts]  # a label, and a pair that has it
 
 
 def lesson(rubric: Rubric, last: Sequence[Solved] = ()) -> Turns:
-    """Write the turns before every pair: the rubric, its examples with answers, and the `last`."""
+    """Build the few-shot prompt: the rubric, its solved examples, then the `last` examples."""
     lines = [rubric.task, "", "Labels:"]
     for label in LABELS:
         category = rubric.categories[label]
@@ -65,7 +65,7 @@ def changes_in(pair: Texts, language: str = ENGLISH) -> list[str]:
 
 
 def label_answers(changes: Sequence[str]) -> list[tuple[str, list[str]]]:
-    """Give the opening of a line about the pair, then one about each change, with every label."""
+    """The answers to score: an opening for the pair and for each change, with every label."""
     labels = [f" {label}\n" for label in LABELS]
     return [(f"{_quoted(subject)}:", labels) for subject in (OVERALL, *changes)]
 

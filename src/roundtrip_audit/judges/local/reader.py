@@ -1,4 +1,4 @@
-"""The local judge's chat model, which reads pairs after a lesson on a rubric."""
+"""The local judge's chat model, which reads pairs after a `lesson`, a rubric's few-shot prompt."""
 
 import json
 import logging
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 INT8_ARCHITECTURES = ("smollm3", "llama", "mistral", "qwen2", "qwen3")
 PAIRS_A_THREAD, PAIRS_ON_A_GPU = 4, 128  # between two saves to the cache
-# The default model's, on one core of a CPU without VNNI. Starting includes the anchors.
+# Timings of the default model on one CPU core without VNNI. Starting includes the anchors.
 SECONDS_A_READING, SECONDS_TO_START = 4.5, 500
 
 Item = TypeVar("Item")
@@ -52,7 +52,7 @@ class Reader:
         return ChatModel(self.name, self.precision, self.device)
 
     def announce(self, readings: int) -> None:
-        """Tell the user what these readings of pairs will cost, before the model is fetched."""
+        """Tell the user the cost of this many readings of pairs, before the model is fetched."""
         said = f"{self.name} has {readings:,} readings of pairs to make."
         if self.name == LOCAL_MODEL:
             said += " Its first use downloads 6 GB."
@@ -62,7 +62,7 @@ class Reader:
         log.info("%s", said, extra=NOTE)
 
     def ask(self, lesson: prompt.Turns, rubric: Rubric, pair: Texts, language: str) -> Answers:
-        """Give the model's answers about a pair, after a lesson on this rubric."""
+        """Give the model's answers about a pair, after this rubric's few-shot prompt, `lesson`."""
         changes, options = prompt.changes_in(pair, language), _subcategories(rubric)
         rows = self.weighed.pop((lesson, pair), None) or self.model.weigh(
             self.after(lesson), prompt.question(pair), _endings(changes, rubric)
@@ -83,12 +83,12 @@ class Reader:
         rubrics: Sequence[Rubric] = (),
         language: str = ENGLISH,
     ) -> Iterator[dict[Item, Result]]:
-        """Yield the results of work that needs these lessons, a few items at a time.
+        """Apply `work` to the items in batches, once the model has read the `lessons`.
 
         If the work is to `ask` about pairs under the lessons' `rubrics`, a GPU reads them together.
         """
         if items:
-            _ = self.model  # loaded and taught once, before the threads need it
+            _ = self.model  # load it and read the lessons once, before the threads start
             self._each(self.after, lessons)
         together = rubrics and pick_device(self.device) != CPU
         size = PAIRS_ON_A_GPU if together else PAIRS_A_THREAD * torch.get_num_threads()
@@ -127,7 +127,7 @@ def _endings(changes: Sequence[str], rubric: Rubric) -> "Endings":
 
 
 def _precision(name: str, wanted: str, device: torch.device) -> str:
-    """Give the precision that will run, which is wider than int8 where that can't."""
+    """The precision that will run: the wanted one, or a wider one where int8 is unsupported."""
     if wanted != "int8":
         return wanted
     config = json.loads(model_file(name, "config.json").read_text())

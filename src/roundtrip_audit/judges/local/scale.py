@@ -1,4 +1,4 @@
-"""The scale on which a model's answers are read, which is set anew for each model and rubric.
+"""Calibration of the local judge's answers, which is redone for each model and rubric.
 
 A small model ranks pairs well, but calls far too many of them errors and favours some labels. So it
 first reads the anchors, which are shipped edits with known labels.
@@ -18,7 +18,7 @@ from roundtrip_audit.readers.schema import read_yaml
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Texts
 
 OVERALL_WEIGHT = 0.4  # of the answer about the whole pair, beside those about its changes
-ONE_SIDED_DISCOUNT = 1.5  # log-odds; words that only go or come are doubted even when they moved
+ONE_SIDED_DISCOUNT = 1.5  # log-odds; an insertion or deletion is doubted even if words only moved
 # The scale runs from 0, at the median harmless anchor, to 1, at the upper quartile of the errors.
 # Neither end moves far when a rubric gives some of the anchors another label.
 CUT_OFF = 0.27
@@ -43,7 +43,7 @@ class Answers:
         subcategories: Mapping[str, str] | None = None,
     ) -> None:
         """`rows` has each label's log-probability: for the pair, and then for each change."""
-        self.subcategories = subcategories or {}  # the one that it would choose under each label
+        self.subcategories = subcategories or {}  # the model's choice under each label
         self.table = table = np.array(rows)  # (1 + changes, labels), with `faithful` first
         doubts = logsumexp(table[:, 1:], axis=1) - table[:, 0]
         doubts[1:] -= [ONE_SIDED_DISCOUNT * ("∅" in change) for change in changes]

@@ -1,4 +1,4 @@
-"""A sequence-to-sequence or causal model, behind one small interface."""
+"""A sequence-to-sequence or causal language model, behind one small interface."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ class LanguageModel:
     def log_likelihoods(
         self, prompts: Sequence[Prompt], replies: Sequence[str], *, whole: bool = True
     ) -> Tensor:
-        """Score replies as (prompts, tokens), 0 past their end. `whole` adds the end marker."""
+        """The replies' (prompts, tokens) log-probabilities, 0-padded. `whole` scores EOS too."""
         ids = [self._reply_ids(reply) + [self.end] * whole for reply in replies]
         targets, present = self._pad(ids, self.end), self._pad([[1] * len(row) for row in ids], 0)
         logits = self._logits(prompts, targets)
@@ -107,7 +107,7 @@ class LanguageModel:
         return in_batches(replies, prompts, BATCH_SIZE, "Answering", _characters)
 
     def _logits(self, prompts: Sequence[Prompt], targets: Tensor) -> Tensor:
-        """Compute (prompts, target tokens, vocabulary), each given the targets before it."""
+        """The (prompts, target tokens, vocabulary) logits of the targets, by teacher forcing."""
         inputs = self._inputs(prompts)
         if not self.causal:
             shifted = self.model.prepare_decoder_input_ids_from_labels(targets)

@@ -1,4 +1,4 @@
-"""Training with LoRA. A killed run goes on from its last checkpoint, to the same weights."""
+"""Training with LoRA. A killed run resumes from its last checkpoint and gets the same weights."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 def load_for_training(name: str, device: str, four_bit: bool = False) -> LanguageModel:
     target = pick_device(device)
-    # Of the frozen weights; the adapter's stay in fp32.
+    # This is the frozen weights' precision; the adapter's weights stay in fp32.
     precision = "bf16" if has_bf16(target) else "fp32"
     if four_bit and target.type == "cuda" and find_spec("bitsandbytes"):
         quantised = BitsAndBytesConfig(

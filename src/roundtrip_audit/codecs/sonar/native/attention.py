@@ -1,4 +1,4 @@
-"""Each token's attention to its own slot of the cache, up to its own position.
+"""Causal self-attention over the KV cache: a token attends to its own slot, up to its position.
 
 `slots` and `positions` have one entry a token, in the order of the slots. They are on the CPU,
 where reading them waits for no device.
@@ -39,7 +39,7 @@ class FusedAttention:
 
 
 class SparseAttention:
-    """Attention on a CPU, which reads the cache in place and no further than each token must."""
+    """Attention on a CPU: sparse products read the KV cache in place, up to each position."""
 
     def __init__(self, layer: Tensor, *places: Array) -> None:
         slots, positions = upload(layer.device, *places)

@@ -14,7 +14,7 @@ from roundtrip_audit.config.decoding import DecodingSettings
 def beam_search(
     decoder: Decoder, vectors: Tensor, wanted: Array, outputs: Outputs, settings: DecodingSettings
 ) -> None:
-    """Write the best hypothesis for each of the `wanted` outputs."""
+    """Run beam search for each of the `wanted` outputs, and write its best hypothesis there."""
     width, end = settings.beam_size, PROMPT + settings.max_tokens
     cache = Cache(decoder, len(wanted) * width, end)
     cache.sources[:, : len(wanted)] = decoder.condition(vectors[wanted // WAYS])

@@ -37,7 +37,7 @@ from roundtrip_audit.progress import Progress
 from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import digest
 
-# Tokens in a decoding step: enough that the weights' trip from memory is not its main cost.
+# Tokens in a decoding step: enough that reading the weights from memory is not its main cost.
 CPU_BATCH, GPU_BATCH = 128, 4096
 ENCODER_TOKENS_PER_ROW = 4
 ROWS_PER_SCORED_TEXT = 8  # all of a text's tokens go through at once
@@ -74,7 +74,7 @@ class NativeEngine:
         return model
 
     def decoding_rows(self, decoder: Decoder, positions: int) -> int:
-        """The rows to decode at once. Off the CPU their whole cache must fit beside the weights."""
+        """The decoding batch size. On a GPU, the batch's KV cache must fit beside the weights."""
         if self.batch_size or self.device.type == "cpu":
             return self.rows
         each = decoder.bytes_a_row(positions)
@@ -116,7 +116,7 @@ class NativeEngine:
         decoding: DecodingSettings,
         rate: bool = True,
     ) -> tuple[dict[str, list[Decoded]], dict[int, list[Rating]]]:
-        """The outputs, and by its row what `score` gives each text that fits in `max_tokens`."""
+        """Decode the vectors. Also rate, as `score` would, each text that fits `max_tokens`."""
         strategies = [*decoding.strategies, *["source"] * rate]
         large = self.tokenizer.size > WORTH_SCREENING and self.screening and has_onednn(self.device)
         # Screening keeps the best token, but a sample and a score rest on every logit.

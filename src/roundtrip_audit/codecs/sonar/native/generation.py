@@ -1,4 +1,4 @@
-"""Greedy and nucleus decoding, with the work that they have in common done once.
+"""Greedy and nucleus decoding, sharing the work on common prefixes, with speculative decoding.
 
 Strategies share a row until they choose different tokens. When there are too few rows to keep the
 processor busy, each also guesses ahead from the source text. A guess counts only where it is the
@@ -29,7 +29,7 @@ NONE = -1
 
 
 class Outputs:
-    """The outputs, each from its prompt on. An output's number is sentence * WAYS + strategy."""
+    """Each output's tokens and scores, prompt included, in row sentence * WAYS + strategy."""
 
     def __init__(self, prompt: list[int], drafts: list[list[int]], uniforms: Array) -> None:
         self.uniforms = uniforms  # a sentence's own random number for each token
@@ -79,7 +79,7 @@ def generate(
         last = outputs.tokens[own, outputs.lengths[own] - 1]
         yield own[last == EOS]
         slot, way, own, last = (part[last != EOS] for part in (slot, way, own, last))
-        # Outputs of one row are still the same if they are as long, and end alike.
+        # A row's outputs stay together if they have the same length and the same last token.
         size = slots, outputs.tokens.shape[1], decoder.shape.vocabulary
         keys = np.ravel_multi_index((slot, outputs.lengths[own], last), size)
         _, first, fork = np.unique(keys, return_index=True, return_inverse=True)
@@ -99,7 +99,7 @@ def _step(
     settings: DecodingSettings,
     fill_to: int,
 ) -> None:
-    """Take each output of `rows` one token past the last guess that it agrees with."""
+    """Run one decoding step. Each output accepts the guesses it agrees with, plus one token."""
     lead = rows.max(1)
     sentence, known, text = lead // WAYS, outputs.lengths[lead], outputs.tokens[lead]
     starts = np.where(known == PROMPT, 0, known - 1)
@@ -146,9 +146,9 @@ def _step(
 
 
 def _guess(text: Array, known: Array, drafts: Array, spare: int) -> Array:
-    """Write likely tokens after each row's `known`, and count them. `spare` are dealt evenly.
+    """Append guesses after each row's `known` tokens, `spare` at most in all, and count them.
 
-    They are more of a loop, or else what follows the row's last two tokens in its draft.
+    Guesses continue a loop, or else copy what follows the row's last two tokens in its draft.
     """
     rows, depths, width = np.arange(len(text))[:, None], np.arange(LONGEST_GUESS), text.shape[1]
     here = known[:, None]
@@ -173,7 +173,7 @@ def _guess(text: Array, known: Array, drafts: Array, spare: int) -> Array:
 
 
 def _repack(parents: Array, cache: Cache, slots: int) -> Array:
-    """An order for rows from these sorted slots, in which as few as possible have to move."""
+    """Give rows cache slots, moving as few as possible from their sorted `parents` slots."""
     stays = (parents < len(parents)) & (np.diff(parents, prepend=NONE) > 0)
     order = np.full(len(parents), NONE)
     order[parents[stays]] = np.flatnonzero(stays)

@@ -1,4 +1,4 @@
-"""The pieces that the encoder and the decoder share."""
+"""The layers and the weight loading that SONAR's encoder and decoder share."""
 
 import math
 import mmap
@@ -26,13 +26,13 @@ Array = np.ndarray[Any, Any]
 
 
 def upload(device: torch.device, *indices: Array) -> tuple[Tensor, ...]:
-    """Flat arrays of indices on the device, by one transfer."""
+    """Copy flat arrays of indices to the device in one transfer."""
     joined = torch.from_numpy(np.concatenate(indices, dtype=np.int64))
     return joined.to(device).split(list(map(len, indices)))
 
 
 class Linear:
-    """A layer that on x86 CPUs is packed for oneDNN, whose kernels beat MKL's by up to 3 times."""
+    """A linear layer, packed on x86 CPUs for oneDNN, whose kernels beat MKL's up to 3 times."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         self.bias, self.dtype = bias, weight.dtype
@@ -54,12 +54,12 @@ class Linear:
 
 
 def between_layers(dtype: torch.dtype) -> torch.dtype:
-    """The type of the activations when the weights have this one."""
+    """The dtype of the activations, given the dtype of the weights."""
     return torch.float32 if dtype == torch.int8 else dtype
 
 
 def lazy_zeros(size: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
-    """Zeros of which, on a CPU, only the pages that are written take memory."""
+    """A tensor of zeros. On a CPU, only the pages that are written to take memory."""
     if device.type != "cpu":
         return torch.zeros(size, dtype=dtype, device=device)
     pages = mmap.mmap(-1, math.prod(size) * dtype.itemsize, mmap.MAP_PRIVATE)
@@ -70,7 +70,7 @@ def lazy_zeros(size: tuple[int, ...], dtype: torch.dtype, device: torch.device) 
 
 
 class Weights:
-    """One reading of a checkpoint. Its mapped pages leave memory when it and its tensors do."""
+    """A memory-mapped checkpoint. Its pages are freed once it and its tensors are dropped."""
 
     def __init__(self, path: Path, device: torch.device, dtype: torch.dtype) -> None:
         self.path, self.device, self.dtype = path, device, dtype
@@ -82,7 +82,7 @@ class Weights:
         return self.tensors[name]
 
     def linear(self, *names: str, dtype: torch.dtype | None = None) -> Linear | Int8Linear:
-        """The layer of this name, or several that share an input as one wider layer."""
+        """Load the named linear layer, or fuse several that share an input into a wider one."""
         dtype = dtype or self.dtype
         weights = [self[f"{name}.weight"] for name in names]
         weight = torch.cat(weights) if weights[1:] else weights[0]
@@ -98,10 +98,10 @@ class Weights:
 def by_layer(
     path: Path, device: torch.device, dtype: torch.dtype, layers: int
 ) -> Iterator[Weights]:
-    """A reading for each layer.
+    """Yield the checkpoint for each layer, mapping the file afresh every few layers.
 
-    With only one, the file and its packed copy would both be resident. With one each, parsing the
-    file's index would take as long as the packing.
+    With one mapping, the file and its packed copy would both be resident. With one a layer, parsing
+    the file's index would take as long as the packing.
     """
     for layer in range(layers):
         if layer % LAYERS_A_READING == 0:
@@ -142,6 +142,6 @@ class Embedding:
         self.positions = torch.cat([angles.sin(), angles.cos()], dim=1).to(device)
 
     def __call__(self, tokens: Tensor, positions: Tensor) -> Tensor:
-        """`tokens` are where the table is, and `positions` on the device."""
+        """Embed `tokens`, which are on the table's device, at `positions`, on the model's."""
         scaled = self.table[tokens].to(self.device, torch.float32) * math.sqrt(self.table.shape[1])
         return scaled.add_(self.positions[positions])

@@ -24,11 +24,11 @@ from roundtrip_audit.codecs.sonar.native.layers import (
 )
 from roundtrip_audit.codecs.sonar.native.vocabulary import Projection, ScreenedProjection
 
-LOGIT_COPIES = 5  # in fp32, at the peak of summarising them
+LOGIT_COPIES = 5  # fp32 copies of the logits that `Summary` holds at its peak
 
 
 def packed(sequences: Sequence[Sequence[int]]) -> tuple[Array, Array, Array]:
-    """The sequence, the position and the id of each token."""
+    """Pack sequences end to end, giving each token's sequence number, position and id."""
     rows = np.arange(len(sequences)).repeat(list(map(len, sequences)))
     return rows, np.arange(len(rows)) - np.searchsorted(rows, rows), np.array([*chain(*sequences)])
 
@@ -45,7 +45,7 @@ class Encoder:
         self.norm = weights.norm("layer_norm")
 
     def __call__(self, sentences: Sequence[Sequence[int]]) -> Tensor:
-        """The (sentences, width) vectors. It is quickest with sentences sorted by length."""
+        """Encode token ids as (sentences, width) vectors, quickest if sorted by length."""
         _, positions, tokens = map(torch.from_numpy, packed(sentences))
         x = self.embed(tokens, positions.to(self.embed.device))  # (tokens, width)
         runs = [(len(list(run)), length) for length, run in groupby(map(len, sentences))]
@@ -63,7 +63,7 @@ class Encoder:
 
 
 class Cache:
-    """Keys, values and the sentence's vector for each row being decoded, in numbered slots."""
+    """The KV cache: a slot for each row being decoded, with the row's cross-attention output."""
 
     def __init__(self, decoder: "Decoder", slots: int, positions: int) -> None:
         shape, self.lengths = decoder.shape, np.zeros(slots, int)
@@ -97,7 +97,7 @@ class Decoder:
             name = f"decoder.layers.{layer}"
             self.blocks.append(Block(weights, name))
             parts = (f"{name}.encoder_decoder_attn.{part}_proj" for part in ("v", "output"))
-            # These carry the vector, and run once a sentence, so 8 bits would gain nothing.
+            # Cross-attention runs only once a sentence, so int8 would gain nothing.
             self.cross.append([weights.linear(part, dtype=self.dtype) for part in parts])
         del weights  # or its pages would stay while the vocabulary is packed
 
@@ -112,7 +112,7 @@ class Decoder:
         self.norm = Weights(path, device, dtype).norm("decoder.layer_norm")
 
     def bytes_a_row(self, positions: int) -> int:
-        """The most that each token of a step takes, with its slot."""
+        """The peak memory, in bytes, of one row of a decoding step, with its cache slot."""
         shape, layer = self.shape, 2 * positions * self.shape.width * self.dtype.itemsize
         # Moving a slot copies one layer of it.
         cache = layer + shape.layers * (layer + 3 * 4 * shape.width)
@@ -124,7 +124,7 @@ class Decoder:
         return torch.stack([output(value(vectors)) for value, output in self.cross]).float()
 
     def read(self, vectors: Tensor, feeds: Sequence[Sequence[int]]) -> Tensor:
-        """The (tokens, width) states of whole sequences, each with its own vector."""
+        """Run whole sequences, each with its own vector, and give the (tokens, width) states."""
         cache = Cache(self, len(feeds), max(map(len, feeds)))
         cache.sources[:] = self.condition(vectors)
         return self(cache, *packed(feeds))

@@ -15,9 +15,9 @@ SORTED_AT_ONCE = 8  # one in so many of a step's places, since a sort takes many
 
 
 class Summary:
-    """What decoding needs of (places, vocabulary) logits, as arrays with an entry for each place.
+    """The statistics that decoding needs from (places, vocabulary) logits, one entry a place.
 
-    That is the best token and its logit, `top`; the end marker's logit; the logit and the rank of a
+    They are the best token and its logit, `top`; the end marker's logit; the logit and rank of a
     `rated` token; the `listed` best tokens; and the `total` weight of all at a `temperature`.
     """
 
@@ -44,14 +44,14 @@ class Summary:
         self.listed = FIRST + tokens.astype(int)
 
     def sure(self, uniforms: Array, settings: DecodingSettings) -> Array:
-        """The places whose sample is the best token, whatever the other tokens' chances."""
+        """Mark the places whose sample is sure to be the best token, so that no sort is needed."""
         # A temperature up to 1 only sharpens, so the best token's share of the nucleus is at least
         # its chance, and is all of it above top_p.
         chance = np.exp(self.top - self.log_normaliser)
         return (chance > np.minimum(settings.top_p, uniforms)) & (settings.temperature <= 1)
 
     def draw(self, places: Array, uniforms: Array, settings: DecodingSettings) -> Array:
-        """A row of the samples at these places, and a row of their logits."""
+        """Sample a token at each of these places. Returns a row of tokens and a row of logits."""
         options, uniforms = (settings.top_p, settings.temperature), uniforms[places]
         if self.logits.is_cpu:
             draws = zip(places, uniforms, strict=True)
@@ -69,7 +69,7 @@ class Summary:
     def _draw_listed(
         self, places: Array, uniforms: Array, top_p: float, temperature: float
     ) -> tuple[Array, Array]:
-        """What `draw` gives from the listed tokens alone, and where no other could alter it."""
+        """Sample from the listed best tokens alone, and mark the samples that are exact even so."""
         logits, tokens, rows = self.listed_logits[places], self.listed[places], range(len(places))
         weights = np.exp(((logits - logits[:, :1]) / temperature).clip(UNDERFLOW))
         order = np.lexsort((tokens, -weights))
@@ -114,7 +114,7 @@ def _tempered(logits: Tensor, temperature: float) -> Tensor:
 
 
 def nuclei(logits: Tensor, top_p: float, temperature: float, uniforms: Array) -> Tensor:
-    """For each step, the token at that quantile of the nucleus: fairseq2's top-p, on the device."""
+    """Top-p sampling as in fairseq2, on the device: each row's token at its uniform quantile."""
     weights, tokens = _tempered(logits, temperature).sort(dim=1, descending=True, stable=True)
     mass = weights.cumsum(dim=1)
     # A token is in the nucleus unless those before it already hold more than top_p.
@@ -126,7 +126,7 @@ def nuclei(logits: Tensor, top_p: float, temperature: float, uniforms: Array) ->
 
 
 def nucleus(logits: Tensor, top_p: float, temperature: float, uniform: float) -> int:
-    """What `nuclei` gives for one step, without the whole sort, which is slow on a CPU."""
+    """Top-p sampling for one row, like `nuclei` but without the full sort that slows a CPU."""
     weights = _tempered(logits, temperature)
     total, chances = weights.sum().item(), weights.numpy()
     # The tokens below this weight hold less than 1 - top_p between them, so none is in the nucleus.

@@ -1,4 +1,4 @@
-"""From the decoder's states to logits. This one product is a third of the decoder's weights."""
+"""The output projection from states to logits, which holds a third of the decoder's weights."""
 
 from collections.abc import Callable
 
@@ -29,7 +29,7 @@ class Projection:
         return Linear(rows.to(self.device, self.dtype), None)
 
     def __call__(self, states: Tensor) -> Tensor:
-        """The (tokens, vocabulary) logits. The next call overwrites them: new pages are slow."""
+        """The (tokens, vocabulary) logits, in a reused buffer that the next call overwrites."""
         if len(self.layers) == 1:
             return self.layers[0](states)
         logits, states = self._room(len(states), self.size), states.to(self.dtype)
@@ -44,7 +44,7 @@ class Projection:
 
 
 class ScreenedProjection(Projection):
-    """A projection for x86 CPUs, which takes every logit in 8 bits and the best few in fp32."""
+    """An output projection for x86 CPUs, with all logits in int8 and the best few in fp32."""
 
     def __init__(self, table: Callable[[], Tensor], device: torch.device) -> None:
         super().__init__(table, device, torch.int8)
