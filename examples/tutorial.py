@@ -1,7 +1,7 @@
 """Invented round trips for docs/tutorial.md, whose true labels are known by construction.
 
-python tutorial.py pairs pairs.csv       writes the round trips
-python tutorial.py fill generator.csv    fills in a labelling sheet with their true labels
+python examples/tutorial.py pairs pairs.csv       writes the round trips
+python examples/tutorial.py fill generator.csv    fills in a labelling sheet with their true labels
 """
 
 import random

@@ -5,7 +5,7 @@ import pytest
 from support.project import ROOT
 
 MANUAL = sorted(ROOT.glob("docs/*.md"))
-PAGES = [ROOT / "README.md", ROOT / "out/README.md", *MANUAL]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "out/README.md", *MANUAL]
 
 
 def prose(page):
