@@ -64,7 +64,7 @@ def test_skipping_the_judges_misses(audit_rows, hard, corrected):
     first_screen = project.report.partition("\n---\n")[0]
     assert (f"unsure of, another {len(skipped)}." in first_screen) == corrected
     assert "from its top" not in project.report
-    write_jsonl(Path("ruled.jsonl"), [judged(real)[n] for n in skipped])
+    write_jsonl(Path("ruled.jsonl"), [judged(real)[n] for n in sampled if n in hard])
     project = audit_rows(rows, hand_sample=80, hand_labels="ann.jsonl", adjudication="ruled.jsonl")
     assert "for a paper" in next_step(project)
 
@@ -121,3 +121,12 @@ def test_a_sheet_that_was_out_during_an_edit(audit_rows, edited):
     sheet.assign(label="garbled").to_csv("ann-2.csv", index=False)
     with pytest.raises(AuditError, match=r"ann-2.csv.* garbled here, and added in .*ann.csv"):
         run("ann.csv", "ann-2.csv")
+
+
+def test_a_larger_sample_asks_for_its_new_pairs(audit_rows):
+    rows = judged(range(60))
+    audit_rows(rows, hand_sample=30)
+    answer(range(60))
+    project = audit_rows(rows, hand_sample=60, hand_labels="ann.jsonl")
+    assert "label the rest of the sample, 30 in all" in next_step(project)
+    assert "Nobody has labelled 30 of the sampled pairs yet" in project.report

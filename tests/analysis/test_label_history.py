@@ -171,10 +171,7 @@ def test_a_second_adjudication_keeps_the_first(audit_rows):
     newest.assign(label=newest.label.replace("", "dropped")).to_csv("newest.csv", index=False)
     marks = disputed("newest.csv")[0].read("marks.json")
     assert sorted(marks["rulings"].values()) == ["added", "dropped"]
-    assert list(marks["notes"].values()) == [
-        {"anna": "=1+1", "the adjudication": "plain"},
-        {"anna": "=1+1"},
-    ]
+    assert list(marks["notes"].values()) == 2 * [{"anna": "=1+1", "the adjudication": "plain"}]
     assert "An adjudication decided 2 pairs" in Path("out/methods.tex").read_text()
     with pytest.raises(AuditError, match=r"ruled added in .*first.csv, and garbled in .*other.csv"):
         disputed("first.csv", "other.csv")

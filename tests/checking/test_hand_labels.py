@@ -128,7 +128,7 @@ def press(project, keys):
             time.sleep(0.01)
         os.write(controller, key[0].encode())
         if line := key[1:]:
-            while not screen.endswith(b"Note: "):
+            while not re.search(rb"Note: [\w ]*$", screen):
                 assert select.select([controller], [], [], 30)[0], screen
                 screen += os.read(controller, 1 << 16)
             os.write(controller, line.encode())
@@ -151,16 +151,16 @@ def test_the_terminal_labeller(audit_rows):
         lines = map(json.loads, Path("me.jsonl").read_text().splitlines())
         return [(row["key"], row["label"]) for row in lines]
 
-    screen = press(project, "fxeumq")
+    screen = press(project, "f\teumq")
     assert saved() == [(order[0], "faithful"), (order[1], "number")]
     assert "\\x1b]0;x\\x07[red]" in screen
     assert not any(secret in screen for secret in ("\x1b]0", "nucleus", "4242", "flagged"))
     assert "2 of 3 labelled" in press(project, "dq")
     assert saved()[2] == (order[2], "dropped")
-    press(project, ["u", "u", "s", "wfar off\n", "1", "q"])
+    press(project, ["u", "u", "s", "wfar\n", "n", "ot sure\n", "1", "q"])
     assert saved()[1:] == [(order[1], "unsure"), (order[2], "number")]
     last = json.loads(Path("me.jsonl").read_text().splitlines()[-1])
-    assert (last["subcategory"], last["note"], last["annotator"]) == ("unit", "far off", "me")
+    assert (last["subcategory"], last["note"], last["annotator"]) == ("unit", "far not sure", "me")
     assert last["definitions"] == load_rubric("rubric.yaml").definitions_digest
 
 

@@ -1,11 +1,16 @@
 """The labelling page, in a real browser."""
 
 import json
+import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from roundtrip_audit.checking.saved_answers import blank_row
+from roundtrip_audit.cli.label import label_sample
+from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.records import Texts, digest
 from roundtrip_audit.report.labelling_page import write_page
@@ -19,7 +24,7 @@ NO_STORAGE = "Object.defineProperty(window, 'localStorage', {get() { throw Error
 
 def written(name="anna", sample=SAMPLE, earlier=(), study="out"):
     answers = {row["key"]: row for row in earlier}
-    write_page(Path(f"{name}.html"), sample, load_rubric("v1"), name, answers, Path(study))
+    write_page(Path(f"{name}.html"), sample, load_rubric("v1"), name, answers, Layout(Path(study)))
     return f"{name}.html"
 
 
@@ -35,6 +40,17 @@ def opened(context, name):
 
 def labels(page):
     return [row["label"] for row in saved(page)]
+
+
+def saved_name():
+    return f"anna.study-{Path('out/kept/study-id.txt').read_text().strip()}.jsonl"
+
+
+def loaded(page, name):
+    page.set_input_files("#file", name)
+    while page.input_value("#file"):  # it is emptied once the file has been dealt with
+        pass
+    return [(row["label"], row["note"]) for row in saved(page)]
 
 
 def overview(page):
@@ -74,7 +90,7 @@ def test_from_the_page_to_the_run(audit_rows, browser):
     assert page.evaluate("window.ran") is None
     saved(page)
 
-    audit_rows(rows, judge=judge, hand_labels=["anna.jsonl"])
+    audit_rows(rows, judge=judge, hand_labels=[saved_name()])
     read = project.read("calibration_hand.json")
     fields = ("person", "key", "label", "subcategory", "note")
     assert [[row[name] for name in fields] for row in read["rows"][:2]] == [
@@ -106,11 +122,14 @@ def test_a_second_round_keeps_the_first(browser):
     page.keyboard.type("ffuuewunsaved\nd")
     gone = Texts("No longer sampled.", "Gone.")
     earlier = [
-        answer(SAMPLE[0], "faithful"),  # saved, and then changed in the browser
+        answer(SAMPLE[0], "faithful", labelled_at="2020-01-01T00:00:00.000Z"),  # since changed
         answer(SAMPLE[1], "unsure", note="hard", definitions="older"),  # changed in the file
         answer(gone, "added"),
     ]
     page = opened(context, written(earlier=earlier))
+    assert page.inner_text("#offered").endswith("differ from this browser's: 1.")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.click("#take")
     assert page.inner_text("#place").startswith("Pair 4")
     page.keyboard.type("g")
     today = load_rubric("v1").definitions_digest
@@ -172,10 +191,7 @@ def test_loading_asks_or_refuses(browser):
     def load(name, annotator):
         rows = [answer(texts, "number", annotator=annotator) for texts in SAMPLE[:2]]
         write_jsonl(Path(name), rows)
-        page.set_input_files("#file", name)
-        while page.input_value("#file"):  # it is emptied once the file has been dealt with
-            pass
-        return labels(page)
+        return [label for label, _ in loaded(page, name)]
 
     page.on("dialog", reply)
     page.set_input_files("#file", "anna.html")
@@ -221,16 +237,107 @@ def test_skipping_going_back_and_clearing(browser):
     assert page.inner_text("#place").startswith("Pair 1")
     page.click("#clear")
     page.reload()
-    assert labels(page) == ["faithful", "number"]
+    assert labels(page) == [None, "faithful", "number"]
 
 
 def test_keys_on_other_layouts(browser):
     rubric = load_rubric(rubric_with(number=UNIT))
-    write_page(Path("anna.html"), SAMPLE, rubric, "anna", {}, Path("out"))
+    write_page(Path("anna.html"), SAMPLE, rubric, "anna", {}, Layout(Path("out")))
     page = opened(browser.new_context(), "anna.html")
     russian = [("\u0430", "KeyF")]
-    azerty = [("a", "KeyQ"), ("q", "KeyA"), (",", "KeyM"), ("&", "Digit1"), ("m", "Semicolon")]
+    azerty = [("a", "KeyQ"), ("&", "Digit1"), ("m", "Semicolon")]
     for key, code in russian + azerty:
         page.dispatch_event("body", "keydown", {"key": key, "code": code})
     names = [row["subcategory"] or row["label"] for row in saved(page)]
     assert names == ["faithful", "added", "unit", "number"]
+
+
+def test_a_new_study_at_an_old_path_only_offers_the_old_answers(audit_rows, browser):
+    def new_page(rubric, **settings):
+        audit_rows(rows, judge={"backend": "given", "rubric": rubric}, **settings)
+        label_sample(Path("anna.html"), None, load_config())
+        return opened(context, "anna.html")
+
+    rows, context = (
+        [texts._asdict() | {"label": "number"} for texts in SAMPLE],
+        browser.new_context(),
+    )
+    page = new_page("v1")
+    page.keyboard.type("ffff")
+    saved(page)
+    pilot = saved_name()
+    shutil.rmtree("out")
+    page = new_page(edited := rubric_with(number=UNIT))
+    assert saved_name() == f"anna.study-{page.inner_text('#study').split()[1]}.jsonl" != pilot
+    assert page.inner_text("#count") == "0 of 4"
+    assert page.inner_text("#offered").endswith("study's: 4. The rubric has changed since.")
+    page.click("#take")
+    assert labels(page) == ["faithful"] * 4
+    page = new_page(edited, hand_labels=[pilot, saved_name()])
+    assert page.inner_text("#count") == "4 of 4" and page.is_hidden("#offer")
+    assert "other definitions than any run here has used: 4" in Path("out/results.md").read_text()
+
+
+def test_what_release_670af95_stored_is_offered(browser):
+    item = f"roundtrip-audit-{digest(str(Path('out').resolve()), 'anna')}:{SAMPLE[0].key}"
+    record = {"answer": {"label": "added", "subcategory": None, "note": "far"}, "seen": ["added"]}
+    page = opened(browser.new_context(), written())
+    page.evaluate(
+        "([name, value]) => localStorage.setItem(name, value)", [item, json.dumps(record)]
+    )
+    page.reload()
+    page.click("#decline")
+    page.reload()
+    assert page.is_hidden("#offer") and page.inner_text("#count") == "0 of 4"
+    written()
+    page.reload()
+    page.click("#take")
+    assert [(row["label"], row["note"]) for row in saved(page)] == [("added", "far")]
+
+
+def test_a_correction_on_a_second_device_wins(browser):
+    desk, phone = (opened(browser.new_context(), name) for name in [written()] * 2)
+    desk.keyboard.type("fuwfirst\nmd")
+    saved(desk)
+    shutil.copy(saved_name(), "older.jsonl")
+    loaded(phone, "older.jsonl")
+    phone.keyboard.type("uxuwW\nf")  # back to a label that the desk had tried
+    phone.get_by_role("button", name="Pair 1").click()
+    phone.fill("#note", "second")
+    corrected, expected = saved(phone), [("faithful", "second"), (None, None)]
+    shutil.copy(saved_name(), "newer.jsonl")
+    assert loaded(phone, "older.jsonl") == expected
+    written(earlier=corrected)
+    desk.reload()
+    assert [(row["label"], row["note"]) for row in saved(desk)] == expected
+    written()
+    desk.reload()
+    assert labels(desk) == ["number", "dropped"]
+    assert loaded(desk, "newer.jsonl") == expected
+
+
+def test_typed_words_are_a_note_and_skipped_pairs_reach_the_adjudication(audit_rows, browser):
+    rows = [texts._asdict() | {"label": "number"} for texts in SAMPLE]
+    audit_rows(rows)
+    label_sample(Path("anna.html"), None, load_config())
+    page = opened(browser.new_context(), "anna.html")
+    page.keyboard.type("not sure\n")
+    assert (page.inner_text("#count"), page.input_value("#note")) == ("0 of 4", "not sure")
+    for key in ("ArrowRight", "ArrowRight", "m"):
+        page.keyboard.press(key)
+    page.click("#place")
+    page.keyboard.type("same\n")
+    assert labels(page) == [None, "number", None]
+    audit_rows(rows, hand_labels=[saved_name()])
+    sheet = pd.read_csv("out/tables/disputed.csv", keep_default_na=False)
+    assert sorted(sheet.remarks) == ["", "anna: not sure", "anna: same"]
+    assert set(sheet.votes) == {"skipped"}
+
+
+def test_text_runs_the_way_that_most_of_its_words_do(browser):
+    page = opened(
+        browser.new_context(), written(sample=[Texts("BBC بثت الخبر أمس", "بثت is a verb here")])
+    )
+    styles = "all => all.map(one => getComputedStyle(one).%s)"
+    assert page.eval_on_selector_all("#pair p", styles % "direction") == ["rtl", "ltr"]
+    assert {*page.eval_on_selector_all("del, ins", styles % "textDecorationLine")} == {"none"}

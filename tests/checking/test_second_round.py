@@ -40,8 +40,12 @@ def test_earlier_answers_are_carried_and_stay_one_person(audit_rows):
     sheet.assign(label=["Added", "unsure"], note=["", "hard"]).to_csv("labels/ann.csv")
     write_jsonl(Path("labels/bob.jsonl"), [as_released(first[3], "garbled")])
     beside = [as_released(first[2], "number") | {"definitions": "v0"}, as_released(GONE, "dropped")]
-    write_jsonl(Path("ann.jsonl"), beside)
+    write_jsonl(Path("ann.jsonl"), [row | {"annotator": "ann"} for row in beside])
     audit_rows(ROWS, hand_sample=8, hand_labels=["labels"])
+    label("ann.html")
+    page = read_page(Path("ann.html"))  # an unlisted file that names no study may be another's
+    assert (len(page["earlier"]), len(page["offered"])) == (2, 2)
+    audit_rows(ROWS, hand_sample=8, hand_labels=["labels", "ann.jsonl"])
 
     label("ann.html")
     page = read_page(Path("ann.html"))
@@ -52,7 +56,7 @@ def test_earlier_answers_are_carried_and_stay_one_person(audit_rows):
         ("Gone.", "dropped", None, None),
     ]
     fields = ["original", "label", "note", "definitions"]
-    assert [tuple(row[name] for name in fields) for row in page["earlier"]] == expected
+    assert {tuple(row[name] for name in fields) for row in page["earlier"]} == set(expected)
     assert {pair["key"] for pair in page["pairs"][:3]} == {row["key"] for row in first[:3]}
 
     label("round2.csv", "ann")
@@ -100,6 +104,30 @@ def test_a_file_that_saving_would_cut_down_is_refused(audit_rows, second, cause)
     audit_rows(ROWS)
     row = as_released(ROWS[0], "number")
     write_jsonl(Path("ann.jsonl"), [row, row | second])
-    for name in ("ann.jsonl", "ann.html"):
-        with pytest.raises(AuditError, match=cause):
-            label(name, "ann")
+    with pytest.raises(AuditError, match=cause):
+        label("ann.jsonl", "ann")
+
+
+def test_a_numbered_page_is_the_same_persons_and_a_moved_folder_the_same_study(audit_rows):
+    audit_rows(ROWS)
+    label("anna.html")
+    Path("out").rename("moved")
+    audit_rows(ROWS, out="moved")
+    for name in ("anna-2.html", "rater-1.html", "rater-2.html"):
+        label(name)
+    pages = [read_page(Path(f"{name}.html")) for name in ("anna", "anna-2", "rater-2")]
+    assert [page["annotator"] for page in pages] == ["anna", "anna", "rater-2"]
+    assert pages[0]["store"] == pages[1]["store"]
+
+
+def test_the_newer_of_two_files_wins_and_a_study_id_names_no_person(audit_rows):
+    early, late = "2026-03-01T09:00:00.000Z", "2026-03-01T10:00:00.000Z"
+    one = as_released(ROWS[0], "added", "right") | {"labelled_at": early, "noted_at": late}
+    other = as_released(ROWS[0], "number", "wrong") | {"labelled_at": late, "noted_at": early}
+    files = {"ann.study-12ab34.jsonl": one, "ann.study-12ab34 (1).jsonl": other}
+    for name, row in files.items():
+        write_jsonl(Path(name), [row | {"study_id": "12ab34"}])
+    (row,) = audit_rows(ROWS, hand_labels=list(files)).read("calibration_hand.json")["rows"]
+    assert (row["person"], row["label"], row["note"]) == ("ann", "number", "right")
+    with pytest.raises(AuditError, match="holds another study's answers"):
+        label("ann.study-12ab34.jsonl")

@@ -54,7 +54,7 @@ class People:
         )
 
     def weights(self, labelled: Collection[str]) -> dict[str, float]:
-        """How many pairs each labelled or skipped one stands for. Empty if not a random sample."""
+        """Each labelled or skipped pair's sampling weight, or {} if they are no random sample."""
         keys = sorted(random_part(self.sample, labelled))
         sizes, taken = Counter(self.stratum.values()), Counter(self.stratum[key] for key in keys)
         if sizes.keys() - {self.stratum[key] for key in keys if key in labelled}:
@@ -63,7 +63,7 @@ class People:
         return {key: weight[self.stratum[key]] for key in keys}
 
     def strata_judges(self, table: pd.DataFrame, judge: Json) -> list[Json]:
-        """For the draws, whether an `earlier` judge formed the strata, and which, if recorded."""
+        """Say of each draw whether an earlier judge formed its strata, and which, if known."""
         rows = table.drop_duplicates("key", keep="last")  # a file may label a pair in two ways
         found, rows = [], rows[rows.judged & ~rows.exact]
         changed = rows.fabricated != rows.stratum.map(is_flagged)
@@ -78,7 +78,10 @@ class People:
         return [each for place, each in enumerate(found) if each not in found[:place]]
 
     def disputes(self, distinct: pd.DataFrame) -> tuple[list[Json], list[Json]]:
-        """Rows of disputed.csv: those awaiting a ruling, and the rest. `distinct` is by key."""
+        """List the pairs that await a ruling, and the settled ones, as rows of disputed.csv.
+
+        `distinct` is the table of pairs, indexed by content key.
+        """
 
         def row(key: str) -> Json:
             notes = dict(self.hand["notes"].get(key, {}))
@@ -86,7 +89,7 @@ class People:
             return {
                 **distinct.loc[key, ["original", "reconstruction"]],
                 "label": self.rulings.get(key, ""),
-                "votes": _by_person(self.votes.get(key, {})),
+                "votes": _by_person(self.votes.get(key, {})) or "skipped",
                 "key": KEY_PREFIX + key,
                 # Headed `notes`, it would be read back as the adjudicator's.
                 "remarks": _by_person(notes),
@@ -94,11 +97,12 @@ class People:
             }
 
         said = {key: {*votes.values()} for key, votes in self.votes.items()}
-        disputed = (key for key, labels in said.items() if len(labels) > 1 or UNSURE in labels)
+        disputed = [key for key, labels in said.items() if len(labels) > 1 or UNSURE in labels]
+        disputed += sorted({*self.undecided, *self.hand["notes"]} - said.keys())
         return [row(key) for key in disputed if key not in self.rulings], [*map(row, self.rulings)]
 
     def _decide(self, key: str) -> list[float]:
-        """The truth, by a ruling or else by the majority, and then each category's part of it."""
+        """Whether a pair is a fabrication, by ruling or majority, then each category's share."""
         labels = [self.rulings[key]] if key in self.rulings else self.votes[key].values()
         votes = Counter(label for label in labels if label != UNSURE)
         if not votes:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from roundtrip_audit.checking.label_files import label_rows, owner_of
+from roundtrip_audit.checking.merging import contradict, joined, times_of
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.readers.pairs import label_and_subcategory
@@ -30,12 +31,12 @@ class Answer(NamedTuple):
     label: str | None = None  # one of the eight, or "unsure"
     subcategory: str | None = None
     note: str | None = None
-    definitions: str | None = None  # the digest of those that the person was shown
+    definitions: str | None = None  # the digest of the definitions that the person was shown
 
 
 @dataclass
 class _Person:
-    answers: dict[str, Answer] = field(default_factory=dict)
+    answers: dict[str, Json] = field(default_factory=dict)
     places: dict[str, str] = field(default_factory=dict)
     unlabelled: int = 0
     not_in_this_run: int = 0
@@ -45,18 +46,23 @@ class _Person:
             self.unlabelled += 1
         elif key is None:
             self.not_in_this_run += 1
-        elif key not in self.answers:
-            self.answers[key], self.places[key] = answer, row.where
-        elif (earlier := self.answers[key].label) != answer.label:
+        new = answer._asdict() | times_of(row)
+        if key is None or not any((answer.label, answer.note, *times_of(row).values())):
+            return
+        if contradict(earlier := self.answers.get(key, new), new):
             raise row.error(
-                f"this pair is labelled {answer.label} here, and {earlier} in {self.places[key]}; "
-                "list only a person's newest file, or name two people in an `annotator` column"
+                f"this pair is labelled {answer.label} here, and {earlier['label']} in "
+                f"{self.places[key]}; list only a person's newest file, "
+                "or name two people in an `annotator` column"
             )
+        self.answers[key] = joined(earlier, new)
+        if answer.label and answer.label == self.answers[key]["label"]:
+            self.places[key] = row.where
 
     def summary(self) -> Json:
-        unsure = [key for key, answer in self.answers.items() if answer.label == UNSURE]
+        unsure = [key for key, answer in self.answers.items() if answer["label"] == UNSURE]
         return {
-            "labels": len(self.answers) - len(unsure),
+            "labels": sum(bool(answer["label"]) for answer in self.answers.values()) - len(unsure),
             "unlabelled": self.unlabelled,
             "not_in_this_run": self.not_in_this_run,
             "unsure": len(unsure),
@@ -70,7 +76,10 @@ def read_hand_labels(
     parents: Parents = NO_SUBCATEGORIES,
     columns: Mapping[str, str] = AS_HEADED,
 ) -> tuple[list[Json], list[Json]]:
-    """Return the answers that match one of `pairs`, and a count of each person's rows."""
+    """Return the answers that match one of `pairs`, and a count of each person's rows.
+
+    An answer has no label if the person skipped the pair but left a note.
+    """
     by_text = {Texts(*map(tidy, texts)): key for key, texts in pairs.items()}
     files = list({f.resolve(): f for source in sources for f in locate(source)}.values())
     people: dict[str, _Person] = defaultdict(_Person)
@@ -91,9 +100,10 @@ def read_hand_labels(
         if unmatched:
             log.warning("%s: %d labels match no pair of this run", file, unmatched)
     labels = [
-        {"person": name, "key": key, **answer._asdict()}
+        {"person": name, "key": key, **{part: answer[part] for part in Answer._fields}}
         for name, person in people.items()
         for key, answer in person.answers.items()
+        if answer["label"] or answer["note"]
     ]
     return labels, [{"person": name, **person.summary()} for name, person in people.items()]
 
@@ -108,7 +118,7 @@ def read_rulings(
         for row in read_hand_labels([file], pairs, parents, columns)[0]:
             rows.append(row | {"person": ADJUDICATION})
             key, label = row["key"], row["label"]
-            if label != UNSURE and rulings.setdefault(key, (label, file))[0] != label:
+            if label not in (None, UNSURE) and rulings.setdefault(key, (label, file))[0] != label:
                 raise AuditError(
                     f"The pair {KEY_PREFIX}{key} ({pairs[key].original!r:.60}) is ruled "
                     f"{' in '.join(rulings[key])}, and {label} in {file}. Mend one, or name only "

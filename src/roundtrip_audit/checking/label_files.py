@@ -1,11 +1,13 @@
 """The rows of a label file: a table, or a labelling tool's export."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from roundtrip_audit.checking.merging import TIMES
+from roundtrip_audit.checking.study_id import STUDY_MARK
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.readers.choices import Reading
 from roundtrip_audit.readers.other_tools import export_of
@@ -21,6 +23,7 @@ COLUMNS = Columns(
         "subcategory": (),
         "note": ("notes",),
         "definitions": (),
+        **dict.fromkeys(["study_id", *TIMES], ()),
         "annotator": ("annotator_id", "completed_by", "rater", "labeller", "labeler"),
         **PAIR.optional,
     },
@@ -63,9 +66,10 @@ def label_rows(
 def owner_of(
     file: Path, files: Sequence[Path], parents: Parents, setting: Mapping[str, str]
 ) -> str:
-    """Whose a file's unnamed labels are. Its copies in the same folder are the same person's.
+    """Name the person who gave those of a file's labels that have no annotator.
 
-    That is its name, or its path if a namesake in another folder has such labels too.
+    The name is the file's, which its copies in the same folder share. It is the file's path if a
+    namesake in another folder has such labels too.
     """
     name = _person(file, files)
     namesakes = [other for other in files if _person(other, files).casefold() == name.casefold()]
@@ -75,20 +79,26 @@ def owner_of(
     names = (row["annotator"].strip() for row in rows if row["label"])
     if any(not name or name.isdigit() for name in names):
         return str(copies[0])
-    return _person(copies[0], files) if namesakes[1:] else file.stem
+    return _person(copies[0], files) if namesakes[1:] else STUDY_MARK.sub("", file.stem)
 
 
-def _person(file: Path, files: Sequence[Path]) -> str:
-    name = _without_copy_marks(file)
-    if (bare := VERSION_MARK.sub("", name)) == name:
+def person_named(file: Path, known: Iterable[str]) -> str:
+    """The person whom a file is named after. "anna-2" is Anna only if "anna" is a `known` name."""
+    name = bare_name(file)
+    if (first := VERSION_MARK.sub("", name)) == name:
         return name
-    beside = (_without_copy_marks(other) for other in files if other.parent == file.parent)
-    return bare if bare.casefold() in map(str.casefold, beside) else name
+    return first if first.casefold() in map(str.casefold, known) else name
 
 
 @cache
-def _without_copy_marks(file: Path) -> str:
-    return COPY_MARK.sub("", Path(file.name.removesuffix(".gz")).stem) or file.stem
+def bare_name(file: Path) -> str:
+    """A file's name without its suffix, its study's id and the marks of a copy."""
+    stem = STUDY_MARK.sub("", Path(file.name.removesuffix(".gz")).stem)
+    return COPY_MARK.sub("", stem) or file.stem
+
+
+def _person(file: Path, files: Sequence[Path]) -> str:
+    return person_named(file, (bare_name(other) for other in files if other.parent == file.parent))
 
 
 def _cells(record: Json, columns: Columns, where: str) -> Json:

@@ -58,7 +58,7 @@ class LabelLedger:
             self._append(**judge)
 
     def is_first(self, judge: Json) -> bool:
-        """Whether it was the first judge of its pairs, and so not tuned on their file's labels."""
+        """Whether `judge` was its pairs' first, and so not tuned on the pairs file's labels."""
         given = {"event": "labels", "rows": [{"key": key} for key in judge["verdicts"]]}
         judges = (event for event in self._all("judge") if event["judge"][0] != "given")
         return not older_than(judge, [given, *judges])
@@ -68,17 +68,17 @@ class LabelLedger:
         return next(kinds, None) == "labels"
 
     def record_rubric(self, rubric_digest: str, definitions: Definitions | None) -> None:
-        """`definitions` are None if the rubric's file was edited before we could read them."""
+        """Record a rubric. `definitions` is None if its file was edited before we read it."""
         if [event["digest"] for event in self._all("rubric")[-1:]] != [rubric_digest]:
             self._append(event="rubric", digest=rubric_digest, definitions=definitions)
 
     def record_answers(self, answers: Mapping[str, Json], present: Definitions) -> None:
         """Keep each answer that is new or changed. `answers` are by person, then by content key.
 
-        It was made under the definitions that its row names, or else under those last shown.
+        An answer that names no definitions is taken to follow those of the last run.
         """
         shown = [present, *(event["definitions"] for event in self._all("rubric"))]
-        known, kept = {digest(each) for each in shown if each}, self._answers()
+        kept = self._answers()
         for person, rows in answers.items():
             absent = (name for name in kept if name not in answers and person not in kept)
             if was := next((n for n in absent if _labels(kept[n]) <= _labels(rows)), None):
@@ -87,7 +87,7 @@ class LabelLedger:
             new = []
             for key, row in rows.items():
                 old = kept.get(person, {}).get(key, {})
-                if row["definitions"] not in known:
+                if not row["definitions"]:
                     stands = old.get("label") == row["label"]
                     row = row | {"definitions": old["definitions"] if stands else digest(shown[-1])}
                 new += [row] if row != old else []
@@ -114,10 +114,12 @@ class LabelLedger:
                 )
             for then, count in Counter(kept[key]["definitions"] for key in rows).items():
                 wording = known.get(then) or present
-                if edited := [n for n in present | wording if wording.get(n) != present.get(n)]:
+                edited = [n for n in present | wording if wording.get(n) != present.get(n)]
+                if edited or then not in {*known, digest(present)}:
+                    which = f"of {', '.join(edited)}" if edited else "than any run here has used"
                     yield (
-                        f"Labels from {person} were made under other definitions of "
-                        f"{', '.join(edited)}: {count} in all. They are counted as they stand."
+                        f"Labels from {person} were made under other definitions {which}: "
+                        f"{count} in all. They are counted as they stand."
                     )
 
     def _answers(self) -> dict[str, dict[str, Json]]:

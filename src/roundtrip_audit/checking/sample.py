@@ -32,7 +32,7 @@ class Sample:
     draws: int = 0
 
     def add(self, draw: Json) -> None:
-        """Take in an entry of the ledger."""
+        """Extend the sample by one draw from the sample ledger."""
         self.strata |= draw["strata"]
         self.taken |= draw["taken"]
         self.judges |= dict.fromkeys(draw["strata"], draw.get("judge"))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from roundtrip_audit.checking.hand_labels import HEADER, KEY_PREFIX, KIND
 from roundtrip_audit.checking.label_files import label_rows, owner_of
+from roundtrip_audit.checking.merging import TIMES, contradict, joined, times_of
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.readers.pairs import label_and_subcategory
 from roundtrip_audit.readers.rows import Row
@@ -19,7 +20,8 @@ UNANSWERED = dict.fromkeys(["label", "subcategory", "note", "definitions"])
 
 
 def blank_row(texts: Texts, person: str) -> Json:
-    return {**HEADER, "key": texts.key, **texts._asdict(), "annotator": person, **UNANSWERED}
+    empty = UNANSWERED | dict.fromkeys([*TIMES, "study_id"])
+    return {**HEADER, "key": texts.key, **texts._asdict(), "annotator": person, **empty}
 
 
 def is_saved_file(path: Path) -> bool:
@@ -60,7 +62,8 @@ def listed_rows(
                 texts = by_text.get(texts) or by_text.get(plain, plain)
                 key = row["key"].strip().lower().removeprefix(KEY_PREFIX)
                 key = texts.key if not key or (key not in by_key and texts.key in by_key) else key
-                found = {"key": key, **_answer(row, parents)}
+                found = {"key": key, "study_id": row["study_id"] or None}
+                found |= _answer(row, parents) | times_of(row)
                 yield row.where, blank_row(by_key.get(key, texts), person) | found
 
 
@@ -74,22 +77,27 @@ def _answer(row: Row, parents: Parents) -> Json:
 
 
 def merged(rows: Iterable[tuple[str, Json]]) -> Answers:
-    """Join one person's rows into one for each pair, and refuse two labels for the same pair."""
+    """Join one person's rows into one for each pair, and refuse labels that contradict."""
     answers: Answers = {}
     places: dict[str, str] = {}
     for where, row in rows:
         earlier = answers.pop(key := row["key"], row)
-        if row["label"] and earlier["label"] not in (None, row["label"]):
+        if contradict(earlier, row):
             raise AuditError(
                 f"{where}: {row['annotator']} labelled this pair {row['label']}, and "
                 f"{earlier['label']} in {places[key]}; correct one, or remove the older file"
             )
-        answers[key] = earlier | {name: value for name, value in row.items() if value is not None}
-        if row["label"]:
+        answers[key] = joined(earlier, row)
+        if row["label"] and row["label"] == answers[key]["label"]:
             places[key] = where
-    return {key: row for key, row in answers.items() if row["label"] or row["note"]}
+    return {key: row for key, row in answers.items() if _is_touched(row)}
 
 
-def write_answers(path: Path, answers: Answers) -> None:
-    rows = (row for row in answers.values() if row["label"] or row["note"])
+def write_answers(path: Path, answers: Answers, study: str) -> None:
+    rows = (row | {"study_id": study} for row in answers.values() if _is_touched(row))
     write_text(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
+
+
+def _is_touched(row: Json) -> bool:
+    """Whether a row holds an answer, or the time at which one was cleared."""
+    return any(row[name] for name in ("label", "note", *TIMES))

@@ -3,29 +3,30 @@
 import json
 import logging
 import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import typer
+
 from roundtrip_audit.checking.hand_labels import KIND
-from roundtrip_audit.checking.saved_answers import (
-    Answers,
-    is_saved_file,
-    listed_rows,
-    merged,
-    saved_rows,
-)
+from roundtrip_audit.checking.label_files import bare_name, person_named
+from roundtrip_audit.checking.saved_answers import is_saved_file, listed_rows, merged, saved_rows
+from roundtrip_audit.checking.study_id import saved_file, study_id
 from roundtrip_audit.cli.labeller import label_in_terminal
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.readers.text import tidy
-from roundtrip_audit.records import Parents, Texts
+from roundtrip_audit.records import Json, Parents, Texts
 from roundtrip_audit.report.labelling_page import read_page, write_page
 from roundtrip_audit.report.labelling_sheet import write_csv_sheet, write_workbook
 from roundtrip_audit.store.artifacts import read_artifact, read_ledger
 
 SHEETS = {".xlsx": write_workbook, ".csv": write_csv_sheet}
+FORMS = ".html", ".jsonl", *SHEETS
+PlacedRows = list[tuple[str, Json]]  # answers, each with its file and row
 
 log = logging.getLogger(__name__)
 
@@ -35,17 +36,21 @@ def label_sample(file: Path, annotator: str | None, config: Config) -> None:
     rows = read_artifact(config.layout.calibration_keys, "calibration-keys")["rows"]
     sample = [Texts(row["original"], row["reconstruction"]) for row in rows]
     rubric, suffix = load_rubric(config.judge.rubric), file.suffix.lower()
-    if suffix not in (".html", ".jsonl", *SHEETS):
+    if suffix not in FORMS:
         raise AuditError(f"{file}: the name must end in .html, .xlsx, .csv or .jsonl")
-    saved = file if suffix == ".jsonl" else file.with_suffix(".jsonl")
-    person = _person(file, saved, annotator)
+    study = study_id(config.layout)
+    saved = [file if suffix == ".jsonl" else file.with_suffix(".jsonl"), saved_file(file, study)]
+    person = _person(file, saved, annotator, config)
     if suffix in SHEETS and file.exists():
         again = shlex.join([str(file.with_stem(f"{file.stem}-2")), "--annotator", person])
         raise AuditError(
             f"{file} exists and may hold labels. For a second round, list it under `hand_labels` "
             f"and name the same person in a new sheet: roundtrip-audit label {again}"
         )
-    answers = _earlier_answers(file, saved, person, sample, rubric.parents, config)
+    own, offered = _earlier_answers(file, saved, person, sample, rubric.parents, config)
+    if offered and suffix != ".html" and _takes(offered, file, person):
+        own += offered
+    answers = merged(own)
     # A larger sample mixes new pairs among the old, where they would look skipped.
     labelled = {key for key, row in answers.items() if row["label"]}
     sample.sort(key=lambda texts: texts.key not in labelled)
@@ -54,10 +59,11 @@ def label_sample(file: Path, annotator: str | None, config: Config) -> None:
             "Keeping %d answers by %s, so the new file can replace theirs.", len(labelled), person
         )
     if suffix == ".jsonl":
-        label_in_terminal(file, sample, rubric, person, answers)
+        label_in_terminal(file, sample, rubric, person, answers, study)
     elif suffix == ".html":
-        write_page(file, sample, rubric, person, answers, study=config.layout.root)
-        file = saved
+        others = [row for _, row in offered]
+        write_page(file, sample, rubric, person, answers, config.layout, others)
+        file = saved_file(file, study)
         log.info("Wrote %d pairs. Open the page in a browser; it saves %s.", len(sample), file.name)
     else:
         SHEETS[suffix](file, sample, rubric, person, answers)
@@ -65,20 +71,32 @@ def label_sample(file: Path, annotator: str | None, config: Config) -> None:
     log.info("To use the labels, list %s under `hand_labels` and run again.", file)
 
 
-def _person(file: Path, saved: Path, annotator: str | None) -> str:
-    """Name who labels: as told, or as an existing page or file does, or after the file."""
+def _person(file: Path, saved: Sequence[Path], annotator: str | None, config: Config) -> str:
+    """Name the labeller: from --annotator, or an existing page or saved file, or `file`'s name."""
     records = [read_page(file)] if file.suffix.lower() == ".html" else []
-    records += read_ledger(saved, KIND) if is_saved_file(saved) else []
-    names = [annotator, *(record.get("annotator") for record in records), file.stem]
+    records += [row for path in filter(is_saved_file, saved) for row in read_ledger(path, KIND)]
+    known = [bare_name(other) for other in file.parent.glob("*") if other.suffix.lower() in FORMS]
+    if (hand := config.layout.calibration_hand).is_file():
+        known += [each["person"] for each in read_artifact(hand, "calibration-hand")["people"]]
+    names = [annotator, *(record.get("annotator") for record in records), person_named(file, known)]
     name = next(filter(None, (tidy(str(name or "")) for name in names)), "")
     # In a label file, a bare number names a person within that file alone.
     return f"annotator {name}" if name.isdigit() else name
 
 
 def _earlier_answers(
-    file: Path, saved: Path, person: str, sample: Sequence[Texts], parents: Parents, config: Config
-) -> Answers:
-    """Gather a person's answers from `hand_labels`, and from what they saved beside `file`."""
+    file: Path,
+    saved: Sequence[Path],
+    person: str,
+    sample: Sequence[Texts],
+    parents: Parents,
+    config: Config,
+) -> tuple[PlacedRows, PlacedRows]:
+    """Gather a person's answers in this study, and apart from them those that may be another's.
+
+    They come from `hand_labels` and from the files saved beside `file`. An answer that names no
+    study is this study's if the user named its file.
+    """
     sources, listed = set(config.hand_labels), set()
     if config.layout.settings.is_file():  # the run may have had them from its command line
         sources.update(json.loads(config.layout.settings.read_bytes()).get("hand_labels", ()))
@@ -87,9 +105,29 @@ def _earlier_answers(
             listed |= {found.resolve() for found in locate(source)}
         except AuditError as error:  # it may be the very file that is about to be written
             log.warning("No earlier answers are taken from one of `hand_labels`: %s", error)
-    rows = list(listed_rows(sorted(listed), person, sample, parents, config.label_columns))
-    if is_saved_file(named := file.parent / f"{person}.jsonl"):
-        rows += listed_rows([named], person, sample, parents, {})
-    if saved == file or is_saved_file(saved):
-        rows += saved_rows(saved, person)
-    return merged(rows)
+    named = list(listed_rows(sorted(listed), person, sample, parents, config.label_columns))
+    beside = sorted(other for other in file.parent.glob("*.jsonl") if other not in saved)
+    beside = [f for f in beside if person_named(f, [person]).casefold() == person.casefold()]
+    found = list(listed_rows([*filter(is_saved_file, beside)], person, sample, parents, {}))
+    for path in saved:
+        if path == file:
+            named += saved_rows(path, person)
+        elif is_saved_file(path):
+            found += saved_rows(path, person)
+    study = study_id(config.layout)
+    own = [(where, row) for where, row in named if row["study_id"] in (study, None)]
+    own += [(where, row) for where, row in found if row["study_id"] == study]
+    said = {(row["key"], row["label"], row["note"]) for _, row in own}
+    return own, [(w, r) for w, r in named + found if (r["key"], r["label"], r["note"]) not in said]
+
+
+def _takes(offered: PlacedRows, file: Path, person: str) -> bool:
+    """Ask whether a sheet or the terminal should start from answers that may be another study's."""
+    count = len({row["key"] for _, row in offered})
+    found = f"{person} has {count} answers that may be another study's, as in {offered[0][0]}."
+    if sys.stdin.isatty() and typer.confirm(f"{found} Start from them?", err=True):
+        return True
+    if any(where.startswith(f"{file},") for where, _ in offered):
+        raise AuditError(f"{file} holds another study's answers; choose another name")
+    log.warning("%s They are left out; a labelling page would offer them.", found)
+    return False

@@ -1,6 +1,7 @@
 """The terminal labeller. It is given only the two texts, so it can give nothing else away."""
 
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,25 +10,28 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from roundtrip_audit.checking.merging import now
 from roundtrip_audit.checking.saved_answers import UNANSWERED, Answers, blank_row, write_answers
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.rubric import Rubric
-from roundtrip_audit.records import Texts
+from roundtrip_audit.records import Json, Texts
 from roundtrip_audit.report.choices import choices_of, precedence
 from roundtrip_audit.text.diff import visible, word_diff
 
 NOTE, UNDO, QUIT = "w", "u", "q"
+TYPING_SECONDS = 1  # keys that follow each other this closely may be the start of a note
 STYLES = {"same": "", "removed": "bold underline red", "added": "bold underline green"}
 
 
 def label_in_terminal(
-    path: Path, sample: Sequence[Texts], rubric: Rubric, person: str, answers: Answers
+    path: Path, sample: Sequence[Texts], rubric: Rubric, person: str, answers: Answers, study: str
 ) -> None:
     if not sys.stdin.isatty():
         raise AuditError("Labelling needs a terminal; name an .html, .xlsx or .csv file instead")
     console = Console(stderr=True, highlight=False)
     choices = {choice.key: choice for choice in choices_of(rubric) if choice.key}
     pairs = {texts.key: texts for texts in sample}
+    typed, last_key = "", -float("inf")
     while True:
         answered = [row for row in answers.values() if row["label"] and row["key"] in pairs]
         pair = next(
@@ -44,32 +48,45 @@ def label_in_terminal(
         console.print(
             f"\n{NOTE}  note    {UNDO}  undo    {QUIT}  quit (every answer is already saved)"
         )
-        key = _next_key()
+        pressed = _next_key()
+        if not typed or time.monotonic() - last_key > TYPING_SECONDS:
+            typed, first_row, before = "", row, dict(answers)
+        key, typed, last_key = pressed.lower(), typed + pressed, time.monotonic()
         if key == QUIT:
             return
         if key == UNDO and answered:
-            answered[-1].update(UNANSWERED, note=answered[-1]["note"])
+            cleared = UNANSWERED | {"note": answered[-1]["note"], "labelled_at": now()}
+            answers[answered[-1]["key"]] = answered[-1] | cleared
         elif key == NOTE and pair:
-            answers[pair.key] = row | {"note": _next_line(console, note)}
+            answers[pair.key], typed = _with_note(console, row), ""
         elif key in choices and pair:
             answers.pop(pair.key, None)  # undoing goes by the order of the answers
             given = {"label": choices[key].label, "subcategory": choices[key].subcategory}
-            answers[pair.key] = row | given | {"definitions": rubric.definitions_digest}
+            given |= {"definitions": rubric.definitions_digest, "labelled_at": now()}
+            answers[pair.key] = row | given
+        elif key != UNDO and typed.isprintable() and typed.strip() and "key" in first_row:
+            # No key of the menu, so the keys just before it began a note and were no answers.
+            write_answers(path, answers := before, study)
+            start = f"{first_row['note'] or ''} {typed}".lstrip()
+            answers[first_row["key"]], typed = _with_note(console, first_row, start), ""
         else:
+            typed = typed if pressed.isprintable() else ""
             continue
-        write_answers(path, answers)
+        write_answers(path, answers, study)
 
 
-def _next_line(console: Console, if_cancelled: str | None) -> str | None:
+def _with_note(console: Console, row: Json, start: str = "") -> Json:
+    """Ask for the note of `row`, or for its rest if `start` is typed already."""
     try:
-        return console.input("Note: ").strip() or None
+        note = start + console.input(Text(f"Note: {visible(start)}"))
     except (KeyboardInterrupt, EOFError):
-        return if_cancelled
+        return row
+    return row | {"note": note.strip() or None, "noted_at": now()}
 
 
 def _next_key() -> str:
     try:
-        return typer.getchar().lower()
+        return typer.getchar()
     except (KeyboardInterrupt, EOFError):
         return QUIT
 

@@ -26,7 +26,7 @@ class Layout:
     """The files under one output folder. out/README.md describes each."""
 
     def __init__(self, out: Path, study: Path | None = None) -> None:
-        """A system has a folder of its own, and shares the sentences of its `study`."""
+        """For one of several systems, `study` is the folder whose corpus and store it shares."""
         self.root = out
         self.settings = out / "settings.json"
         self.weights = out / "weights.json"
@@ -66,6 +66,7 @@ class Layout:
         self.given_tables = {"pairs": out / "input.jsonl", "texts": out / "texts.jsonl"}
         # These are no job's outputs, so nothing ever clears them.
         self.kept = (study or out) / "kept"
+        self.study_id = self.kept / "study-id.txt"
         self.verdict_cache = self.kept / "verdicts.sqlite"
         self.prediction_ledger = self.kept / "predictions.jsonl"
         self.history = self.kept / "history.jsonl"
@@ -81,7 +82,7 @@ class Layout:
         return [self.logs / f"{job}.log", self.logs / f"{job}.tsv"]
 
     def entry(self, kind: str, *deciding: object) -> Path:
-        """The place in the store of a kind of costly work, given all that decides it."""
+        """The file that stores a piece of costly work, named by a digest of its inputs."""
         return self.kept / kind / f"{digest(*deciding)}.zip"
 
     def edited(self, file: Path, sha256: str) -> Path:

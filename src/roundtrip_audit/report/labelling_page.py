@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from roundtrip_audit.checking.hand_labels import HEADER
+from roundtrip_audit.checking.merging import now
 from roundtrip_audit.checking.saved_answers import Answers, same_person
+from roundtrip_audit.checking.study_id import saved_file, study_id
+from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.records import Json, Texts, digest
 from roundtrip_audit.report.choices import choices_of, one_line, precedence
 from roundtrip_audit.report.markdown import ENVIRONMENT
 from roundtrip_audit.store.artifacts import write_text
-from roundtrip_audit.text.diff import word_diff
+from roundtrip_audit.text.diff import right_to_left, word_diff
 
 DATA = re.compile(rb'id="data">({"header": {"format": "hand-labels".*})</script>')
 
@@ -31,31 +34,51 @@ def read_page(path: Path) -> Json:
 
 
 def write_page(
-    path: Path, sample: Sequence[Texts], rubric: Rubric, person: str, answers: Answers, study: Path
+    path: Path,
+    sample: Sequence[Texts],
+    rubric: Rubric,
+    person: str,
+    answers: Answers,
+    layout: Layout,
+    offered: Sequence[Json] = (),
 ) -> None:
-    """Write a page on which `person` labels the sample of the run in the folder `study`."""
+    """Write a page on which `person` labels a study's sample.
+
+    The page starts from `answers`, and takes the `offered` ones only if the person agrees.
+    """
+    study = study_id(layout)
     # A browser may give all local pages one storage, so each study and person has a part of it.
-    store = f"roundtrip-audit-{digest(str(study.resolve()), person.casefold())}"
-    # The page offers what its forerunners stored. Those of release c17fa28 used this name.
-    former = {f"roundtrip-audit-{digest(path.stem, sample)}"}
+    store = f"roundtrip-audit-{digest(study, person.casefold())}"
+    # The page offers what its forerunners stored. Releases c17fa28 and 670af95 used these names.
+    names = digest(path.stem, sample), digest(str(layout.root.resolve()), person.casefold())
+    former = {f"roundtrip-audit-{name}" for name in names}
     if (replaced := read_page(path)) and same_person(replaced.get("annotator", person), person):
         former |= {replaced["store"], *replaced.get("formerStores", ())}
     data = {
         "header": HEADER,
-        "file": path.with_suffix(".jsonl").name,
+        "file": saved_file(path, study).name,
+        "study": study,
+        "written": now(),
         "annotator": person,
         "definitions": rubric.definitions_digest,
         "store": store,
         "formerStores": sorted(former - {store}),
         "earlier": list(answers.values()),
+        "offered": list(offered),
         "task": one_line(rubric.task),
         "precedence": precedence(rubric),
         "choices": [
-            choice._asdict() | {"examples": [word_diff(*texts) for texts in choice.examples]}
+            choice._asdict() | {"examples": [*map(_shown, choice.examples)]}
             for choice in choices_of(rubric)
         ],
-        "pairs": [{"key": t.key, **t._asdict(), "diff": word_diff(*t)} for t in sample],
+        "pairs": [{"key": t.key, **t._asdict(), **_shown(t)} for t in sample],
     }
     # With "<" spelt out, no text can close the script element that holds it.
     embedded = json.dumps(data).replace("<", "\\u003c")
     write_text(path, ENVIRONMENT.get_template("labelling.html").render(data=embedded))
+
+
+def _shown(texts: Texts) -> Json:
+    """A pair's diff, and the direction in which each of its two texts runs."""
+    directions = ["rtl" if right_to_left(text) else "ltr" for text in texts]
+    return {"diff": word_diff(*texts), "directions": directions}

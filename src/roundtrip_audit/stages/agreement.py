@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from roundtrip_audit.checking.label_ledger import LabelLedger, judge_event, older_than
 from roundtrip_audit.checking.sample import draw_sample, judge_record, shortfall
+from roundtrip_audit.checking.study_id import study_id
 from roundtrip_audit.checking.subsample import draw_subsample
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
@@ -30,6 +31,7 @@ def sample_for_second_rater(config: Config) -> None:
 def sample_for_people(config: Config) -> None:
     """Draw the sample for hand labelling, or keep the one already drawn."""
     layout = config.layout
+    study_id(layout)  # drawn now, so that every copy of the finished folder has the same
     pairs = read_pairs_artifact(layout.pairs)
     texts = {pair.key: pair.texts for pair in pairs if not pair.exact}
     labels = read_artifact(layout.labels, "labels")
@@ -60,7 +62,7 @@ def gather_labels(config: Config) -> None:
 def record_new_judge(config: Config) -> None:
     """Put the judge that has just run in the ledger, after any hand labels that it may be tuned on.
 
-    If those can't be read, the `hand_labels` stage says why, and records both once they can.
+    If a label file can't be read, the `hand_labels` stage says why, and records both later.
     """
     LabelLedger(config.layout.label_ledger)  # a damaged one is no mistake in a label file
     with suppress(AuditError), quiet():
@@ -75,8 +77,9 @@ def _record_labels(config: Config) -> Json:
     pairs = {pair.key: pair.texts for pair in read_pairs_artifact(layout.pairs)}
     files, final = _label_files(config)
     with kept_notices() as about_files:
-        rows, people = read_hand_labels(files, pairs, rubric.parents, config.label_columns)
+        answered, people = read_hand_labels(files, pairs, rubric.parents, config.label_columns)
         rulings, remarks = read_rulings(final, pairs, rubric.parents, config.label_columns)
+    rows = [row for row in answered if row["label"]]
     ruled = ({"person": ADJUDICATION, "key": k, "label": v} for k, v in rulings.items())
     answers: dict[str, Json] = {}
     for row in (*rows, *ruled):
@@ -95,7 +98,7 @@ def _record_labels(config: Config) -> Json:
         "rows": [row for row in rows if row["label"] != UNSURE],
         "people": people,
         "rulings": rulings,
-        "notes": notes_by_pair([*rows, *remarks]),
+        "notes": notes_by_pair([*answered, *remarks]),
         "notices": [*about_files, *notices],
         "older_than_judge": sorted(older_than(judge, ledger.events)),
         "is_first_judge": ledger.is_first(judge),
@@ -104,7 +107,7 @@ def _record_labels(config: Config) -> Json:
 
 
 def _label_files(config: Config) -> tuple[list[str], list[str]]:
-    """People's files, and the adjudication's, which may lie in the same folder."""
+    """List people's label files, and apart from them the adjudication's files."""
     final = [file.resolve() for name in config.adjudication if name for file in locate(name)]
     found = (file for source in config.hand_labels for file in locate(source))
     return [str(file) for file in found if file.resolve() not in final], list(map(str, final))
