@@ -83,7 +83,7 @@ def test_a_notebook_shows_progress_and_the_first_screen(monkeypatch, capsys):
 
     assert repr(result) == "Audit of 2 pairs, flagged by the judge:\n  50.0% [9.5, 90.5] (1 of 2)"
     html = result._repr_html_()
-    assert "a change of meaning in 50.0%" in html and re.search("<del[^>]*>7</del>", html)
+    assert "a change of meaning in <strong>50.0%" in html and re.search("<del[^>]*>7</del>", html)
     assert "&lt;img src=x" in html and len(html) < 5000
     assert not re.search("<(img|style|script|a|h2)", html)
 

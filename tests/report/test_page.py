@@ -221,6 +221,7 @@ def test_users_texts(audit_rows, visit):
     assert lines.all_inner_texts()[:8] == [text for pair in texts[:4] for text in pair]
     assert [lines.nth(n).evaluate("line => line.matches(':dir(rtl)')") for n in (5, 6)] == [0, 1]
     saved = [(row["original"], row["reconstruction"]) for row in exported(page)]
+    assert lines.nth(8).inner_text() == '=1+1, "a"↵\nb'
     assert saved == [*texts[:4], ('\'=1+1, "a"\nb', "''-2  b")]
 
     page.fill("[name=search]", "DON'T  know the cafe\u0301 (")
@@ -327,3 +328,78 @@ def test_own_columns_and_an_export_that_reads_back(audit_rows, visit, tmp_path):
     for path in (export, layout.tables / "pairs.csv"):
         assert list(pd.read_csv(path).original) == harmless + [f"'{text}" for text in formulas]
         assert [pair.original for pair in read_pairs(str(path))] == texts
+
+
+def swaps(count, **columns):
+    return [
+        {"original": (text := f"We sold Okonkwo boat {n}."), "label": "entity-substitution"}
+        | {"reconstruction": text.replace("Okonkwo", "Okafor"), **columns}
+        for n in range(count)
+    ]
+
+
+def test_each_finding_opens_its_pairs_and_every_figure_is_in_view(audit_rows, visit):
+    rows = [
+        row
+        | {"cosine": 0.99 if n < 4 else 0.9, "tokens": 10 + 10 * (n % 3)}
+        | ({"label": "faithful"} if n >= count else {})
+        for name, count in (("short", 6), ("a_condition_with_a_name_39_letters_long", 9))
+        for n, row in enumerate(swaps(9, strategy=name))
+    ]
+    page = visit(audit_rows(rows, analysis={"resamples": 100}, predictions=None))
+    findings = page.locator("h1 + ul + ul > li")
+    bold = findings.evaluate_all("all => all.map(one => one.querySelector('strong')?.textContent)")
+    assert bold[:2] + bold[3:4] == ["100.0%", "entity-substitution", "44.4%"]
+    opened = []
+    for link in findings.locator("a").all():
+        link.click()
+        opened.append(shown(page))
+        page.go_back()
+    assert opened == [9, 9, 9, 4]
+    for width in (390, 1024):
+        page.set_viewport_size({"width": width, "height": 800})
+        cells = "[...document.querySelectorAll('article :is(td, td *)')]"
+        edge = "document.querySelector('article').getBoundingClientRect().right + 1"
+        page.wait_for_function(
+            f"() => {cells}.every(one => one.getBoundingClientRect().right <= {edge})", timeout=5000
+        )
+
+
+def test_a_filter_on_a_sample_says_so(audit_rows, visit, monkeypatch):
+    monkeypatch.setattr("roundtrip_audit.analysis.words.MOST_PAIRS", 5)
+    monkeypatch.setattr("roundtrip_audit.analysis.words.FEWEST_SENTENCES", 5)
+    page = visit(audit_rows(swaps(12), analysis={"resamples": 100}), "#lost=names")
+    assert shown(page) == 5
+    assert re.search("incomplete.* left out 7 ", page.inner_text("#notice"))
+    with page.expect_download() as download:
+        page.click("#export")
+    assert download.value.suggested_filename == "pairs-incomplete.csv"
+    page.get_by_role("link", name="Remove the filter").click()
+    assert page.inner_text("#notice") == ""
+    assert [row["lost"] for row in exported(page)].count("not read") == 7
+
+
+def test_a_rerun_says_what_moved_and_texts_read_as_written(audit_rows, visit):
+    texts = [
+        ("Windows نظام جيد جدا.", "Windows نظام قديم جدا."),
+        ("I am not sure.\nAsk Bo.", "I am not sure.\nAsk Cy."),
+        ("Sure, it is not.", "Sure, it is."),
+    ]
+    rows = [{"original": old, "reconstruction": new, "label": "added"} for old, new in texts]
+    audit_rows(rows, analysis={"resamples": 100})
+    rows[2]["label"] = None
+    page = visit(audit_rows(rows, analysis={"resamples": 100}))
+    assert "Since the last run: The label changed on 1 of the 3" in page.inner_text("h1 + ul")
+    assert "not sure.\nAsk" in page.inner_text("article")
+    page.get_by_role("link", name="See what moved").click()
+    assert "Sure, it is not." in page.inner_text("#rows") and shown(page) == 1
+    assert "no label (1)" in page.locator("[name=label] option").all_inner_texts()
+
+    page.get_by_role("link", name="Remove the filter").click()
+    lines = page.locator("#rows dd")
+    assert lines.evaluate_all("all => all.map(line => line.dir)") == ["rtl"] * 2 + ["ltr"] * 4
+    assert lines.nth(2).inner_text() == texts[1][0]
+    searches = {"not sure": 2, '"not sure"': 1, "“sure. ask” cy": 1, "'not sure'": 1, '"is no': 1}
+    for search, found in searches.items():
+        page.fill("[name=search]", search)
+        assert shown(page) == found, search

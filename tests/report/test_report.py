@@ -77,7 +77,7 @@ def test_a_bare_file_claims_no_more_than_it_holds(audit_rows):
     assert "between 20.0% and 40.0%" in report
     assert "the cosine gate (the pairs have no cosines)" in report
     assert "no token counts" not in report and "1-9 tokens" not in report
-    assert "It has no exact pairs" in report
+    assert "The file holds **no exact copy**" in report.partition("\n---\n")[0]
     assert "SONAR" not in report
 
 
@@ -111,7 +111,7 @@ def test_users_text_stays_text(audit_rows):
     project = audit_rows([pair])
     assert_well_formed(project.report)
     page = MarkdownIt().enable(["table", "strikethrough"]).render(project.report)
-    assert "| `a` &lt;script&gt;alert(1)&lt;/script&gt; **b**\\n# [c](d) \\x1b[31m $x$" in page
+    assert "| `a` &lt;script&gt;alert(1)&lt;/script&gt; **b**<br># [c](d) \\x1b[31m $x$" in page
     with (project.out / "tables/pairs.csv").open(encoding="utf-8-sig", newline="") as file:
         (row,) = csv.DictReader(file)
     assert (row["original"], row["reconstruction"]) == ("'" + NASTY, "'-" + NASTY)

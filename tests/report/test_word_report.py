@@ -31,7 +31,7 @@ def reported(**conditions):
 def text_of(study):
     tables = {"words": Table("", list(contents.words(study)))}
     shared = {"tables": tables, "images": {}, "show": markdown.table, "verdict": ""}
-    return markdown.render("words.md", conditions=study.conditions, **shared)
+    return markdown.render("words.md", study=study, conditions=study.conditions, **shared)
 
 
 def test_each_count_is_the_number_of_pairs_that_its_link_opens():

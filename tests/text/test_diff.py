@@ -38,6 +38,6 @@ def test_both_texts_can_be_rebuilt(original, reconstruction):
         assert "".join(text for change, text in parts if change != other) == visible(whole)
 
 
-def test_the_first_letter_sets_the_direction():
-    texts = ["12 «كتاب» a", "שלום", "A كتاب", "三", "12", ""]
-    assert [right_to_left(text) for text in texts] == [True, True, False, False, False, False]
+def test_most_words_set_the_direction():
+    texts = ["12 «كتاب» a", "שלום", "Windows نظام جيد", "كتاب means book", "三", "12", ""]
+    assert [right_to_left(text) for text in texts] == [True] * 3 + [False] * 4

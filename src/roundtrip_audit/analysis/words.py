@@ -1,6 +1,7 @@
 """What gets lost, word by word. It compares the two texts, and so needs no judge."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from roundtrip_audit.analysis.definitions import CONTENT, FACT, MAYBE_FACT
-from roundtrip_audit.records import ENTITY
+from roundtrip_audit.records import ENTITY, Json
 from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.shapes import WordLoss
 from roundtrip_audit.stats.word_loss import (
@@ -25,7 +26,7 @@ from roundtrip_audit.stats.word_loss import (
 from roundtrip_audit.stats.word_patterns import strongest_pattern
 from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.identification import sonar_code
-from roundtrip_audit.text.words import CAPITALISES_NOUNS, COUNTED, RARE, Word, words
+from roundtrip_audit.text.words import CAPITALISES_NOUNS, COUNTED, RARE, Word, stem, words
 
 MOST_PAIRS = 4000  # in all conditions together, since aligning takes milliseconds a pair
 FEWEST_SENTENCES = 500  # in a condition's sample, however many conditions there are
@@ -49,7 +50,8 @@ class WordAnalysis:
 
     `conditions` has the result of each condition, or None where its texts have no word of
     substance. `marks` has the table's rows, under "lost" for each group of words, and under
-    "substitution" for each substitution that some condition lists.
+    "substitution" for each substitution that some condition lists. Those cover only the sample, so
+    "unread" has the changed pairs outside it.
     """
 
     def __init__(self, table: pd.DataFrame, language: str, seed: int) -> None:
@@ -70,9 +72,12 @@ class WordAnalysis:
         }
         results = filter(None, self.conditions.values())
         listed = [(each["old"], each["new"]) for one in results for each in one["substitutions"]]
-        self.marks = {
+        self.marks: Json = {
             "lost": {name: rows for name, rows in self._lost.items() if rows},
             "substitution": {substitution_name(*each): self._holding[each] for each in listed},
+            "unread": table.index[(table.original != table.reconstruction)]
+            .difference(list(self._aligned))
+            .tolist(),
         }
 
     def substituted(self) -> pd.Series:
@@ -141,7 +146,24 @@ def _changes(original: str, reconstruction: str, language: str) -> Changes:
         and (old := [word for word in change.old if word in lost])
         and (new := [word for word in change.new if word in gained])
     ]
+    for old, new in _respelt_names(aligned.source, aligned.target):
+        lost.add(old)
+        gained.add(new)
+        substitutions.append((old.text, new.text))
     return Changes(aligned.source, lost, gained, list(dict.fromkeys(substitutions)))
+
+
+def _respelt_names(source: list[Word], target: list[Word]) -> Iterator[tuple[Word, Word]]:
+    """Names that came back with another ending. The alignment matches those by their stem."""
+    kept, by_key = set(map(_letters, target)), {word.key: word for word in target}
+    for old in source:
+        new = by_key.get(old.key) if old.kind == "name" and _letters(old) not in kept else None
+        if new and stem(_letters(old)) == stem(_letters(new)):  # unlike "Jan" and "January"
+            yield old, new
+
+
+def _letters(word: Word) -> str:
+    return "".join(filter(str.isalpha, unicodedata.normalize("NFKD", word.text.casefold())))
 
 
 def _definitions_met(changes: Changes) -> tuple[bool, bool, bool]:
@@ -178,5 +200,7 @@ def _substituted(changes: Changes, edits: list[str] | None, language: str) -> st
         return None
     if any(word.kind == "name" for word in changed):
         return NAME
+    if any(word.kind == "content" and word.text[0].isupper() for word in changed):
+        return None  # it opens a sentence, and so may be a common name
     has_case = any(word.text.lower() != word.text.upper() for word in changed)
     return ORDINARY if has_case else None

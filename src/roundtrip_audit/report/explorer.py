@@ -10,6 +10,7 @@ from itertools import combinations
 
 import pandas as pd
 
+from roundtrip_audit.analysis.definitions import CONTENT, FACT
 from roundtrip_audit.readers.rows import plain_heading
 from roundtrip_audit.readers.spreadsheet import FORMULA
 from roundtrip_audit.records import CAUSE_FIELDS, ENTITY_OR_NUMBER, FABRICATIONS, FILE, Json
@@ -18,7 +19,7 @@ from roundtrip_audit.report.contents.study import CAUSE_TITLES, LOSS_TITLES, Stu
 from roundtrip_audit.report.tables import RESERVED, renamed
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.stats.table import cells_of, own_columns
-from roundtrip_audit.text.diff import INVISIBLE, word_diff
+from roundtrip_audit.text.diff import INVISIBLE, page_diff, right_to_left
 
 COLUMNS = [
     *"id sentence condition label subcategory reason words score cosine chrf tokens".split(),
@@ -27,6 +28,8 @@ COLUMNS = [
 ]
 LABEL_GROUPS = {"fabricated": FABRICATIONS, "entity or number": ENTITY_OR_NUMBER}
 Values = tuple[str, ...]
+UNREAD = "not read"  # in the facets that go by words, for a pair outside their sample
+SIDES = ["original", "reconstruction"]
 
 
 def explorer_data(results: Results, table: pd.DataFrame, marks: Json) -> Json:
@@ -38,7 +41,14 @@ def explorer_data(results: Results, table: pd.DataFrame, marks: Json) -> Json:
         "rows": cells_of(table[columns]),
         "own": [[name, cells.tolist()] for name, cells in own.items()],
         "thresholds": _thresholds(results),
-        "texts": [_texts(*pair) for pair in cells_of(table[["original", "reconstruction"]])],
+        "texts": [_texts(*pair) for pair in cells_of(table[SIDES])],
+        "rtl": {side: table.index[table[side].map(right_to_left)].tolist() for side in SIDES},
+        "unread": len(marks["words"]["unread"]),
+        "sampled": {
+            "lost": list(marks["words"]["lost"]),
+            "substitution": list(marks["words"]["substitution"]),
+            "definition": [CONTENT, FACT],
+        },
         "facets": _facets(table, marks, marks["gates"] | _usual_gate(results, table)),
         "notes": {row: marks["notes"][k] for row, k in enumerate(table.key) if k in marks["notes"]},
         "causes": CAUSE_TITLES,
@@ -48,7 +58,7 @@ def explorer_data(results: Results, table: pd.DataFrame, marks: Json) -> Json:
 
 def _texts(original: str, reconstruction: str) -> list[object]:
     """The diff, and then the texts themselves if it spells out any of their characters."""
-    diff = [change[0] + words for change, words in word_diff(original, reconstruction)]
+    diff = [change[0] + words for change, words in page_diff(original, reconstruction)]
     altered = INVISIBLE.search(original + reconstruction)
     return [diff, original, reconstruction] if altered else [diff]
 
@@ -72,6 +82,7 @@ def _facets(table: pd.DataFrame, marks: Json, gates: Json) -> list[Json]:
     held, scored = ({name: gates[name][part] for name in gates} for part in ("held", "scored"))
     flagged = set(table.index[table.fabricated])
     missed = {name: flagged.intersection(scored[name]).difference(held[name]) for name in gates}
+    words, unread = marks["words"], {UNREAD: marks["words"]["unread"]}
     found = [
         _facet("label", "Label", [_with_outcome(label, "failed") for label in labels], True),
         _facet("condition", "Condition", _each(table.condition), True),
@@ -90,9 +101,9 @@ def _facets(table: pd.DataFrame, marks: Json, gates: Json) -> list[Json]:
         _facet("cause", "Cause", _each(table.cause)),
         _facet("subcategory", "Subcategory", _each(table.subcategory)),
         _facet("substituted", "Substituted", _from_rows(marks["substituted"], size)),
-        _facet("lost", "Lost one of the", _from_rows(marks["words"]["lost"], size)),
-        _facet("substitution", "Substitution", _from_rows(marks["words"]["substitution"], size)),
-        _facet("definition", "Difference", _from_rows(marks["definitions"], size)),
+        _facet("lost", "Lost one of the", _from_rows(words["lost"] | unread, size)),
+        _facet("substitution", "Substitution", _from_rows(words["substitution"] | unread, size)),
+        _facet("definition", "Difference", _from_rows(marks["definitions"] | unread, size)),
         _facet("input", "Kind of input", _from_rows(_inputs(table, marks), size)),
         _facet("failure", "Not labelled because", _each(table.reason.where(~table.judged))),
         _facet("held_by", "Held back by the gate", _from_rows(held, size)),

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -18,25 +19,28 @@ from roundtrip_audit.report.contents import left_out, report_tables
 from roundtrip_audit.report.contents.checking import confusion, raters
 from roundtrip_audit.report.contents.gates import cost
 from roundtrip_audit.report.contents.headline import commonest
+from roundtrip_audit.report.contents.reference import beside_reference
 from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.report.contents.words import MOST_CONDITIONS, losing
 from roundtrip_audit.stats.shapes import Results
-from roundtrip_audit.text.diff import Change, right_to_left, visible, word_diff
+from roundtrip_audit.text.diff import Change, in_lines, page_diff, right_to_left
 from roundtrip_audit.text.identification import language_name
 
 SPECIAL = re.compile(
     r"[\\`*\[\]|~&$#]|[<>](?! )|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\."
 )
 CONTENTS = re.compile(r"(?<!\\)<contents>")  # in a user's text, a backslash comes before it
+FIGURE = re.compile(r"[\d,]+ of [\d,]+|[\d.,]+ times")
 Number = Callable[[int, Filters | None], str]
 TAGS = {"removed": "del", "added": "ins"}  # ~~ and ** fail beside punctuation and within Chinese
 
 
 def text(value: object) -> str:
-    return SPECIAL.sub(r"\\\g<0>", visible(str(value)))
+    return SPECIAL.sub(r"\\\g<0>", in_lines(str(value))).replace("\n", "<br>")
 
 
 def diff(pair: Json) -> str:
-    parts = word_diff(pair["original"], pair["reconstruction"])
+    parts = page_diff(pair["original"], pair["reconstruction"])
     shown = "".join(_marked(*part) for part in parts).replace("</del><ins>", "</del> <ins>").strip()
     return f'<span dir="rtl">{shown}</span>' if right_to_left(pair["original"]) else shown
 
@@ -45,7 +49,7 @@ def _marked(change: Change, words: str) -> str:
     if change == "same":
         return text(words)
     before, inner, after = words.partition(words.strip() or words)
-    return f"{before}<{TAGS[change]}>{text(inner)}</{TAGS[change]}>{after}"
+    return f"{text(before)}<{TAGS[change]}>{text(inner)}</{TAGS[change]}>{text(after)}"
 
 
 def unlinked(count: int, filters: Filters | None = None) -> str:
@@ -81,6 +85,16 @@ def table(content: Table, number: Number = unlinked) -> str:
     )
 
 
+def link(page: str | None, words: str, **filters: object) -> str:
+    """A link to the explorer's view of some pairs, or nothing if there is no `page` to open."""
+    return "" if page is None else f"[{words}]({page}#{urlencode(filters)})"
+
+
+def finding(lines: str) -> str:
+    """One item of the first screen's findings. Its "*" keeps them apart from the list above."""
+    return "* " + re.sub(r"\n\s*", " ", lines.strip()) + "\n" if lines.strip() else ""
+
+
 def anchor(heading: str) -> str:
     """The anchor that GitHub gives this heading."""
     return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
@@ -92,13 +106,22 @@ ENVIRONMENT = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-ENVIRONMENT.globals.update(CODECS=KINDS, commonest=commonest)
+ENVIRONMENT.globals.update(
+    CODECS=KINDS,
+    commonest=commonest,
+    raters=raters,
+    in_words_table=partial(losing, most=MOST_CONDITIONS),
+    beside_reference=beside_reference,
+    overview=overview,
+)
 ENVIRONMENT.filters.update(
     text=text,
     diff=diff,
     cost=cost,
     language=language_name,
-    one_paragraph=lambda lines: re.sub(r"\n\s*", " ", lines.strip()),
+    finding=finding,
+    bold_figure=lambda words: FIGURE.sub(r"**\g<0>**", words, count=1),
+    counted=lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
     figures=cells.figures,
     p_value=cells.p_value,
     rate=lambda estimate: in_prose(cells.rate(estimate)),
@@ -115,13 +138,25 @@ def render(template: str, **values: Any) -> str:
     return re.sub(r"\n{3,}", "\n\n", rendered).strip() + "\n"
 
 
-def results_text(results: Results, images: Mapping[str, str], number: Number = unlinked) -> str:
-    """The report in Markdown. `number` writes a count of pairs, given the filters for them."""
+def results_text(
+    results: Results,
+    images: Mapping[str, str],
+    number: Number = unlinked,
+    explorer: str = "report.html",
+    changes: Changes | None = None,
+) -> str:
+    """The report in Markdown.
+
+    `number` writes a count of pairs, given the filters for them. `explorer` is the page that the
+    findings link to, and `changes` adds a line on what has moved since an earlier run.
+    """
     study, tables = Study(results), report_tables(results)
     rendered = render(
         "results.md",
         **results,
         images=images,
+        changes=changes,
+        see=partial(link, explorer),
         study=study,
         tables=tables,
         confusions={name: confusion(name, rater) for name, rater in raters(study).items()},
@@ -138,7 +173,13 @@ def results_text(results: Results, images: Mapping[str, str], number: Number = u
 
 def first_screen_text(results: Results) -> str:
     study, tables = Study(results), report_tables(results, ["headline", "telling_examples"])
-    shared = {"study": study, "tables": tables, "show": table, "pairs": unlinked}
+    shared = {
+        "study": study,
+        "tables": tables,
+        "show": table,
+        "pairs": lambda count, **_: unlinked(count),
+    }
+    shared |= {"see": partial(link, None), "changes": None}
     return render("results.md", **results, **shared, images={}, first_screen_only=True)
 
 
@@ -149,4 +190,4 @@ def results_markdown(results: Results, figures: Mapping[str, Path]) -> str:
 
 def changes_markdown(changes: Changes) -> str:
     rates = table(rates_table(changes))
-    return render("changes.md", **changes, overview=overview(changes), rates_table=rates)
+    return render("changes.md", **changes, changes=changes, rates_table=rates)

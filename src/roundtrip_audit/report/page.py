@@ -12,6 +12,7 @@ import pandas as pd
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from roundtrip_audit.analysis.history import Changes
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.cells import Filters
 from roundtrip_audit.report.explorer import explorer_data
@@ -19,7 +20,7 @@ from roundtrip_audit.report.markdown import ENVIRONMENT, anchor, results_text
 from roundtrip_audit.stats.shapes import Results
 
 EVERY_PAIR = {"label": ""}
-KEPT_TAGS = ("<del>", "</del>", "<ins>", "</ins>", '<span dir="rtl">', "</span>")
+KEPT_TAGS = ("<del>", "</del>", "<ins>", "</ins>", '<span dir="rtl">', "</span>", "<br>")
 ALLOWED_TAGS = {tag: tag for tag in KEPT_TAGS} | {"<sub>": "<small>", "</sub>": "</small>"}
 COUNT = r'<a href="[^"]*">[\d,]+</a>'
 FRACTION = re.compile(rf"\({COUNT} of {COUNT}\)|{COUNT} of {COUNT}")
@@ -33,10 +34,14 @@ class _Renderer(MarkdownIt):
 
 
 def results_page(
-    results: Results, table: pd.DataFrame, marks: Json, figures: Mapping[str, Path]
+    results: Results,
+    table: pd.DataFrame,
+    marks: Json,
+    figures: Mapping[str, Path],
+    changes: Changes | None = None,
 ) -> str:
     images = {name: _embedded(path.with_suffix(".svg")) for name, path in figures.items()}
-    body, outline = as_html(results_text(results, images, _link))
+    body, outline = as_html(results_text(results, images, _link, "", changes))
     data = explorer_data(results, table, marks)
     # With "<" spelt out, no text can close the script element that holds it.
     pairs = json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")

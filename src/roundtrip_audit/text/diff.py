@@ -1,7 +1,7 @@
 """A diff for people to read: by word, and by character in scripts that have no spaces."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby, takewhile
 from typing import Literal
 
@@ -15,7 +15,8 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\
 LETTER = rf"[^\W{UNSPACED}]"
 # "don't", "U.N" and "1,000" are one word each. The rest goes by what readers see as a character.
 TOKEN = regex.compile(rf"{LETTER}+(?:(?:['’.]|(?<=\d),(?=\d)){LETTER}+)*|(?=\S)\X")
-STARTS_ON_THE_RIGHT = regex.compile(r"\P{Bidi_Class=L}*?[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
+RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
+LINE_BREAK = re.compile("\r\n|[\r\n\u2028\u2029]")
 
 
 def visible(text: str) -> str:
@@ -23,16 +24,32 @@ def visible(text: str) -> str:
     return INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def in_lines(text: str) -> str:
+    """Spell out control characters as `visible` does, but keep line breaks, for a page."""
+    return "\n".join(map(visible, LINE_BREAK.split(text)))
+
+
 def right_to_left(text: str) -> bool:
-    """Whether a text runs from right to left, going by its first letter as a browser does."""
-    return STARTS_ON_THE_RIGHT.match(text) is not None
+    """Whether at least half of a text's words are in a script that runs from right to left."""
+    words = [word for word in TOKEN.findall(text) if word[0].isalpha()]
+    return 0 < len(words) <= 2 * sum(bool(RIGHT_TO_LEFT.match(word)) for word in words)
 
 
-def word_diff(original: str, reconstruction: str) -> list[tuple[Change, str]]:
+def page_diff(original: str, reconstruction: str) -> list[tuple[Change, str]]:
+    """The diff with its line breaks kept. One that was lost or is new follows a "↵"."""
+    return [
+        (change, text if change == "same" else text.replace("\n", "↵\n"))
+        for change, text in word_diff(original, reconstruction, in_lines)
+    ]
+
+
+def word_diff(
+    original: str, reconstruction: str, shown: Callable[[str], str] = visible
+) -> list[tuple[Change, str]]:
     """Split two texts into what they share, what was removed and what was added, in order."""
     parts = (part for part in _parts(original, reconstruction) if part[1])
     return [
-        (change, visible("".join(text for _, text in run)))
+        (change, shown("".join(text for _, text in run)))
         for change, run in groupby(parts, lambda part: part[0])
     ]
 

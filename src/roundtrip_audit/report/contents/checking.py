@@ -2,7 +2,18 @@
 
 from roundtrip_audit.analysis.raters import newer_name
 from roundtrip_audit.records import FILE, LABELS, SECOND_RATER
-from roundtrip_audit.report.cells import Cell, Row, Rows, Table, count, fixed, heading, score, share
+from roundtrip_audit.report.cells import (
+    Cell,
+    Row,
+    Rows,
+    Table,
+    count,
+    fixed,
+    heading,
+    percent,
+    score,
+    share,
+)
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.stats.shapes import Outcome, Rater
 
@@ -107,4 +118,6 @@ def _outcome(found: Outcome, suffix: str) -> Row:
     if found["outcome"] is None:
         return {f"Outcome{suffix}": Cell(missing=found["reason"])}
     outcome = Cell("yes" if found["outcome"] else "no")
+    if isinstance(rates := found["observed"], list):
+        outcome = Cell(f"{outcome.text} ({', '.join(f'{percent(rate)}%' for rate in rates)})")
     return {f"Outcome{suffix}": outcome, f"Brier{suffix}": fixed(found["brier"], 4)}

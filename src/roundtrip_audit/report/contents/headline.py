@@ -56,7 +56,11 @@ def commonest(study: Study, condition: str) -> Cell:
     if corrected:
         kinds = could_be_commonest(shares)
         return Cell(" or ".join(kinds) if len(kinds) < len(shares) else "can't tell")
-    split = ", ".join(f"{what} in {n['count']:,}" for what, n in result["by_substituted"].items())
+    counts = {what: part["count"] for what, part in result["by_substituted"].items()}
+    total = shares[ENTITY]["count"]
+    counts["unclear"] = total - sum(counts.values()) if counts else 0
+    split = ", ".join(f"{what} in {count:,}" for what, count in counts.items() if count)
+    split = split and f"{total:,} in all: {split}"
     kinds = [name for name in values if values[name] == max(values.values())]
     return Cell(
         ", tied with ".join(f"{k} ({split})" if k == ENTITY and split else k for k in kinds)

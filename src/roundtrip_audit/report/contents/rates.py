@@ -142,7 +142,9 @@ def lengths(study: Study) -> Rows:
             row = {"Condition": study.named(name)} | length_cells(study, name, False)
             effect = result["length_effect"]
             row[f"For each 100 {study.unit}"] = cells.score(effect["per_100_tokens"], 3)
-            row["Trend"] = _tested(effect["trend"], effect["trend"].get("direction"), "none shown")
+            row["Trend"] = _tested(
+                effect["trend"], effect["trend"].get("direction"), "not significant"
+            )
             constant = _tested(effect["constant_risk"], "does not fit", "is not rejected")
             yield row | {"A constant risk": constant}
 

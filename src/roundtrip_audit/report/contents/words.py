@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import islice
 
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.cells import Cell, Rows, count, heading, share
@@ -15,9 +14,13 @@ MOST_SUBSTITUTIONS = 5  # for each condition
 
 
 def losing(study: Study, most: int | None = None) -> dict[str, WordLoss]:
-    """The conditions that lost a word, or the first `most` of them."""
-    found = ((name, result["words"]) for name, result in study.conditions.items())
-    return dict(islice(((n, w) for n, w in found if w and w["groups"][ALL]["pairs"]), most))
+    """The conditions that lost a word, or the `most` of them that have the highest rates."""
+    each = ((name, result["words"]) for name, result in study.conditions.items())
+    found = {name: words for name, words in each if words and words["groups"][ALL]["pairs"]}
+    if most is None or len(found) <= most:
+        return found
+    highest = [name for name in dict.fromkeys([*study.ranked_rates, *found]) if name in found]
+    return {name: words for name, words in found.items() if name in highest[:most]}
 
 
 def groups_found(shown: Mapping[str, WordLoss]) -> list[str]:

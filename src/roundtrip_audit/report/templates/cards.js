@@ -2,6 +2,7 @@
 const DIFF_TAGS = { s: "span", r: "del", a: "ins" };
 const DIGITS = { score: 2, cosine: 4, chrf: 1, tokens: 0 };
 const WORTH_A_LINE = /^(changed$|differs$|missed_by$|input$|ruling$|said:)/;
+const rightToLeft = { a: new Set(data.rtl.original), r: new Set(data.rtl.reconstruction) };
 const siblings = new Map();
 for (const { sentence } of pairs) siblings.set(sentence, (siblings.get(sentence) ?? 0) + 1);
 
@@ -60,7 +61,8 @@ function texts(pair, sought) {
   const sides = exact ? { "Exact copy": "a" } : { Original: "a", Reconstruction: "r" };
   return element("dl", {}, Object.entries(sides).flatMap(([title, without]) => {
     const parts = marked(side(pair, without), sought);
-    const text = element("dd", { dir: "auto" }, parts.length ? parts : element("em", {}, "(empty)"));
+    const dir = rightToLeft[without].has(pair.index) ? "rtl" : "ltr";
+    const text = element("dd", { dir }, parts.length ? parts : element("em", {}, "(empty)"));
     return [element("dt", {}, title), text];
   }));
 }

@@ -16,7 +16,7 @@ function showPairs() {
   const page = Math.min(Math.max(parseInt(view.get("page")) || 1, 1), pages);
   const onPage = shown.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE);
   byId("rows").replaceChildren(...onPage.map((pair) => card(pair, view.get("search") ?? "")));
-  byId("count").textContent = `${number(shown.length)} of ${number(pairs.length)} pairs`;
+  byId("count").textContent = `${number(shown.length)} of ${number(pairs.length)} pair${pairs.length === 1 ? "" : "s"}`;
   byId("to-pairs").href = addressOf(view);
   byId("export").disabled = !shown.length;
   for (const nav of document.querySelectorAll(".pager")) nav.replaceChildren(...pager(view, page, pages));
@@ -67,6 +67,9 @@ function notice(view, shown) {
   if (!has("cosine") && names.some((name) => Object.hasOwn(BOUNDS, name))) {
     return "These pairs have no cosines, so the cosine filter is ignored.";
   }
+  if (isIncomplete(view)) {
+    return `This list is incomplete. Only a random sample was read word by word, which left out ${number(data.unread)} of the run's changed pairs.`;
+  }
   return shown.length ? "" : "No pair passes all of these filters.";
 }
 
@@ -85,7 +88,8 @@ function change({ target }) {
 
 function exportView() {
   const file = new Blob([csv(select(currentView()).shown)], { type: "text/csv" });
-  element("a", { href: URL.createObjectURL(file), download: "pairs.csv" }).click();
+  const download = isIncomplete(currentView()) ? "pairs-incomplete.csv" : "pairs.csv";
+  element("a", { href: URL.createObjectURL(file), download }).click();
 }
 
 if (!has("cosine")) byId("rare").replaceChildren();

@@ -2,6 +2,7 @@
 const reportLinks = [...byId("top").querySelectorAll("a")];
 const outline = [...byId("outline").children];
 const section = (hash) => byId(decodeURIComponent(hash.slice(1)));
+let fittedTo = 0;
 
 function route() {
   const exploring = location.hash === "#pairs" || location.hash.includes("=");
@@ -11,7 +12,18 @@ function route() {
   byId("to-pairs").ariaCurrent = exploring ? "page" : null;
   typingIn = null;
   if (exploring) showPairs();
+  else stackWideTables();
   return exploring;
+}
+
+// A table that is wider than the page shows each row as a block, so that no figure is out of view.
+function stackWideTables() {
+  const width = document.querySelector("article").clientWidth;
+  if (!width || width === fittedTo) return;
+  fittedTo = width;
+  const boxes = [...document.querySelectorAll(".table")];
+  for (const box of boxes) box.classList.remove("stacked");
+  for (const box of boxes.filter((one) => one.scrollWidth > one.clientWidth)) box.classList.add("stacked");
 }
 
 function follow(link) {
@@ -41,10 +53,10 @@ addEventListener("popstate", ({ state }) => {
   reportLinks[state?.leftBy]?.focus({ preventScroll: true });
 });
 addEventListener("scroll", markSection, { passive: true });
-// On a phone the cells of the headline and of an example leave their columns, and so carry their headings.
-document.querySelector("article table")?.classList.add("headline");
-for (const cell of document.querySelectorAll(".headline td, table:has(del, ins) td + td:not(:empty)")) {
+// The cells of a stacked table, and of an example on a phone, leave their columns and so carry their headings.
+for (const cell of document.querySelectorAll("article td:not(:empty, :first-child:has(del, ins))")) {
   cell.dataset.heading = cell.closest("table").rows[0].cells[cell.cellIndex].textContent;
 }
+addEventListener("resize", stackWideTables);
 route();
 markSection();

@@ -40,18 +40,21 @@ function filtersOf(view) {
   return [...view].filter(([name, value]) => value && name !== "sort" && name !== "page");
 }
 
-// A text as the search reads it: in one case, with one style of quote and dash, and no accents.
+// A text as the search reads it: in one case, with one style of quote, dash and space, and no accents.
 function folded(text) {
-  const bare = text.normalize("NFD").replace(ACCENTS, "").normalize().toUpperCase();
+  const bare = text.normalize("NFD").replace(ACCENTS, "").normalize().toUpperCase().replace(/\s/g, " ");
   return bare.replace(LOOK_ALIKE, (one) => LOOK_ALIKES.find((group) => group.includes(one))[0]);
 }
 
+// What a pair must hold: each word of a search, and each phrase that stands in quotes.
 function searchWords(search) {
-  return folded(search).match(/\S+/g) ?? [];
+  const terms = folded(search).matchAll(/"([^"]+)"?|(?<!\S)'(.+?)'(?!\S)|([^\s"]+|^"$)/g);
+  return [...terms].map(([, double, single, word]) => double ?? single ?? word);
 }
 
 // A gate's name is followed by its threshold, which each condition sets for itself.
 function described(name, value, condition, brief = false) {
+  if (name === "label" && value === "failed") return "no label";
   if (!["missed_by", "held_by"].includes(name) || !Object.hasOwn(data.thresholds, value)) return value;
   const all = Object.entries(data.thresholds[value]);
   const own = all.find(([each]) => each === condition);
@@ -64,7 +67,7 @@ function testFor(name, value) {
   if (name === "search") {
     const words = searchWords(value);
     return (pair) => {
-      pair.searched ??= folded([pair.original, pair.reconstruction, pair.reason, ...ownValues(pair)].join(" "));
+      pair.searched ??= folded([pair.original, pair.reconstruction, pair.reason, ...ownValues(pair)].join("\0"));
       return pair.id === value.trim() || words.every((word) => pair.searched.includes(word));
     };
   }
@@ -74,6 +77,12 @@ function testFor(name, value) {
   if (name === "id" || name === "sentence") return (pair) => pair[name] === value;
   const facet = facets.get(name);
   return (pair) => facet !== undefined && valuesOf(pair, facet).includes(value);
+}
+
+// Whether a view has a filter that knows only a sample of the pairs.
+function isIncomplete(view) {
+  const sampled = ([name, value]) => Object.hasOwn(data.sampled, name) && data.sampled[name].includes(value);
+  return data.unread > 0 && filtersOf(view).some(sampled);
 }
 
 // The view's pairs, and for each filter's name the pairs that it alone keeps out.
