@@ -171,9 +171,11 @@ def test_the_demo(tmp_path, chat, peer):
     project = Project(tmp_path, out="out", judge=chat.settings(), **small)
     project.stages(files=[ROOT / "workflow/configs/demo.yaml", tmp_path / "config.yaml"])
     rows = project.read("pairs.json")["rows"]
-    assert [row["noise"] > 0 for row in rows] == [False] * 4 + [True] * 4
-    assert all(row["exact"] and row["cosine"] == 1 for row in rows[:4])
-    assert all(row["cosine"] < 0.99 for row in rows[4:])
+    names = [name + noise for name in ("greedy", "nucleus") for noise in ("", "+noise0.75")]
+    assert sorted(row["condition"] for row in rows) == sorted(names * 4)
+    assert all(row["exact"] and row["cosine"] == 1 for row in rows if row["condition"] == "greedy")
+    assert all(row["cosine"] < 0.99 for row in rows if row["noise"])
+    assert "All were frozen before the labels." in project.report
     assert [row["tokens"] for row in rows] == [len(peer[0].tokenize(r["original"])) for r in rows]
     assert f"{MODEL}, with one vector a token (not SONAR)" in project.report[:200]
     assert "This is not SONAR." in project.report

@@ -10,6 +10,10 @@ from roundtrip_audit.readers.schema import Strict, read_yaml, validate
 from roundtrip_audit.records import FABRICATIONS, digest
 
 TESTS = ("between", "above", "at_least", "below", "at_most", "rises")
+SHIPPED = {
+    "reference": REFERENCE_PREDICTIONS,
+    "demo": REFERENCE_PREDICTIONS.with_name("demo_predictions.yaml"),
+}
 
 
 class Result(Strict):
@@ -83,7 +87,7 @@ class PredictionFile(Strict):
 
 
 def predictions_path(setting: str) -> Path:
-    return REFERENCE_PREDICTIONS if setting == "reference" else Path(setting).expanduser()
+    return SHIPPED.get(setting) or Path(setting).expanduser()
 
 
 def load_predictions(setting: str | None) -> list[Prediction]:
