@@ -146,10 +146,10 @@ def _changes(original: str, reconstruction: str, language: str) -> Changes:
         and (old := [word for word in change.old if word in lost])
         and (new := [word for word in change.new if word in gained])
     ]
-    for old, new in _respelt_names(aligned.source, aligned.target):
-        lost.add(old)
-        gained.add(new)
-        substitutions.append((old.text, new.text))
+    for name, respelt in _respelt_names(aligned.source, aligned.target):
+        lost.add(name)
+        gained.add(respelt)
+        substitutions.append((name.text, respelt.text))
     return Changes(aligned.source, lost, gained, list(dict.fromkeys(substitutions)))
 
 
