@@ -38,7 +38,7 @@ def write_report(config: Config) -> None:
     figures = write_figures(results, table, layout.figures)
     write_tables(results, table, layout.tables, keep=list(layout.tables.glob("*")))
     write_paper(results, figures, layout)
-    write_text(layout.html, results_page(results, table, marks, figures))
+    write_text(layout.html, results_page(results, table, marks, figures, changes))
     write_text(layout.markdown, results_markdown(results, figures))
 
 

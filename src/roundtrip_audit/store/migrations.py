@@ -114,7 +114,7 @@ def _results(content: Json) -> None:
 
 def _marks(content: Json) -> None:
     _fill([content], rulings={}, notes={}, by_column={}, substituted={}, definitions={})
-    _fill([content], words={"lost": {}, "substitution": {}})
+    _fill([content], words={"lost": {}, "substitution": {}, "unread": []})
 
 
 def _calibration_keys(content: Json) -> None:
