@@ -153,4 +153,4 @@ analysis:
   miss_share: 0.1             # the recommended gate misses at most this share of fabrications,
   confidence: 0.9             # with this probability; these two need 32 fabrications or more
 
-predictions: reference        # the reference study's five, a path to your own, or null
+predictions: reference        # the reference study's five, demo, a path to your own, or null

@@ -16,7 +16,7 @@ from roundtrip_audit.records import Json, Texts, digest
 from roundtrip_audit.report.choices import choices_of, one_line, precedence
 from roundtrip_audit.report.markdown import ENVIRONMENT
 from roundtrip_audit.store.artifacts import write_text
-from roundtrip_audit.text.diff import right_to_left, word_diff
+from roundtrip_audit.text.diff import right_to_left, page_diff
 
 DATA = re.compile(rb'id="data">({"header": {"format": "hand-labels".*})</script>')
 
@@ -81,4 +81,4 @@ def write_page(
 def _shown(texts: Texts) -> Json:
     """A pair's diff, and the direction in which each of its two texts runs."""
     directions = ["rtl" if right_to_left(text) else "ltr" for text in texts]
-    return {"diff": word_diff(*texts), "directions": directions}
+    return {"diff": page_diff(*texts), "directions": directions}

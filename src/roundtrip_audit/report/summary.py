@@ -128,6 +128,8 @@ def _next_step(study: Study, layout: Layout) -> str:
             "Next: the judge is newer than the hand labels, and may be tuned on them. For a clean "
             f"figure of its agreement, {advice}."
         )
+    if study.checked and (left := hand["unreached"]):
+        return f"Next: label the rest of the sample, {left} in all: {command}"
     if study.corrected or not sample:
         return f"Next: for a paper, take the tables and figures from {layout.root}."
     if study.checked:
