@@ -16,7 +16,7 @@ from roundtrip_audit.records import Json, Texts, digest
 from roundtrip_audit.report.choices import choices_of, one_line, precedence
 from roundtrip_audit.report.markdown import ENVIRONMENT
 from roundtrip_audit.store.artifacts import write_text
-from roundtrip_audit.text.diff import right_to_left, page_diff
+from roundtrip_audit.text.diff import page_diff, right_to_left
 
 DATA = re.compile(rb'id="data">({"header": {"format": "hand-labels".*})</script>')
 
