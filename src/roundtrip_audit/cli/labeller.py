@@ -68,7 +68,7 @@ def label_in_terminal(
             # No key of the menu, so the keys just before it began a note and were no answers.
             write_answers(path, answers := before, study)
             start = f"{first_row['note'] or ''} {typed}".lstrip()
-            answers[first_row["key"]], typed = _with_note(console, first_row, start), ""
+            answers[str(first_row["key"])], typed = _with_note(console, first_row, start), ""
         else:
             typed = typed if pressed.isprintable() else ""
             continue
