@@ -25,7 +25,8 @@ IMPROVED = {"version", "low", "high", "scores", "verdict", "not_allowed_for", "r
 FREE = {
     "5fa946b": IMPROVED | {"labels_to_halve", "binary", "eight_way"},
     "c17fa28": IMPROVED | {"cause", "shares", "code"},
-    "670af95": IMPROVED,
+    # It took a common name that opens a sentence for an ordinary word.
+    "670af95": IMPROVED | {"by_substituted", "substituted"},
 }
 FIGURES = ["results.json", "labels_v1.json", "labels_v2.json", "calibration_keys.json"]
 RUNNERS = {
