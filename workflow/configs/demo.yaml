@@ -1,4 +1,4 @@
-# A small analogue of the study, in two or three minutes on 2 cores. This is not SONAR: bart-base
+# A small analogue of the study, in a few minutes on 2 cores. This is not SONAR: bart-base
 # keeps one vector a token, and copies its input until noise is added, so no noise is the control.
 out: out/demo
 codec: seq2seq
