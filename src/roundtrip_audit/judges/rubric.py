@@ -1,6 +1,7 @@
 """A rubric: what each label means, and which one wins when several apply."""
 
 import re
+from functools import cache
 from pathlib import Path
 from typing import Literal, Self
 
@@ -94,6 +95,7 @@ def load_rubric(name: str) -> Rubric:
     return validate(Rubric, read_yaml(path := rubric_path(name)), str(path))
 
 
+@cache
 def shipped_rubrics() -> dict[str, Rubric]:
     return {path.stem: load_rubric(path.stem) for path in sorted(RUBRICS.glob("*.yaml"))}
 
