@@ -4,6 +4,8 @@ import pytest
 import torch
 from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
 
+from roundtrip_audit.codecs import open_codec, open_tokenizer
+from roundtrip_audit.config.loading import load_config
 from support.project import Project
 
 MODEL, ENCODER = "google-t5/t5-small", "sentence-transformers/all-MiniLM-L6-v2"
@@ -65,3 +67,35 @@ def test_a_translation_study(tmp_path):
     assert f"round-trip translation with {MODEL} (not SONAR)" in project.report[:200]
     assert "its row shows model agreement" in project.report
     assert project.read("results.json")["second_judge"]["pairs"] == 2
+
+
+def settings(codec="translation", **changes):
+    models = {"forward_model": MODEL, "backward_model": MODEL, "encoder": ENCODER}
+    return load_config(
+        overrides={
+            "codec": codec,
+            "device": "cpu",
+            "seq2seq": {"model": MODEL},
+            "translation": models | changes,
+            "decoding": {"strategies": ["greedy"], "max_tokens": 8},
+        }
+    )
+
+
+@pytest.mark.parametrize("codec", ["translation", "seq2seq"])
+def test_t5_reads_a_marker_in_a_text_as_text(codec):
+    """T5 has no piece for "<", so that much is unknown, as it is in any other text."""
+    found = open_tokenizer(settings(codec)).inspect(["Write </s> or <pad>.", "Write </b> or <i>."])
+    assert [(each.reachable, each.unknown) for each in found] == [
+        ("Write /s> or pad>.", 2),
+        ("Write /b> or i>.", 2),
+    ]
+
+
+def test_the_translators_and_the_encoder_read_a_marker_as_text():
+    codec = open_codec(settings())
+    marked, spaced = codec.encode(["Write [SEP] here.", "Write [ sep ] here."])
+    assert marked == pytest.approx(spaced, abs=1e-5)
+    texts = ["Write </s> here.", "Write {/s> here."]  # T5 knows neither bracket
+    marked, other = codec.decode(texts, codec.encode(texts))["greedy"]
+    assert marked.log_probabilities == pytest.approx(other.log_probabilities, abs=1e-4)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoConfig, AutoTokenizer, GenerationConfig, TopPLogitsWarper
+from transformers import AutoConfig, GenerationConfig, TopPLogitsWarper
 from transformers.modeling_outputs import BaseModelOutput
 
 from roundtrip_audit.codecs.encoder_decoder import (
@@ -27,7 +27,7 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models.batching import in_batches
 from roundtrip_audit.models.devices import place
 from roundtrip_audit.models.hub import revision
-from roundtrip_audit.models.loading import pretrained
+from roundtrip_audit.models.loading import literal_tokenizer, pretrained
 from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import Json, seed_from
 
@@ -39,8 +39,7 @@ def open_tokenizer(config: Config) -> ModelTokenizer:
     architecture = pretrained(AutoConfig.from_pretrained, name)
     if not architecture.is_encoder_decoder:
         raise AuditError(f"seq2seq.model is {name}, which is not an encoder-decoder")
-    # Otherwise a "</s>" or "<mask>" in a text would be read as that marker.
-    tokenizer = pretrained(AutoTokenizer.from_pretrained, name, split_special_tokens=True)
+    tokenizer = literal_tokenizer(name)
     positions = getattr(architecture, "max_position_embeddings", LONGEST)
     tokenizer.model_max_length = min(tokenizer.model_max_length, positions)
     return ModelTokenizer(tokenizer, tokenizer.max_len_single_sentence)

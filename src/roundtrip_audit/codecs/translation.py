@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import torch
-from transformers import AutoTokenizer
 
 from roundtrip_audit.codecs.encoder_decoder import (
     ModelTokenizer,
@@ -19,14 +18,14 @@ from roundtrip_audit.models.batching import in_batches
 from roundtrip_audit.models.cache import kept
 from roundtrip_audit.models.devices import place
 from roundtrip_audit.models.hub import revision
-from roundtrip_audit.models.loading import pick_device, pretrained
+from roundtrip_audit.models.loading import literal_tokenizer, pick_device
 from roundtrip_audit.models.sentence_encoder import SentenceEncoder
 from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import Json
 
 
 def open_tokenizer(config: Config) -> ModelTokenizer:
-    tokenizer = pretrained(AutoTokenizer.from_pretrained, config.translation.forward_model)
+    tokenizer = literal_tokenizer(config.translation.forward_model)
     prompt = tokenizer(config.translation.forward_prompt).input_ids
     return ModelTokenizer(tokenizer, tokenizer.model_max_length - len(prompt))
 
@@ -62,7 +61,7 @@ class TranslationCodec:
     def _translate(
         self, name: str, prompt: str, sources: dict[str, list[Decoded]], leg: str
     ) -> dict[str, list[Decoded]]:
-        tokenizer = pretrained(AutoTokenizer.from_pretrained, name)
+        tokenizer = literal_tokenizer(name)
         model = load_model(name, self.device)
         eos, size = tokenizer.eos_token_id, self.settings.batch_size
 

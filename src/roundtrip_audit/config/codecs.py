@@ -97,6 +97,7 @@ class Seq2SeqSettings(CodecSettings):
     batch_size: PositiveInt
 
     module = "seq2seq"
+    version = 2
     caveat = (
         "This is not SONAR. This codec keeps one vector for each token, where SONAR keeps one for "
         "the whole sentence, so its rates say nothing about SONAR's. Its cosine compares the means "
@@ -113,7 +114,7 @@ class Seq2SeqSettings(CodecSettings):
         return {"model": model_fingerprint(self.model)}
 
     def tokenizer_fingerprint(self) -> str:
-        return model_fingerprint(self.model)
+        return f"{model_fingerprint(self.model)} {self.version}"
 
 
 class TranslationSettings(CodecSettings):
@@ -125,6 +126,7 @@ class TranslationSettings(CodecSettings):
     batch_size: PositiveInt
 
     module = "translation"
+    version = 2
     decodes_vectors = False
     caveat = (
         "This is round-trip translation, and says nothing about SONAR. Its cosine comes from a "
@@ -145,7 +147,7 @@ class TranslationSettings(CodecSettings):
         return {"models": list(models), "prompts": [self.forward_prompt, self.backward_prompt]}
 
     def tokenizer_fingerprint(self) -> str:
-        return model_fingerprint(self.forward_model)
+        return f"{model_fingerprint(self.forward_model)} {self.version}"
 
 
 class OwnCodecSettings(CodecSettings):

@@ -1,5 +1,6 @@
 """Loading models from the Hugging Face hub or a folder, onto the right device."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -36,3 +37,19 @@ def pretrained(loader: Callable[..., Any], name: str, **options: Any) -> Any:
         return loader(str(folder), **options)
     except (OSError, ValueError) as error:
         raise AuditError(f"The model {name} can't be loaded: {cause(error)}") from None
+
+
+def literal_tokenizer(name: str) -> Any:
+    """Load a tokenizer that reads "</s>" or "[SEP]" in a text as text, and not as that marker."""
+    from tokenizers import Regex, models, pre_tokenizers
+    from transformers import AutoTokenizer
+
+    tokenizer = pretrained(AutoTokenizer.from_pretrained, name, split_special_tokens=True)
+    backend = getattr(tokenizer, "backend_tokenizer", None)
+    if backend and isinstance(backend.model, models.Unigram):
+        # Such a vocabulary, as T5's, also has the markers as pieces, so each is cut in two first.
+        markers = tokenizer.all_special_tokens
+        starts = "|".join(f"{re.escape(each[0])}(?={re.escape(each[1:])})" for each in markers)
+        steps = backend.pre_tokenizer, pre_tokenizers.Split(Regex(starts), "merged_with_previous")
+        backend.pre_tokenizer = pre_tokenizers.Sequence([s for s in steps if s is not None])
+    return tokenizer

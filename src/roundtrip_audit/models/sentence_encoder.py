@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel
 
 from roundtrip_audit.models.batching import in_batches
-from roundtrip_audit.models.loading import pick_device, pretrained
+from roundtrip_audit.models.loading import literal_tokenizer, pick_device, pretrained
 from roundtrip_audit.readers.vectors import Vectors
 
 
 class SentenceEncoder:
     def __init__(self, name: str, device: str) -> None:
-        self.tokenizer = pretrained(AutoTokenizer.from_pretrained, name)
+        self.tokenizer = literal_tokenizer(name)
         self.model = pretrained(AutoModel.from_pretrained, name).to(pick_device(device)).eval()
 
     def __call__(self, texts: Sequence[str]) -> Vectors:
