@@ -5,7 +5,9 @@ import torch
 from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from roundtrip_audit.codecs import open_codec, open_tokenizer
+from roundtrip_audit.codecs.encoder_decoder import load_model
 from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.models.cache import keeping_models
 from support.project import Project
 
 MODEL, ENCODER = "google-t5/t5-small", "sentence-transformers/all-MiniLM-L6-v2"
@@ -99,3 +101,19 @@ def test_the_translators_and_the_encoder_read_a_marker_as_text():
     texts = ["Write </s> here.", "Write {/s> here."]  # T5 knows neither bracket
     marked, other = codec.decode(texts, codec.encode(texts))["greedy"]
     assert marked.log_probabilities == pytest.approx(other.log_probabilities, abs=1e-4)
+
+
+def test_a_second_system_gets_its_own_models(monkeypatch):
+    monkeypatch.setattr("roundtrip_audit.models.devices.free_memory", lambda device: 1e12)
+    with keeping_models():
+        for encoder, width in [(ENCODER, 384), ("cross-encoder/nli-MiniLM2-L6-H768", 768)]:
+            assert open_codec(settings(encoder=encoder)).encode(["Hi."]).shape == (1, width)
+        cpu, meta = torch.device("cpu"), torch.device("meta")
+        translator = load_model(MODEL, cpu)
+        assert load_model(MODEL, cpu) is translator
+        assert load_model(MODEL, meta).device == meta
+
+        translator.generation_config.no_repeat_ngram_size = 3  # as a model's own settings may say
+        codec = open_codec(settings("seq2seq"))
+        codec.decode(["Hi."], codec.encode(["Hi."]))
+        assert translator.generation_config.no_repeat_ngram_size == 3

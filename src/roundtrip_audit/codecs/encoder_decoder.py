@@ -1,11 +1,12 @@
 """Tokenizing, loading and scoring for the codecs that run a Hugging Face encoder-decoder."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoModelForSeq2SeqLM
+from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
 from roundtrip_audit.codecs.protocol import Tokenized
 from roundtrip_audit.models.cache import kept
@@ -37,12 +38,18 @@ class ModelTokenizer:
         return self.tokenizer(list(texts), add_special_tokens=False, verbose=False).input_ids
 
 
-def load_model(name: str, device: torch.device) -> Any:
-    def load() -> Any:
-        with torch.random.fork_rng([]):  # so that samples don't depend on the model cache
-            return pretrained(AutoModelForSeq2SeqLM.from_pretrained, name).to(device).eval()
+def load_model(name: str, device: torch.device, plain: bool = False) -> Any:
+    """Get a model. A `plain` one has no default beams, bans, minimum lengths or penalties."""
+    return kept(partial(_load, name, device, plain), device, ROOM)
 
-    return kept(name, load, device, ROOM)
+
+def _load(name: str, device: torch.device, plain: bool) -> Any:
+    with torch.random.fork_rng([]):  # so that samples don't depend on the model cache
+        model = pretrained(AutoModelForSeq2SeqLM.from_pretrained, name).to(device).eval()
+    if plain:
+        start = model.generation_config.decoder_start_token_id
+        model.generation_config = GenerationConfig(decoder_start_token_id=start)
+    return model
 
 
 def text_of(tokenizer: Any, ids: list[int]) -> str:

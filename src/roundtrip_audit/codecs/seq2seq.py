@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoConfig, GenerationConfig, TopPLogitsWarper
+from transformers import AutoConfig, TopPLogitsWarper
 from transformers.modeling_outputs import BaseModelOutput
 
 from roundtrip_audit.codecs.encoder_decoder import (
@@ -65,7 +65,7 @@ class Seq2SeqCodec:
 
     @torch.inference_mode()
     def encode(self, texts: Sequence[str]) -> Vectors:
-        encoder = load_model(self.settings.model, self.device).get_encoder()
+        encoder = self._model().get_encoder()
 
         def encode(batch: list[str]) -> Vectors:
             inputs = self.tokenizer(batch, padding=True, truncation=True, return_tensors="pt")
@@ -86,6 +86,8 @@ class Seq2SeqCodec:
             generated = model.generate(
                 **self._given(vectors[rows]),
                 decoder_input_ids=torch.tensor([prompt] * len(rows), device=self.device),
+                eos_token_id=self.end,
+                pad_token_id=self.tokenizer.pad_token_id,
                 max_new_tokens=min(decoding.max_tokens, self.limit),
                 num_beams=decoding.beam_size if strategy == "beam" else 1,
                 logits_processor=[Nucleus(decoding, [names[at] for at in rows])] * samples,
@@ -125,14 +127,7 @@ class Seq2SeqCodec:
         return self._by_row(score, vectors, "Scoring")
 
     def _model(self) -> Any:
-        """Load the model, resetting its default beams, bans, minimum lengths and penalties."""
-        model = load_model(self.settings.model, self.device)
-        model.generation_config = GenerationConfig(
-            decoder_start_token_id=model.generation_config.decoder_start_token_id,
-            eos_token_id=self.end,
-            pad_token_id=self.tokenizer.pad_token_id,
-        )
-        return model
+        return load_model(self.settings.model, self.device, plain=True)
 
     def _prompt(self, model: Any) -> list[int]:
         """The markers that stand before every target, such as BART's `</s><s>`."""

@@ -46,8 +46,7 @@ class TranslationCodec:
         }
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        load = partial(SentenceEncoder, self.settings.encoder, self.device_setting)
-        return kept(SentenceEncoder, load)(texts)
+        return kept(partial(SentenceEncoder, self.settings.encoder, self.device_setting))(texts)
 
     @torch.inference_mode()
     def decode(self, texts: Sequence[str], vectors: Vectors) -> dict[str, list[Decoded]]:

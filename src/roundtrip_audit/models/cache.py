@@ -1,8 +1,9 @@
 """The model cache, which lets shards that run in turn load each model only once."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -23,16 +24,15 @@ def keeping_models(models: dict[Hashable, Any] | None = None) -> Iterator[None]:
         _models.reset(outer)
 
 
-def kept(
-    key: Hashable, load: Callable[[], Model], device: "torch.device | None" = None, room: float = 0
-) -> Model:
-    """Get a model from the model cache, or load it. Outside `keeping_models`, nothing is cached.
+def kept(load: partial[Model], device: "torch.device | None" = None, room: float = 0) -> Model:
+    """Call `load`, unless the model cache has a model from the same function and arguments.
 
-    The other models are dropped first if its device has fewer than `room` bytes free.
+    The other models are dropped first if its device has fewer than `room` bytes free. Outside
+    `keeping_models`, nothing is cached.
     """
     if (models := _models.get()) is None:
         return load()
-    if key not in models:
+    if (key := (load.func, load.args, *load.keywords.items())) not in models:
         if models and device:
             from roundtrip_audit.models.devices import free_memory
 

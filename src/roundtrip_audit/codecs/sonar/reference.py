@@ -123,32 +123,8 @@ class ReferenceEngine:
         return in_batches(score, rows, self.rows, "Scoring", lambda at: len(sequences[at]))
 
     def load(self, role: str) -> Any:
-        key = self.paths[role], self.device, self.dtype
-        return kept(key, partial(self._load, role), self.device, room_for_a_model(self.dtype))
-
-    def _load(self, role: str) -> Any:
-        from sonar.models.sonar_text import get_sonar_text_decoder_hub, get_sonar_text_encoder_hub
-
-        hub = get_sonar_text_encoder_hub() if role == "encoder" else get_sonar_text_decoder_hub()
-        shape, basic = architecture_of(self.paths[role]), hub.get_arch_config("basic")
-        settings = dataclasses.replace(
-            basic,
-            model_dim=shape.width,
-            ffn_inner_dim=shape.inner_width,
-            vocab_info=dataclasses.replace(basic.vocab_info, size=shape.vocabulary),
-            num_encoder_layers=shape.layers,
-            num_decoder_layers=shape.layers,
-            num_encoder_attn_heads=shape.heads,  # the decoder's factory reads this one too
-        )
-        try:
-            return hub.load_custom_model(
-                self.paths[role], settings, device=self.device, dtype=self.dtype, mmap=True
-            )
-        except Exception as error:  # fairseq2 hides the cause behind several wrappers of its own
-            cause: BaseException = error
-            while cause.__cause__:
-                cause = cause.__cause__
-            raise AuditError(f"sonar-space can't load {self.paths[role]}: {cause}") from None
+        load = partial(_load, role, self.paths[role], self.device, self.dtype)
+        return kept(load, self.device, room_for_a_model(self.dtype))
 
     def _generator(self, model: Any, strategy: str, decoding: DecodingSettings) -> Any:
         from fairseq2.generation.beam_search.generator import BeamSearchSeq2SeqGenerator
@@ -167,3 +143,26 @@ class ReferenceEngine:
         return SamplingSeq2SeqGenerator(
             model, vocabulary, sampler, temperature=temperature, **limit
         )
+
+
+def _load(role: str, path: Path, device: torch.device, dtype: torch.dtype) -> Any:
+    from sonar.models.sonar_text import get_sonar_text_decoder_hub, get_sonar_text_encoder_hub
+
+    hub = get_sonar_text_encoder_hub() if role == "encoder" else get_sonar_text_decoder_hub()
+    shape, basic = architecture_of(path), hub.get_arch_config("basic")
+    settings = dataclasses.replace(
+        basic,
+        model_dim=shape.width,
+        ffn_inner_dim=shape.inner_width,
+        vocab_info=dataclasses.replace(basic.vocab_info, size=shape.vocabulary),
+        num_encoder_layers=shape.layers,
+        num_decoder_layers=shape.layers,
+        num_encoder_attn_heads=shape.heads,  # the decoder's factory reads this one too
+    )
+    try:
+        return hub.load_custom_model(path, settings, device=device, dtype=dtype, mmap=True)
+    except Exception as error:  # fairseq2 hides the cause behind several wrappers of its own
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        raise AuditError(f"sonar-space can't load {path}: {cause}") from None

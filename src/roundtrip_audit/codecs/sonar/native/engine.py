@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -63,9 +64,8 @@ class NativeEngine:
         self.rows = self.batch_size or (CPU_BATCH if on_cpu else GPU_BATCH)
 
     def load(self, kind: type[Model], role: str, **options: bool) -> Model:
-        path, device, dtype = self.paths[role], self.device, self.dtype
-        key, room = (kind, path, device, dtype, *options.values()), room_for_a_model(dtype)
-        model = kept(key, lambda: kind(path, device, dtype, **options), device, room)
+        load = partial(kind, self.paths[role], self.device, self.dtype, **options)
+        model = kept(load, self.device, room_for_a_model(self.dtype))
         if model.shape.vocabulary != self.tokenizer.size:
             raise AuditError(
                 f"{self.paths[role]} has {model.shape.vocabulary} tokens, and the tokenizer "
