@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 import yaml
+from huggingface_hub.utils import are_progress_bars_disabled
+from transformers.utils import logging
 
 from roundtrip_audit import judge
 from roundtrip_audit.config.judges import LOCAL_MODEL, MULTILINGUAL_MODEL
@@ -16,6 +18,7 @@ from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.embedded.blend import DEFAULT_MODELS
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.models import hub
+from roundtrip_audit.models.loading import pretrained
 from roundtrip_audit.store.pins import PINS
 from support.project import ROOT
 from support.servers import serve
@@ -79,3 +82,14 @@ def test_a_copy_of_a_model_is_the_same_judge(monkeypatch):
     with Path("copy/model.safetensors").open("ab") as file:
         file.write(b" ")
     assert identity("copy") != expected[0]
+
+
+@pytest.mark.parametrize("shown", [False, True])
+def test_a_load_draws_no_bar_and_leaves_downloads_theirs(tmp_path, capsys, shown):
+    def load(folder, dtype):
+        return list(logging.tqdm(range(3), desc="Loading weights"))  # as Transformers 5 does
+
+    (logging.enable_progress_bar if shown else logging.disable_progress_bar)()
+    assert pretrained(load, str(tmp_path)) == [0, 1, 2]
+    assert capsys.readouterr().err == ""
+    assert logging.is_progress_bar_enabled() == shown != are_progress_bars_disabled()

@@ -29,14 +29,22 @@ def dtype_for(name: str, architecture: Any, precision: str) -> torch.dtype:
 
 def pretrained(loader: Callable[..., Any], name: str, **options: Any) -> Any:
     """Call a `from_pretrained` on the model's folder, since given a name it always asks the hub."""
+    from transformers.utils import logging
+
     is_light = loader.__qualname__.startswith(("AutoConfig", "AutoTokenizer"))
     folder = model_folder(name, weights=not is_light)
     if not is_light:
         options.setdefault("dtype", torch.float32)  # Transformers 5 would keep that of the file
+    # Transformers 5 draws a bar on each load. Its switch also hides downloads, so it is put back.
+    had_bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
     try:
         return loader(str(folder), **options)
     except (OSError, ValueError) as error:
         raise AuditError(f"The model {name} can't be loaded: {cause(error)}") from None
+    finally:
+        if had_bars:
+            logging.enable_progress_bar()
 
 
 def literal_tokenizer(name: str) -> Any:
