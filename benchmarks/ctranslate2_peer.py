@@ -96,14 +96,12 @@ def fill(stack, matrix, tokens, inner):
         norm.gamma, norm.beta = np.ones(WIDTH, np.float32), np.zeros(WIDTH, np.float32)
 
 
-def round_trip(folder, precision, source_lengths, output_lengths, threads, re_encode_lengths=None):
-    """Every output is re-encoded, unless `re_encode_lengths` lists the ones that need it.
+def round_trip(folder, precision, source_lengths, output_lengths, re_encode_lengths, threads):
+    """Time the encoding, the decoding and the encoding of the outputs that need it.
 
     The best of several trials counts: one worker on all threads or a worker on each,
     and the decoder's matrices packed or not. Packing speeds up small batches and slows large ones.
     """
-    if re_encode_lengths is None:
-        re_encode_lengths = [length for lengths in output_lengths.values() for length in lengths]
 
     def best(half, splits, packings, *lengths):
         trials = []
