@@ -196,18 +196,10 @@ def test_screening_the_vocabulary_keeps_sonar_spaces_text(small_sonar, vectors, 
 def test_fp32_samples_and_searches_as_without_screening(
     small_sonar, vectors, monkeypatch, strategies
 ):
+    whole = decode(engine(small_sonar), TEXTS, vectors, strategies=strategies, temperature=1.5)
     monkeypatch.setattr(engine_module, "WORTH_SCREENING", 0)
     monkeypatch.setattr(vocabulary, "RESCORED", 2)
-    ours, whole = (
-        decode(
-            engine(small_sonar, screening=on),
-            TEXTS,
-            vectors,
-            strategies=strategies,
-            temperature=1.5,
-        )
-        for on in (True, False)
-    )
+    ours = decode(engine(small_sonar), TEXTS, vectors, strategies=strategies, temperature=1.5)
     assert ours == whole
 
 

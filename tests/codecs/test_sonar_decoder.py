@@ -11,7 +11,7 @@ import torch
 
 from roundtrip_audit.cli.doctor import examine
 from roundtrip_audit.codecs import open_codec
-from roundtrip_audit.codecs.sonar import known_answers, weights
+from roundtrip_audit.codecs.sonar import engines, weights
 from roundtrip_audit.config import sonar_files
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.sonar_files import FILES
@@ -58,10 +58,8 @@ def mirror(small_sonar, tuned, monkeypatch):
     first, second = encoder.predict(texts, "eng_Latn"), encoder.predict(texts, "fra_Latn")
     cosines = torch.cosine_similarity(first[:, None], second[None], dim=-1).tolist()
     translations = decoder.predict(first, "fra_Latn", max_gen_len=(0, 33))
-    answers = known_answers.KnownAnswers(texts, texts, cosines, translations)
-    monkeypatch.setattr(
-        known_answers, "self_check", partial(known_answers.self_check, answers=answers)
-    )
+    answers = engines.KnownAnswers(texts, texts, cosines, translations)
+    monkeypatch.setattr(engines, "self_check", partial(engines.self_check, answers=answers))
     asked = []
 
     def reply(handler, _):

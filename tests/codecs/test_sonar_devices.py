@@ -72,7 +72,7 @@ def recordable(monkeypatch):
     """Inference mode hides the operators within a composite, and `tolist` hides its copy."""
     tolist = torch.Tensor.tolist
     monkeypatch.setattr(torch.Tensor, "tolist", lambda tensor: tolist(tensor.cpu()))
-    for name in ("encode", "decode_and_rate", "score"):
+    for name in ("encode", "decode", "score"):
         monkeypatch.setattr(NativeEngine, name, getattr(NativeEngine, name).__wrapped__)
 
 
@@ -92,7 +92,7 @@ def test_the_native_engine_uses_only_operators_that_mps_has(small_sonar, recorda
     settings = decoding(strategies=["greedy", "nucleus", "beam"], temperature=1.5, max_tokens=3)
     texts = [*TEXTS[:2], "Oslo"]
     with Recording() as recording:
-        native.decode_and_rate(texts, native.encode(texts, "eng_Latn"), "eng_Latn", settings)
+        native.decode(texts, native.encode(texts, "eng_Latn"), "eng_Latn", settings, {})
     assert {"addmm", "index_put_", "topk", "sort.stable"} <= recording.operators
     assert not on_mps("_embedding_bag_forward_only")
     assert [name for name in recording.operators if not on_mps(name)] == []
@@ -125,15 +125,16 @@ def test_the_path_for_gpus_samples_and_rates_as_the_cpu(small_sonar, monkeypatch
     native = NativeEngine(weight_paths(small_sonar), CPU, torch.float32)
     hot = decoding(strategies=["greedy", "nucleus"], temperature=2, max_tokens=12)
     vectors = native.encode(texts, "eng_Latn")
-    expected, ratings = native.decode_and_rate(texts, vectors, "eng_Latn", hot)
+    expected = native.decode(texts, vectors, "eng_Latn", hot, scores := {})
     monkeypatch.setattr(torch.Tensor, "is_cpu", False, raising=False)
     native.rows = batch_size
-    outputs, rated = native.decode_and_rate(texts, vectors, "eng_Latn", hot)
+    outputs = native.decode(texts, vectors, "eng_Latn", hot, found := {})
     for name, rows in outputs.items():
         assert [row.ids for row in rows] == [row.ids for row in expected[name]]
-    assert rated.keys() == ratings.keys()
-    for row in ratings:
-        np.testing.assert_allclose(rated[row], ratings[row], atol=1e-4)
+    assert scores and found.keys() == scores.keys()
+    for key in scores:
+        ours, theirs = ([(log, rank or 0) for _, log, rank in one[key]] for one in (found, scores))
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])  # which has many ties
@@ -170,9 +171,7 @@ def test_a_step_makes_one_transfer_to_the_host(small_sonar, recordable, monkeypa
     native = NativeEngine(weight_paths(small_sonar), META, torch.float32, batch_size=64)
     settings = decoding(strategies=strategies, max_tokens=4)
     with Recording() as recording:
-        native.decode_and_rate(
-            ["Oslo", *TEXTS], np.ones((13, 128), np.float32), "eng_Latn", settings
-        )
+        native.decode(["Oslo", *TEXTS], np.ones((13, 128), np.float32), "eng_Latn", settings, {})
     transfers, uploads, launches = np.diff(steps, axis=0).T
     assert len(steps) >= 5 and set(transfers) == {1} and recording.transfers == len(steps)
     assert uploads.max() <= 4 and launches.max() <= 120
@@ -247,9 +246,7 @@ def test_the_full_size_decoder_fits_the_card(
     native.tokenizer.size = 256_206
     settings = decoding(strategies=strategies, max_tokens=max_tokens)
     with Recording() as recording, pytest.raises(InterruptedError):
-        native.decode_and_rate(
-            TEXTS * 125, np.zeros((1500, 1024), np.float32), "eng_Latn", settings
-        )
+        native.decode(TEXTS * 125, np.zeros((1500, 1024), np.float32), "eng_Latn", settings, {})
     assert least < recording.peak < usable
 
 

@@ -10,9 +10,9 @@ import pytest
 import safetensors.torch
 import torch
 
-from roundtrip_audit.codecs.given_vectors import measure_fits, vector_notices
 from roundtrip_audit.codecs.sonar.native import model
 from roundtrip_audit.codecs.transforms import add_noise
+from roundtrip_audit.codecs.vectors import measure_fits, vector_notices
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models import devices

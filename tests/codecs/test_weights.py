@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from roundtrip_audit.codecs.sonar import engines, known_answers, weights
-from roundtrip_audit.codecs.sonar.download import download
+from roundtrip_audit.codecs.sonar import engines, weights
 from roundtrip_audit.codecs.sonar.native import layers
 from roundtrip_audit.codecs.sonar.reference import ReferenceEngine
+from roundtrip_audit.codecs.sonar.weights import download
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.sonar_files import FILES
 from roundtrip_audit.errors import AuditError
@@ -114,15 +114,15 @@ def test_the_self_check_passes_on_right_answers_only(small_sonar):
     english, french = sentences(2), sentences(2, seed=1)
     first, second = encoder.predict(english, "eng_Latn"), encoder.predict(french, "fra_Latn")
     cosines = torch.cosine_similarity(first[:, None], second[None], dim=-1)
-    answers = known_answers.KnownAnswers(
+    answers = engines.KnownAnswers(
         english, french, cosines.tolist(), decoder.predict(first, "fra_Latn", max_gen_len=(0, 33))
     )
     engine = ReferenceEngine(
         weights.weight_paths(small_sonar), torch.device("cpu"), torch.float32, 2
     )
-    assert known_answers.self_check(engine, answers) == []
+    assert engines.self_check(engine, answers) == []
     nearly = dataclasses.replace(answers, cosines=(cosines + 0.002).tolist())
-    assert len(known_answers.self_check(engine, nearly)) == 1
+    assert len(engines.self_check(engine, nearly)) == 1
 
 
 @pytest.mark.parametrize("name", ["native", "sonar-space"])
@@ -139,9 +139,9 @@ def test_the_self_check_holds_the_decoder_to_its_logits(small_sonar, name):
     engine = engines.open_engine(name, weights.weight_paths(small_sonar))
 
     def faults(ids):
-        known = dict(zip(known_answers.OFFICIAL.logits, logits[:, ids].tolist(), strict=True))
-        answers = known_answers.KnownAnswers(texts, texts, [[1]], texts, known)
-        return [fault for fault in known_answers.self_check(engine, answers) if "logits" in fault]
+        known = dict(zip(engines.OFFICIAL.logits, logits[:, ids].tolist(), strict=True))
+        answers = engines.KnownAnswers(texts, texts, [[1]], texts, known)
+        return [fault for fault in engines.self_check(engine, answers) if "logits" in fault]
 
     assert faults([0, 1, 2, 3]) == []
     assert len(faults([2, 0, 3, 1])) == 2  # fairseq's order of the special tokens

@@ -19,11 +19,6 @@ if TYPE_CHECKING:
     from roundtrip_audit.readers.vectors import Vectors
 
 
-def samples_by_batch(config: Config) -> bool:
-    """Whether a sentence's sampled output depends on the other sentences in its batch."""
-    return "nucleus" in config.decoding.strategies and config.codec_settings.shares_random_stream
-
-
 def codec_fingerprint(config: Config) -> Json | None:
     """The settings and versions that decide the codec's outputs; None if a plugin must rerun."""
     own = declared_version(
@@ -31,13 +26,14 @@ def codec_fingerprint(config: Config) -> Json | None:
     )
     if own is None:
         return None
+    settings, strategies = config.codec_settings, config.decoding.strategies
     deciding = config.decoding.model_dump(include=_decoding_keys_used(config))
     deciding |= {"language": config.assumed_language, "own": own}
     deciding["transforms"] = [each.name for each in config.every_transform]
-    deciding["version"] = config.codec_settings.module, config.codec_settings.version
-    if samples_by_batch(config):
-        deciding |= config.codec_settings.model_dump(include={"batch_size"})
-    return deciding | config.codec_settings.fingerprint()
+    deciding["version"] = settings.module, settings.version
+    if "nucleus" in strategies and settings.shares_random_stream:
+        deciding |= settings.model_dump(include={"batch_size"})
+    return deciding | settings.fingerprint()
 
 
 def _decoding_keys_used(config: Config) -> set[str]:
@@ -71,7 +67,7 @@ def open_to_decode(config: Config, has_study: bool = False) -> "Codec":
     if has_study or config.codec != "sonar":
         return open_codec(config)
     with TemporaryDirectory() as scratch:
-        import_module(f"{__name__}.sonar.preparation").prepare_weights(config, Path(scratch))
+        import_module(f"{__name__}.sonar.weights").prepare_weights(config, Path(scratch))
         return open_codec(config.model_copy(update={"out": Path(scratch)}))
 
 

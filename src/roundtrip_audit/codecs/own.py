@@ -11,7 +11,7 @@ import numpy as np
 from roundtrip_audit.codecs.protocol import Decoded, Tokenized, TokenScore
 from roundtrip_audit.codecs.vectors import joined
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.models.batching import in_batches
+from roundtrip_audit.models.batching import by_row, in_batches
 from roundtrip_audit.plugins.parts import (
     blamed_on,
     fault,
@@ -87,11 +87,12 @@ class OwnCodec:
                     raise self.fault(f"returned {text!r:.40} from `decode`, which is not a text")
                 yield Decoded(str(text), None, None)
 
+        ways: Json = {name: {"strategy": name} for name in self.decoding.strategies}
         if not self.takes_strategy:
-            return {short_name(self.name): _by_row(partial(decode, {}), texts, "Decoding")}
+            ways = {short_name(self.name): {}}
         return {
-            name: _by_row(partial(decode, {"strategy": name}), texts, "Decoding")
-            for name in self.decoding.strategies
+            way: by_row(partial(decode, options), texts, BATCH_SIZE, "Decoding")
+            for way, options in ways.items()
         }
 
     def _score(self, texts: Sequence[str], vectors: Vectors) -> list[list[TokenScore]]:
@@ -100,7 +101,7 @@ class OwnCodec:
             returned = self._call("score", batch, self.as_encoded(vectors[rows]))
             return map(self._token_scores, self._one_each(returned, len(rows), "score"))
 
-        return _by_row(score, texts, "Scoring")
+        return by_row(score, texts, BATCH_SIZE, "Scoring")
 
     def _token_scores(self, row: Any) -> list[TokenScore]:
         try:
@@ -125,10 +126,6 @@ class OwnCodec:
         if len(rows := list(returned)) != count:
             raise self.fault(f"returned {len(rows)} rows from `{method}` for {count} vectors")
         return rows
-
-
-def _by_row(run: Callable[[list[int]], Any], texts: Sequence[str], activity: str) -> list[Any]:
-    return in_batches(run, range(len(texts)), BATCH_SIZE, activity, lambda at: len(texts[at]))
 
 
 def _like(example: Any) -> Callable[[Vectors], Any]:

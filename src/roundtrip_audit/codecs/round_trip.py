@@ -6,7 +6,7 @@ Each pair that is not exact gets a first cause, which analysis/causes.py revises
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import product, zip_longest
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -58,7 +58,7 @@ def round_trip(
     `true_vectors` are the encoder's for the sentences, which saves encoding an exact copy again.
     With `explain`, a codec that can score texts says why each inexact pair was lost.
     """
-    texts, transforms = [sentence.text for sentence in sentences], list(inputs)
+    texts = [sentence.text for sentence in sentences]
     sent = joined(list(inputs.values()))
     if explain and isinstance(codec, ScoringDecoder):
         outputs, known = codec.decode_and_score(texts * len(inputs), sent)
@@ -70,21 +70,16 @@ def round_trip(
     if new:
         encoded |= zip(new, codec.encode(new), strict=True)
 
-    tokenized = tokenizer.inspect(texts)
+    rows = list(product(inputs, zip(sentences, tokenizer.inspect(texts), strict=True)))
     trips = []
-    for strategy, rows in outputs.items():
-        for index, output in enumerate(rows):
-            level, position = divmod(index, len(texts))
-            sentence, source = sentences[position], tokenized[position]
-            transform = transforms[level]
+    for strategy, decoded in outputs.items():
+        for row, (transform, (sentence, source)) in enumerate(rows):
+            output, name = decoded[row], transform.name if transform else None
             noise = transform.amount if transform and transform.kind == NOISE else None
-            condition = Condition.decoded(
-                strategy, transform.name if transform else None, noise or 0.0
-            )
             pair = make_pair(
                 Texts(sentence.text, output.text),
-                **condition.pair_fields(sentence.id),
-                cosine=cosine(sent[index], encoded[output.text]),
+                **Condition.decoded(strategy, name, noise or 0.0).pair_fields(sentence.id),
+                cosine=cosine(sent[row], encoded[output.text]),
                 tokens=sentence.tokens,
                 output_tokens=output.tokens,
                 unknown_tokens=source.unknown,
@@ -95,7 +90,7 @@ def round_trip(
                 document=sentence.document,
                 **confidence_of(output),
             )
-            trips.append(Trip(pair, output, index))
+            trips.append(Trip(pair, output, row))
     if explain and isinstance(codec, Scorer):
         return with_causes(codec, trips, sent, known)
     return [trip.pair for trip in trips]
@@ -117,45 +112,38 @@ def with_causes(
     """Return the trips' pairs, giving each inexact one a cause from the decoder's scores."""
     # Strategies often share an original or an output, which is then scored once.
     scores = dict(known or {})
-    wanted = dict.fromkeys(
-        (text, row)
-        for pair, output, row in trips
-        if not pair.exact and _can_return(pair)
-        for text in (pair.original, _written(output))
-        if (text, row) not in scores
-    )
+    wanted = dict.fromkeys(key for trip in trips for key in _to_score(trip) if key not in scores)
     if wanted:
         texts, rows = map(list, zip(*wanted, strict=True))
         scores |= dict(zip(wanted, codec.score(texts, sent[rows]), strict=True))
 
-    def explained(pair: Pair, output: Decoded, row: int) -> Pair:
-        original, written = (
-            scores[text, row] if _can_return(pair) else ()
-            for text in (pair.original, _written(output))
-        )
-        steps = [score.log_probability for score in written]
-        if steps and output.log_probabilities and output.ids is None:
-            # Tokenizing the text anew may give other, less likely tokens than were generated.
-            steps = max(steps, list(output.log_probabilities), key=sum)
-        verdict = _verdict(pair, [score.log_probability for score in original], steps)
-        return replace(pair, **verdict, **_parting(pair, original, written))
+    def explained(trip: Trip) -> Pair:
+        original, output = [scores[key] for key in _to_score(trip)] or [(), ()]
+        cause = _cause(trip, original, output)
+        return replace(trip.pair, **cause, **_parting(trip.pair, original, output))
 
-    return [trip.pair if trip.pair.exact else explained(*trip) for trip in trips]
+    return [trip.pair if trip.pair.exact else explained(trip) for trip in trips]
 
 
-def _can_return(pair: Pair) -> bool:
-    return pair.reachable is None and not pair.input_cut
+def _to_score(trip: Trip) -> list[tuple[Any, int]]:
+    """The keys of an original's and an output's scores; none if the cause needs no scores."""
+    pair, output, row = trip
+    if pair.exact or pair.reachable is not None or pair.input_cut:
+        return []
+    return [(pair.original, row), (output.text if output.ids is None else output.ids, row)]
 
 
-def _written(output: Decoded) -> Any:
-    return output.text if output.ids is None else output.ids
-
-
-def _verdict(pair: Pair, original: Sequence[float], output: Sequence[float]) -> Json:
+def _cause(trip: Trip, original_scores: Scores, output_scores: Scores) -> Json:
+    pair, decoded, _ = trip
     if pair.reachable is not None:
         return {"cause": TOKENIZER}
-    if pair.input_cut or pair.output_cut or not original or not output:
+    if pair.input_cut or pair.output_cut or not original_scores or not output_scores:
         return {"cause": CUT}
+    original = [score.log_probability for score in original_scores]
+    output = [score.log_probability for score in output_scores]
+    if decoded.log_probabilities and decoded.ids is None:
+        # Tokenizing the text anew may give other, less likely tokens than were generated.
+        output = max(output, list(decoded.log_probabilities), key=sum)
     margin = math.fsum(original) - math.fsum(output)
     by_mean = fmean(original) - fmean(output)
     # A beam ranks finished texts by the mean, which can put them in the other order.

@@ -12,19 +12,13 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, TopPLogitsWarper
 from transformers.modeling_outputs import BaseModelOutput
 
-from roundtrip_audit.codecs.encoder_decoder import (
-    ModelTokenizer,
-    confidence,
-    load_model,
-    text_of,
-    token_count,
-)
+from roundtrip_audit.codecs.encoder_decoder import ModelTokenizer, load_model
 from roundtrip_audit.codecs.protocol import Decoded, TokenScore
 from roundtrip_audit.codecs.vectors import joined, stream_name
 from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.models.batching import in_batches
+from roundtrip_audit.models.batching import by_row, in_batches
 from roundtrip_audit.models.devices import place
 from roundtrip_audit.models.hub import revision
 from roundtrip_audit.models.loading import literal_tokenizer, pretrained
@@ -50,9 +44,10 @@ class Seq2SeqCodec:
 
     def __init__(self, config: Config) -> None:
         self.settings, self.decoding = config.seq2seq, config.decoding
-        self.placement, words = place(config.device), open_tokenizer(config)
-        self.device, self.tokenizer = self.placement.device, words.tokenizer
-        self.limit, self.end = words.limit, self.tokenizer.eos_token_id
+        self.placement, self.words = place(config.device), open_tokenizer(config)
+        self.device, self.tokenizer = self.placement.device, self.words.tokenizer
+        self.end = self.tokenizer.eos_token_id
+        self._model = partial(load_model, self.settings.model, self.device, plain=True)
 
     def describe(self) -> Json:
         name = self.settings.model
@@ -82,27 +77,18 @@ class Seq2SeqCodec:
         prompt, names = self._prompt(model), list(map(stream_name, texts, vectors))
 
         def decode(strategy: str, rows: list[int]) -> Iterator[Decoded]:
-            samples = strategy == "nucleus"
+            sampler = Nucleus(decoding, [names[at] for at in rows])
             generated = model.generate(
                 **self._given(vectors[rows]),
                 decoder_input_ids=torch.tensor([prompt] * len(rows), device=self.device),
                 eos_token_id=self.end,
                 pad_token_id=self.tokenizer.pad_token_id,
-                max_new_tokens=min(decoding.max_tokens, self.limit),
+                max_new_tokens=min(decoding.max_tokens, self.words.limit),
                 num_beams=decoding.beam_size if strategy == "beam" else 1,
-                logits_processor=[Nucleus(decoding, [names[at] for at in rows])] * samples,
+                logits_processor=[sampler] if strategy == "nucleus" else [],
             )
-            outputs = [
-                ids[: [*ids, self.end].index(self.end) + 1]
-                for ids in generated[:, len(prompt) :].tolist()
-            ]
-            for ids, logits in self._with_logits(model, vectors[rows], outputs):
-                yield Decoded(
-                    text_of(self.tokenizer, ids),
-                    token_count(self.tokenizer, ids),
-                    ids[-1] != self.end,
-                    *confidence(logits, torch.tensor(ids, device=self.device)),
-                )
+            outputs = self.words.unpadded(generated[:, len(prompt) :])
+            return map(self.words.decoded, outputs, self._logits(model, vectors[rows], outputs))
 
         return {
             strategy: self._by_row(partial(decode, strategy), vectors, f"Decoding, {strategy}")
@@ -117,17 +103,15 @@ class Seq2SeqCodec:
             written = self.tokenizer(
                 text_target=[texts[at] for at in rows], add_special_tokens=False, verbose=False
             )
-            targets = [[*ids[: self.limit], self.end] for ids in written.input_ids]
-            for ids, logits in self._with_logits(model, vectors[rows], targets):
-                logs = logits.log_softmax(dim=1)
+            targets = [[*ids[: self.words.limit], self.end] for ids in written.input_ids]
+            logits = self._logits(model, vectors[rows], targets)
+            for ids, padded in zip(targets, logits, strict=True):
+                logs = padded[: len(ids)].log_softmax(dim=1)
                 chosen = logs[range(len(ids)), ids]
                 ranks = (logs > chosen[:, None]).sum(dim=1) + 1
                 yield list(map(TokenScore, self._pieces(ids), chosen.tolist(), ranks.tolist()))
 
         return self._by_row(score, vectors, "Scoring")
-
-    def _model(self) -> Any:
-        return load_model(self.settings.model, self.device, plain=True)
 
     def _prompt(self, model: Any) -> list[int]:
         """The markers that stand before every target, such as BART's `</s><s>`."""
@@ -144,31 +128,27 @@ class Seq2SeqCodec:
             "attention_mask": torch.tensor(real[:, used], device=self.device).long(),
         }
 
-    def _with_logits(
-        self, model: Any, vectors: Vectors, targets: list[list[int]]
-    ) -> list[tuple[list[int], Tensor]]:
-        """Each target, with the (tokens, vocabulary) logits from which its tokens are chosen."""
+    def _logits(self, model: Any, vectors: Vectors, targets: list[list[int]]) -> Tensor:
+        """The (targets, tokens, vocabulary) logits from which each target's tokens are chosen."""
         prompt = self._prompt(model)
         fed = pad_sequence([torch.tensor(prompt + ids[:-1]) for ids in targets], batch_first=True)
         output = model(
             **self._given(vectors), decoder_input_ids=fed.to(self.device), use_cache=False
         )
-        logits = output.logits[:, len(prompt) - 1 :]
-        return [(ids, row[: len(ids)]) for row, ids in zip(logits, targets, strict=True)]
+        return output.logits[:, len(prompt) - 1 :]
 
     def _pieces(self, ids: list[int]) -> list[str]:
         """What each token adds to the text. A character of several tokens goes to its last."""
-        whole = text_of(self.tokenizer, ids)
-        starts = (text_of(self.tokenizer, ids[:count]) for count in range(len(ids) + 1))
+        whole = self.words.text(ids)
+        starts = (self.words.text(ids[:count]) for count in range(len(ids) + 1))
         ends = (
             len(start if whole.startswith(start) else start.rstrip("\ufffd")) for start in starts
         )
         return [whole[start:end] for start, end in pairwise(ends)]
 
     def _by_row(self, run: Any, vectors: Vectors, activity: str) -> list[Any]:
-        lengths = vectors.any(axis=2).sum(axis=1).tolist()
-        size = self.settings.batch_size
-        return in_batches(run, range(len(vectors)), size, activity, lengths.__getitem__)
+        tokens = [np.flatnonzero(vector.any(axis=1)) for vector in vectors]
+        return by_row(run, tokens, self.settings.batch_size, activity)
 
 
 class Nucleus:

@@ -21,13 +21,11 @@ def study_vectors(config: Config, codec: Codec, transform: str | None) -> Vector
     if transform == TRUE_VECTOR:
         return codec.encode(texts)
     vectors, known = np.load(config.layout.vectors), {t.name: t for t in config.every_transform}
-    if transform and transform not in known:
+    if not transform:
+        return vectors
+    if transform not in known:
         raise AuditError(f"The study's settings no longer have {transform}; run it to its end")
-    return (
-        transformed(known[transform], vectors, texts, config.decoding.seed)
-        if transform
-        else vectors
-    )
+    return transformed(known[transform], vectors, texts, config.decoding.seed)
 
 
 def transformed(transform: Transform, vectors: Vectors, texts: Sequence[str], seed: int) -> Vectors:

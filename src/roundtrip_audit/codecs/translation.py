@@ -1,17 +1,12 @@
 """Translation to a pivot language and back, as a codec. A sentence encoder gives the cosine."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import torch
 
-from roundtrip_audit.codecs.encoder_decoder import (
-    ModelTokenizer,
-    confidence,
-    load_model,
-    text_of,
-    token_count,
-)
+from roundtrip_audit.codecs.encoder_decoder import ModelTokenizer, load_model
 from roundtrip_audit.codecs.protocol import Decoded
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.models.batching import in_batches
@@ -25,9 +20,12 @@ from roundtrip_audit.records import Json
 
 
 def open_tokenizer(config: Config) -> ModelTokenizer:
-    tokenizer = literal_tokenizer(config.translation.forward_model)
-    prompt = tokenizer(config.translation.forward_prompt).input_ids
-    return ModelTokenizer(tokenizer, tokenizer.model_max_length - len(prompt))
+    return _tokenizer(config.translation.forward_model, config.translation.forward_prompt)
+
+
+def _tokenizer(name: str, prompt: str) -> ModelTokenizer:
+    tokenizer = literal_tokenizer(name)
+    return ModelTokenizer(tokenizer, tokenizer.model_max_length - len(tokenizer(prompt).input_ids))
 
 
 class TranslationCodec:
@@ -60,25 +58,23 @@ class TranslationCodec:
     def _translate(
         self, name: str, prompt: str, sources: dict[str, list[Decoded]], leg: str
     ) -> dict[str, list[Decoded]]:
-        tokenizer = literal_tokenizer(name)
-        model = load_model(name, self.device)
-        eos, size = tokenizer.eos_token_id, self.settings.batch_size
+        words, model = _tokenizer(name, prompt), load_model(name, self.device)
+        size = self.settings.batch_size
 
         def translate(strategy: str, rows: list[Decoded]) -> Iterator[Decoded]:
             texts = [prompt + row.text for row in rows]
-            inputs = tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
+            inputs = words.tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
             generated = model.generate(**inputs.to(self.device), **self._options(strategy))
             # One more pass gives the probabilities for any strategy.
             logits = model(**inputs, decoder_input_ids=generated[:, :-1]).logits
-            results = generated[:, 1:].tolist(), *confidence(logits, generated[:, 1:])
-            for earlier, ids, logs, entropies in zip(rows, *results, strict=True):
-                end = [*ids, eos].index(eos) + 1
-                yield Decoded(
-                    text_of(tokenizer, ids),
-                    tokens=token_count(tokenizer, ids),
-                    cut=earlier.cut or end >= self.decoding.max_tokens,
-                    log_probabilities=[*earlier.log_probabilities, *logs[:end]],
-                    entropies=[*earlier.entropies, *entropies[:end]],
+            outputs = map(words.decoded, words.unpadded(generated[:, 1:]), logits)
+            for earlier, output in zip(rows, outputs, strict=True):
+                yield replace(
+                    output,
+                    # Some models force an end marker at the limit.
+                    cut=earlier.cut or len(output.entropies) >= self.decoding.max_tokens,
+                    log_probabilities=[*earlier.log_probabilities, *output.log_probabilities],
+                    entropies=[*earlier.entropies, *output.entropies],
                 )
 
         return {

@@ -1,7 +1,7 @@
 """Work in batches that are halved whenever memory runs out."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -54,6 +54,13 @@ def in_batches(
     with Progress(activity if is_long else "", len(items), sum(lengths)) as progress:
         halving(work, size)
     return [done[index] for index in range(len(items))]
+
+
+def by_row(
+    run: Callable[[list[int]], Iterable[Result]], items: Sequence[Sized], size: int, activity: str
+) -> list[Result]:
+    """Like `in_batches`, but `run` gets the items' row numbers, as it needs their vectors too."""
+    return in_batches(run, range(len(items)), size, activity, lambda row: len(items[row]))
 
 
 def in_groups(

@@ -1,11 +1,13 @@
 """The device that models run on, and what it can do."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
+from itertools import starmap
+from typing import Any
 
 import psutil
 import torch
@@ -38,22 +40,23 @@ class Placement:
 def place(setting: str) -> Placement:
     """Choose the device for a setting. `auto` takes CUDA or MPS if it passes a numerical trial."""
     device = _find(setting)
-    if setting == "auto" and device != CPU and (fault := _fault(device)):
-        return on_cpu(f"{device.type} failed a trial: {fault}")
+    if setting == "auto" and device != CPU:
+        x = torch.randn(64, 64, generator=torch.Generator().manual_seed(0))
+        if fault := fault_of(lambda: [_trial_layer(x.to(device))], [_trial_layer(x)]):
+            return after_failure(f"{device.type} failed a trial: {fault}")
     return Placement(device)
 
 
-def on_cpu(reason: str) -> Placement:
-    note = f"the CPU is used, since {reason}"
-    log.warning("Device: %s", note)
-    return Placement(CPU, note)
+def _trial_layer(x: torch.Tensor) -> torch.Tensor:
+    return F.layer_norm((x @ x.T / len(x)).softmax(dim=1) @ x, x.shape[1:]).cpu()
 
 
-def after_failure(device: torch.device, setting: str, reason: str) -> Placement:
+def after_failure(reason: str, device: torch.device = CPU, setting: str = "auto") -> Placement:
     """The device after a failed trial: the CPU, unless the setting names the failed device."""
     if setting == "auto":
-        return on_cpu(reason)
-    note = f"it is used because `device` names it, though {reason}"
+        device, note = CPU, f"the CPU is used, since {reason}"
+    else:
+        note = f"it is used because `device` names it, though {reason}"
     log.warning("Device: %s", note)
     return Placement(device, note)
 
@@ -72,7 +75,7 @@ def after_trial(
     if not (passed := user_cache() / "roundtrip-audit" / "device-trials" / deciding).exists():
         if fault := fault_of(lambda: compute_on(device), compute_on(CPU)):
             reason = f"{device.type} failed {name}'s trial against the CPU: {fault}"
-            return after_failure(device, setting, reason).device
+            return after_failure(reason, device, setting).device
         with suppress(OSError):  # a cluster's nodes may have no writable home
             write_text(passed, "")
     return device
@@ -97,15 +100,23 @@ def inference() -> Iterator[None]:
 
 
 def fault_of(
-    compute: Callable[[], Sequence[torch.Tensor]], expected: Sequence[torch.Tensor]
+    compute: Callable[[], Iterable[Any]],
+    expected: Iterable[Any],
+    mismatch: str = "its arithmetic differs from the CPU's",
+    tolerance: float = DEVICE_TOLERANCE,
 ) -> str | None:
-    """Describe how `compute` fails or differs from the CPU's `expected` results, or give None."""
+    """Say how `compute` fails, or give `mismatch` unless its texts or arrays are the `expected`."""
+
+    def is_close(found: Any, right: Any) -> bool:
+        if isinstance(right, str):
+            return found == right
+        gap, length = (torch.as_tensor(each).norm() for each in (found - right, right))
+        return bool(gap <= tolerance * length)
+
     try:
-        gaps = [(a - b).norm() / b.norm() for a, b in zip(compute(), expected, strict=True)]
+        return None if all(starmap(is_close, zip(compute(), expected, strict=True))) else mismatch
     except Exception as error:  # drivers and back ends raise errors of many kinds
         return cause(error)
-    close = all(gap <= DEVICE_TOLERANCE for gap in gaps)
-    return None if close else "its arithmetic differs from the CPU's"
 
 
 def cause(error: Exception) -> str:
@@ -145,11 +156,3 @@ def _find(setting: str) -> torch.device:
     if not available[device.type] or (device.index or 0) >= max(torch.cuda.device_count(), 1):
         raise AuditError(f"device is {setting}, but PyTorch finds none here; try `device: auto`")
     return device
-
-
-def _fault(device: torch.device) -> str | None:
-    def layer(x: torch.Tensor) -> torch.Tensor:
-        return F.layer_norm((x @ x.T / len(x)).softmax(dim=1) @ x, x.shape[1:]).cpu()
-
-    x = torch.randn(64, 64, generator=torch.Generator().manual_seed(0))
-    return fault_of(lambda: [layer(x.to(device))], [layer(x)])

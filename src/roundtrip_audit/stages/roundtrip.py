@@ -13,11 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from roundtrip_audit.codecs import codec_fingerprint, open_codec, open_tokenizer
-from roundtrip_audit.codecs.given_vectors import Fit, measure_fits, vector_notices
 from roundtrip_audit.codecs.protocol import Codec
 from roundtrip_audit.codecs.round_trip import round_trip
 from roundtrip_audit.codecs.transforms import transformed
-from roundtrip_audit.codecs.vectors import joined
+from roundtrip_audit.codecs.vectors import joined, measure_fits, vector_notices
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.transforms import TRUE_VECTOR, Transform
 from roundtrip_audit.errors import AuditError
@@ -44,8 +43,34 @@ def make_round_trips(config: Config, system: str = "", shard: int | None = None)
     corpus = read_artifact(config.layout.corpus, "corpus")
     sentences = [Sentence(**row) for row in corpus["rows"]]
     parts, vectors = kept_chunks(config, sentences, shard)
-    if shard is None:
-        _join(config, corpus, sentences, parts, vectors)
+    if shard is not None:
+        return
+    layout, chunks = config.layout, chunks_of(len(sentences))
+    order = np.argsort([place for places in chunks for place in places])
+    with replacing(layout.vectors) as unfinished, unfinished.open("wb") as file:
+        np.save(file, joined(vectors)[order])
+    pairs = [pair for found in pairs_by_condition(sentences, parts).values() for pair in found]
+    if config.given_texts and config.codec != "sonar":  # only SONAR is told a language
+        pairs = with_languages(pairs, config.language)
+    write_artifact(layout.pairs, "pairs", pairs)
+    fits, notices = [fit for part in parts for fit in part["fits"]], []
+    if config.vectors and fits:
+        notices = vector_notices(config.vectors.file.name, [fits[at] for at in order])
+    notices += parts[0].get("notices", [])  # an earlier release kept these in place of the fits
+    for notice in notices:
+        log.warning("%s", notice)
+    write_artifact(
+        layout.meta,
+        "meta",
+        codec=parts[0]["codec"],
+        language=shared_language(pairs, config.assumed_language),
+        decoding=config.decoding.model_dump(),
+        corpus=corpus["account"],
+        vectors=config.vectors and config.vectors.file.name,
+        notices=[*corpus["notices"], *notices],
+        chrf=chrf_signature(),
+        packages=parts[0]["packages"],
+    )
 
 
 def kept_chunks(
@@ -76,11 +101,9 @@ def chunks_of(sentences: int) -> list[range]:
 def chunk_entry(config: Config, sentences: list[Sentence], places: range) -> Path | None:
     if (codec := codec_fingerprint(config)) is None:
         return None
-    given = config.vectors and [
-        files_fingerprint([str(config.vectors.file)]),
-        places.start,
-        places.step,
-    ]
+    given = None
+    if config.vectors:
+        given = files_fingerprint([str(config.vectors.file)]), places.start, places.step
     texts = [sentences[place].text for place in places]
     return config.layout.entry("round-trips", VERSION, codec, given, texts)
 
@@ -94,15 +117,13 @@ def _write_chunk(
     described, fits = {"unit": "tokens"} | codec.describe(), []
     if hasattr(codec, "against_fp32") and 0 in places:
         described["differs_from_fp32"] = codec.against_fp32([each.text for each in every])
+    inputs: dict[Transform | None, Vectors] = {None: encoded}
     if config.vectors:
         if encoded.ndim != 2:
             raise AuditError("`vectors` needs a codec with one vector a sentence")
-        vectors = read_vectors(config.vectors.file.expanduser(), len(every), encoded.shape[1])[
-            places
-        ]
-        fits = measure_fits(vectors, encoded)
-    inputs: dict[Transform | None, Vectors] = {None: vectors}
-    inputs |= {Transform(TRUE_VECTOR): encoded} if config.vectors else {}
+        given = read_vectors(config.vectors.file.expanduser(), len(every), encoded.shape[1])
+        vectors, fits = given[places], measure_fits(given[places], encoded)
+        inputs = {None: vectors, Transform(TRUE_VECTOR): encoded}
     for transform in config.every_transform:
         inputs[transform] = transformed(transform, vectors, texts, config.decoding.seed)
     pairs = round_trip(codec, open_tokenizer(config), sentences, inputs, encoded)
@@ -111,41 +132,6 @@ def _write_chunk(
     }
     write_artifact(folder / PAIRS, "shard", pairs, codec=described, fits=fits, packages=packages)
     np.save(folder / VECTORS, vectors)
-
-
-def _join(
-    config: Config,
-    corpus: Json,
-    sentences: list[Sentence],
-    parts: list[Json],
-    vectors: list[Vectors],
-) -> None:
-    layout, chunks = config.layout, chunks_of(len(sentences))
-    order = np.argsort([place for places in chunks for place in places])
-    with replacing(layout.vectors) as unfinished, unfinished.open("wb") as file:
-        np.save(file, joined(vectors)[order])
-    pairs = [pair for found in pairs_by_condition(sentences, parts).values() for pair in found]
-    if config.given_texts and config.codec != "sonar":  # only SONAR is told a language
-        pairs = with_languages(pairs, config.language)
-    write_artifact(layout.pairs, "pairs", pairs)
-    fits, notices = [Fit(*fit) for part in parts for fit in part["fits"]], []
-    if config.vectors and fits:
-        notices = vector_notices(config.vectors.file.name, [fits[at] for at in order])
-    notices += parts[0].get("notices", [])  # an earlier release kept these in place of the fits
-    for notice in notices:
-        log.warning("%s", notice)
-    write_artifact(
-        layout.meta,
-        "meta",
-        codec=parts[0]["codec"],
-        language=shared_language(pairs, config.assumed_language),
-        decoding=config.decoding.model_dump(),
-        corpus=corpus["account"],
-        vectors=config.vectors and config.vectors.file.name,
-        notices=[*corpus["notices"], *notices],
-        chrf=chrf_signature(),
-        packages=parts[0]["packages"],
-    )
 
 
 def pairs_by_condition(sentences: list[Sentence], parts: list[Json]) -> dict[str, list[Pair]]:

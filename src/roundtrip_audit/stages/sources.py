@@ -25,20 +25,19 @@ log = logging.getLogger(__name__)
 
 def get_weights(config: Config, system: str = "") -> None:
     """Get SONAR's files, check Meta's against known answers, and try the device."""
-    from roundtrip_audit.codecs.sonar.preparation import has_passed, prepare_weights
+    from roundtrip_audit.codecs.sonar.weights import has_passed, prepare_weights
 
     check_language(config)  # before the download
     config = config.each_system[system]
-    entry, work = partial(weights_entry, config), partial(prepare_weights, config)
-    copy_out(entry, work, [config.layout.weights])
-    if not has_passed(read_artifact(config.layout.weights, "weights"), config.sonar):
+    sonar, layout = config.sonar, config.layout
+
+    def entry() -> Path:
+        trial = sonar.engine, sonar.ignore_failed_self_check, config.device
+        return layout.entry("weights", sonar.weights_fingerprint(), trial)
+
+    copy_out(entry, partial(prepare_weights, config), [layout.weights])
+    if not has_passed(read_artifact(layout.weights, "weights"), sonar):
         entry().unlink()  # another machine, or a new driver, may pass
-
-
-def weights_entry(config: Config) -> Path:
-    sonar = config.sonar
-    trial = sonar.engine, sonar.ignore_failed_self_check, config.device
-    return config.layout.entry("weights", sonar.weights_fingerprint(), trial)
 
 
 def choose_sentences(config: Config) -> None:
@@ -57,11 +56,11 @@ def check_language(config: Config) -> None:
 
 
 def corpus_entry(config: Config) -> Path:
-    drawing = config.corpus.model_dump(), config.assumed_language, config.seed
+    deciding: list[object]
     if texts := config.given_texts:
-        deciding: list[object] = [texts, files_fingerprint([texts]), config.text_columns]
-        deciding.append(config.by_columns)
+        deciding = [texts, files_fingerprint([texts]), config.text_columns, config.by_columns]
     else:
+        drawing = config.corpus.model_dump(), config.assumed_language, config.seed
         deciding = [sources_fingerprint(config), drawing]
     tokenizer = config.codec_settings.tokenizer_fingerprint()
     return config.layout.entry("corpora", VERSION, tokenizer, deciding)

@@ -38,20 +38,14 @@ def room_for_a_model(dtype: torch.dtype) -> float:
     return 2e9 * dtype.itemsize  # the decoder has 0.8e9 weights, and its cache may take more
 
 
-def read_tensors(path: Path) -> dict[str, torch.Tensor]:
-    """A checkpoint's tensors, memory-mapped so that nothing is read until it is used."""
+def native_tensors(path: Path) -> dict[str, torch.Tensor]:
+    """A checkpoint's memory-mapped tensors, under fairseq2's names even if it has fairseq's."""
     try:
-        content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except (OSError, RuntimeError, pickle.UnpicklingError, EOFError) as error:
         raise AuditError(f"{path} is not a readable checkpoint: {error}") from None
     for wrapper in ("model", "state_dict"):
-        content = content.get(wrapper, content) if isinstance(content, dict) else {}
-    return content
-
-
-def native_tensors(path: Path) -> dict[str, torch.Tensor]:
-    """A checkpoint's tensors under fairseq2's names, whether it has those or fairseq's."""
-    tensors = read_tensors(path)
+        tensors = tensors.get(wrapper, tensors) if isinstance(tensors, dict) else {}
     if "embed_tokens.weight" not in tensors:
         return tensors
     role = "decoder" if any("encoder_attn" in key for key in tensors) else "encoder"
@@ -81,7 +75,7 @@ def check_decoder(path: Path, encoder: Path) -> None:
 
 
 def architecture_of(path: Path) -> Architecture:
-    tensors = read_tensors(path)
+    tensors = native_tensors(path)
     embedding = [t for k, t in tensors.items() if re.search(r"embed(_tokens)?\.weight$", k)]
     inner = [t for k, t in tensors.items() if re.search(r"(inner_proj|fc1)\.weight$", k)]
     if not embedding or not inner:

@@ -89,21 +89,8 @@ class SonarCodec:
     def decode_and_score(
         self, texts: Sequence[str], vectors: Vectors
     ) -> tuple[dict[str, list[Decoded]], KnownScores]:
-        if not hasattr(self.engine, "decode_and_rate"):
-            return self.decode(texts, vectors), {}
-        decoding, tokenizer = self.decoding, open_tokenizer(self.config)
-        outputs, rated = self.engine.decode_and_rate(texts, vectors, self.language, decoding)
         known: KnownScores = {}
-        for row, (tag, *ratings) in rated.items():
-            opening, (source,) = TokenScore("", *tag), tokenizer.ids([texts[row]])
-            pieces = map(tokenizer.piece, [*source, EOS])
-            steps = (TokenScore(piece, *one) for piece, one in zip(pieces, ratings, strict=True))
-            known[texts[row], row] = [opening, *steps]
-            for output in (rows[row] for rows in outputs.values()):
-                pieces = map(tokenizer.piece, [*output.ids, EOS])
-                written = map(TokenScore, pieces, output.log_probabilities)
-                known[output.ids, row] = [opening, *written]
-        return outputs, known
+        return self.engine.decode(texts, vectors, self.language, self.decoding, known), known
 
     def score(
         self, texts: Sequence[str | tuple[int, ...]], vectors: Vectors
@@ -117,8 +104,7 @@ class SonarCodec:
         ratings = self.engine.score([sequences[at] for at in fitting], vectors[fitting])
         scores: list[list[TokenScore]] = [[] for _ in texts]
         for at, rated in zip(fitting, ratings, strict=True):
-            pieces = map(tokenizer.piece, sequences[at][1:])
-            scores[at] = [TokenScore(piece, *one) for piece, one in zip(pieces, rated, strict=True)]
+            scores[at] = tokenizer.scores(sequences[at][1:], rated)
         return scores
 
 

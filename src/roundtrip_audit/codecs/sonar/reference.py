@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from roundtrip_audit.codecs.protocol import Decoded
+from roundtrip_audit.codecs.protocol import Decoded, KnownScores
 from roundtrip_audit.codecs.sonar.checkpoint import architecture_of, room_for_a_model
-from roundtrip_audit.codecs.sonar.scoring import Rating, rate_tokens
+from roundtrip_audit.codecs.sonar.native.sampling import rate_tokens
+from roundtrip_audit.codecs.sonar.tokenizer import Rating
 from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.config.languages import ENGLISH, LANGUAGES
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.models.batching import in_batches
+from roundtrip_audit.models.batching import by_row, in_batches
 from roundtrip_audit.models.cache import kept
 from roundtrip_audit.readers.vectors import Vectors
 
@@ -73,7 +74,12 @@ class ReferenceEngine:
             return np.stack(in_batches(encode, texts, self.rows, "Encoding"))
 
     def decode(
-        self, texts: Sequence[str], vectors: Vectors, language: str, decoding: DecodingSettings
+        self,
+        texts: Sequence[str],
+        vectors: Vectors,
+        language: str,
+        decoding: DecodingSettings,
+        known: KnownScores | None = None,  # sonar-space finds no scores on the way
     ) -> dict[str, list[Decoded]]:
         from fairseq2.nn import BatchLayout
         from sonar.inference_pipelines.text import EmbeddingToTextModelPipeline
@@ -93,13 +99,10 @@ class ReferenceEngine:
                 yield Decoded(text, len(ids), cut=len(ids) >= decoding.max_tokens, ids=ids)
 
         outputs: dict[str, list[Decoded]] = {}
-        rows = range(len(texts))
         for strategy in decoding.strategies:
             torch.manual_seed(decoding.seed)
-            run, size = partial(decode, strategy), self.rows
-            outputs[strategy] = in_batches(
-                run, rows, size, f"Decoding, {strategy}", lambda at: len(texts[at])
-            )
+            run = partial(decode, strategy)
+            outputs[strategy] = by_row(run, texts, self.rows, f"Decoding, {strategy}")
         return outputs
 
     def score(self, sequences: Sequence[list[int]], vectors: Vectors) -> list[list[Rating]]:
@@ -119,8 +122,7 @@ class ReferenceEngine:
                 for at, feed, row in zip(batch, feeds, states, strict=True)
             ]
 
-        rows = range(len(sequences))
-        return in_batches(score, rows, self.rows, "Scoring", lambda at: len(sequences[at]))
+        return by_row(score, sequences, self.rows, "Scoring")
 
     def load(self, role: str) -> Any:
         load = partial(_load, role, self.paths[role], self.device, self.dtype)

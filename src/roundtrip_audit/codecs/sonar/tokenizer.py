@@ -1,11 +1,11 @@
 """SONAR's tokenizer, from its SentencePiece file alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from sentencepiece import SentencePieceProcessor
 
-from roundtrip_audit.codecs.protocol import Tokenized
+from roundtrip_audit.codecs.protocol import Tokenized, TokenScore
 from roundtrip_audit.config.languages import LANGUAGES
 from roundtrip_audit.errors import AuditError
 
@@ -13,6 +13,8 @@ from roundtrip_audit.errors import AuditError
 PAD, EOS = 0, 3
 DATA_TAGS = 3
 ENCODER_POSITIONS, DECODER_POSITIONS = 514, 512
+
+Rating = tuple[float, int]  # a token's log-probability and rank
 
 
 class SonarTokenizer:
@@ -41,6 +43,9 @@ class SonarTokenizer:
         if token in (PAD, EOS) or token > len(self.pieces):
             return ""
         return self.pieces.id_to_piece(token - 1).replace("\u2581", " ")
+
+    def scores(self, ids: Sequence[int], ratings: Iterable[Rating]) -> list[TokenScore]:
+        return [TokenScore(self.piece(id), *one) for id, one in zip(ids, ratings, strict=True)]
 
     def count(self, texts: Sequence[str]) -> list[int]:
         return list(map(len, self.pieces.encode(list(texts))))

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from roundtrip_audit.codecs.protocol import Decoded
+from roundtrip_audit.codecs.protocol import Decoded, KnownScores, TokenScore
 from roundtrip_audit.codecs.sonar.checkpoint import room_for_a_model
 from roundtrip_audit.codecs.sonar.native.beam import beam_search
 from roundtrip_audit.codecs.sonar.native.generation import (
@@ -25,12 +25,12 @@ from roundtrip_audit.codecs.sonar.native.generation import (
 )
 from roundtrip_audit.codecs.sonar.native.layers import Array
 from roundtrip_audit.codecs.sonar.native.model import Decoder, Encoder
-from roundtrip_audit.codecs.sonar.scoring import Rating, rate_tokens
-from roundtrip_audit.codecs.sonar.tokenizer import EOS, SonarTokenizer
+from roundtrip_audit.codecs.sonar.native.sampling import rate_tokens
+from roundtrip_audit.codecs.sonar.tokenizer import EOS, Rating, SonarTokenizer
 from roundtrip_audit.codecs.vectors import stream_name
 from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.models.batching import halving, in_batches
+from roundtrip_audit.models.batching import by_row, halving, in_batches
 from roundtrip_audit.models.cache import kept
 from roundtrip_audit.models.devices import free_memory, inference
 from roundtrip_audit.models.int8 import has_onednn
@@ -54,9 +54,8 @@ class NativeEngine:
     device: torch.device
     dtype: torch.dtype
     batch_size: int | None = None
-    drafting: bool = True
+    drafting: bool = True  # the benchmark turns these two off, to report what each gains
     sharing: bool = True
-    screening: bool = True
 
     def __post_init__(self) -> None:
         self.tokenizer = SonarTokenizer(self.paths["tokenizer"])
@@ -87,38 +86,26 @@ class NativeEngine:
     def encode(self, texts: Sequence[str], language: str) -> Vectors:
         encoder = self.load(Encoder, "encoder")
         sentences = self.tokenizer.source_ids(texts, language)
-        vectors = np.zeros((len(texts), encoder.shape.width), np.float32)
-        waiting = sorted(range(len(texts)), key=lambda index: -len(sentences[index]))
 
-        def work(batch_size: int) -> None:
-            while waiting:
-                count = max(batch_size * ENCODER_TOKENS_PER_ROW // len(sentences[waiting[0]]), 1)
-                batch = waiting[:count]
-                vectors[batch] = encoder([sentences[index] for index in batch]).cpu().numpy()
-                del waiting[:count]
-                progress.advance(len(batch), sum(len(sentences[index]) for index in batch))
+        def encode(batch: list[list[int]]) -> Vectors:
+            return encoder(batch).cpu().numpy()
 
-        with Progress("Encoding", len(texts), sum(map(len, sentences))) as progress:
-            halving(work, self.rows)
-        return vectors
-
-    def decode(
-        self, texts: Sequence[str], vectors: Vectors, language: str, decoding: DecodingSettings
-    ) -> dict[str, list[Decoded]]:
-        return self.decode_and_rate(texts, vectors, language, decoding, rate=False)[0]
+        size = self.rows * ENCODER_TOKENS_PER_ROW
+        vectors = in_batches(encode, sentences, size, "Encoding", by_length=True)
+        return np.array(vectors, np.float32).reshape(len(texts), encoder.shape.width)
 
     @inference()
-    def decode_and_rate(
+    def decode(
         self,
         texts: Sequence[str],
         vectors: Vectors,
         language: str,
         decoding: DecodingSettings,
-        rate: bool = True,
-    ) -> tuple[dict[str, list[Decoded]], dict[int, list[Rating]]]:
-        """Decode the vectors. Also rate, as `score` would, each text that fits `max_tokens`."""
-        strategies = [*decoding.strategies, *["source"] * rate]
-        large = self.tokenizer.size > WORTH_SCREENING and self.screening and has_onednn(self.device)
+        known: KnownScores | None = None,
+    ) -> dict[str, list[Decoded]]:
+        """Each strategy's outputs. `known` gains the scores of texts that fit, and of outputs."""
+        strategies = [*decoding.strategies] if known is None else [*decoding.strategies, "source"]
+        large = self.tokenizer.size > WORTH_SCREENING and has_onednn(self.device)
         # Screening keeps the best token, but a sample and a score rest on every logit.
         exact = self.dtype == torch.float32 and set(strategies) != {"greedy"}
         screened = (large and not exact) or self.dtype == torch.int8
@@ -130,7 +117,7 @@ class NativeEngine:
         prompt, inputs = [EOS, self.tokenizer.language_id(language)], torch.from_numpy(vectors)
         outputs = Outputs(prompt, drafts, uniforms.reshape(len(texts), decoding.max_tokens))
         sizes = np.array(list(map(len, drafts)), int)
-        rated = (sizes <= decoding.max_tokens) & rate
+        rated = (sizes <= decoding.max_tokens) & (known is not None)
         left = np.tile(np.isin(STRATEGIES, strategies), len(texts))
         left[SOURCE::WAYS] = rated
         numbers = np.argsort(-sizes, kind="stable")[:, None] * WAYS + np.arange(WAYS)
@@ -155,29 +142,35 @@ class NativeEngine:
             if len(shown := done[done % WAYS != SOURCE]):
                 progress.advance(len(shown), int(sizes[shown // WAYS].sum()))
 
-        def decoded(number: int) -> Decoded:
-            tables = outputs.tokens, outputs.log_probabilities, outputs.entropies
-            cells = number, slice(PROMPT, outputs.lengths[number])
-            tokens, *figures = (table[cells].tolist() for table in tables)
-            text, count = self.tokenizer.text(tokens), len(tokens) - 1
-            cut = count >= decoding.max_tokens
-            return Decoded(text, count, cut, figures[0], figures[1], tuple(tokens[:-1]))
-
-        def ratings(at: int) -> list[Rating]:
-            tables = outputs.log_probabilities[at * WAYS + SOURCE], outputs.ranks[at]
-            return list(zip(*(t[1 : PROMPT + sizes[at] + 1].tolist() for t in tables), strict=True))
-
         ways = len(decoding.strategies)
         with Progress("Decoding", ways * len(texts), ways * sum(map(len, drafts))) as progress:
             halving(work, self.decoding_rows(decoder, PROMPT + decoding.max_tokens))
-        found: dict[str, list[Decoded]] = {
-            name: list(map(decoded, range(STRATEGIES.index(name), len(left), WAYS)))
-            for name in decoding.strategies
-        }
-        return found, {at: ratings(at) for at in np.flatnonzero(rated).tolist()}
+        found: dict[str, list[Decoded]] = {}
+        for name in decoding.strategies:
+            own = range(STRATEGIES.index(name), len(left), WAYS)
+            found[name] = [self._decoded(outputs, number, decoding.max_tokens) for number in own]
+        if known is not None:
+            for row in np.flatnonzero(rated).tolist():
+                source = [prompt[1], *drafts[row], EOS]
+                scores = self.tokenizer.scores(source, outputs.ratings(row, len(source)))
+                known[texts[row], row] = scores
+                for output in (rows[row] for rows in found.values()):
+                    ids = output.ids or ()
+                    pieces = map(self.tokenizer.piece, [*ids, EOS])
+                    steps = map(TokenScore, pieces, output.log_probabilities)
+                    known[ids, row] = [scores[0], *steps]  # they share the language tag
+        return found
+
+    def _decoded(self, outputs: Outputs, number: int, max_tokens: int) -> Decoded:
+        tables = outputs.tokens, outputs.log_probabilities, outputs.entropies
+        cells = number, slice(PROMPT, outputs.lengths[number])
+        tokens, logs, entropies = (table[cells].tolist() for table in tables)
+        text, ids = self.tokenizer.text(tokens), tuple(tokens[:-1])  # less the end marker
+        return Decoded(text, len(ids), len(ids) >= max_tokens, logs, entropies, ids)
 
     @inference()
     def score(self, sequences: Sequence[list[int]], vectors: Vectors) -> list[list[Rating]]:
+        """Rate each token after a sequence's first, given the earlier ones and the vector."""
         decoder = self.load(Decoder, "decoder", screened=self.dtype == torch.int8)
         tokens = self.decoding_rows(decoder, max(map(len, sequences), default=0))
 
@@ -192,5 +185,4 @@ class NativeEngine:
             )
             return [list(islice(ratings, len(feed))) for feed in feeds]
 
-        rows, size = range(len(sequences)), max(tokens // ROWS_PER_SCORED_TEXT, 1)
-        return in_batches(score, rows, size, "Scoring", lambda at: len(sequences[at]))
+        return by_row(score, sequences, max(tokens // ROWS_PER_SCORED_TEXT, 1), "Scoring")

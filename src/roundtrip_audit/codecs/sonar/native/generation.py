@@ -19,7 +19,7 @@ from torch import Tensor
 from roundtrip_audit.codecs.sonar.native.layers import Array, upload
 from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder
 from roundtrip_audit.codecs.sonar.native.sampling import SHORTLIST, Summary
-from roundtrip_audit.codecs.sonar.tokenizer import EOS
+from roundtrip_audit.codecs.sonar.tokenizer import EOS, Rating
 from roundtrip_audit.config.decoding import DecodingSettings
 
 PROMPT, LOOP_EVIDENCE, LONGEST_GUESS = 2, 4, 16  # tokens
@@ -42,6 +42,11 @@ class Outputs:
         for line, draft in zip(self.drafts[:, PROMPT:-1], drafts, strict=True):
             line[: len(draft)] = draft[: len(line)]
 
+    def ratings(self, sentence: int, count: int) -> Iterator[Rating]:
+        """The ratings of `count` tokens of a source, from its language tag on."""
+        logs, ranks = self.log_probabilities[sentence * WAYS + SOURCE], self.ranks[sentence]
+        return zip(logs[1:][:count].tolist(), ranks[1:][:count].tolist(), strict=True)
+
 
 def generate(
     decoder: Decoder,
@@ -59,7 +64,7 @@ def generate(
     """
     # Only on a CPU does an empty slot take no memory. A fork that finds no slot starts again.
     slots = int((waiting[:step_tokens] != NONE).sum())
-    slots = slots if decoder.norm.weight.is_cpu else min(slots, step_tokens)
+    slots = slots if decoder.embed.positions.is_cpu else min(slots, step_tokens)
     cache = Cache(decoder, slots, PROMPT + settings.max_tokens)
     started, ready = waiting[:0], cache.sources[:, :0]
     while len(started) or len(waiting):

@@ -2,9 +2,8 @@
 
 import math
 import mmap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -91,8 +90,10 @@ class Weights:
             return Int8Linear(weight, bias)
         return Linear(weight.to(self.device, dtype), bias.to(self.device, dtype))
 
-    def norm(self, name: str) -> "Norm":
-        return Norm(*(self[f"{name}.{p}"].to(self.device, copy=True) for p in ("weight", "bias")))
+    def norm(self, name: str) -> Callable[[Tensor], Tensor]:
+        stored = self[f"{name}.weight"], self[f"{name}.bias"]
+        weight, bias = (each.to(self.device, copy=True).float() for each in stored)
+        return lambda x: F.layer_norm(x, weight.shape, weight, bias)
 
 
 def by_layer(
@@ -107,15 +108,6 @@ def by_layer(
         if layer % LAYERS_A_READING == 0:
             weights = Weights(path, device, dtype)
         yield weights
-
-
-@dataclass(frozen=True)
-class Norm:
-    weight: Tensor
-    bias: Tensor
-
-    def __call__(self, x: Tensor) -> Tensor:
-        return F.layer_norm(x, self.weight.shape, self.weight.float(), self.bias.float())
 
 
 class Block:

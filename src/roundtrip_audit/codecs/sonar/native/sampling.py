@@ -1,11 +1,13 @@
-"""Choosing tokens from logits. Off the CPU, a step's choices reach the host in one transfer."""
+"""Choosing and rating tokens. Off the CPU, a step's choices reach the host in one transfer."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from roundtrip_audit.codecs.sonar.native.layers import Array
-from roundtrip_audit.codecs.sonar.tokenizer import EOS, PAD
+from roundtrip_audit.codecs.sonar.tokenizer import EOS, PAD, Rating
 from roundtrip_audit.config.decoding import DecodingSettings
 
 UNDERFLOW = -80.0  # below this, exp gives denormal numbers, which are slow and add nothing
@@ -81,6 +83,14 @@ class Summary:
         low, high = (mass[:, :-1] <= (uniforms * bounds)[..., None]).sum(2)
         exact = (low == high) & (weights[rows, low] > weights[:, -1])
         return np.stack([tokens[rows, order[rows, low]], logits[rows, order[rows, low]]]), exact
+
+
+def rate_tokens(logits: Tensor, tokens: Sequence[int]) -> list[Rating]:
+    """Each token's log-probability and rank, by its row of (tokens, vocabulary) `logits`."""
+    logits = logits.float()
+    own, ranks = _logits_and_ranks(logits, torch.tensor(tokens, device=logits.device))
+    both = torch.stack([own - logits.logsumexp(dim=1), ranks.float()], dim=1)
+    return [(log_probability, int(rank)) for log_probability, rank in both.tolist()]
 
 
 def _logits_and_ranks(logits: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
