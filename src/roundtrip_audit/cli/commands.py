@@ -10,14 +10,16 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Context, Exit, Option, Typer
 
-from roundtrip_audit.cli.messages import log_to
+from roundtrip_audit.cli import log_to
+from roundtrip_audit.errors import AuditError, one_line
+from roundtrip_audit.text.diff import visible
 
 if TYPE_CHECKING:
     from roundtrip_audit.config.settings import Config
 
-app = typer.Typer(
+app = Typer(
     help="Find what a text autoencoder makes up.",
     add_completion=False,
     no_args_is_help=True,
@@ -28,9 +30,8 @@ log = logging.getLogger(__name__)
 
 ConfigFiles = Annotated[
     list[Path] | None,
-    typer.Option("--configfile", help="Settings laid over the defaults and ./config.yaml."),
+    Option("--configfile", help="Settings laid over the defaults and ./config.yaml."),
 ]
-PairsFile = Annotated[str, typer.Argument(help="A table with `original` and `reconstruction`.")]
 
 
 def _config(
@@ -60,46 +61,23 @@ def _collect_only_young_garbage() -> None:
     atexit.register(gc.freeze)
 
 
-RUN_HELP = """Usage: roundtrip-audit run [TARGET]... [OPTIONS]
-
-Run what is out of date, with the settings in ./config.yaml.
-
-Targets, which go before the options:
-  report (the default)             everything up to results.md and report.html
-  weights, corpus, roundtrip, judge, agreement, verifier, gates, analysis
-                                   stop after that stage
-  planted, mitigations, probes, grounding
-                                   further studies, which run only when named
-
-Options:
-  --configfile FILE...   Settings laid over ./config.yaml.
-  --config KEY=VALUE...  Settings laid over those, such as pairs=mine.csv.
-  --cores N              Use at most N cores. The default is all of them.
-  --dry-run              List what would run and why, and run nothing.
-  --forcerun STAGE...    Run these again. Stored work is still used.
-  --profile FOLDER       Run on a cluster, with this Snakemake profile.
-  --verbose              Show Snakemake's own log.
-  --snakemake-help       List Snakemake's own options, all of which work here.
-  --help                 Show this message."""
-
-
 @app.command(
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
     add_help_option=False,
 )
-def run(context: typer.Context) -> None:
+def run(context: Context) -> None:
     """Run the workflow here, up to the report or another target."""
     if {"--help", "-h"} & set(context.args):
-        print(RUN_HELP)
+        print(Path(__file__).with_name("run_help.txt").read_text(), end="")
         return
     _collect_garbage_rarely()
     from roundtrip_audit.cli.running import run_workflow
 
-    raise typer.Exit(0 if run_workflow(context.args) else 1)
+    raise Exit(0 if run_workflow(context.args) else 1)
 
 
 @app.command()
-def init(folder: Annotated[Path, typer.Argument()] = Path()) -> None:
+def init(folder: Annotated[Path, Argument()] = Path()) -> None:
     """Write a short config.yaml, rubrics and predictions to edit."""
     from roundtrip_audit.cli.starter import write_starter_files
 
@@ -118,20 +96,20 @@ def doctor(configfile: ConfigFiles = None) -> None:
         if finding.mend:
             print(f"{'':<20}{finding.mend}")
             healthy = False
-    raise typer.Exit(0 if healthy else 1)
+    raise Exit(0 if healthy else 1)
 
 
 @app.command()
 def judge(
-    file: PairsFile,
+    file: Annotated[str, Argument(help="A table with `original` and `reconstruction`.")],
     configfile: ConfigFiles = None,
     backend: Annotated[
-        str | None, typer.Option(help="auto, nli, local, openai, codex, given or FILE.py:NAME.")
+        str | None, Option(help="auto, nli, local, openai, codex, given or FILE.py:NAME.")
     ] = None,
-    rubric: Annotated[str | None, typer.Option(help="v1 to v4, or a path.")] = None,
+    rubric: Annotated[str | None, Option(help="v1 to v4, or a path.")] = None,
     model: str | None = None,
     base_url: str | None = None,
-    language: Annotated[str | None, typer.Option(help="SONAR's code, such as deu_Latn.")] = None,
+    language: Annotated[str | None, Option(help="SONAR's code, such as deu_Latn.")] = None,
 ) -> None:
     """Label each pair, and print its `id` and its verdict as a line of JSON."""
     from roundtrip_audit.judges.labelling import label_pairs
@@ -157,16 +135,15 @@ def judge(
 @app.command()
 def check(
     file: Annotated[
-        str,
-        typer.Argument(help="Pairs, vectors, or a table with `question`, `context` and `answer`."),
+        str, Argument(help="Pairs, vectors, or a table with `question`, `context` and `answer`.")
     ],
     gate: Annotated[
-        str, typer.Option(help="A gate's name, FILE.py:NAME, or a run's recommended_*.json.")
+        str, Option(help="A gate's name, FILE.py:NAME, or a run's recommended_*.json.")
     ],
-    condition: Annotated[str | None, typer.Option(help="Whose recommendation to use.")] = None,
-    out: Annotated[Path | None, typer.Option(help="The run with the adapter or blend.")] = None,
+    condition: Annotated[str | None, Option(help="Whose recommendation to use.")] = None,
+    out: Annotated[Path | None, Option(help="The run with the adapter or blend.")] = None,
     vectors: Annotated[
-        Path | None, typer.Option(help="Those of the table's outputs, in place of originals.")
+        Path | None, Option(help="Those of the table's outputs, in place of originals.")
     ] = None,
     configfile: ConfigFiles = None,
 ) -> None:
@@ -181,10 +158,10 @@ def check(
 
 @app.command()
 def decode(
-    file: Annotated[Path, typer.Argument(help="Vectors, one a row. A .npy file is streamed.")],
-    out: Annotated[Path | None, typer.Option(help="The study that sets the threshold.")] = None,
-    condition: Annotated[str | None, typer.Option(help="The one most like your vectors.")] = None,
-    threshold: Annotated[float | None, typer.Option(help="In place of the study's.")] = None,
+    file: Annotated[Path, Argument(help="Vectors, one a row. A .npy file is streamed.")],
+    out: Annotated[Path | None, Option(help="The study that sets the threshold.")] = None,
+    condition: Annotated[str | None, Option(help="The one most like your vectors.")] = None,
+    threshold: Annotated[float | None, Option(help="In place of the study's.")] = None,
     configfile: ConfigFiles = None,
 ) -> None:
     """Decode, and repair or withhold suspects. Prints JSON Lines: id, text, status, score."""
@@ -204,10 +181,10 @@ def decode(
 @app.command()
 def certify(
     file: Annotated[
-        str | None, typer.Argument(help="Questions; without it, the held-out fictional ones.")
+        str | None, Argument(help="Questions; without it, the held-out fictional ones.")
     ] = None,
-    model: Annotated[str | None, typer.Option(help="A local Transformers model.")] = None,
-    adapter: Annotated[Path | None, typer.Option(help="One of out/grounding/arthur/.")] = None,
+    model: Annotated[str | None, Option(help="A local Transformers model.")] = None,
+    adapter: Annotated[Path | None, Option(help="One of out/grounding/arthur/.")] = None,
     configfile: ConfigFiles = None,
 ) -> None:
     """Print a model's Merlin-Arthur certificate as JSON."""
@@ -220,10 +197,10 @@ def certify(
 
 @app.command()
 def fit(
-    files: Annotated[list[str], typer.Argument(help="Labelled pairs; the first is your target.")],
-    to: Annotated[Path, typer.Option(help="Where to write the coefficients.")],
+    files: Annotated[list[str], Argument(help="Labelled pairs; the first is your target.")],
+    to: Annotated[Path, Option(help="Where to write the coefficients.")],
     configfile: ConfigFiles = None,
-    description: Annotated[str | None, typer.Option(help="What reports call the data.")] = None,
+    description: Annotated[str | None, Option(help="What reports call the data.")] = None,
 ) -> None:
     """Refit the nli judge on labelled pairs, and print its cross-validated figures."""
     from roundtrip_audit.judges.embedded.fitting import fit_files
@@ -236,14 +213,12 @@ def fit(
 def label(
     file: Annotated[
         Path,
-        typer.Argument(
-            help="NAME.html for a page, .xlsx or .csv for a sheet, .jsonl to label here."
-        ),
+        Argument(help="NAME.html for a page, .xlsx or .csv for a sheet, .jsonl to label here."),
     ],
-    out: Annotated[Path | None, typer.Option(help="The run's output folder.")] = None,
+    out: Annotated[Path | None, Option(help="The run's output folder.")] = None,
     configfile: ConfigFiles = None,
     annotator: Annotated[
-        str | None, typer.Option(help="Who labels, if not the NAME of the file.")
+        str | None, Option(help="Who labels, if not the NAME of the file.")
     ] = None,
 ) -> None:
     """Label the run's sample by hand, blind to the judge."""
@@ -257,10 +232,10 @@ def label(
 def compare(
     before: Path,
     after: Path,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not Markdown.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, not Markdown.")] = False,
     fail_if_worse: Annotated[
         float | None,
-        typer.Option(
+        Option(
             metavar="POINTS",
             help="Exit 1 if the interval shows that a rate rose by more percentage points than "
             "this. Runs that can't be compared exit 2.",
@@ -269,35 +244,30 @@ def compare(
 ) -> None:
     """Compare the rates and labels of two output folders."""
     from roundtrip_audit.analysis.run_comparison import compare_runs
-    from roundtrip_audit.errors import AuditError, one_line
     from roundtrip_audit.report.markdown import render
-    from roundtrip_audit.text.diff import visible
 
     try:
         found = compare_runs(before, after, fail_if_worse)
     except (AuditError, OSError) as error:
         log.info("Error: %s", visible(one_line(error)))
-        raise typer.Exit(2) from None
+        raise Exit(2) from None
     if as_json:
         print(json.dumps(found, allow_nan=False, indent=1))
     else:
         print(render("comparison.md", **found), end="")
     if found["check"]:
-        if any(found["unmatched"]):
-            log.warning(
-                "The check leaves out %d pairs that one run lacks.", sum(found["unmatched"])
-            )
+        if unmatched := sum(found["unmatched"]):
+            log.warning("The check leaves out %d pairs that one run lacks.", unmatched)
         for rise in (worse := found["check"]["worse"]):
             said = "Worse: in {condition}, the {rate} rate rose by at least {at_least:.1f} points."
             log.info("%s", visible(said.format(**rise)))
-        raise typer.Exit(1 if worse else 0)
+        raise Exit(1 if worse else 0)
 
 
 @app.command()
-def recompute(folder: Annotated[Path, typer.Argument(help="An output folder, or a copy.")]) -> None:
+def recompute(folder: Annotated[Path, Argument(help="An output folder, or a copy.")]) -> None:
     """Check that a run's pairs and labels give its results.json. Needs no model or server."""
     from roundtrip_audit.pipeline import archive
-    from roundtrip_audit.text.diff import visible
 
     differences = archive.recompute(folder)
     print("\n".join(map(visible, differences)) or f"The files in {folder} give its results.json.")
@@ -306,20 +276,20 @@ def recompute(folder: Annotated[Path, typer.Argument(help="An output folder, or 
             "An earlier release's archive may differ, as skipped pairs now widen intervals, and "
             "causes now follow the score that beam search uses."
         )
-    raise typer.Exit(1 if differences else 0)
+    raise Exit(1 if differences else 0)
 
 
 @app.command()
 def stage(
     name: str,
-    part: Annotated[str | None, typer.Argument(help="One of its jobs, such as a gate.")] = None,
-    inputs: Annotated[list[Path] | None, typer.Argument(hidden=True)] = None,
+    part: Annotated[str | None, Argument(help="One of its jobs, such as a gate.")] = None,
+    inputs: Annotated[list[Path] | None, Argument(hidden=True)] = None,
     configfile: ConfigFiles = None,
     shard: Annotated[
-        int | None, typer.Option(help="Only store this share of the work, counted from 0.")
+        int | None, Option(help="Only store this share of the work, counted from 0.")
     ] = None,
     log_file: Annotated[
-        Path | None, typer.Option("--log", help="Write every message to this file.")
+        Path | None, Option("--log", help="Write every message to this file.")
     ] = None,
 ) -> None:
     """Run one stage without Snakemake, as its rule does."""

@@ -23,7 +23,9 @@ def run_workflow(arguments: Sequence[str]) -> bool:
     """Run Snakemake with these arguments, and say whether it succeeded."""
     words = ["--help" if word == "--snakemake-help" else word for word in arguments]
     given = each_once(words)
-    if "snakefile" not in given and not is_our_snakefile(Path("Snakefile")):
+    local = Path("Snakefile")  # the one that `init` writes includes our workflow
+    includes_ours = local.is_file() and "include: SNAKEFILE" in local.read_text(errors="replace")
+    if "snakefile" not in given and not includes_ours:
         given["snakefile"] = ["--snakefile", str(SNAKEFILE)]
     if not given.pop("verbose", None):
         snakemake_log.addFilter(_is_news)
@@ -44,9 +46,8 @@ def run_workflow(arguments: Sequence[str]) -> bool:
 
 def each_once(words: Sequence[str]) -> dict[str, list[str]]:
     """Group arguments by option (targets under ""), merging repeats that Snakemake would drop."""
-    names = {
-        flag: each.dest for each in get_argument_parser()._actions for flag in each.option_strings
-    }
+    options = get_argument_parser()._actions
+    names = {flag: option.dest for option in options for flag in option.option_strings}
     given: dict[str, list[str]] = {}
     current = given[""] = []
     for word in words:
@@ -58,22 +59,18 @@ def each_once(words: Sequence[str]) -> dict[str, list[str]]:
         if name is None:
             current.append(word)
         elif name not in given:
-            current = given[name] = (
-                [flag, value] if equals and name in LISTS and flag in names else [word]
-            )
+            is_split = equals and name in LISTS and flag in names  # so that more values can follow
+            current = given[name] = [flag, value] if is_split else [word]
         elif name in LISTS:
-            (current := given[name]).extend([value] * bool(equals))
+            current = given[name]
+            if equals:
+                current.append(value)
         else:
             raise AuditError(f"{flag} is given twice; give it once")
     keys = [word.partition("=")[0] for word in given.get("config", [])]
     if repeated := [key for key in keys if keys.count(key) > 1]:
         raise AuditError(f"--config sets `{repeated[0]}` twice; set it once")
     return given
-
-
-def is_our_snakefile(path: Path) -> bool:
-    """Whether a Snakefile includes our workflow, as the one that `init` writes does."""
-    return path.is_file() and "include: SNAKEFILE" in path.read_text(errors="replace")
 
 
 def _is_news(record: logging.LogRecord) -> bool:
