@@ -23,12 +23,7 @@ SECOND_NLI_MODELS = ("cross-encoder/nli-MiniLM2-L6-H768", "cross-encoder/nli-deb
 # A second rater must settle borderline cases as the first does.
 REWORDED = {"v1": "v2", "v2": "v1", "v3": "v4", "v4": "v3"}
 # These keys belong to one backend, so a second judge on another backend does not inherit them.
-BACKEND_KEYS: dict[str, Any] = {
-    "model": None,
-    "base_url": None,
-    "coefficients": None,
-    "extra_body": {},
-}
+BACKEND_KEYS: Json = {"model": None, "base_url": None, "coefficients": None, "extra_body": {}}
 
 
 class _JudgeAlone(Strict):
@@ -55,9 +50,8 @@ def load_config(
     unused = Config.model_fields.keys() - {*uses, "watch"} if uses else set()
     merged = read_yaml(DEFAULT_CONFIG)
     for layer in layers:
-        merged = laid_over(
-            merged, {key: value for key, value in layer.items() if key not in unused}
-        )
+        used = {key: value for key, value in layer.items() if key not in unused}
+        merged = laid_over(merged, used)
     merged = laid_over(merged, overrides or {})
     layers.append(dict(overrides or {}))
     by_default = isinstance(merged["judge"], dict) and merged["judge"]["rubric"] == "v3"
@@ -102,9 +96,8 @@ def _read_layer(path: Path) -> dict[str, Any]:
         raise AuditError(f"{path} must hold settings as `key: value` lines")
     if _is_a_record(path, content) and content["version"] == 1:  # it spelt out the default key
         for rater in filter(None, map(content.get, ("judge", "second_judge", "llm"))):
-            rater["api_key_env"] = (
-                None if rater["api_key_env"] == "OPENAI_API_KEY" else rater["api_key_env"]
-            )
+            if rater["api_key_env"] == "OPENAI_API_KEY":
+                rater["api_key_env"] = None
         return with_noise_as_transforms(content)
     return content
 

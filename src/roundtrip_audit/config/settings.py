@@ -1,21 +1,10 @@
 """A run's whole settings. The defaults, and how to choose each value, are in config.yaml."""
 
-import difflib
-import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    PlainValidator,
-    PositiveInt,
-    PrivateAttr,
-    field_validator,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, PlainValidator, PositiveInt, model_validator
 
 from roundtrip_audit.config.codecs import CODECS, BuiltInCodecs, CodecSettings, OwnCodecSettings
 from roundtrip_audit.config.columns import (
@@ -29,13 +18,20 @@ from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.config.gates import DetectorSettings, GateNames, VerifierSettings
 from roundtrip_audit.config.hardware import visible_gpus
 from roundtrip_audit.config.judges import JudgeSettings, SecondJudgeSettings
-from roundtrip_audit.config.languages import ENGLISH, LANGUAGES
+from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.config.sources import AlignedFiles, CorpusSettings, VectorSettings
 from roundtrip_audit.config.studies import AnalysisSettings, GroundingSettings, MitigationSettings
 from roundtrip_audit.config.systems import known_systems, laid_over, slug
 from roundtrip_audit.config.transforms import Transform, known_transform
-from roundtrip_audit.config.values import OneOrMore, Seed, built_in_or_own
+from roundtrip_audit.config.values import (
+    Language,
+    OneOrMore,
+    OutputPath,
+    Seed,
+    Version,
+    built_in_or_own,
+)
 from roundtrip_audit.plugins.parts import is_own
 from roundtrip_audit.readers.schema import validate
 
@@ -43,14 +39,21 @@ TransformEntry = Annotated[Any, PlainValidator(known_transform)]  # a name, or {
 Crossed = Annotated[list[str], Field(min_length=1)]
 
 
+def _one_form(pairs: Any) -> Any:
+    """Validate `pairs` as one form, since pydantic would report a mistake for each form."""
+    if not isinstance(pairs, str | dict | AlignedFiles | None):
+        raise ValueError("must be a table's path, or {original: FILE, reconstruction: FILE}")
+    return AlignedFiles.model_validate(pairs) if isinstance(pairs, dict) else pairs
+
+
 class Config(BuiltInCodecs):
-    version: Annotated[Literal[1, 2], AfterValidator(lambda _: 2)] = 2
-    out: Path
+    version: Version = 2
+    out: OutputPath
     seed: Seed
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
     shards: PositiveInt | Literal["auto"]
-    language: str | None
-    pairs: str | AlignedFiles | None
+    language: Language | None
+    pairs: Annotated[str | AlignedFiles | None, BeforeValidator(_one_form)]
     columns: Annotated[dict[str, str], BeforeValidator(known_columns)]
     by: Annotated[list[str | Crossed], OneOrMore]
     score_spoilt_input: bool
@@ -64,7 +67,7 @@ class Config(BuiltInCodecs):
     decoding: DecodingSettings
     judge: JudgeSettings
     second_judge: SecondJudgeSettings | None
-    verdict_cache: Path | None
+    verdict_cache: OutputPath | None
     hand_labels: Annotated[list[str], OneOrMore]
     adjudication: Annotated[list[str], OneOrMore]
     dropped_labellers: Annotated[list[str], OneOrMore]
@@ -78,8 +81,8 @@ class Config(BuiltInCodecs):
     analysis: AnalysisSettings
     probes: str | None
     predictions: str | None
-    _study: Path | None = PrivateAttr(None)  # for a system, the study's output folder
-    _named: Collection[str] = PrivateAttr(())  # the top-level settings that the user gave a value
+    _study: Path | None = None  # for a system, the study's output folder
+    _named: Collection[str] = ()  # the top-level settings that the user gave a value
 
     @property
     def layout(self) -> Layout:
@@ -102,14 +105,18 @@ class Config(BuiltInCodecs):
         found = {}
         for name, changes in self.systems.items():
             settings = laid_over(self.model_dump(), changes)
-            watch = (
-                settings["watch"] if isinstance(settings["watch"], list) else [settings["watch"]]
-            )
+            given = settings["watch"]
+            watch = given if isinstance(given, list) else [given]
             settings["watch"] = list(dict.fromkeys([*self.watch, *filter(None, watch)]))
             settings |= {"systems": {}, "out": self.layout.system(slug(name))}
             system = found[slug(name)] = validate(Config, settings, f"Settings of system {name}")
             system._study = self.out
         return found or {"": self}
+
+    @property
+    def first_system(self) -> "Config":
+        """The system whose settings and tokenizer choose the sentences."""
+        return next(iter(self.each_system.values()))
 
     @property
     def names_a_codec(self) -> bool:
@@ -184,55 +191,18 @@ class Config(BuiltInCodecs):
         return list(map(Transform.of, self.transforms))
 
     @model_validator(mode="after")
-    def _distinct_transforms(self) -> Self:
+    def _consistent(self) -> Self:
         names = [transform.name for transform in self.every_transform]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two transforms are called {repeated[0]}")
-        return self
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
         if self.texts and (self.pairs or self.texts != self.given_texts):
             other = "pairs" if self.pairs else "vectors.texts"
             raise ValueError(f"`texts` and `{other}` each name the study's sentences; keep one")
-        return self
-
-    @model_validator(mode="after")
-    def _comparable_systems(self) -> Self:
         if self.systems and self.pairs:
             raise ValueError("`systems` go through codecs; in `pairs`, name them under `strategy`")
         if len({system.given_texts for system in self.each_system.values()}) > 1:
             raise ValueError("all `systems` need the same texts; name that file in `texts` too")
-        return self
-
-    @field_validator("pairs", mode="before")
-    @classmethod
-    def _one_form(cls, pairs: Any) -> Any:
-        """Validate `pairs` as one form, since pydantic would report a mistake for each form."""
-        if not isinstance(pairs, str | dict | AlignedFiles | None):
-            raise ValueError("must be a table's path, or {original: FILE, reconstruction: FILE}")
-        return AlignedFiles.model_validate(pairs) if isinstance(pairs, dict) else pairs
-
-    @field_validator("out", "verdict_cache")
-    @classmethod
-    def _usable_in_rules(cls, path: Path | None) -> Path | None:
-        if path and re.search("[{}]|<.*>", str(path)):
-            raise ValueError(f"Snakemake reads {{}} and <> as placeholders, so rename {path}")
-        if path and ".." in path.parts:  # Snakemake's backups would land outside their folder
-            return path.expanduser().resolve()
-        return path and path.expanduser()
-
-    @model_validator(mode="after")
-    def _watches_no_output(self) -> Self:
         for path in self.watch:
             if self.out.resolve().is_relative_to(Path(path).expanduser().resolve()):
                 raise ValueError(f"`watch` names {path}, which holds `out`; name only your files")
         return self
-
-    @field_validator("language")
-    @classmethod
-    def _known_language(cls, language: str | None) -> str | None:
-        if language is not None and language not in LANGUAGES:
-            near = ", ".join(difflib.get_close_matches(language, LANGUAGES, cutoff=0.3))
-            raise ValueError(f"{language!r} is not one of SONAR's codes, such as {near or ENGLISH}")
-        return language
