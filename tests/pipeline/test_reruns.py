@@ -19,7 +19,7 @@ from roundtrip_audit.pipeline.old_work import WHOLE
 from roundtrip_audit.probes.templates import SHIPPED
 from roundtrip_audit.records import Sentence
 from roundtrip_audit.stages import adapter_files, all_jobs, roundtrip, sources
-from roundtrip_audit.stages.preflight import gate_of
+from roundtrip_audit.stages.inputs import gate_of
 from roundtrip_audit.store import hashing
 from roundtrip_audit.store.artifacts import write_artifact
 from support.project import ROOT, Project, write_jsonl

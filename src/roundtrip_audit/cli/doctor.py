@@ -4,23 +4,22 @@ import os
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import singledispatch
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import requests
 
 from roundtrip_audit.codecs import open_codec
 from roundtrip_audit.codecs.sonar.weights import gb_to_download
-from roundtrip_audit.config.codecs import CodecSettings, OwnCodecSettings, SonarSettings
+from roundtrip_audit.config.codecs import SonarSettings
 from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.sonar_files import cache_folder
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges import open_judge
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.plugins.parts import shown_name
+from roundtrip_audit.plugins.parts import is_own, shown_name
 from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.stages import inputs, jobs_to_the_report
 from roundtrip_audit.stages.preflight import check_settings
@@ -31,8 +30,7 @@ NO_SONAR = "`make demo`, the other codecs and `pairs: FILE` work without SONAR."
 TRIAL_SENTENCE = "The bridge opened in 1932."
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     subject: str
     state: str
     mend: str | None = None  # None when all is well
@@ -42,56 +40,49 @@ def examine(config: Config) -> Iterator[Finding]:
     packages = ("roundtrip-audit", "snakemake", "torch", "transformers")
     versions = ", ".join(f"{name} {version(name)}" for name in packages)
     yield Finding("versions", f"Python {platform.python_version()}, {versions}")
-    yield _attempt("settings", lambda: _settings(config), "Mend that setting.")
-    yield _attempt("device", lambda: _device(config), "Change `device`, or install its driver.")
+    yield _attempt("settings", "Mend that setting.", _settings, config)
+    yield _attempt("device", "Change `device`, or install its driver.", _device, config)
     for system in () if config.pairs else config.each_system.values():
-        yield from _codec(system.codec_settings, system)
+        yield from _codec(system)
     yield _disk(config.out, MODELS_AND_RESULTS_GB, "change `out`")
     mend = "Mend that, or choose another `backend`; docs/judges.md has recipes."
-    yield _attempt("judge", lambda: _judge(config.judge, config.assumed_language), mend)
-    if second := config.second_judge:
-        yield _attempt("second judge", lambda: _judge(second, config.assumed_language), mend)
+    yield _attempt("judge", mend, _judge, config.judge, config.assumed_language)
+    if config.second_judge:
+        yield _attempt("second judge", mend, _judge, config.second_judge, config.assumed_language)
 
 
-@singledispatch
-def _codec(settings: CodecSettings, config: Config) -> Iterator[Finding]:
-    """Check the codec. Unless its kind registers checks of its own, look up each of its models."""
-    mend = f"Check the names under `{config.codec}`, and that huggingface.co can be reached."
-    yield _attempt("codec", lambda: _models(config), mend)
+def _codec(config: Config) -> Iterator[Finding]:
+    if is_own(config.codec):
+        yield _attempt("codec", "Mend that, or change `codec`.", _trial, config)
+    elif config.codec == "sonar":
+        mend = "Install the extra `sonar-space`, or set `sonar.engine: native`."
+        yield _attempt("sonar-space", mend, _sonar_space, config.sonar)
+        mend = f"Put the three files in a folder and name it in `sonar.weights`. {NO_SONAR}"
+        yield _attempt("weights", mend, _weights, config.sonar)
+        with suppress(AuditError):  # the finding above has named it
+            if needed := gb_to_download(config.sonar.weights, config.sonar.decoder):
+                yield _disk(cache_folder(), round(needed, 1), "set FAIRSEQ2_CACHE_DIR")
+    else:
+        mend = f"Check the names under `{config.codec}`, and that huggingface.co can be reached."
+        yield _attempt("codec", mend, _models, config)
 
 
-@_codec.register
-def _own_codec(settings: OwnCodecSettings, config: Config) -> Iterator[Finding]:
-    yield _attempt("codec", lambda: _trial(config), "Mend that, or change `codec`.")
-
-
-@_codec.register
-def _sonar(settings: SonarSettings, config: Config) -> Iterator[Finding]:
-    mend = "Install the extra `sonar-space`, or set `sonar.engine: native`."
-    yield _attempt("sonar-space", lambda: _sonar_space(settings), mend)
-    mend = f"Put the three files in a folder and name it in `sonar.weights`. {NO_SONAR}"
-    yield _attempt("weights", lambda: _weights(settings), mend)
-    with suppress(AuditError):  # the finding above has named it
-        if needed := gb_to_download(settings.weights, settings.decoder):
-            yield _disk(cache_folder(), round(needed, 1), "set FAIRSEQ2_CACHE_DIR")
-
-
-def _attempt(subject: str, check: Callable[[], str], mend: str) -> Finding:
+def _attempt(subject: str, mend: str, check: Callable[..., str], *arguments: Any) -> Finding:
     try:
-        return Finding(subject, check())
+        return Finding(subject, check(*arguments))
     except AuditError as error:
         return Finding(subject, str(error), mend)
 
 
 def _settings(config: Config) -> str:
+    named: inputs.Sources = [*config.pairs_files]
     for job in jobs_to_the_report(config):
         check_settings(config, job)
-    named = [*config.pairs_files, *config.hand_labels, *config.adjudication]
-    named += map(str, inputs.rater_files(config, config.judge))
+        named += inputs.job_files(config, job)
     for system in () if config.pairs else config.each_system.values():
-        named += map(str, [*inputs.sentence_sources(system), *inputs.codec_files(system)])
+        named += inputs.codec_files(system)
     for source in filter(None, named):
-        locate(source)
+        locate(str(source))
     return "valid, and every file that they name is there"
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -40,12 +41,9 @@ def recompute(folder: Path) -> list[str]:
     written = json.loads(archive.results.read_bytes())
     newer_fields = set(_differences(written, stored, ""))  # fields that its release didn't write
     found = [line for line in _differences(written, computed, "") if line not in newer_fields]
-    # An earlier release did not look for messy input in a pairs file.
-    return [
-        line
-        for line in found
-        if not (newer_fields and "/input_kinds/" in line and line.endswith("only computed"))
-    ]
+    if newer_fields:  # an earlier release did not look for messy input in a pairs file
+        return [line for line in found if not re.search("(?s)/input_kinds/.*only computed$", line)]
+    return found
 
 
 def _inputs(config: Config) -> list[Path]:

@@ -23,7 +23,6 @@ from roundtrip_audit.plugins.parts import file_of, is_own
 from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.records import Json, Sentence, Verdict
 from roundtrip_audit.stages import Job, gates, grounding, inputs, roundtrip, sources
-from roundtrip_audit.stages.preflight import gate_of
 from roundtrip_audit.store.artifacts import read_artifact, read_pairs_artifact, write_artifact
 from roundtrip_audit.store.hashing import file_sha256
 from roundtrip_audit.store.kept import keep
@@ -37,6 +36,7 @@ WHOLE: dict[str, Callable[..., Path | None]] = {
     "answers": grounding.answers_entry,
     "certificate": grounding.certificate_entry,
 }
+UNUSABLE = AuditError, KeyError, IndexError, ValueError, OSError  # raised by work we can't read
 Record = TypeVar("Record", Score, Verdict)
 
 
@@ -51,23 +51,22 @@ def store_work(
 
     The job ran under one of the `possible` settings, so they must all lead to the same entry.
     """
-    with suppress(AuditError, KeyError, IndexError, ValueError, OSError):
+    with suppress(*UNUSABLE), TemporaryDirectory() as scratch:
         if job.function == "roundtrip.make_round_trips":
-            return _round_trips(config.each_system[job.part], stamp)
-        if not (possible and stamp) or not _untouched(_files_read(config, job), stamp):
+            return _round_trips(config.each_system[job.part], stamp, Path(scratch))
+        if not (possible and stamp) or not _untouched(inputs.job_files(config, job), stamp):
             return False
         if job.stage in ("judge", "second_judge"):
             return _own_verdicts(config, job, possible)
         entry, *others = {each and _entry(each, job, stamp) for each in possible}
         if entry and not others:
-            with TemporaryDirectory() as scratch:
-                keep(entry, _files(config, job, Path(scratch)))
+            keep(entry, _files(config, job, Path(scratch)))
             return True
     return False
 
 
 def _entry(config: Config, job: Job, stamp: Path) -> Path | None:
-    gate, kind = gate_of(config, job)
+    gate, kind = inputs.gate_of(config, job)
     # Release 670af95 changed two gates, and c17fa28 began to check answers for refusals.
     if gate in ("words", "verifier") and stamp.suffix != ".stamp":
         return None
@@ -76,24 +75,22 @@ def _entry(config: Config, job: Job, stamp: Path) -> Path | None:
     if job.stage in WHOLE:
         return WHOLE[job.stage](config, *filter(None, [job.part]))
     if job.stage == "corpus":
-        return sources.corpus_entry(next(iter(config.each_system.values())))
+        return sources.corpus_entry(config.first_system)
     if job.stage not in ("gate", "answer_gate"):
         return None
     if kind == ROUND_TRIPS:
         cases = gates.pair_cases(read_pairs_artifact(config.layout.pairs), gate)
     else:
         cases = grounding.answer_cases(config)
-    is_of_these = [row["row"] for row in read_artifact(job.outputs[0], "scores")["rows"]] == [
-        *cases
-    ]
-    return scores_entry(gate, config, kind, list(cases.values())) if is_of_these else None
+    scored = [row["row"] for row in read_artifact(job.outputs[0], "scores")["rows"]]
+    return scores_entry(gate, config, kind, list(cases.values())) if scored == list(cases) else None
 
 
 def _files(config: Config, job: Job, folder: Path) -> Iterable[Path]:
     if job.stage in WHOLE:
         return job.outputs
     if job.stage == "corpus":
-        return [_with_documents(next(iter(config.each_system.values())), folder)]
+        return [_with_documents(config.first_system, folder)]
     stored = read_artifact(job.outputs[0], "scores")
     scores = (_as(Score, row) for row in stored["rows"])
     write_artifact(folder / STORED, "scores", scores, **{key: stored[key] for key in ABOUT})
@@ -110,17 +107,16 @@ def _with_documents(config: Config, folder: Path) -> Path:
     return path
 
 
-def _round_trips(config: Config, stamp: Path | None) -> bool:
+def _round_trips(config: Config, stamp: Path | None, folder: Path) -> bool:
     """Store a codec's old pairs in today's chunks, under the settings in its meta.json."""
     layout = config.layout
     meta, pairs = read_artifact(layout.meta, "meta"), read_pairs_artifact(layout.pairs)
     sentences = [Sentence(**row) for row in read_artifact(layout.corpus, "corpus")["rows"]]
     decoding = {key: value for key, value in meta["decoding"].items() if key != "noise"}
     config = config.model_copy(update={"decoding": type(config.decoding)(**decoding)})
-    transforms = {each.name for each in config.every_transform} | {
-        TRUE_VECTOR if config.vectors else None,
-        None,
-    }
+    transforms = {None, *(each.name for each in config.every_transform)}
+    if config.vectors:
+        transforms.add(TRUE_VECTOR)
     conditions = len(pairs) // len(sentences)
     if (
         {pair.transform for pair in pairs} != transforms
@@ -129,19 +125,15 @@ def _round_trips(config: Config, stamp: Path | None) -> bool:
     ):
         return False
     vectors = np.load(layout.vectors)
-    about = {key: meta[key] for key in ("codec", "packages")}
-    notices = meta["notices"] if config.vectors else []
+    about = {"codec": meta["codec"], "packages": meta["packages"], "fits": []}
+    about["notices"] = meta["notices"] if config.vectors else []
     for places in roundtrip.chunks_of(len(sentences)):
         if not (entry := roundtrip.chunk_entry(config, sentences, places)):
             return False
         rows = [pairs[n * len(sentences) + at] for n in range(conditions) for at in places]
-        with TemporaryDirectory() as scratch:
-            folder = Path(scratch)
-            write_artifact(
-                folder / roundtrip.PAIRS, "shard", rows, **about, fits=[], notices=notices
-            )
-            np.save(folder / roundtrip.VECTORS, vectors[places])
-            keep(entry, folder.iterdir())
+        write_artifact(folder / roundtrip.PAIRS, "shard", rows, **about)
+        np.save(folder / roundtrip.VECTORS, vectors[places])
+        keep(entry, folder.iterdir())
     return True
 
 
@@ -152,11 +144,10 @@ def _is_the_codec(config: Config, meta: Json, stamp: Path | None) -> bool:
     if config.codec == "sonar":  # checked by hash, so that a copy's file times don't matter
         weights = inputs.weight_files(config)
         files = [file for file in files if file not in weights]
-        if not {file_sha256(Path(file)) for file in weights} <= set(codec["revisions"].values()):
+        hashes = set(codec["revisions"].values())
+        if not {file_sha256(Path(file)) for file in weights} <= hashes:
             return False
-        if not weights and (FINETUNED_FILE.sha256 in codec["revisions"].values()) != bool(
-            config.sonar.decoder
-        ):
+        if not weights and (FINETUNED_FILE.sha256 in hashes) != bool(config.sonar.decoder):
             return False
     return (
         codec["name"] == ("own" if is_own(config.codec) else config.codec)
@@ -177,30 +168,13 @@ def _own_verdicts(config: Config, job: Job, possible: Sequence[Config | None]) -
     judge.watch = config.watch
     if not judge.identity()["own"]:
         return False
-    texts = {
-        pair.key: pair.texts for pair in read_pairs_artifact(config.layout.pairs) if not pair.exact
-    }
+    pairs = read_pairs_artifact(config.layout.pairs)
+    texts = {pair.key: pair.texts for pair in pairs if not pair.exact}
     rows = read_artifact(job.outputs[0], "labels")["rows"]
     verdicts = {texts[r["key"]]: _as(Verdict, r) for r in rows if r["label"] and r["key"] in texts}
     with closing(VerdictCache(config.cache_path, judge.identity())) as cache:
         cache.save(verdicts)
     return True
-
-
-def _files_read(config: Config, job: Job) -> inputs.Sources:
-    gate, kind = gate_of(config, job)
-    first, answering = next(iter(config.each_system.values())), config.grounding.model
-    read: dict[str, Callable[[], inputs.Sources]] = {
-        "corpus": lambda: inputs.sentence_sources(first),
-        "judge": lambda: inputs.rater_files(config, config.judge),
-        "second_judge": lambda: inputs.rater_files(config, config.second_judge),
-        "verifier": lambda: [*config.verifier.labelled, *inputs.model_files(config.verifier.base)],
-        "answer_verifier": lambda: inputs.model_files(config.verifier.base),
-        **dict.fromkeys(
-            ("answers", "arthur", "certificate"), lambda: inputs.model_files(answering)
-        ),
-    }
-    return [*read.get(job.stage, list)(), *(inputs.gate_files(config, gate, kind) if gate else [])]
 
 
 def _untouched(named: inputs.Sources, stamp: Path | None) -> bool:

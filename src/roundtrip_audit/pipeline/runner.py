@@ -1,30 +1,52 @@
 """Running jobs in an output folder, for Snakemake's rules, the `stage` command and `audit()`."""
 
+import errno
+import fcntl
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
 
 from filelock import FileLock
 
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.pipeline import ownership, receipts
-from roundtrip_audit.pipeline.lock import locked
 from roundtrip_audit.progress import Progress
 from roundtrip_audit.readers.locate import locate
+from roundtrip_audit.records import digest
 from roundtrip_audit.stages import Job, all_jobs, jobs_to_the_report
-from roundtrip_audit.stages.inputs import sentence_sources
+from roundtrip_audit.stages.inputs import job_files
 from roundtrip_audit.stages.preflight import check_ahead, check_settings
 
 SCATTERED = ("roundtrip", "system", "judge")
 
 
+def settings_digest(config: Config) -> str:
+    return digest(config.model_dump(mode="json"))
+
+
 @contextmanager
 def opened(config: Config, if_taken: Literal["refuse", "wait", "join"]) -> Iterator[None]:
-    """Hold the folder's lock, after migrating an earlier release's work and clearing leftovers."""
-    layout = config.layout
-    with locked(config, if_taken) as is_alone:
+    """Hold the folder's lock, after migrating an earlier release's work and clearing leftovers.
+
+    A run shares the lock with its jobs, which can outlive it. Joining needs the run's settings.
+    The operating system frees the lock even if its holders are killed.
+    """
+    layout, settings = config.layout, settings_digest(config)
+    layout.root.mkdir(parents=True, exist_ok=True)
+    with layout.lock.open("a+") as lock, ExitStack() as on_exit:
+        if is_alone := _flock(lock, fcntl.LOCK_EX | (0 if if_taken == "wait" else fcntl.LOCK_NB)):
+            lock.truncate(0)
+            print(settings, end="", file=lock, flush=True)
+        if is_alone or if_taken == "join":
+            _flock(lock, fcntl.LOCK_SH)
+        if not is_alone and (if_taken != "join" or layout.lock.read_text() != settings):
+            raise AuditError(
+                f"Another run, or one of its jobs, is still working in {config.out}. "
+                "Wait for it to end, or choose another `out`."
+            )
+        on_exit.callback(_flock, lock, fcntl.LOCK_UN)  # or a user's forked workers would keep it
         with FileLock(layout.opening_lock):  # a module's first jobs may start together
             if layout.settings.exists() and (layout.stamps.exists() or not layout.written.exists()):
                 from roundtrip_audit.pipeline.upgrade import upgrade
@@ -55,9 +77,9 @@ def finished_study(config: Config, tables: Mapping[Path, str]) -> Iterator[None]
         begin(config, jobs)
         for path, text in tables.items():
             ownership.write_own_file(config, path, text)
-        sentences = [] if config.pairs else sentence_sources(config)
-        for source in (*sentences, *config.hand_labels, *config.adjudication):
-            locate(str(source))  # so that a missing file doesn't wait behind long work
+        for job in jobs:  # so that a missing file doesn't wait behind long work
+            for source in job_files(config, job):
+                locate(str(source))
         with Progress("Stages done", len(jobs)) as progress:
             for job in jobs:
                 with ownership.writing(config, job):
@@ -74,7 +96,12 @@ def run_stage(
     receipt: Sequence[Path] = (),
 ) -> None:
     """Run a stage, or one part or shard of it. `receipt` is a rule's receipt, then its inputs."""
-    jobs = _jobs_of(config, stage, part)
+    every = all_jobs(config)
+    if not (jobs := [job for job in every if job.stage == stage]):
+        stages = ", ".join(dict.fromkeys(job.stage for job in every))
+        raise AuditError(f"These settings have no stage {stage!r}; their stages are {stages}")
+    if part and not (jobs := [job for job in jobs if job.part == part]):
+        raise AuditError(f"These settings give {stage} no part {part!r}")
     if shard is not None and not (stage in SCATTERED and 0 <= shard < config.shard_count):
         raise AuditError(f"With `shards: {config.shards}`, the {stage} stage has no shard {shard}")
     with opened(config, "join"):
@@ -86,10 +113,12 @@ def run_stage(
             if shard is not None:
                 job.run(config, shard=shard)
                 continue
-            for log in config.layout.logs_of(job.name) if receipt else ():
-                ownership.claim(config.layout, log)  # a Snakemake module runs no start hook
-            issuing = receipts.issuing(receipt[0], receipt[1:], config, job) if receipt else None
-            with issuing or nullcontext(), ownership.writing(config, job):
+            with ExitStack() as around_job:
+                if receipt:
+                    for log in config.layout.logs_of(job.name):
+                        ownership.claim(config.layout, log)  # a Snakemake module runs no start hook
+                    around_job.enter_context(receipts.issuing(receipt[0], receipt[1:], config, job))
+                around_job.enter_context(ownership.writing(config, job))
                 job.run(config)
 
 
@@ -98,11 +127,9 @@ def _record_settings(config: Config) -> None:
     ownership.write_own_file(config, config.layout.settings, text)
 
 
-def _jobs_of(config: Config, stage: str, part: str | None) -> list[Job]:
-    every = all_jobs(config)
-    if not (jobs := [job for job in every if job.stage == stage]):
-        stages = ", ".join(dict.fromkeys(job.stage for job in every))
-        raise AuditError(f"These settings have no stage {stage!r}; their stages are {stages}")
-    if part and not (jobs := [job for job in jobs if job.part == part]):
-        raise AuditError(f"These settings give {stage} no part {part!r}")
-    return jobs
+def _flock(file: IO[str], how: int) -> bool:
+    try:
+        fcntl.flock(file, how)
+    except OSError as error:
+        return error.errno in (errno.ENOSYS, errno.ENOLCK)  # some clusters' disks have no locks
+    return True

@@ -15,8 +15,8 @@ from roundtrip_audit.config.loading import LOCAL, has_own_settings, load_config
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError, one_line
 from roundtrip_audit.notices import quiet
-from roundtrip_audit.pipeline import ownership, receipts, runner
-from roundtrip_audit.pipeline.lock import settings_digest
+from roundtrip_audit.pipeline import ownership, receipts
+from roundtrip_audit.pipeline.runner import begin, opened, settings_digest
 from roundtrip_audit.plugins.watch import HOW_TO_KEEP
 from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.readers.schema import read_yaml
@@ -137,11 +137,11 @@ class Study:
             hook()
         atexit.register((until_exit := ExitStack()).close)
         with one_message(sys.exit):  # which lets Snakemake drop its lock
-            until_exit.enter_context(runner.opened(self.config, "refuse"))
+            until_exit.enter_context(opened(self.config, "refuse"))
             layout = self.config.layout
             logs = [log for job in jobs for log in layout.logs_of(job.name)]
             ownership.refuse_unless_ours(layout, logs)  # Snakemake replaces a log without asking
-            runner.begin(self.config, jobs, on_this_machine)
+            begin(self.config, jobs, on_this_machine)
             for log in logs:
                 ownership.claim(layout, log)
             if not on_this_machine:

@@ -19,7 +19,7 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.pipeline.old_work import is_costly, store_work
 from roundtrip_audit.pipeline.ownership import UNKNOWN, claim, content_of, record_of
-from roundtrip_audit.stages import Job, all_jobs, jobs_to_the_report
+from roundtrip_audit.stages import Job, all_jobs
 from roundtrip_audit.stages.report import describe_judge
 from roundtrip_audit.store.artifacts import is_artifact, read_artifact
 
@@ -33,21 +33,15 @@ def upgrade(config: Config) -> None:
         return  # a file of the user's, which the run will name
     stamps = [file for file in layout.stamps.glob("*.*") if file.suffix != ".json"]
     used = [_recorded(file, config) for file in layout.stamps.glob("settings-*.json")]
+    unconfirmed = [old, *used] if used else []  # what an older job may have run under
     is_a_copy = not stamps and (layout.kept / "round-trips").exists()  # without the hidden files
     for job in all_jobs(old):
         own = [stamp for stamp in stamps if stamp.name.partition(".")[0] == job.name]
         contents = _contents(layout, job, own)
         is_whole = all(file in contents for file in job.outputs) and _has_finished(own)
-        is_stored = (
-            is_whole
-            and not is_a_copy
-            and store_work(
-                old,
-                job,
-                max(own, key=_time, default=None),
-                [old] if _is_confirmed(old, job, stamps) else [old, *used] if used else [],
-            )
-        )
+        possible = [old] if _is_confirmed(old, job, stamps) else unconfirmed
+        stamp = max(own, key=_time, default=None)
+        is_stored = is_whole and not is_a_copy and store_work(old, job, stamp, possible)
         for file, content in contents.items():
             if record_of(layout, file) is None:  # costly work that is not stored must not be lost
                 claim(layout, file, content if is_stored or not is_costly(job) else UNKNOWN)
@@ -102,7 +96,7 @@ def _has_finished(stamps: list[Path]) -> bool:
 def _is_confirmed(old: Config, job: Job, stamps: list[Path]) -> bool:
     """Whether the last run, which had the `old` settings, made the job's files or reused them."""
     layout = old.layout
-    if job in jobs_to_the_report(old):
+    if job.for_report:
         last = "report"
     elif job.outputs[0].is_relative_to(layout.grounding.root):
         last = "grounding"

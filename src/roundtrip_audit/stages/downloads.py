@@ -3,7 +3,6 @@
 import json
 
 from roundtrip_audit.codecs.sonar.weights import download_missing
-from roundtrip_audit.config.gates import ANSWERS
 from roundtrip_audit.config.judges import LOCAL_MODEL, JudgeSettings
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.gates.verifier import PURPOSE
@@ -12,29 +11,25 @@ from roundtrip_audit.judges.rubric import has_shipped_wording, load_rubric
 from roundtrip_audit.models.hub import model_folder
 from roundtrip_audit.models.tuning.adapters import read_adapter
 from roundtrip_audit.stages import Job
-from roundtrip_audit.stages.inputs import codec_models, gate_models
+from roundtrip_audit.stages.inputs import RATERS, codec_models, gate_of, job_models
 from roundtrip_audit.stages.pairs import read_given_pairs
-from roundtrip_audit.stages.preflight import RATERS, gate_of
 
 
 def download_for(config: Config, job: Job) -> None:
     """Fetch the weights and models that a job will load."""
-    (gate, kind), stage = gate_of(config, job), job.stage
-    names = gate_models(config, gate)
-    if stage in RATERS:
-        names += _models_of_rater(config, getattr(config, RATERS[stage]))
+    gate, _ = gate_of(config, job)
+    names = job_models(config, job)
+    if job.stage in RATERS:
+        names += _models_of_rater(config, getattr(config, RATERS[job.stage]))
     if gate == "verifier" and (adapter := config.verifier.adapter):
         names.append(read_adapter(adapter.expanduser(), PURPOSE)["base"])
-    elif "verifier" in (gate, stage.removeprefix("answer_")):
+    elif gate == "verifier":
         names.append(config.verifier.base)
-    answers = stage == "answers" or (gate, kind) == ("consistency", ANSWERS)
-    if stage in ("arthur", "certificate") or (answers and config.grounding.answerer == "local"):
-        names.append(config.grounding.model)
-    # Every other job that uses a codec runs after one of these stages.
-    for system in config.each_system.values() if stage in ("weights", "corpus", "probes") else ():
-        names += codec_models(system)
-        if system.codec == "sonar":
-            download_missing(system.sonar)
+    if job.stage in ("weights", "corpus", "probes"):  # a codec's other jobs run after these
+        for system in config.each_system.values():
+            names += codec_models(system)
+            if system.codec == "sonar":
+                download_missing(system.sonar)
     for name in names:
         model_folder(name)
     if gate == "hhem":

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from roundtrip_audit.config.gates import ANSWERS, ROUND_TRIPS, entry_of, full_name, usable_gate
+from roundtrip_audit.config.gates import ROUND_TRIPS, entry_of, usable_gate
 from roundtrip_audit.config.judges import (
     LOCAL_MODEL,
     MULTILINGUAL_MODEL,
@@ -26,7 +26,7 @@ from roundtrip_audit.plugins.watch import location
 from roundtrip_audit.predictions.declaration import load_predictions
 from roundtrip_audit.probes.templates import load_probes
 from roundtrip_audit.stages import Job
-from roundtrip_audit.stages.inputs import gate_models
+from roundtrip_audit.stages.inputs import RATERS, answerer_of, gate_of, job_models
 from roundtrip_audit.store.artifacts import is_artifact, read_artifact
 from roundtrip_audit.store.disk import need_room
 from roundtrip_audit.store.verdicts import VerdictCache
@@ -39,12 +39,6 @@ NEEDS_A_DECODER = (
     "`vectors` and `transforms` need a codec that decodes vectors, "
     "so they go with neither `codec: translation` nor `pairs`"
 )
-RATERS = {
-    "judge": "judge",
-    "planted": "judge",
-    "mitigations": "judge",
-    "second_judge": "second_judge",
-}
 
 log = logging.getLogger(__name__)
 
@@ -65,24 +59,21 @@ def check_settings(config: Config, job: Job) -> None:
             raise AuditError(f"`by` is {config.by}, but for a corpus its only choice is 'source'")
     if stage == "probes":
         _check_probes(config)
-    if stage == "planted" and (
-        config.judge.backend == "given" or config.assumed_language != ENGLISH
-    ):
+    in_english = config.assumed_language == ENGLISH
+    if stage == "planted" and (config.judge.backend == "given" or not in_english):
         raise AuditError("Planting errors needs English sentences, and a judge other than `given`")
-    if stage == "verifier" and config.assumed_language != ENGLISH:
+    if stage == "verifier" and not in_english:
         raise AuditError("The verifier's examples are planted by rules that know only English")
     if gate and usable_gate(gate, kind).module == "own":
         file_of(gate)
-    if asks_the_llm(config, job):
+    if _asks_the_llm(config, job):
         need_llm(config.llm)
-    if stage == "mitigations" or (gate, kind) == ("consistency", ROUND_TRIPS):
-        who = (
-            "consistency gate decodes again, so it needs"
-            if stage == "gate"
-            else "mitigations decode again, so they need"
-        )
-        if instead := "pairs" if config.pairs else "systems" if config.systems else None:
-            raise AuditError(f"The {who} one codec in place of `{instead}`")
+    if config.pairs or config.systems:
+        needed = f"one codec in place of `{'pairs' if config.pairs else 'systems'}`"
+        if stage == "mitigations":
+            raise AuditError(f"The mitigations decode again, so they need {needed}")
+        if (gate, kind) == ("consistency", ROUND_TRIPS):
+            raise AuditError(f"The consistency gate decodes again, so it needs {needed}")
 
 
 def check_ahead(config: Config, jobs: Sequence[Job], on_this_machine: bool = True) -> None:
@@ -94,8 +85,13 @@ def check_ahead(config: Config, jobs: Sequence[Job], on_this_machine: bool = Tru
     new = [job for job in jobs if not all(map(Path.exists, job.outputs))]
     for role in dict.fromkeys(RATERS[job.stage] for job in new if job.stage in RATERS):
         _reach_rater(config, role)
-    if any(asks_the_llm(config, job) for job in new):
-        _reach_llm(config)
+    if any(_asks_the_llm(config, job) for job in new):
+        from roundtrip_audit.llm import open_transport
+
+        try:
+            open_transport(config.llm).probe()
+        except AuditError as error:
+            _stop_or_warn("llm", error, may_be_cached=config.cache_path.exists())
     for job in new:
         _check_models(config, job)
     if new and on_this_machine and config.device not in ("auto", "cpu"):
@@ -105,20 +101,9 @@ def check_ahead(config: Config, jobs: Sequence[Job], on_this_machine: bool = Tru
             raise AuditError(trial.stderr.strip().splitlines()[-1].partition("Error: ")[2])
 
 
-def gate_of(config: Config, job: Job) -> tuple[str, str]:
-    """The gate that a job scores with, or "", and the kind of output that it scores."""
-    return {
-        "gate": (full_name(job.part, config.gates), ROUND_TRIPS),
-        "mitigations": (config.mitigations.gate, ROUND_TRIPS),
-        "answer_gate": (full_name(job.part, config.grounding.gates), ANSWERS),
-        "answers": (config.grounding.gate, ANSWERS),
-    }.get(job.stage, ("", ""))
-
-
-def asks_the_llm(config: Config, job: Job) -> bool:
-    gate, kind = gate_of(config, job)
-    answers = job.stage == "answers" or (gate, kind) == ("consistency", ANSWERS)
-    return entry_of(gate).module == "reasoning" or (answers and config.grounding.answerer == "llm")
+def _asks_the_llm(config: Config, job: Job) -> bool:
+    gate, _ = gate_of(config, job)
+    return entry_of(gate).module == "reasoning" or answerer_of(config, job) == "llm"
 
 
 def _check_probes(config: Config) -> None:
@@ -198,15 +183,6 @@ def _reach_rater(config: Config, role: str) -> None:
             _stop_or_warn(role, error, may_be_cached=not cache.is_empty())
 
 
-def _reach_llm(config: Config) -> None:
-    from roundtrip_audit.llm import open_transport
-
-    try:
-        open_transport(config.llm).probe()
-    except AuditError as error:
-        _stop_or_warn("llm", error, may_be_cached=config.cache_path.exists())
-
-
 def _stop_or_warn(role: str, error: AuditError, may_be_cached: bool) -> None:
     if not may_be_cached:
         raise AuditError(f"{role}: {error}") from None
@@ -218,8 +194,7 @@ def _check_models(config: Config, job: Job) -> None:
     gate, detectors, base = gate_of(config, job)[0], config.detectors, config.verifier.base
     if is_own(gate):
         find_part(gate, "gate")
-    trained = {"verifier": base, "answer_verifier": base, "arthur": config.grounding.model}
-    for name in filter(None, [*gate_models(config, gate), trained.get(job.stage)]):
+    for name in job_models(config, job):
         revision(name)
     if detectors.precision == "fp16" and gate in ("hhem", "verifier"):
         from transformers import AutoConfig, T5Config
