@@ -84,7 +84,7 @@ def audit(
             settings[key] = {"backend": rater}
     if not isinstance(pairs, pd.DataFrame | str | Path | Mapping | None):
         pairs = _table_of(pairs)
-    theirs = pd.DataFrame(index=texts.index) if isinstance(texts, pd.Series) else texts
+    theirs = texts if pairs is None else pairs
     if not isinstance(texts, pd.DataFrame | str | Path | None):
         texts = _column_of(texts)
     given = {"pairs": pairs, "texts": texts}
@@ -103,20 +103,28 @@ def audit(
         lines = {files[key]: _lines(table) for key, table in tables.items()}
         with shown_in_a_notebook(), finished_study(config, lines):
             found = load(config.out)
-            if isinstance(theirs := theirs if pairs is None else pairs, pd.DataFrame):
-                found = replace(found, pairs=_beside(found.pairs[PAIR_COLUMNS], theirs, config))
-            elif isinstance(config.pairs, str):  # the folder holds only the columns that are in use
-                own = read_own_columns(config.pairs, config.columns)
-                found = replace(found, pairs=pair_table(found.pairs.assign(own_columns=own)))
-            elif source := config.given_texts:
-                own = [row.others for row in text_rows(source, config.text_columns)]
-                own *= len(found.pairs) // len(own)  # each condition has every text, in order
-                found = replace(found, pairs=pair_table(found.pairs.assign(own_columns=own)))
+            found = replace(found, pairs=_with_own_columns(found.pairs, theirs, config))
     if is_repeat and not any(each.watch for each in (config, *config.each_system.values())):
         warnings.warn(HOW_TO_KEEP, stacklevel=2)
     for finding in found.results["run"].get("spoilt", ()):
         warnings.warn(finding, stacklevel=2)
     return found
+
+
+def _with_own_columns(ours: pd.DataFrame, theirs: object, config: Config) -> pd.DataFrame:
+    """The pairs with all of the user's columns, since the folder holds only those in use."""
+    if isinstance(theirs, pd.Series):
+        theirs = pd.DataFrame(index=theirs.index)
+    if isinstance(theirs, pd.DataFrame):
+        return _beside(ours[PAIR_COLUMNS], theirs, config)
+    if isinstance(config.pairs, str):
+        own = read_own_columns(config.pairs, config.columns)
+    elif config.given_texts:
+        own = [row.others for row in text_rows(config.given_texts, config.text_columns)]
+        own *= len(ours) // len(own)  # each condition has every text, in order
+    else:
+        return ours
+    return pair_table(ours.assign(own_columns=own))
 
 
 def _beside(ours: pd.DataFrame, theirs: pd.DataFrame, config: Config) -> pd.DataFrame:

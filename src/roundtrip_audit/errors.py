@@ -15,15 +15,15 @@ class OwnCodeError(AuditError):
         self.their_traceback = their_traceback
 
 
+class TooLong(AuditError):
+    """A text does not fit in what a model can read."""
+
+
 def one_line(error: Exception) -> str:
     """An AuditError's own message, or what the operating system refused and where."""
     if not isinstance(error, OSError) or not error.strerror:
         return " ".join(str(error).splitlines())
     where = f"{error.filename}: " if error.filename else ""
-    mend = {errno.ENOSPC: ". Make room, and run again; finished work is kept."}
-    mend[errno.EDQUOT] = mend[errno.ENOSPC]
-    return where + error.strerror + mend.get(error.errno or 0, "")
-
-
-class TooLong(AuditError):
-    """A text does not fit in what a model can read."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"{where}{error.strerror}. Make room, and run again; finished work is kept."
+    return where + error.strerror

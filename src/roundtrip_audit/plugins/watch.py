@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.plugins.parts import file_of, fingerprint, is_live, is_own
+from roundtrip_audit.plugins.parts import file_of, fingerprint, is_live, is_own, short_name
 from roundtrip_audit.records import digest
 from roundtrip_audit.store.hashing import file_sha256
 
@@ -51,7 +51,7 @@ def _within(path: Path, above: set[Path]) -> Iterator[Path]:
 
 def location(name: str) -> str:
     """A plugin's file and short name, which tell it from an identical file in another folder."""
-    return name if is_live(name) else f"{_portable(file_of(name))}:{name.rpartition(':')[2]}"
+    return name if is_live(name) else f"{_portable(file_of(name))}:{short_name(name)}"
 
 
 def _portable(path: Path) -> str:

@@ -8,9 +8,7 @@ from roundtrip_audit.errors import AuditError
 
 
 def free_gb(folder: Path) -> float:
-    existing = next(
-        path for path in (folder.absolute(), *folder.absolute().parents) if path.exists()
-    )
+    existing = next(filter(Path.exists, (folder.absolute(), *folder.absolute().parents)))
     return shutil.disk_usage(existing).free / 1e9
 
 

@@ -29,12 +29,8 @@ def _fill(entries: Iterable[Json], **defaults: object) -> None:
         entry |= {key: value for key, value in defaults.items() if key not in entry}
 
 
-def _notices(content: Json) -> None:
-    _fill([content], notices=[])
-
-
 def _meta(meta: Json) -> None:
-    _notices(meta)
+    _fill([meta], notices=[])
     _fill([meta["codec"]], unit="tokens")
 
 
@@ -117,12 +113,8 @@ def _marks(content: Json) -> None:
     _fill([content], words={"lost": {}, "substitution": {}, "unread": []})
 
 
-def _calibration_keys(content: Json) -> None:
-    _fill([content], notices=[], judges={}, extended=True)
-
-
 def _corpus(content: Json) -> None:
-    _notices(content)
+    _fill([content], notices=[])
     _fill(content["rows"], document=None, own_columns=None)
 
 
@@ -137,7 +129,7 @@ def _past_verdicts(content: Json) -> None:
 # Each kind's first migration takes version 1 to version 2, and so on.
 MIGRATIONS: dict[str, list[Callable[[Json], None]]] = {
     "calibration-hand": [_hand_labels],
-    "calibration-keys": [_calibration_keys],
+    "calibration-keys": [lambda content: _fill([content], notices=[], judges={}, extended=True)],
     "corpus": [_corpus],
     "judge-coefficients": [lambda content: None],  # version 2 has `taught_on`
     "labels": [lambda content: _fill(content["rows"], subcategory=None, answered_by=None)],
@@ -145,7 +137,7 @@ MIGRATIONS: dict[str, list[Callable[[Json], None]]] = {
     "meta": [_meta],
     "pairs": [_pairs],
     "past-verdicts": [_past_verdicts],
-    "questions": [_notices],
+    "questions": [lambda content: _fill([content], notices=[])],
     "recommendation": [_recommendation],
     "results": [_results],
     "shard": [_pairs],
