@@ -1,6 +1,8 @@
 """A run replaces or deletes only the files that it wrote."""
 
 import csv
+import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -54,6 +56,20 @@ def test_no_file_of_the_users_is_written_over_from_python(project, name):
     with pytest.raises(AuditError, match=f"out/{name}"):
         audit([("It is 5.", "It is 6.")], judge=lambda originals, _: ["number"], second_judge=None)
     assert intact(f"out/{name}")
+
+
+def test_a_study_has_its_id_from_its_first_job_and_a_new_one_at_its_path_has_another(project):
+    file = Path("out/kept/study-id.txt")
+    project.stages("roundtrip")
+    first = file.read_text()
+    assert re.fullmatch(r"[0-9a-f]{6}\n", first)
+    project.configure(seed=1)
+    project.stages("roundtrip", "judge", "calibration")
+    assert file.read_text() == first
+    shutil.rmtree("out")
+    with pytest.raises(AuditError, match=r"absent\.csv"):  # so it stops before its first job
+        audit(hand_labels="absent.csv")
+    assert file.read_text() != first
 
 
 def test_a_file_that_arrives_between_two_runs_is_the_users(project):

@@ -9,6 +9,7 @@ from typing import IO, Literal
 
 from filelock import FileLock
 
+from roundtrip_audit.checking.study_id import study_id
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.pipeline import ownership, receipts
@@ -125,6 +126,7 @@ def run_stage(
 def _record_settings(config: Config) -> None:
     text = config.model_dump_json(indent=1) + "\n"
     ownership.write_own_file(config, config.layout.settings, text)
+    study_id(config.layout)  # drawn now, so that every later copy of the folder has the same
 
 
 def _flock(file: IO[str], how: int) -> bool:
