@@ -11,11 +11,11 @@ from itertools import groupby, pairwise, permutations
 
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.text.matching import differences
-from roundtrip_audit.text.units import SIZES, is_currency, unit_name
+from roundtrip_audit.text.quantities import SIZES, is_currency, unit_name
 from roundtrip_audit.text.unknown import UNKNOWN
 from roundtrip_audit.text.words import Kind, Word, words
 
-LONGEST_LOOP = 6
+LONGEST_LOOP = LONGEST_COMPOUND = 6  # words
 CHANCE_REPEATS = 4  # a few can come from a substituted word; more are a decoder's loop
 SHORTEST_LOOP = 3  # words said again where none was lost; fewer may be emphasis
 EXACT: tuple[Kind, ...] = ("number", "unit", "sign", "pronoun")
@@ -302,26 +302,24 @@ def _hour(word: Word) -> str | None:
     return hour if half == "am" or (half == "pm" and not word.text[-1].isdigit()) else None
 
 
-def _compounds(sentence: list[Word]) -> list[tuple[str, list[Word]]]:
-    result = [
-        (_letters(one) + _letters(two), [one, two])
-        for one, two in pairwise(sentence)
-        if {one.kind, two.kind}.isdisjoint(("number", "negation"))
-    ]
+def _compounds(sentence: list[Word]) -> Iterator[tuple[str, list[Word]]]:
+    """Yield each way of writing several words as one: joined, as initials, or as grouped digits."""
+    for one, two in pairwise(sentence):
+        if {one.kind, two.kind}.isdisjoint(("number", "negation")):
+            yield _letters(one) + _letters(two), [one, two]
     for start, first in enumerate(sentence):
-        grouped, initials = first.kind == "number", ""
-        for stop, word in enumerate(sentence[start : start + 6], start + 1):
+        ahead, initials = sentence[start : start + LONGEST_COMPOUND], ""
+        for size, word in enumerate(ahead, 1):
             if word.text[0].isupper():
                 initials += word.text[0]
             elif word.substantial:
                 break
-            if initials[1:]:
-                result.append((initials, sentence[start:stop]))
-        for stop, word in enumerate(sentence[start + 1 : start + 6] if grouped else (), start + 2):
-            if not re.fullmatch(r"\d{3}", word.text):  # "101 205 310"
+            if len(initials) > 1:
+                yield initials, ahead[:size]
+        for size, word in enumerate(ahead[1:], 2):
+            if first.kind != "number" or not re.fullmatch(r"\d{3}", word.text):  # "101 205 310"
                 break
-            result.append((",".join(w.text for w in sentence[start:stop]), sentence[start:stop]))
-    return result
+            yield ",".join(part.text for part in ahead[:size]), ahead[:size]
 
 
 def _letters(word: Word) -> str:

@@ -162,9 +162,6 @@ def _only_repeats(topic: str, asked: set[str]) -> bool:
     stems = {word[:STEM] for word in plain_words(topic) if not _EMPTY_WORD.fullmatch(word)}
     new = stems - {word[:STEM] for word in asked}
     few = len(new) <= (MOST_NEW_WORDS if asked else MOST_WORDS_UNASKED)
-    return few and asked.issuperset(plain_words(_ventured(topic)))
-
-
-def _ventured(topic: str) -> str:
     names = [] if topic.isupper() else _NAME_OR_NUMBER.findall(topic)
-    return " ".join([*names, *_NUMBER_WORD.findall(topic), *_GUESS.findall(topic)])
+    ventured = " ".join([*names, *_NUMBER_WORD.findall(topic), *_GUESS.findall(topic)])
+    return few and asked.issuperset(plain_words(ventured))

@@ -16,9 +16,9 @@ from wordfreq import zipf_frequency
 
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.readers.schema import read_yaml
+from roundtrip_audit.text import quantities
 from roundtrip_audit.text.diff import UNSPACED
-from roundtrip_audit.text.numerals import numeral_pattern, time_key, value_of
-from roundtrip_audit.text.units import MONEY, is_currency, unit_name, unit_sign
+from roundtrip_audit.text.quantities import MONEY, is_currency, numeral_pattern, unit_name, value_of
 from roundtrip_audit.text.unknown import UNKNOWN
 
 Kind = Literal["name", "number", "unit", "sign", "negation", "content", "pronoun", "function"]
@@ -143,10 +143,10 @@ def _single_words(text: str, language: str) -> Iterator[Word]:
             position = numeral.end - 1
             yield _signed(text, start, tokens[position].end(), Decimal(str(numeral.value)))
         elif token["time"]:
-            yield Word("", start, end, time_key(token[0], english), "number")
+            yield Word("", start, end, quantities.time_key(token[0], english), "number")
         elif notation := token.lastgroup:
             yield _signed(text, start, end, value_of(token[notation], notation, english))
-        elif unit := unit_sign(spelling):
+        elif unit := quantities.unit_sign(spelling):
             yield Word(spelling, start, end, stem(unit), "unit")
         elif spelling[0].isalpha() or spelling.lower() in SPELLED_OUT:
             opens = not previous or previous[0] in '.!?:"“*„«¿¡⁇' or language in CAPITALISES_NOUNS
