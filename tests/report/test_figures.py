@@ -63,7 +63,7 @@ def test_the_headline_draws_the_rates_and_the_gate(audit_rows):
     assert [label.get_text() for label in rates.get_yticklabels()] == ["lossy", "copy"]
     assert list(rates.lines[0].get_xdata()) == [6 / 24, 0]
     assert [bar.get_width() for bar in gate.patches] == pytest.approx([4 / 6, 2 / 6])
-    gate_title = report_tables(results)["headline"].columns[-1]
+    gate_title = report_tables(Study(results))["headline"].columns[-1]
     assert {"4 of 6 missed", "none to catch", gate_title} <= set(words(figure))
     for name in ("cosine", "risk"):
         assert any(

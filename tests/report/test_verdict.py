@@ -7,7 +7,7 @@ import pytest
 
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.pipeline.runner import run_stage
-from roundtrip_audit.report.markdown import first_screen_text
+from roundtrip_audit.report.markdown import results_text
 from support.mill_codec import SENTENCES
 from support.project import ROOT, Project, write_jsonl
 
@@ -24,6 +24,10 @@ def pairs(names, nouns, copies, **columns):
         | {"label": "entity-substitution" if edit[0] else "faithful", **columns}
         for n, edit in enumerate(edits)
     ]
+
+
+def first_screen_text(results):
+    return results_text(results, {}, explorer=None, first_screen_only=True)
 
 
 def opening(project):

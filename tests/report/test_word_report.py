@@ -7,7 +7,8 @@ from roundtrip_audit.report import markdown
 from roundtrip_audit.report.cells import Table
 from roundtrip_audit.report.contents import words as contents
 from roundtrip_audit.report.contents.study import Study
-from roundtrip_audit.report.figures.words import words as draw
+from roundtrip_audit.report.figures.panels import words as draw
+from roundtrip_audit.report.tables import word_tables
 from support.word_faults import labelled
 
 LOSSY = [(f"We met Okonkwo at gate {n}.", f"We met Okafor at gate {n}.") for n in range(20)]
@@ -19,8 +20,10 @@ def reported(**conditions):
     names = [name for name, each in conditions.items() for _ in each]
     table = labelled(pairs, condition=names, label=["number", "faithful"] * (len(pairs) // 2))
     found = WordAnalysis(table, "eng_Latn", 0)
+    rates = {"rate": {"count": 1}, "corrected": None}
     results = {
-        "conditions": {n: {"words": w, "corrected": None} for n, w in found.conditions.items()},
+        "conditions": {name: {"words": words} | rates for name, words in found.conditions.items()},
+        "analysis": {"cosine_bins": []},
         "judge": {"backend": "nli"},
         "run": {"codec": {"unit": "tokens"}},
         "hand_labels": {"labelled_in_sample": 0},
@@ -62,8 +65,8 @@ def test_a_study_that_lost_nothing_has_no_section_but_has_its_rows():
     study, table, _ = reported(copy=COPIES)
     assert not text_of(study).strip()
     assert draw(study, table) is None
-    row = contents.word_rows(study.results)[0]
-    assert (row["words"], row["lost"]["count"], row["lost"]["total"]) == ("all words", 0, 80)
+    row = word_tables(study.results)["words"].iloc[0]
+    assert (row["words"], row["lost_count"], row["lost_total"]) == ("all words", 0, 80)
 
 
 def test_the_figure_and_the_flat_rows_hold_the_losses():
@@ -72,6 +75,6 @@ def test_the_figure_and_the_flat_rows_hold_the_losses():
     names = [label.get_text() for label in axes.get_yticklabels()]
     drawn = dict(zip(names, axes.containers[0][0].get_xdata(), strict=True))
     assert [drawn[n] for n in ("All words", "Names", "Numbers")] == pytest.approx([0.25, 1, 0])
-    assert contents.substitution_rows(study.results) == [
+    assert word_tables(study.results)["substitutions"].to_dict("records") == [
         {"condition": "lossy", "old": "Okonkwo", "new": "Okafor", "pairs": 20, "pairs_read": 20}
     ]

@@ -1,14 +1,22 @@
 """A report's tables as plain data, so that Markdown, LaTeX and the terminal show the same."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.shapes import Estimate
 
 Filters = Mapping[str, object]  # of the explorer: a facet's name, and the value that pairs need
 Omission = tuple[str, str, str]  # what is left out, why, and under which condition if any
+Number = Callable[[int, Filters | None], str]  # writes a count, given the filters for its pairs
+Markup = Callable[[str], str]
+JUDGED, FABRICATED = {"label": "judged"}, {"label": "fabricated"}
 DASH = "\u2013"
+
+
+def unlinked(count: int, filters: Filters | None = None) -> str:
+    return f"{count:,}"
 
 
 @dataclass(frozen=True)
@@ -31,74 +39,53 @@ class Cell:
     def empty(self) -> bool:
         return not (self.text or self.pair) and self.count is None
 
-    def show(
-        self,
-        text: Callable[[str], str] = str,
-        quiet: Callable[[str], str] = str,
-        number: Callable[[int, Filters | None], str] = lambda count, _: f"{count:,}",
-    ) -> str:
+    def counts(self, number: Number = unlinked) -> str:
+        both = (self.count, self.counted), (self.total, self.among)
+        shown = " of ".join(number(count, pairs) for count, pairs in both if count is not None)
+        return f"{shown}, weighted" if shown and self.weighted else shown
+
+    def show(self, text: Markup = str, quiet: Markup = str, number: Number = unlinked) -> str:
         """The cell as text, such as "4.1% [3.2, 5.2] (62 of 1,500)". It ignores `pair`."""
-        if self.missing:
-            return DASH
-        counts = [(self.count, self.counted), (self.total, self.among)]
-        counted = " of ".join(number(count, pairs) for count, pairs in counts if count is not None)
-        counted += ", weighted" * (self.weighted and bool(counted))
-        parts = self.text and text(self.text), self.interval and quiet(self.interval)
-        return " ".join(
-            filter(None, [*parts, f"({counted})" if counted and self.text else counted])
-        )
+        counts = self.counts(number)
+        if not self.text:
+            return DASH if self.missing else counts
+        parts = text(self.text), self.interval and quiet(self.interval), counts and f"({counts})"
+        return " ".join(filter(None, parts))
 
 
 Row = dict[str, Cell]
 Rows = Iterator[Row]
 
 
-@dataclass(frozen=True)
 class Table:
     """Rows of cells by heading. A row may lack a column, and an empty column is left out."""
 
-    title: str
-    rows: list[Row]
+    def __init__(self, title: str, rows: Iterable[Row]) -> None:
+        self.title, self.rows = title, list(rows)
+        self.headings = list(dict.fromkeys(name for row in self.rows for name in row))
+        filled = {name for row in self.rows for name, cell in row.items() if not cell.empty}
+        self.columns = [name for name in self.headings if name in filled]
+        self.body = [[row.get(name, Cell()) for name in self.columns] for row in self.rows]
+        reasons = dict.fromkeys(cell.missing for row in self.body for cell in row if cell.missing)
+        self.note = f"A dash marks what is undefined: {'; '.join(reasons)}." if reasons else ""
 
     def __bool__(self) -> bool:
-        return any(not cell.names_row for name in self.columns for cell in self._filled(name))
-
-    @property
-    def columns(self) -> list[str]:
-        return [name for name in self._headings if self._filled(name)]
-
-    @property
-    def body(self) -> list[list[Cell]]:
-        columns = self.columns
-        return [[row.get(name, Cell()) for name in columns] for row in self.rows]
-
-    @property
-    def note(self) -> str:
-        reasons = dict.fromkeys(cell.missing for row in self.body for cell in row if cell.missing)
-        return f"A dash marks what is undefined: {'; '.join(reasons)}." if reasons else ""
+        return any(not cell.empty and not cell.names_row for row in self.body for cell in row)
 
     def beyond(self, other: "Table") -> "Table":
         """This table without the figures that the other has under the same headings."""
-        shown = other.columns
-        rows = [
-            {n: c for n, c in row.items() if c.names_row or n not in shown} for row in self.rows
-        ]
-        return replace(self, rows=rows)
+        rows = (
+            {n: c for n, c in row.items() if c.names_row or n not in other.columns}
+            for row in self.rows
+        )
+        return Table(self.title, rows)
 
     def left_out(self) -> Iterator[Omission]:
         """Name the table, or each of its columns, that is left out."""
-        for name in (name for name in self._headings if not self._filled(name)):
-            for row in self.rows:
-                if reason := row.get(name, Cell()).missing:
-                    what = f"the column \u201c{name}\u201d" if self else self.title
-                    yield what, reason, row.get("Condition", Cell()).text
-
-    @property
-    def _headings(self) -> list[str]:
-        return list(dict.fromkeys(name for row in self.rows for name in row))
-
-    def _filled(self, name: str) -> list[Cell]:
-        return [row[name] for row in self.rows if name in row and not row[name].empty]
+        for name, row in product(self.headings, self.rows):
+            if name not in self.columns and (reason := row.get(name, Cell()).missing):
+                what = f"the column \u201c{name}\u201d" if self else self.title
+                yield what, reason, row.get("Condition", Cell()).text
 
 
 def heading(name: object) -> Cell:
@@ -113,14 +100,24 @@ def percent(value: float) -> str:
     return f"{100 * value:.{decimals}f}"
 
 
+def listed(items: Iterable[object]) -> str:
+    """Write "a, b and c"."""
+    names = list(map(str, items))
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def counted(count: int, one: str, several: str = "") -> str:
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
 def p_value(p: float) -> str:
     return "p < 0.0001" if p < 0.0001 else f"p = {p:.4f}" if p < 0.1 else f"p = {p:.2f}"
 
 
-def rate(estimate: Estimate, among: Filters | None = None, **which: object) -> Cell:
+def rate(estimate: Estimate | None, among: Filters | None = None, **which: object) -> Cell:
     """A share with its counts. `among` finds its total's pairs, and `which` narrows them."""
-    shown = _estimate(estimate, percent, "%")
-    if shown.missing or not estimate.get("total") or "bounds" in estimate:
+    shown = share(estimate)
+    if not estimate or shown.missing or not estimate.get("total") or "bounds" in estimate:
         return shown
     counts = replace(fraction(estimate, among, **which), weighted="weighted" in estimate)
     return replace(counts, text=shown.text, interval=shown.interval)
@@ -142,7 +139,7 @@ def share(estimate: Estimate | None) -> Cell:
     return _estimate(estimate, percent, "%")
 
 
-def points(estimate: Estimate) -> Cell:
+def points(estimate: Estimate | None) -> Cell:
     return _estimate(estimate, lambda value: f"{100 * value:+.1f}", " points")
 
 

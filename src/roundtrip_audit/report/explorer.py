@@ -28,6 +28,7 @@ COLUMNS = [
 ]
 LABEL_GROUPS = {"fabricated": FABRICATIONS, "entity or number": ENTITY_OR_NUMBER}
 Values = tuple[str, ...]
+Labels = list[str | None]  # a rater's, one for each row
 UNREAD = "not read"  # in the facets that go by words, for a pair outside their sample
 SIDES = ["original", "reconstruction"]
 
@@ -82,6 +83,7 @@ def _facets(table: pd.DataFrame, marks: Json, gates: Json) -> list[Json]:
     held, scored = ({name: gates[name][part] for name in gates} for part in ("held", "scored"))
     flagged = set(table.index[table.fabricated])
     missed = {name: flagged.intersection(scored[name]).difference(held[name]) for name in gates}
+    split = {f"{a} and {b}": _disagreements(said[a], said[b]) for a, b in combinations(said, 2)}
     words, unread = marks["words"], {UNREAD: marks["words"]["unread"]}
     found = [
         _facet("label", "Label", [_with_outcome(label, "failed") for label in labels], True),
@@ -96,7 +98,7 @@ def _facets(table: pd.DataFrame, marks: Json, gates: Json) -> list[Json]:
         _facet("missed_by", "Missed by the gate", _from_rows(missed, size), True),
         _facet("disagree", "Disagrees with the judge", _disagreeing(labels, said), True),
         _facet("changed", "Label changed since last run", _changed(marks["changed"], size), True),
-        _facet("split", "Two other raters disagree", _split(said, size)),
+        _facet("split", "Two other raters disagree", _from_rows(split, size)),
         _facet("ruling", "Ruling", _each(table.key.map(marks["rulings"]))),
         _facet("cause", "Cause", _each(table.cause)),
         _facet("subcategory", "Subcategory", _each(table.subcategory)),
@@ -144,7 +146,7 @@ def _with_outcome(label: str | None, if_none: str | None = None) -> Values:
     return "judged", *(name for name, labels in LABEL_GROUPS.items() if label in labels), label
 
 
-def _or_none(column: pd.Series) -> list[str | None]:
+def _or_none(column: pd.Series) -> Labels:
     return [value if isinstance(value, str) else None for value in column.tolist()]
 
 
@@ -180,21 +182,12 @@ def _differing(table: pd.DataFrame) -> list[Values]:
     return [conditions[name, not flag] if judged else () for name, _, judged, flag in rows]
 
 
-def _disagreeing(labels: list[str | None], said: Mapping[str, list[str | None]]) -> list[Values]:
-    rows = {
-        name: [row for row, label in enumerate(labels) if label and given[row] not in (None, label)]
-        for name, given in said.items()
-    }
+def _disagreeing(labels: Labels, said: Mapping[str, Labels]) -> list[Values]:
+    rows = {name: _disagreements(labels, given) for name, given in said.items()}
     return [names and ("anyone", *names) for names in _from_rows(rows, len(labels))]
 
 
-def _split(said: Mapping[str, list[str | None]], size: int) -> list[Values]:
-    rows = {
-        f"{one} and {two}": [
-            row
-            for row, both in enumerate(zip(said[one], said[two], strict=True))
-            if None not in both and both[0] != both[1]
-        ]
-        for one, two in combinations(said, 2)
-    }
-    return _from_rows(rows, size)
+def _disagreements(first: Labels, second: Labels) -> list[int]:
+    """The rows that both raters labelled, and differently."""
+    both = enumerate(zip(first, second, strict=True))
+    return [row for row, (one, other) in both if one and other and one != other]

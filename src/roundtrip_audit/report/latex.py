@@ -2,15 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from roundtrip_audit.config.codecs import KINDS
 from roundtrip_audit.records import Json
-from roundtrip_audit.report.cells import Cell, Table
+from roundtrip_audit.report.cells import Cell, Table, counted, listed
 from roundtrip_audit.text.diff import visible, word_diff
 
 COMMANDS = {
@@ -30,6 +29,7 @@ COMMANDS = {
 }
 # What pdflatex sets in the T1 encoding: ASCII, most Latin letters, and common punctuation.
 SETTABLE = re.compile("(?![ĦħĸĿŀŉŦŧ])[ -~\xa0-ž\u2013—\u2018\u2019“”„†‡•…‰€™]")
+UNSETTABLE = re.compile(f"(?:(?!{SETTABLE.pattern}).)+")
 LIGATURE = re.compile(r"([-,'])(?=\1)")
 LONGEST_WORD = 20
 LONG_WORD = re.compile(rf"\S{{{LONGEST_WORD},}}")
@@ -51,8 +51,8 @@ def escape(value: object) -> Tex:
     if isinstance(value, Tex):
         return value
     text = unicodedata.normalize("NFC", visible(str(value)))
-    runs = groupby(text, lambda character: character in COMMANDS or bool(SETTABLE.match(character)))
-    return Tex("".join((_set if settable else _spelt)("".join(run)) for settable, run in runs))
+    text = "".join(COMMANDS.get(character, character) for character in text)
+    return Tex(UNSETTABLE.sub(_spelt, LIGATURE.sub(r"\1{}", text)))
 
 
 def breakable(value: object) -> Tex:
@@ -66,23 +66,10 @@ def _with_breaks(word: re.Match[str]) -> str:
     return re.sub(r"(?a)([a-zA-Z0-9]{8}|[/_+.,-])(?=\w)", "\\g<0>\0", word[0])
 
 
-def _set(text: str) -> str:
-    return LIGATURE.sub(r"\1{}", "".join(COMMANDS.get(character, character) for character in text))
-
-
-def _spelt(text: str) -> str:
+def _spelt(text: re.Match[str]) -> str:
     """Give XeLaTeX and LuaLaTeX the text, and pdflatex, which can't set it, its code points."""
-    points = " ".join(f"U+{ord(character):04X}" for character in text)
-    return rf"\ifdefined\Umathchar{{}}{text}\else{{\scriptsize[{points}]}}\fi{{}}"
-
-
-def listed(items: Iterable[object]) -> str:
-    *others, last = map(str, items)
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def counted(count: int, one: str, several: str = "") -> str:
-    return f"{count:,} {one if count == 1 else several or one + 's'}"
+    points = " ".join(f"U+{ord(character):04X}" for character in text[0])
+    return rf"\ifdefined\Umathchar{{}}{text[0]}\else{{\scriptsize[{points}]}}\fi{{}}"
 
 
 ENVIRONMENT = Environment(

@@ -1,9 +1,8 @@
 """Markdown from templates. Users' text goes through `text`, so that it stays text."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
@@ -12,14 +11,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from roundtrip_audit.analysis.history import Changes
 from roundtrip_audit.config.codecs import KINDS
 from roundtrip_audit.records import FILE, Json
-from roundtrip_audit.report import cells
-from roundtrip_audit.report.cells import Cell, Filters, Table
-from roundtrip_audit.report.changes import overview, rates_table
-from roundtrip_audit.report.contents import left_out, report_tables
-from roundtrip_audit.report.contents.checking import confusion, raters
+from roundtrip_audit.report import cells, contents
+from roundtrip_audit.report.cells import Cell, Number, Table, unlinked
+from roundtrip_audit.report.contents import accuracy, checking, headline
 from roundtrip_audit.report.contents.gates import cost
-from roundtrip_audit.report.contents.headline import commonest
-from roundtrip_audit.report.contents.reference import beside_reference
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.contents.words import MOST_CONDITIONS, losing
 from roundtrip_audit.stats.shapes import Results
@@ -31,7 +26,7 @@ SPECIAL = re.compile(
 )
 CONTENTS = re.compile(r"(?<!\\)<contents>")  # in a user's text, a backslash comes before it
 FIGURE = re.compile(r"[\d,]+ of [\d,]+|[\d.,]+ times")
-Number = Callable[[int, Filters | None], str]
+FIRST_TABLES = ("headline", "telling_examples")
 TAGS = {"removed": "del", "added": "ins"}  # ~~ and ** fail beside punctuation and within Chinese
 
 
@@ -50,10 +45,6 @@ def _marked(change: Change, words: str) -> str:
         return text(words)
     before, inner, after = words.partition(words.strip() or words)
     return f"{text(before)}<{TAGS[change]}>{text(inner)}</{TAGS[change]}>{text(after)}"
-
-
-def unlinked(count: int, filters: Filters | None = None) -> str:
-    return f"{count:,}"
 
 
 def cell(content: Cell, number: Number = unlinked) -> str:
@@ -106,14 +97,8 @@ ENVIRONMENT = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-ENVIRONMENT.globals.update(
-    CODECS=KINDS,
-    commonest=commonest,
-    raters=raters,
-    in_words_table=partial(losing, most=MOST_CONDITIONS),
-    beside_reference=beside_reference,
-    overview=overview,
-)
+ENVIRONMENT.globals.update(CODECS=KINDS, accuracy=accuracy, checking=checking, headline=headline)
+ENVIRONMENT.globals["in_words_table"] = partial(losing, most=MOST_CONDITIONS)
 ENVIRONMENT.filters.update(
     text=text,
     diff=diff,
@@ -121,7 +106,7 @@ ENVIRONMENT.filters.update(
     language=language_name,
     finding=finding,
     bold_figure=lambda words: FIGURE.sub(r"**\g<0>**", words, count=1),
-    counted=lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
+    counted=cells.counted,
     figures=cells.figures,
     p_value=cells.p_value,
     rate=lambda estimate: in_prose(cells.rate(estimate)),
@@ -142,15 +127,16 @@ def results_text(
     results: Results,
     images: Mapping[str, str],
     number: Number = unlinked,
-    explorer: str = "report.html",
+    explorer: str | None = "report.html",
     changes: Changes | None = None,
+    first_screen_only: bool = False,
 ) -> str:
     """The report in Markdown.
 
     `number` writes a count of pairs, given the filters for them. `explorer` is the page that the
     findings link to, and `changes` adds a line on what has moved since an earlier run.
     """
-    study, tables = Study(results), report_tables(results)
+    study, wanted = Study(results), FIRST_TABLES if first_screen_only else contents.TABLES
     rendered = render(
         "results.md",
         **results,
@@ -158,9 +144,9 @@ def results_text(
         changes=changes,
         see=partial(link, explorer),
         study=study,
-        tables=tables,
-        confusions={name: confusion(name, rater) for name, rater in raters(study).items()},
-        left_out=left_out(study, tables),
+        first_screen_only=first_screen_only,
+        tables=contents.report_tables(study, wanted),
+        left_out=contents.left_out,
         show=partial(table, number=number),
         pairs=lambda count, **filters: number(count, filters),
         of_the_file=lambda found, among, **which: in_prose(
@@ -171,23 +157,5 @@ def results_text(
     return CONTENTS.sub(lambda _: " \u00b7 ".join(links), rendered, count=1)
 
 
-def first_screen_text(results: Results) -> str:
-    study, tables = Study(results), report_tables(results, ["headline", "telling_examples"])
-    shared = {
-        "study": study,
-        "tables": tables,
-        "show": table,
-        "pairs": lambda count, **_: unlinked(count),
-    }
-    shared |= {"see": partial(link, None), "changes": None}
-    return render("results.md", **results, **shared, images={}, first_screen_only=True)
-
-
-def results_markdown(results: Results, figures: Mapping[str, Path]) -> str:
-    images = {name: f"{path.parent.name}/{path.name}" for name, path in figures.items()}
-    return results_text(results, images)
-
-
 def changes_markdown(changes: Changes) -> str:
-    rates = table(rates_table(changes))
-    return render("changes.md", **changes, changes=changes, rates_table=rates)
+    return render("changes.md", **changes, changes=changes, show=table)

@@ -2,7 +2,7 @@
 
 from roundtrip_audit.report.cells import rate
 from roundtrip_audit.report.contents.study import Study
-from roundtrip_audit.report.markdown import first_screen_text
+from roundtrip_audit.report.markdown import results_text
 from roundtrip_audit.report.page import as_html
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.text.diff import visible
@@ -26,7 +26,7 @@ def in_brief(results: Results) -> str:
 
 def first_screen(results: Results) -> str:
     """The report's first screen as HTML, without the figure."""
-    html, _ = as_html(first_screen_text(results))
+    html, _ = as_html(results_text(results, {}, explorer=None, first_screen_only=True))
     for tag, style in STYLES.items():
         html = html.replace(f"<{tag}>", f'<{tag} style="{style}">')
     html = html.replace('<td class="short">', f'<td style="{STYLES["td"]}">')

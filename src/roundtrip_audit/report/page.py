@@ -19,6 +19,7 @@ from roundtrip_audit.report.explorer import explorer_data
 from roundtrip_audit.report.markdown import ENVIRONMENT, anchor, results_text
 from roundtrip_audit.stats.shapes import Results
 
+EMBEDDED = "data:image/svg+xml;base64,"
 EVERY_PAIR = {"label": ""}
 KEPT_TAGS = ("<del>", "</del>", "<ins>", "</ins>", '<span dir="rtl">', "</span>", "<br>")
 ALLOWED_TAGS = {tag: tag for tag in KEPT_TAGS} | {"<sub>": "<small>", "</sub>": "</small>"}
@@ -30,7 +31,7 @@ SHORT_CELL = re.compile(r"<td>(?=[^<]{,20}</td>)")
 class _Renderer(MarkdownIt):
     def validateLink(self, url: str) -> bool:
         """Allow only our filters and embedded figures, so the page can load nothing else."""
-        return url.startswith(("#", "data:image/svg+xml;base64,"))
+        return url.startswith(("#", EMBEDDED))
 
 
 def results_page(
@@ -40,16 +41,13 @@ def results_page(
     figures: Mapping[str, Path],
     changes: Changes | None = None,
 ) -> str:
-    images = {name: _embedded(path.with_suffix(".svg")) for name, path in figures.items()}
+    svgs = {name: path.with_suffix(".svg").read_bytes() for name, path in figures.items()}
+    images = {name: EMBEDDED + base64.b64encode(svg).decode() for name, svg in svgs.items()}
     body, outline = as_html(results_text(results, images, _link, "", changes))
     data = explorer_data(results, table, marks)
     # With "<" spelt out, no text can close the script element that holds it.
     pairs = json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
     return ENVIRONMENT.get_template("page.html").render(body=body, outline=outline, pairs=pairs)
-
-
-def _embedded(svg: Path) -> str:
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg.read_bytes()).decode()}"
 
 
 def _link(count: int, filters: Filters | None) -> str:
@@ -77,7 +75,7 @@ def _name_headings(tokens: Sequence[Token]) -> list[Json]:
     for at, token in enumerate(tokens):
         if token.type == "heading_open" and token.tag in ("h2", "h3"):
             title = "".join(part.content for part in tokens[at + 1].children or ())
-            name = anchor(title) + f"-{at}" * (token.tag == "h3")  # which need not be unique
+            name = anchor(title) + (f"-{at}" if token.tag == "h3" else "")  # h3s may share a title
             token.attrSet("id", name)
             outline.append({"id": name, "title": title, "level": token.tag})
     return outline

@@ -5,36 +5,25 @@ from collections.abc import Iterable
 from importlib.resources import files
 
 from roundtrip_audit.config.paths import Layout
-from roundtrip_audit.report.contents import report_tables
+from roundtrip_audit.report.contents import accuracy, report_tables
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.files import LATEX_TABLES
 from roundtrip_audit.report.latex import latex_table, render
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.store.artifacts import write_text
 
-CAPTIONS = {
-    "rates": "The pairs {flagged}",
-    "length": "The share {flagged}, by length",
-    "noise": "The share {flagged}, against the size of the noise added to the vector",
-    "categories": "The pairs {flagged}, by kind",
-    "cosine": "The cosine and chrF of each non-exact pair",
-    "risk": "The share {flagged} among the pairs that each gate lets through",
-    "words": "The share of words lost, by class, rarity and position",
-}
 SOURCES = {"sotu": "State of the Union addresses", "factbook": "the CIA World Factbook"}
 
 
 def write_paper(results: Results, figures: Iterable[str], layout: Layout) -> None:
-    every, titles, flagged = report_tables(results), {}, Study(results).flagged
-    for name in LATEX_TABLES:
-        if table := every[name]:
-            write_text(layout.tables / f"{name}.tex", latex_table(table))
-            titles[name] = table.title
+    study = Study(results)
+    tables = {name: table for name, table in report_tables(study, LATEX_TABLES).items() if table}
+    for name, table in tables.items():
+        write_text(layout.tables / f"{name}.tex", latex_table(table))
     paragraph = methods(results)
-    captions = {name: CAPTIONS[name].format(flagged=flagged) for name in figures}
     write_text(layout.methods, paragraph)
     write_text(layout.references, references(paragraph))
-    write_text(layout.paper, render("paper.tex", tables=titles, figures=captions))
+    write_text(layout.paper, render("paper.tex", tables=tables, figures=figures, study=study))
 
 
 def methods(results: Results) -> str:
@@ -45,6 +34,7 @@ def methods(results: Results) -> str:
         "methods.tex",
         **results,
         study=Study(results),
+        accuracy=accuracy,
         sources=[SOURCES.get(name, name) for name in corpus["sources"]] if corpus else [],
         rated_gates=list(dict.fromkeys(rated)),
         calibrated=any(way["gate"] for each in conditions for way in each["recommended"].values()),

@@ -10,10 +10,14 @@ from rich.text import Text
 
 from roundtrip_audit.analysis.history import Changes
 from roundtrip_audit.config.paths import Layout
-from roundtrip_audit.records import Json
 from roundtrip_audit.report.cells import Cell, Table
-from roundtrip_audit.report.changes import overview, rates_table
-from roundtrip_audit.report.contents.headline import headline, kind_of
+from roundtrip_audit.report.contents.accuracy import accuracies, clean_figure_advice, gaps
+from roundtrip_audit.report.contents.headline import (
+    changed_labels,
+    changed_rates,
+    headline,
+    kind_of,
+)
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.store.artifacts import read_artifact
@@ -34,16 +38,17 @@ def print_summary(layout: Layout, is_new: bool) -> None:
     if not console.is_terminal:
         console.width = LOG_WIDTH
     study = Study(results)
-    console.print(_grid(Table("", list(headline(study, narrow=True)))))
+    console.print(_grid(Table("", headline(study, narrow=True))))
     for pair in results["telling_examples"][:EXAMPLES]:
-        console.print(_example(pair), end="\n\n")
+        cosine = "" if pair["cosine"] is None else f", at cosine {pair['cosine']:.3f}"
+        diff = _diff(pair["original"], pair["reconstruction"], EXAMPLE_ROOM)
+        console.print(Text.assemble((f"{kind_of(pair)}{cosine}: ", "bold"), diff), end="\n\n")
     if is_new and layout.changes.exists():
         _print_changes(console, read_artifact(layout.changes, "changes"), layout)
-    warnings = [
-        f"Warning: {notice}" for notice in (*results["run"].get("spoilt", ()), *study.warnings)
-    ]
+    warnings = [f"Warning: {line}" for line in (*results["run"].get("spoilt", ()), *study.warnings)]
     report = f"Report: {layout.html}, or {layout.markdown}"
-    for line in (*study.gaps, *study.accuracies, *warnings, report, _next_step(study, layout)):
+    caveats = [*gaps(results), *accuracies(results), *warnings]
+    for line in (*caveats, report, _next_step(study, layout)):
         console.print(visible(line), soft_wrap=True)
 
 
@@ -55,8 +60,8 @@ def _print_changes(console: Console, changes: Changes, layout: Layout) -> None:
         console.print(Text.assemble(f"  {visible(name)}: ", _diff(before, after, EDIT_ROOM)))
     if more := changes["edits"][MOST_LINES:]:
         console.print(f"  and {len(more)} more")
-    console.print(_grid(rates_table(changes)))
-    console.print(overview(changes))
+    console.print(_grid(changed_rates(changes)))
+    console.print(changed_labels(changes))
     for before, after, count in changes["moves"][:MOST_LINES]:
         console.print(f"  {count:,} from {before} to {after}")
     console.print(visible(f"All the changes: {layout.changes_markdown}"), end="\n\n")
@@ -73,19 +78,10 @@ def _grid(table: Table) -> Grid:
 
 def _cell(cell: Cell) -> Text:
     """A cell's value, interval and counts, each on a line, since a terminal is narrow."""
-    counts = Cell(count=cell.count, total=cell.total, weighted=cell.weighted).show()
     if not cell.text:
         return Text(cell.show())
-    first = Text(visible(cell.text), "bold" if cell.strong else "")
-    return Text("\n").join(
-        [first, *(Text(part, "dim") for part in (cell.interval, counts) if part)]
-    )
-
-
-def _example(pair: Json) -> Text:
-    cosine = "" if pair["cosine"] is None else f", at cosine {pair['cosine']:.3f}"
-    changes = _diff(pair["original"], pair["reconstruction"], EXAMPLE_ROOM)
-    return Text.assemble((f"{kind_of(pair)}{cosine}: ", "bold"), changes)
+    below = (Text(part, "dim") for part in (cell.interval, cell.counts()) if part)
+    return Text("\n").join([Text(visible(cell.text), "bold" if cell.strong else ""), *below])
 
 
 def _diff(before: str, after: str, room: int) -> Text:
@@ -123,7 +119,7 @@ def _next_step(study: Study, layout: Layout) -> str:
             f"Next: the sample's skipped or unsure pairs, {undecided} in all, {harm}. "
             f"Rule on them in `adjudication`, or answer them: {command}"
         )
-    if advice := study.clean_figure_advice:
+    if advice := clean_figure_advice(hand):
         return (
             "Next: the judge is newer than the hand labels, and may be tuned on them. For a clean "
             f"figure of its agreement, {advice}."

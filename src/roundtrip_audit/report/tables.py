@@ -10,7 +10,6 @@ from roundtrip_audit.readers import pairs as pair_files
 from roundtrip_audit.readers.rows import plain_heading
 from roundtrip_audit.readers.spreadsheet import write_csv
 from roundtrip_audit.records import Json
-from roundtrip_audit.report.contents.words import substitution_rows, word_rows
 from roundtrip_audit.stats.shapes import ConditionResult, Results
 from roundtrip_audit.stats.table import cells_of, own_columns
 
@@ -53,6 +52,9 @@ def flat_tables(results: Results) -> dict[str, pd.DataFrame]:
         conditions = {name: section(result) for name, result in results["conditions"].items()}
         return _flat(_unnested(conditions, "condition", *columns))
 
+    def corrected(result: ConditionResult) -> Json:
+        return dict(result["corrected_findings"] or {})
+
     return {
         "rates": rows(lambda c: {key: dict(c)[key] for key in SUMMARY}),
         "by_length": rows(lambda c: c["by_length"], "length"),
@@ -61,17 +63,12 @@ def flat_tables(results: Results) -> dict[str, pd.DataFrame]:
         "by_subcategory": rows(lambda c: c["by_subcategory"], "category", "subcategory"),
         "by_substituted": rows(lambda c: c["by_substituted"], "substituted"),
         "definitions": rows(lambda c: c["definitions"], "input", "definition"),
-        "words": _flat(word_rows(results)),
-        "substitutions": _flat(substitution_rows(results)),
+        **word_tables(results),
         "causes": rows(lambda c: c["causes"]["shares"], "pairs", "cause"),
         # convert_dtypes keeps ranks whole beside gaps.
         "partings": rows(lambda c: c["causes"]["fabrications"]).convert_dtypes(),
-        "corrected_by_length": rows(
-            lambda c: (found := c["corrected_findings"]) and found["by_length"], "length"
-        ),
-        "corrected_by_category": rows(
-            lambda c: (found := c["corrected_findings"]) and found["by_category"], "category"
-        ),
+        "corrected_by_length": rows(lambda c: corrected(c).get("by_length"), "length"),
+        "corrected_by_category": rows(lambda c: corrected(c).get("by_category"), "category"),
         "disputed": _flat(results["hand_labels"]["disputed"] + results["hand_labels"]["settled"]),
         "by_input_kind": rows(lambda c: c["input_kinds"], "kind"),
         "comparisons": _flat(results["comparisons"]),
@@ -81,6 +78,18 @@ def flat_tables(results: Results) -> dict[str, pd.DataFrame]:
         "recommended": rows(lambda c: c["recommended"], "track"),
         "predictions": _flat(results["predictions"]["rows"]),
     }
+
+
+def word_tables(results: Results) -> dict[str, pd.DataFrame]:
+    losses, substitutions = [], []
+    for name, result in results["conditions"].items():
+        if found := result["words"]:
+            here, read = {"condition": name}, {"pairs_read": found["pairs"]}
+            sample = read | {"sampled_from": found["sampled_from"]}
+            for group, loss in found["groups"].items():
+                losses.append({**here, "words": group, **loss, **sample})
+            substitutions += [{**here, **each, **read} for each in found["substitutions"]]
+    return {"words": _flat(losses), "substitutions": _flat(substitutions)}
 
 
 def write_tables(

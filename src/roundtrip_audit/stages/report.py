@@ -20,11 +20,7 @@ def write_report(config: Config) -> None:
     """Write results.md, report.html, their figures and tables, and the write-up."""
     from roundtrip_audit.analysis.history import record_run
     from roundtrip_audit.analysis.labelled import read_finished
-    from roundtrip_audit.report.figures import write_figures
-    from roundtrip_audit.report.markdown import changes_markdown, results_markdown
-    from roundtrip_audit.report.page import results_page
-    from roundtrip_audit.report.paper import write_paper
-    from roundtrip_audit.report.tables import write_tables
+    from roundtrip_audit.report import figures, markdown, page, paper, tables
     from roundtrip_audit.stats.table import with_substituted
 
     layout = config.layout
@@ -32,14 +28,15 @@ def write_report(config: Config) -> None:
     marks = read_artifact(layout.marks, "marks")
     if changes := record_run(layout, results, table, describe_judge(config, results["judge"])):
         write_artifact(layout.changes, "changes", **changes)
-        write_text(layout.changes_markdown, changes_markdown(changes))
+        write_text(layout.changes_markdown, markdown.changes_markdown(changes))
     marks["changed"] = changes["pairs"] if changes else []
     table = with_substituted(table, marks["substituted"])
-    figures = write_figures(results, table, layout.figures)
-    write_tables(results, table, layout.tables, keep=list(layout.tables.glob("*")))
-    write_paper(results, figures, layout)
-    write_text(layout.html, results_page(results, table, marks, figures, changes))
-    write_text(layout.markdown, results_markdown(results, figures))
+    drawn = figures.write_figures(results, table, layout.figures)
+    tables.write_tables(results, table, layout.tables, keep=list(layout.tables.glob("*")))
+    paper.write_paper(results, drawn, layout)
+    write_text(layout.html, page.results_page(results, table, marks, drawn, changes))
+    images = {name: layout.name(path) for name, path in drawn.items()}
+    write_text(layout.markdown, markdown.results_text(results, images))
 
 
 def describe_judge(config: Config, judge: Json) -> dict[str, str]:

@@ -2,20 +2,10 @@
 
 from roundtrip_audit.analysis.raters import newer_name
 from roundtrip_audit.records import FILE, LABELS, SECOND_RATER
-from roundtrip_audit.report.cells import (
-    Cell,
-    Row,
-    Rows,
-    Table,
-    count,
-    fixed,
-    heading,
-    percent,
-    score,
-    share,
-)
+from roundtrip_audit.report import cells
+from roundtrip_audit.report.cells import Cell, Row, Rows, Table, count, fixed, heading, score, share
 from roundtrip_audit.report.contents.study import Study
-from roundtrip_audit.stats.shapes import Outcome, Rater
+from roundtrip_audit.stats.shapes import ConditionResult, Outcome, Rater
 
 FEWEST_TO_CROSS = 40  # pairs, for a table of eight labels against eight
 
@@ -35,15 +25,11 @@ def raters(study: Study) -> dict[str, Rater]:
 
 def agreement(study: Study) -> Rows:
     for name, rater in raters(study).items():
-        yield _rater_row(name, rater)
-        if (newer := rater.get("newer")) and newer["pairs"]:
-            yield _rater_row(newer_name(name), newer)
-
-
-def _rater_row(name: str, rater: Rater) -> Row:
-    title = name + ", possibly tuned" * rater.get("possibly_tuned", False)
-    title += " (weighted back to the run)" * rater["weighted"]
-    return {"Rater": heading(title)} | _agreement(name, rater)
+        for who, found in (name, rater), (newer_name(name), rater.get("newer")):
+            if found and found["pairs"]:
+                tuned = ", possibly tuned" if found.get("possibly_tuned") else ""
+                weighted = " (weighted back to the run)" if found["weighted"] else ""
+                yield {"Rater": heading(who + tuned + weighted)} | _agreement(who, found)
 
 
 def _agreement(name: str, found: Rater) -> Row:
@@ -61,32 +47,28 @@ def confusion(rater: str, found: Rater) -> Table:
     """The judge's labels against a rater's. It is empty if they agree, or share few pairs."""
     counts = found["confusion"]
     differ = any(counts[one][two] for one in LABELS for two in LABELS if one != two)
-    rows = [
-        {"The judge says": heading(label)}
-        | {
-            other: count(pairs, compared=rater, label=label, **{f"said:{rater}": other})
-            for other, pairs in counts[label].items()
-        }
-        for label in LABELS
-        if differ and found["pairs"] >= FEWEST_TO_CROSS and any(counts[label].values())
-    ]
+    rows = []
+    for label in LABELS:
+        if differ and found["pairs"] >= FEWEST_TO_CROSS and any(counts[label].values()):
+            row = {"The judge says": heading(label)}
+            for other, pairs in counts[label].items():
+                row[other] = count(pairs, compared=rater, label=label, **{f"said:{rater}": other})
+            rows.append(row)
     return Table(f"The judge against {rater}", rows)
 
 
-def further_labels(study: Study) -> Rows:
-    for name, result in study.conditions.items():
-        if (found := result["corrected"]) and found["value"] is not None:
-            more = found["labels_to_halve"]
-            advice = f"about {more:,}" if more else "none would; it takes more sentences"
-            row = {"Condition": study.named(name), "Hand labels": Cell(f"{found['labelled']:,}")}
-            yield row | {"More to halve the interval": Cell(advice)}
+def further_labels(study: Study, result: ConditionResult) -> Rows:
+    if (found := result["corrected"]) and found["value"] is not None:
+        labelled, more = found["labelled"], found["labels_to_halve"]
+        advice = f"about {more:,}" if more else "none would; it takes more sentences"
+        yield {"Hand labels": Cell(f"{labelled:,}"), "More to halve the interval": Cell(advice)}
 
 
 def forecast(study: Study) -> Rows:
     budgets = [] if study.corrected else study.results["hand_labels"]["forecast"]
     for name in study.conditions:
         widths = {f"{b['labels']} labels": fixed(100 * b["width"][name], 1) for b in budgets}
-        yield {"Condition": study.named(name), **widths}
+        yield study.under(name, widths)
 
 
 def disputed(study: Study) -> Rows:
@@ -119,5 +101,5 @@ def _outcome(found: Outcome, suffix: str) -> Row:
         return {f"Outcome{suffix}": Cell(missing=found["reason"])}
     outcome = Cell("yes" if found["outcome"] else "no")
     if isinstance(rates := found["observed"], list):
-        outcome = Cell(f"{outcome.text} ({', '.join(f'{percent(rate)}%' for rate in rates)})")
+        outcome = Cell(f"{outcome.text} ({', '.join(f'{cells.percent(rate)}%' for rate in rates)})")
     return {f"Outcome{suffix}": outcome, f"Brier{suffix}": fixed(found["brier"], 4)}

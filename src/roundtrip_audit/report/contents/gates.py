@@ -2,89 +2,79 @@
 
 from roundtrip_audit.gates.measures import MEASURES
 from roundtrip_audit.records import HIGH_COSINE
-from roundtrip_audit.report.cells import Cell, Row, Rows, fraction, heading, rate, score, share
+from roundtrip_audit.report import cells
+from roundtrip_audit.report.cells import FABRICATED, JUDGED, Cell, Rows, fraction, heading, rate
 from roundtrip_audit.report.contents.study import FEWEST_OF_A_KIND, NEEDS, Study
-from roundtrip_audit.stats import shapes
+from roundtrip_audit.stats.shapes import ConditionResult, CosineThreshold, GateResult
+
+FAITHFUL = {"label": "faithful"}
 
 
-def with_cosine(name: str, result: shapes.ConditionResult) -> dict[str, object]:
+def with_cosine(result: ConditionResult) -> dict[str, object]:
     """The explorer's filter for those of a condition's pairs that have a cosine."""
-    return {"condition": name, **({"above": -2} if result["cosine_gate"]["without_cosine"] else {})}
+    return {"above": -2} if result["cosine_gate"]["without_cosine"] else {}
 
 
-def cosine_bins(study: Study) -> Rows:
-    for name, result in study.with_enough.items():
-        row = {"Condition": study.named(name)}
-        for part in result["cosine_gate"]["bins"]:
-            limits = {"above": part["above"], "up_to": part["up_to"]}
-            edges = {key: edge for key, edge in limits.items() if edge is not None}
-            title = ", ".join(f"{key.replace('_', ' ')} {edge:g}" for key, edge in edges.items())
-            among = {"condition": name, "label": "judged", **edges}
-            cell = rate(part["rate"], among, label="fabricated")
-            row[f"Cosine {title}"] = cell if part["rate"]["total"] else Cell()
+def cosine_bins(study: Study, result: ConditionResult) -> Rows:
+    row = {}
+    for part in result["cosine_gate"]["bins"]:
+        limits = {"above": part["above"], "up_to": part["up_to"]}
+        edges = {key: edge for key, edge in limits.items() if edge is not None}
+        title = ", ".join(f"{key.replace('_', ' ')} {edge:g}" for key, edge in edges.items())
+        cell = rate(part["rate"], JUDGED | edges, **FABRICATED)
+        row[f"Cosine {title}"] = cell if part["rate"]["total"] else Cell()
+    yield row
+
+
+def cosine_thresholds(study: Study, result: ConditionResult) -> Rows:
+    scored = with_cosine(result)
+    others, reworded = scored | FAITHFUL, scored | FAITHFUL | {"exact": "no"}
+    for at, found in enumerate(result["cosine_gate"]["thresholds"]):
+        held = {"up_to": found["threshold"]}
+        row = {
+            "Threshold": heading(f"{found['threshold']:g}"),
+            "Caught": rate(found["caught"], scored | FABRICATED, **held),
+            "Other pairs held back": rate(found["faithful_flagged"], others, **held),
+            "Other non-exact pairs held back": rate(found["reworded_flagged"], reworded, **held),
+            "All pairs held back": rate(found["flagged"], scored | JUDGED, **held),
+            "Verdict": _verdict(found),
+        }
+        if corrected := study.correction(result):
+            real = corrected["cosine_thresholds"][at]
+            row["Caught, corrected"] = cells.share(real["caught"])
+            row["Verdict, corrected"] = _verdict(real)
         yield row
 
 
-def cosine_thresholds(study: Study) -> Rows:
-    for name, result in study.with_enough.items():
-        here = with_cosine(name, result)
-        for at, found in enumerate(result["cosine_gate"]["thresholds"]):
-            held, others = {"up_to": found["threshold"]}, here | {"label": "faithful"}
-            reworded = rate(found["reworded_flagged"], others | {"exact": "no"}, **held)
-            row = {
-                "Condition": study.named(name),
-                "Threshold": heading(f"{found['threshold']:g}"),
-                "Caught": rate(found["caught"], here | {"label": "fabricated"}, **held),
-                "Other pairs held back": rate(found["faithful_flagged"], others, **held),
-                "Other non-exact pairs held back": reworded,
-                "All pairs held back": rate(found["flagged"], here | {"label": "judged"}, **held),
-                "Verdict": _verdict(found),
-            }
-            if corrected := study.corrections.get(name):
-                real = corrected["cosine_thresholds"][at]
-                row["Caught, corrected"] = share(real["caught"])
-                row["Verdict, corrected"] = _verdict(real)
-            yield row
-
-
-def _verdict(found: shapes.CosineThreshold) -> Cell:
+def _verdict(found: CosineThreshold) -> Cell:
     return Cell(found["verdict"]) if found["verdict"] else Cell(missing="too few pairs to rate it")
 
 
-def gates(study: Study) -> Rows:
-    for name, result in study.with_enough.items():
-        for gate, found in result["scores"].items():
-            yield {"Condition": study.named(name)} | _gate(name, gate, found)
-
-
-def _gate(condition: str, name: str, found: shapes.GateResult) -> Row:
-    row = {
-        "Gate": _title(name, found),
-        "Needs": heading(NEEDS[found["track"]]),
-        "AUROC": score(found["auroc"]),
-        "Average precision": score(found["average_precision"]),
-    }
-    if point := found["operating_point"]:
-        scored, held = {"condition": condition, "scored_by": name}, {"held_by": name}
-        errors, others = scored | {"label": "fabricated"}, scored | {"label": "faithful"}
-        row |= {
-            "Holds back": Cell(on_its_scale(name, point["threshold"], "<", ">")),
-            "Caught": rate(point["caught"], errors, **held),
-            "Others held back": fraction(point["faithful_flagged"], others, **held),
-            f"Caught above cosine {HIGH_COSINE}": fraction(
-                point["caught_above_cosine"], errors | {"above": HIGH_COSINE}, **held
-            ),
-            "Unscored": Cell(f"{found['unscored']:,}" if found["unscored"] else ""),
-            "Cost a pair": Cell("one encode" if name == "cosine" else cost(found["cost"])),
+def gates(study: Study, result: ConditionResult) -> Rows:
+    for name, found in result["scores"].items():
+        row = {
+            "Gate": _title(name, found),
+            "Needs": heading(NEEDS[found["track"]]),
+            "AUROC": cells.score(found["auroc"]),
+            "Average precision": cells.score(found["average_precision"]),
         }
-    if people := found["against_hand_labels"]:
-        row["AUROC against hand labels"] = score(people["auroc"])
-        row["Average precision against hand labels"] = score(people["average_precision"])
-    return row
+        if point := found["operating_point"]:
+            errors, others = {"scored_by": name} | FABRICATED, {"scored_by": name} | FAITHFUL
+            close, caught = errors | {"above": HIGH_COSINE}, point["caught_above_cosine"]
+            row["Holds back"] = Cell(on_its_scale(name, point["threshold"], "<", ">"))
+            row["Caught"] = rate(point["caught"], errors, held_by=name)
+            row["Others held back"] = fraction(point["faithful_flagged"], others, held_by=name)
+            row[f"Caught above cosine {HIGH_COSINE}"] = fraction(caught, close, held_by=name)
+            row["Unscored"] = Cell(f"{found['unscored']:,}" if found["unscored"] else "")
+            row["Cost a pair"] = Cell("one encode" if name == "cosine" else cost(found["cost"]))
+        if people := found["against_hand_labels"]:
+            row["AUROC against hand labels"] = cells.score(people["auroc"])
+            row["Average precision against hand labels"] = cells.score(people["average_precision"])
+        yield row
 
 
-def _title(name: str, found: shapes.GateResult) -> Cell:
-    return heading(name + " \u2020" * found["shares_signal_with_judge"])
+def _title(name: str, found: GateResult) -> Cell:
+    return heading(f"{name} \u2020" if found["shares_signal_with_judge"] else name)
 
 
 def on_its_scale(gate: str, suspicion: float, below: str, above: str) -> str:
@@ -106,32 +96,28 @@ def cost(per_pair: dict[str, float]) -> str:
     return " + ".join(parts) or "none"
 
 
-def caught_by_kind(study: Study) -> Rows:
-    for name, result in study.with_enough.items():
-        kinds = [k for k, n in result["by_category"].items() if n["count"] >= FEWEST_OF_A_KIND]
-        for gate, found in result["scores"].items():
-            if len(kinds) > 1 and (point := found["operating_point"]):
-                row = {"Condition": study.named(name), "Gate": _title(gate, found)}
-                for kind in kinds:
-                    among = {"condition": name, "scored_by": gate, "label": kind}
-                    row[kind] = fraction(point["by_category"][kind], among, held_by=gate)
-                yield row
+def caught_by_kind(study: Study, result: ConditionResult) -> Rows:
+    kinds = [k for k, part in result["by_category"].items() if part["count"] >= FEWEST_OF_A_KIND]
+    for gate, found in result["scores"].items():
+        if len(kinds) > 1 and (point := found["operating_point"]):
+            row = {"Gate": _title(gate, found)}
+            for kind in kinds:
+                among = {"scored_by": gate, "label": kind}
+                row[kind] = fraction(point["by_category"][kind], among, held_by=gate)
+            yield row
 
 
-def recommended(study: Study) -> Rows:
-    for name, result in study.with_errors.items():
-        for track, found in result["recommended"].items():
-            if not (gate := found["gate"]):
-                continue
+def recommended(study: Study, result: ConditionResult) -> Rows:
+    for track, found in result["recommended"].items():
+        if gate := found["gate"]:
             members = f"of {', '.join(found['blend']['weights'])}" if found["blend"] else ""
             alone = "(the only independent one)" if len(found["among"]) == 1 else ""
             promise = "fabrications, by hand labels" if found["labels"] == "people" else study.flags
             yield {
-                "Condition": study.named(name),
                 "Needs": heading(NEEDS[track]),
                 "Gate": Cell(gate, members or alone, strong=True),
                 "Promise is about": Cell(promise),
                 "Holds back": Cell(on_its_scale(gate, found["threshold"], "\u2264", "\u2265")),
-                "All pairs held back": share(found["flagged"]),
-                "Other pairs held back": share(found["faithful_flagged"]),
+                "All pairs held back": cells.share(found["flagged"]),
+                "Other pairs held back": cells.share(found["faithful_flagged"]),
             }

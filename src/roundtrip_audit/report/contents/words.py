@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from roundtrip_audit.records import Json
-from roundtrip_audit.report.cells import Cell, Rows, count, heading, share
+from roundtrip_audit.report.cells import FABRICATED, Cell, Filters, Rows, count, heading, share
 from roundtrip_audit.report.contents.study import Study
-from roundtrip_audit.stats.shapes import Estimate, Results, WordLoss
+from roundtrip_audit.stats.shapes import Estimate, WordLoss
 from roundtrip_audit.stats.word_loss import ALL, substitution_name
 
 MOST_CONDITIONS = 3  # each takes two columns
@@ -39,13 +38,12 @@ def words(study: Study) -> Rows:
             if len(study.conditions) > 1:
                 everywhere, flagged = f"{name}: share lost (pairs)", f"{name}: in {study.flags}"
             loss, which = result["groups"][group], {"condition": name, "lost": group}
-            row[everywhere] = _lost(loss["lost"], loss["pairs"], **which)
-            which["label"] = "fabricated"
-            row[flagged] = _lost(loss["lost_in_flagged"], loss["flagged_pairs"], **which)
+            row[everywhere] = _lost(loss["lost"], loss["pairs"], which)
+            row[flagged] = _lost(loss["lost_in_flagged"], loss["flagged_pairs"], which | FABRICATED)
         yield row
 
 
-def _lost(words: Estimate, pairs: int, **filters: object) -> Cell:
+def _lost(words: Estimate, pairs: int, filters: Filters) -> Cell:
     """A share of words. Its count is of pairs, since those are what its link opens."""
     return replace(share(words), count=pairs or None, counted=filters)
 
@@ -54,30 +52,7 @@ def substitutions(study: Study) -> Rows:
     for name, result in losing(study, MOST_CONDITIONS).items():
         for each in result["substitutions"][:MOST_SUBSTITUTIONS]:
             if each["pairs"] > 1:
-                which = substitution_name(each["old"], each["new"])
-                yield {
-                    "Condition": study.named(name),
-                    "Original": Cell(each["old"]),
-                    "Came back as": Cell(each["new"]),
-                    "Pairs": count(each["pairs"], condition=name, substitution=which),
-                }
-
-
-def word_rows(results: Results) -> list[Json]:
-    """The rows of tables/words.csv, with their estimates still nested."""
-    return [
-        {"condition": name, "words": group, **loss}
-        | {"pairs_read": found["pairs"], "sampled_from": found["sampled_from"]}
-        for name, result in results["conditions"].items()
-        if (found := result["words"])
-        for group, loss in found["groups"].items()
-    ]
-
-
-def substitution_rows(results: Results) -> list[Json]:
-    return [
-        {"condition": name, **each, "pairs_read": found["pairs"]}
-        for name, result in results["conditions"].items()
-        if (found := result["words"])
-        for each in found["substitutions"]
-    ]
+                old, new = each["old"], each["new"]
+                pairs = count(each["pairs"], substitution=substitution_name(old, new))
+                row = {"Original": Cell(old), "Came back as": Cell(new), "Pairs": pairs}
+                yield study.under(name, row)

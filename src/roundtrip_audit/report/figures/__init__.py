@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from roundtrip_audit.records import Json
 from roundtrip_audit.report.contents.study import Study
-from roundtrip_audit.report.figures import gates, probes, rates, words
+from roundtrip_audit.report.figures import panels, rates
 from roundtrip_audit.report.figures.lettering import drawable, font_settings, lean_fonts
 from roundtrip_audit.report.files import FIGURE_FORMATS
 from roundtrip_audit.stats.shapes import GateSummary, Results
@@ -21,11 +21,11 @@ from roundtrip_audit.store.artifacts import replacing
 FIGURES: dict[str, Callable[[Study, pd.DataFrame], Figure | None]] = {
     "rates": rates.headline,
     "length": rates.by_length,
-    "noise": rates.by_noise,
+    "noise": panels.by_noise,
     "categories": rates.by_category,
-    "cosine": gates.cosine,
-    "risk": gates.risk,
-    "words": words.words,
+    "cosine": panels.cosine,
+    "risk": panels.risk,
+    "words": panels.words,
 }
 STYLE: Any = {
     "axes.axisbelow": True,
@@ -53,7 +53,7 @@ def write_figures(results: Results, table: pd.DataFrame, folder: Path) -> dict[s
 
 
 def write_risk_figure(scores: Mapping[str, GateSummary], folder: Path) -> Path | None:
-    draw = partial(gates.risk_curves, {"": scores}, "Unsupported")
+    draw = partial(panels.risk_curves, {"": scores}, "Unsupported")
     return _write({"risk": draw}, scores, folder).get("risk")
 
 
@@ -61,7 +61,7 @@ def write_probes_figure(found: Json, folder: Path) -> Path:
     names = [*found]
     for conditions in found.values():
         names += [name for key, each in conditions.items() for name in (key, *each["levels"])]
-    return _write({"probes": partial(probes.curves, found)}, names, folder)["probes"]
+    return _write({"probes": partial(panels.probes, found)}, names, folder)["probes"]
 
 
 def _write(

@@ -1,6 +1,6 @@
 """The two frames that tell any number of conditions apart: a row for each, or a panel for each."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from math import ceil
 from textwrap import fill
 from typing import Any
@@ -19,6 +19,7 @@ from roundtrip_audit.stats.shapes import Estimate
 BLUE, RED, GREY = "#0072B2", "#D55E00", "#666666"
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 PALETTE = [BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", RED, "#000000", "#999999"]
+MARKERS = "osD^v<>p"
 WIDTH, LINE_HEIGHT = 7.5, 0.145  # inches
 MOST_COLUMNS = 4
 Rates = Sequence[Estimate | None]  # None leaves a row empty
@@ -58,9 +59,9 @@ def panels(titles: Sequence[str], across: str, up: str, left_out: str) -> tuple[
     return figure, grid[: len(titles)]
 
 
-def not_shown(names: Sequence[str], reason: str) -> str:
-    """A sentence on what a figure leaves out, which names only the first few."""
-    if not names:
+def not_shown(titles: Mapping[str, str], drawn: Collection[str], reason: str) -> str:
+    """A sentence on the conditions that are not `drawn`, which gives only the first few titles."""
+    if not (names := [title for name, title in titles.items() if name not in drawn]):
         return ""
     listed = ", ".join(name.replace("\n", " ") for name in names[:3])
     more = f" and {len(names) - 3} more" if names[3:] else ""

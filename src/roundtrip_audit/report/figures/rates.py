@@ -1,5 +1,6 @@
-"""Figures of the rates: the headline, and the rates by length, by noise and by category."""
+"""Figures of the rates: the headline, and the rates by length and by category."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,12 +14,9 @@ from roundtrip_audit.records import ENTITY, FABRICATIONS
 from roundtrip_audit.report.contents.study import Study
 from roundtrip_audit.report.figures import frames
 from roundtrip_audit.report.figures.frames import BLUE, GREY, RED, Rates, defined, intervals
-from roundtrip_audit.report.figures.lettering import labels
-from roundtrip_audit.stats.intervals import numbers
 from roundtrip_audit.stats.shapes import ConditionResult, CosineThreshold
 
 CAUGHT = "#B8C4CC"
-MARKERS = "osD^v<>p"
 
 
 def headline(study: Study, table: pd.DataFrame) -> Figure | None:
@@ -81,44 +79,12 @@ def by_length(study: Study, table: pd.DataFrame) -> Figure | None:
     for index, (length, label) in enumerate(lengths.items()):
         rates = [result["by_length"].get(length) for result in conditions.values()]
         shift = 0.8 * ((index + 0.5) / len(lengths) - 0.5)
-        marker = MARKERS[index % len(MARKERS)]
+        marker = frames.MARKERS[index % len(frames.MARKERS)]
         intervals(axes, rates, shift, label=label, color=shades[index], fmt=marker, markersize=4)
     for row in range(1, len(names), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", zorder=0)
     _rate_axis(axes, study.flagged_title)
     frames.key(figure, 5)
-    return figure
-
-
-def by_noise(study: Study, table: pd.DataFrame) -> Figure | None:
-    """A panel for each way of decoding that ran at three or more sizes of noise, none included."""
-    conditions = study.conditions
-    ways: dict[str, list[str]] = {}
-    for name, result in conditions.items():
-        if (result["noise"] or not result["transform"]) and defined(result["rate"]):
-            way = "/".join(filter(None, [result["system"], result["strategy"]]))
-            ways.setdefault(way, []).append(name)
-    ways = {
-        way: sorted(names, key=lambda name: conditions[name]["noise"] or 0)
-        for way, names in ways.items()
-        if len({conditions[name]["noise"] or 0 for name in names}) > 2
-    }
-    if not ways:
-        return None
-    drawn = {name for names in ways.values() for name in names}
-    others = [text for key, text in frames.condition_labels(conditions).items() if key not in drawn]
-    figure, grid = frames.panels(
-        list(labels(ways).values()),
-        "Length of the noise, as a share of the vector's",
-        f"{study.flagged_title} (95% interval)",
-        frames.not_shown(others, "being in no series of three sizes of noise"),
-    )
-    for axes, names in zip(grid, ways.values(), strict=True):
-        value, *reach = np.abs(numbers(*(conditions[name]["rate"] for name in names)))
-        sizes = [conditions[name]["noise"] or 0 for name in names]
-        axes.errorbar(sizes, value, reach, fmt="o-", color=BLUE, markersize=4, clip_on=False)
-    grid[0].set_ylim(0, min(grid[0].get_ylim()[1], 1))
-    frames.in_percent(grid[0].yaxis)
     return figure
 
 
@@ -140,10 +106,7 @@ def by_category(study: Study, table: pd.DataFrame) -> Figure | None:
             column, row, f"{count:,}", color=colour, ha="center", va="center", in_layout=False
         )
     frames.name_rows(axes, names)
-    kinds = [
-        kind.replace("y-", "y\n").replace(" of ", "\nof ").replace(" word", "\nword")
-        for kind in found
-    ]
+    kinds = [re.sub("(?<=entity)-| (?=of |word)", "\n", kind) for kind in found]  # to fit a column
     axes.set_xticks(range(len(kinds)), kinds)
     axes.tick_params(axis="x", length=0, labelsize=7.5, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
