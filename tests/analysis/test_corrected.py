@@ -11,7 +11,7 @@ import yaml
 from scipy.stats import binomtest
 from sklearn.metrics import cohen_kappa_score
 
-from roundtrip_audit.stats.agreement import kappa_gain
+from roundtrip_audit.stats.agreement import Ratings, compare_kappas
 from support.designs import design
 from support.project import ROOT, write_jsonl
 from support.servers import completion, verdict_on
@@ -194,7 +194,8 @@ def test_a_subcategory_is_rolled_up_and_unsure_is_no_label(audit_rows):
 def test_a_judge_that_flags_nothing_is_not_the_better_one():
     """It is right more often, 93 times in 100 against 90, but its kappa is 0."""
     truth, before = np.repeat([[1, 1, 0, 0], [1, 0, 1, 0]], [50, 20, 80, 850], axis=1)
-    gain = kappa_gain(*map(pd.Series, (before, 0 * before, truth)), design(1000), 500, 0)
+    ratings = Ratings(np.array([before, 0 * before, truth]), 2, design(1000), 500, 0)
+    *_, gain = compare_kappas(ratings)
     assert gain["value"] == pytest.approx(-cohen_kappa_score(before, truth)) and gain["high"] < 0
 
 

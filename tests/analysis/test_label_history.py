@@ -12,7 +12,6 @@ from sklearn.metrics import cohen_kappa_score
 from roundtrip_audit import AuditError, audit
 from roundtrip_audit.analysis import run_comparison
 from roundtrip_audit.analysis.people import People
-from roundtrip_audit.analysis.raters import newer_weights
 from roundtrip_audit.analysis.run_comparison import compare_runs
 from roundtrip_audit.checking.label_ledger import judge_event, older_than
 from roundtrip_audit.checking.sample import draw_sample
@@ -194,7 +193,7 @@ def test_the_clean_kappa_covers_the_truth_and_rarely_favours_a_tuned_judge(tmp_p
         write_artifact(layout.calibration_hand, "calibration-hand", [], people=[], rulings={})
         table = pd.DataFrame({"truth": real * 1.0, "fabricated": first, "document": None}, keys)
         table["fabricated_after"] = np.where(table.index.isin(older), real, second)
-        weights = pd.Series(newer_weights(People(layout), sample.members(), older))
+        weights = pd.Series(People(layout).newer_weights(sample.members(), older))
         clean = run_comparison._kappas(Design(table.loc[weights.index], weights))
         kappa = clean["kappa"]["after"]
         covered = kappa["low"] <= cohen_kappa_score(second, real) <= kappa["high"]

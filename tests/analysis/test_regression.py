@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from roundtrip_audit import AuditError, audit, compare
-from roundtrip_audit.analysis.regression import check_rise
+from roundtrip_audit.analysis.run_comparison import check_rise
 from roundtrip_audit.report.markdown import render
 from support.designs import paired_difference
 from support.project import Project

@@ -47,17 +47,15 @@ def _bare(text: str) -> str:
 def definitions(design: Judged) -> dict[str, Estimates]:
     """A condition's rates for all its input, and for clean and messy input if it has both."""
     messy, found = design.rows.messy.notna(), {"all": _rates(design)}
-    for name, chosen in {"clean": ~messy, "messy": messy}.items() if messy.nunique() > 1 else ():
-        found[name] = _rates(design.within(messy.index[chosen]))
+    if messy.nunique() > 1:
+        found |= {"clean": _rates(design.within(~messy)), "messy": _rates(design.within(messy))}
     return found
 
 
 def _rates(design: Judged) -> Estimates:
     rows, complete = design.rows, Design(design.rows)  # only the judge's column needs labels
-    sample = rows.loc[rows.aligned, [CONTENT, FACT, MAYBE_FACT]]
-    content, fact, at_most = (
-        share(sample[n], complete, "no such pair was sampled") for n in sample
-    )
+    sample, none = rows.loc[rows.aligned, [CONTENT, FACT, MAYBE_FACT]], "no such pair was sampled"
+    content, fact, at_most = (share(sample[name], complete, none) for name in sample)
     if (sample[MAYBE_FACT] & ~sample[FACT]).mean() > NEGLIGIBLE:
         fact = bounded(fact, at_most, "capitals don't mark names in some of the texts")
     fact = spanning(fact, at_most)

@@ -59,9 +59,8 @@ class GateComparison:
             names = usable if labels == "people" else independent
             scores = {name: self.gates[name].scores for name in names}
             features = joined_features(self.gates, names) if self.blended and names[1:] else None
-            found[track] = recommend(
-                design, scores, features, track == SOURCE, self.settings, self.seed
-            ) | {"labels": labels}
+            chosen = recommend(design, scores, features, track == SOURCE, self.settings, self.seed)
+            found[track] = chosen | {"labels": labels}
         return found
 
     def _blend(self, design: Design, track: str, members: list[str]) -> GateResult:

@@ -1,6 +1,7 @@
 """How a run's pairs fall into groups: by length, by the user's columns and by document."""
 
 from functools import reduce
+from itertools import pairwise
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.readers.rows import plain_heading
 from roundtrip_audit.readers.schema import read_yaml
 from roundtrip_audit.records import Json
-from roundtrip_audit.stats.table import doubling_bins, own_columns
+from roundtrip_audit.stats.table import own_columns
 from roundtrip_audit.store.artifacts import read_artifact
 
 NO_VALUE, CROSS = "(empty)", " × "
@@ -19,8 +20,11 @@ NO_VALUE, CROSS = "(empty)", " × "
 def length_bins(table: pd.DataFrame, config: Config) -> list[tuple[int, int]]:
     """`corpus.bins`, unless lengths are in words and those are the default, which is for tokens."""
     bins = list(config.corpus.bins)
-    chosen = list(map(list, bins)) != read_yaml(DEFAULT_CONFIG)["corpus"]["bins"]
-    return bins if chosen or table.tokens.count() else doubling_bins(table.extent)
+    if table.tokens.count() or list(map(list, bins)) != read_yaml(DEFAULT_CONFIG)["corpus"]["bins"]:
+        return bins
+    lengths = table.extent  # binned as 1-9, 10-19, 20-39, 40-79 and so on, less the empty bins
+    edges = [1, *(10 * 2**step for step in range(int(lengths.max()).bit_length()))]
+    return [(low, end - 1) for low, end in pairwise(edges) if lengths.between(low, end - 1).any()]
 
 
 def chosen_columns(table: pd.DataFrame, config: Config) -> dict[str, pd.Series]:

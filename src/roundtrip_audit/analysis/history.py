@@ -7,7 +7,7 @@ from typing import TypedDict
 
 import pandas as pd
 
-from roundtrip_audit.analysis.matching import matched
+from roundtrip_audit.analysis.labelled import matched
 from roundtrip_audit.analysis.people import People
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.errors import AuditError
@@ -68,7 +68,8 @@ def record_run(
     layout: Layout, results: Results, table: pd.DataFrame, judge: Mapping[str, str]
 ) -> Changes | None:
     """Add the run to the history, unless it repeats the last, and say what has changed."""
-    labels = records(table.assign(label=table.label.fillna(NO_LABEL)), RECORDED)
+    table = table.assign(label=table.label.fillna(NO_LABEL))
+    labels = records(table, RECORDED)
     verdicts = digest(sorted((row["condition"], row["key"], row["label"]) for row in labels))
     runs = read_kept_ledger(layout.history, KIND)
     write_artifact(layout.past_verdicts(verdicts), "past-verdicts", labels)
@@ -90,63 +91,48 @@ def record_run(
     return _changes(layout, table, others[-1], run, not repeats and others[-1] is runs[-1])
 
 
-def _earlier_labels(earlier: pd.DataFrame, table: pd.DataFrame) -> pd.Series:
-    """The label that each pair had. A file may hold a pair twice, and label it in two ways."""
-    same = ["key"] if earlier.condition.isna().all() else ["condition", "key"]  # in version 1
-    ways = [*same, "id"], [*same, "label"], same
-    return matched(earlier, table.assign(label=table.label.fillna(NO_LABEL)), ways).map(
-        earlier.label
-    )
-
-
 def _changes(
     layout: Layout, table: pd.DataFrame, past: Json, run: Json, is_last_run: bool
 ) -> Changes | None:
     path = layout.past_verdicts(past["verdicts"])
     try:
-        earlier = read_artifact(path, "past-verdicts")["rows"]
+        earlier = pd.DataFrame(read_artifact(path, "past-verdicts")["rows"])
     except AuditError as error:
         log.warning("%s, so no changes are shown. It is now %s.", error, set_aside(path).name)
         return None
-    people, before = People(layout), _earlier_labels(pd.DataFrame(earlier), table)
-    rows = people.joined(table).assign(row=table.index, before=before)
-    rows = rows.assign(after=rows.label.fillna(NO_LABEL))[rows.before.notna()]
-    rows["was_flagged"] = rows.before.isin(FABRICATIONS)
-    rows["was_judged"] = rows.before != NO_LABEL
-    checked = rows.judged & rows.was_judged & ~rows.taught & rows.hand_truth.isin([0, 1])
-    turned = checked & (rows.was_flagged != rows.fabricated)
+    same = ["key"] if earlier.condition.isna().all() else ["condition", "key"]  # in version 1
+    # A file may hold a pair twice, and label it in two ways.
+    before = matched(earlier, table, [[*same, "id"], [*same, "label"], same]).map(earlier.label)
+    people = People(layout)
+    rows = people.joined(table).assign(row=table.index, before=before, after=table.label)
+    rows = rows[rows.before.notna()]
+    then = rows.assign(judged=rows.before != NO_LABEL, fabricated=rows.before.isin(FABRICATIONS))
+    checked = rows.judged & then.judged & ~rows.taught & rows.hand_truth.isin([0, 1])
+    turned = checked & (then.fabricated != rows.fabricated)
     now_right = rows.fabricated == (rows.hand_truth == 1)
     rows["outcome"] = now_right.map({True: "mended", False: "broken"}).where(turned)
     moved, edits = rows[rows.before != rows.after], _edits(past["judge"], run["judge"])
     if rows.exact.all() or (moved.empty and not edits):
         return None
     outcomes = moved.drop_duplicates("key").outcome
-    corrected = {
-        name: (past["rates"][name]["corrected"], rates["corrected"])
-        for name, rates in run["rates"].items()
-        if is_last_run and name in past["rates"] and len(rows) == len(table) == len(earlier)
-    }
+    counted = {name: int((outcomes == name).sum()) for name in ("mended", "broken")}
+    same_pairs = len(rows) == len(table) == len(earlier)
+    rates, corrected = {}, {}
+    for name, now in rows.groupby("condition", sort=False):
+        rates[name] = fabrication_rate(Judged(then.loc[now.index])), fabrication_rate(Judged(now))
+        if is_last_run and same_pairs and name in past["rates"]:
+            both = past["rates"][name]["corrected"], run["rates"][name]["corrected"]
+            if all(rate and rate["value"] is not None for rate in both):
+                corrected[name] = both
     return {
         "since": past["time"],
         "is_last_run": is_last_run,
         "edits": edits,
         "shared": len(rows),
-        "rates": {
-            name: (fabrication_rate(Judged(then)), fabrication_rate(Judged(part)))
-            for name, part in rows.groupby("condition", sort=False)
-            for then in [part.assign(judged=part.was_judged, fabricated=part.was_flagged)]
-        },
-        "corrected": {
-            name: both
-            for name, both in corrected.items()
-            if all(rate and rate["value"] is not None for rate in both)
-        },
-        "moves": [
-            (*move, count) for move, count in moved.value_counts(["before", "after"]).items()
-        ],
-        "outcomes": {name: int((outcomes == name).sum()) for name in ("mended", "broken")}
-        if people.votes
-        else None,
+        "rates": rates,
+        "corrected": corrected,
+        "moves": [(*move, n) for move, n in moved.value_counts(["before", "after"]).items()],
+        "outcomes": counted if people.votes else None,
         "pairs": records(moved, SHOWN),
     }
 

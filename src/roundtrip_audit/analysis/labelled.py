@@ -1,4 +1,4 @@
-"""A run's pairs and labels, read as one table."""
+"""A run's pairs and labels, read as one table, and the pairs that two such tables share."""
 
 from collections.abc import Sequence
 from hashlib import sha256
@@ -30,11 +30,15 @@ def read_labelled(layout: Layout, bins: Sequence[Sequence[int]]) -> tuple[pd.Dat
         raise AuditError("The labels are for other pairs than these; run the judge again")
     table = pd.DataFrame(pairs["rows"]).join(pd.DataFrame(labels["rows"], columns=VERDICT))
     table = table.astype(dict.fromkeys(NUMERIC, float) | {"parting_rank": "Int64"})
-    table = table.assign(judged=table.label.notna(), fabricated=table.label.isin(FABRICATIONS))
-    table["taught"] = table.key.isin(labels["judge"].get("taught_on", ()))
     extent = table.tokens if table.tokens.count() else table.original.map(_count_words)
-    table = with_revised_causes(table).assign(extent=extent)
+    table = with_revised_causes(with_flags(table, labels["judge"])).assign(extent=extent)
     return with_length_bins(table, bins), labels["judge"]
+
+
+def with_flags(table: pd.DataFrame, judge: Json) -> pd.DataFrame:
+    """Add whether each pair is `judged`, is labelled as `fabricated`, and `taught` the judge."""
+    judged, taught = table.label.notna(), table.key.isin(judge.get("taught_on", ()))
+    return table.assign(judged=judged, fabricated=table.label.isin(FABRICATIONS), taught=taught)
 
 
 def _count_words(text: str) -> int:
@@ -73,3 +77,26 @@ def are_current(results: Json, layout: Layout, table: pd.DataFrame, judge: Json)
         for name, labels in table.groupby("condition").label
     }
     return (results["judge"], stored) == (judge, counted)
+
+
+def matched(old: pd.DataFrame, new: pd.DataFrame, ways: Sequence[list[str]]) -> pd.Series:
+    """For each row of `new` that has a counterpart, in their order, that row's index in `old`.
+
+    Each of `ways` lists the columns that must be equal, and is tried on the rows that are left.
+    """
+    old, new = map(_without_row_numbers, (old, new))
+    found = pd.Series(dtype=int)
+    for columns in ways:
+        sides = (rows[columns].dropna() for rows in (old.drop(found), new.drop(found.index)))
+        one, two = (
+            rows.assign(repeat=rows.groupby(columns).cumcount(), row=rows.index) for rows in sides
+        )
+        both = one.merge(two, on=[*columns, "repeat"])
+        found = pd.concat([found, both.row_x.set_axis(both.row_y)])
+    return found.sort_index().astype(int)
+
+
+def _without_row_numbers(rows: pd.DataFrame) -> pd.DataFrame:
+    """The pairs of a file without an `id` column are numbered, which says nothing of a pair."""
+    numbered = rows.id.tolist() == list(map(str, range(1, len(rows) + 1)))
+    return rows.assign(id=rows.id.astype(object).mask(pd.Series(numbered, rows.index)))

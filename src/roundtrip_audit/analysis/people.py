@@ -13,6 +13,7 @@ from roundtrip_audit.records import FABRICATIONS, FAITHFUL, UNSURE, Json
 from roundtrip_audit.store.artifacts import read_artifact
 
 SPLIT = 0.5  # of a fabrication, since leaving out the hard pairs would bias every rate
+Weights = dict[str, float]  # by content key
 
 
 class People:
@@ -53,27 +54,44 @@ class People:
             stratum_rate=table.groupby(["condition", "stratum"]).truth.transform("mean"),
         )
 
-    def weights(self, labelled: Collection[str]) -> dict[str, float]:
+    def weights(self, labelled: Collection[str]) -> Weights:
         """Each labelled or skipped pair's sampling weight, or {} if they are no random sample."""
         keys = sorted(random_part(self.sample, labelled))
+        answered = {self.stratum[key] for key in keys if key in labelled}
+        return self._within_strata(keys) if answered >= {*self.stratum.values()} else {}
+
+    def newer_weights(self, labelled: Collection[str], older: set[str]) -> Weights:
+        """How many pairs each labelled or skipped one stands for, once the `older` are taken out.
+
+        A draw counts only if both its flagged pairs and its others have newer labels.
+        """
+        older = older | passed_over(self.sample, older)  # skipped pairs are no random ones
+        keys = [key for key in self.weights({*labelled, *older}) if key not in older]
+        answered = {self.stratum[key] for key in keys if key in labelled}
+        # A small stratum that the older labels used up is left to the others of its group.
+        group = {key: (is_flagged(name), _draw(name)) for key, name in self.stratum.items()}
+        whole = Counter(group.values())
+        reached = Counter(group[key] for key, name in self.stratum.items() if name in answered)
+        lacking = {draw for _, draw in whole.keys() - reached.keys()}
+        return {
+            key: weight * whole[group[key]] / reached[group[key]]
+            for key, weight in self._within_strata(keys).items()
+            if self.stratum[key] in answered and _draw(self.stratum[key]) not in lacking
+        }
+
+    def _within_strata(self, keys: list[str]) -> Weights:
+        """The weights that make these pairs stand for the whole of their strata."""
         sizes, taken = Counter(self.stratum.values()), Counter(self.stratum[key] for key in keys)
-        if sizes.keys() - {self.stratum[key] for key in keys if key in labelled}:
-            return {}
-        weight = {name: sizes[name] / taken[name] for name in sizes}
-        return {key: weight[self.stratum[key]] for key in keys}
+        return {key: sizes[self.stratum[key]] / taken[self.stratum[key]] for key in keys}
 
     def strata_judges(self, table: pd.DataFrame, judge: Json) -> list[Json]:
         """Say of each draw whether an earlier judge formed its strata, and which, if known."""
         rows = table.drop_duplicates("key", keep="last")  # a file may label a pair in two ways
         found, rows = [], rows[rows.judged & ~rows.exact]
-        changed = rows.fabricated != rows.stratum.map(is_flagged)
-        draws = rows.stratum.map(lambda name: name.rpartition(" ")[2])
-        for _, drawn in rows.groupby(draws):
+        for _, drawn in rows.groupby(rows.stratum.map(_draw)):
             recorded = self.sample["judges"].get(drawn.stratum.iloc[0])
-            earlier = bool(changed[drawn.index].any()) or recorded not in (
-                None,
-                judge_record(judge),
-            )
+            changed = (drawn.fabricated != drawn.stratum.map(is_flagged)).any()
+            earlier = bool(changed) or recorded not in (None, judge_record(judge))
             found.append({"judge": recorded if earlier else None, "earlier": earlier})
         return [each for place, each in enumerate(found) if each not in found[:place]]
 
@@ -110,6 +128,11 @@ class People:
         against = votes.total() - votes[FAITHFUL]
         truth = SPLIT if against == votes[FAITHFUL] else float(against > votes[FAITHFUL])
         return [truth, *(truth * votes[name] / max(against, 1) for name in FABRICATIONS)]
+
+
+def _draw(stratum: str) -> str:
+    """The number of the draw that formed a stratum, which ends its name."""
+    return stratum.rpartition(" ")[2]
 
 
 def _by_person(said: dict[str, str]) -> str:

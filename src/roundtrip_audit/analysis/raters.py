@@ -1,68 +1,37 @@
 """How far each other rater agrees with the judge: a second model, the file's labels, and people."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
 from math import nan
 
 import pandas as pd
 
-from roundtrip_audit.analysis.corrected import forecast
-from roundtrip_audit.analysis.people import SPLIT, People
-from roundtrip_audit.checking.sample import is_flagged, passed_over
+from roundtrip_audit.analysis.people import SPLIT, People, Weights
+from roundtrip_audit.checking.sample import flagged_quota, passed_over
+from roundtrip_audit.config.settings import Config
 from roundtrip_audit.records import FAITHFUL, FILE, SECOND_RATER, UNSURE, Json
+from roundtrip_audit.stats import correction
 from roundtrip_audit.stats.agreement import agreement_with_gaps
-from roundtrip_audit.stats.correction import HandSample, corrected_rate, judge_accuracy
+from roundtrip_audit.stats.correction import HandSample, Stratum, corrected_rate, judge_accuracy
 from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.intervals import share, undefined
-from roundtrip_audit.stats.shapes import Estimate, Estimates, HandLabels, Rater
+from roundtrip_audit.stats.shapes import Estimate, Estimates, Forecast, HandLabels, Rater
 
-Weights = dict[str, float]  # by content key
+BUDGETS = (50, 100, 200, 400)  # of hand labels, for the forecast
+ASSUMED_PRECISION = 2 / 3
+Answers = Mapping[str, str]  # a rater's labels, by content key
 
 
 def newer_name(person: str) -> str:
     return f"{person}, on the newer labels alone"
 
 
-def newer_weights(people: People, labelled: Collection[str], older: set[str]) -> Weights:
-    """How many pairs each labelled or skipped one stands for, once the `older` are taken out.
-
-    A draw counts only if both its flagged pairs and its others have newer labels.
-    """
-    older = older | passed_over(people.sample, older)  # pairs that were skipped are no random ones
-    keys = [key for key in people.weights({*labelled, *older}) if key not in older]
-    answered = {people.stratum[key] for key in keys if key in labelled}
-    keys = [key for key in keys if people.stratum[key] in answered]
-    sizes = Counter(people.stratum.values())
-    taken = Counter(people.stratum[key] for key in keys)
-    group = {name: (is_flagged(name), name.rpartition(" ")[2]) for name in sizes}
-    whole, reached = Counter[tuple[bool, str]](), Counter[tuple[bool, str]]()
-    for name, size in sizes.items():
-        whole[group[name]] += size
-        reached[group[name]] += size * (name in taken)
-    lacking = {draw for (_, draw), size in reached.items() if not size}
-    # A small stratum that the older labels used up is left to the others of its group.
-    weight = {
-        name: sizes[name] / taken[name] * whole[group[name]] / reached[group[name]]
-        for name in taken
-        if group[name][1] not in lacking
-    }
-    return {key: weight[people.stratum[key]] for key in keys if people.stratum[key] in weight}
-
-
-def _clean_figure_needs(people: People, sampled: set[str], older: set[str]) -> str:
-    """The least that would give newer labels on both flagged pairs and others."""
-    pools = {"labels": sampled, "a larger sample": set(people.stratum)}
-    enough = (need for need, pool in pools.items() if newer_weights(people, pool, older))
-    return next(enough, "sentences")
-
-
 @dataclass(frozen=True)
 class Raters:
     table: pd.DataFrame  # joined with people's labels
-    resamples: int
-    seed: int
+    people: People
+    config: Config
     # Filled as raters are compared, for the explorer: each one's labels by content key, and the
     # rows that each agreement rests on.
     labels: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -82,36 +51,35 @@ class Raters:
         asked = self.untaught.key[self.untaught.key.isin(row["key"] for row in stored["rows"])]
         return found | {"judge": stored["judge"], "failed": asked.nunique() - len(rows)}
 
-    def file_labels(self, people: People) -> Rater | None:
+    def file_labels(self) -> Rater | None:
         """The agreement on the non-exact pairs that came with a label."""
         rows = self.untaught
         rows = rows[rows.judged & ~rows.exact & rows.given_label.notna()]
         if (rows := rows.drop_duplicates(["key", "given_label"])).empty:
             return None
-        truth, design = rows.given_label != FAITHFUL, Design(rows)
+        truth, flagged, design = rows.given_label != FAITHFUL, rows.fabricated, Design(rows)
         return self._compare(FILE, rows.label, rows.given_label) | {
-            "possibly_tuned": not people.hand["is_first_judge"],
-            "precision": share(truth[rows.fabricated], design, "nothing is flagged"),
-            "recall": share(rows.fabricated[truth], design, "the file labels none as fabricated"),
-            "false_alarms": share(
-                rows.fabricated[~truth], design, "the file labels none as faithful"
-            ),
+            "possibly_tuned": not self.people.hand["is_first_judge"],
+            "precision": share(truth[flagged], design, "nothing is flagged"),
+            "recall": share(flagged[truth], design, "the file labels none as fabricated"),
+            "false_alarms": share(flagged[~truth], design, "the file labels none as faithful"),
         }
 
-    def hand_labels(self, people: People) -> HandLabels:
+    def hand_labels(self) -> HandLabels:
+        people, distinct = self.people, self.table.drop_duplicates("key").set_index("key")
         sampled = {row["key"] for row in people.sample["rows"]}
-        distinct = self.table.drop_duplicates("key").set_index("key")
         judge = distinct.label.mask(distinct.taught).to_dict()
         older = set(people.hand["older_than_judge"])
         each: list[Rater] = []
         for entry in people.hand["people"]:
             name, answers = entry["person"], people.answers[entry["person"]]
-            self.labels[name] = {key: label for key, label in answers.items() if label != UNSURE}
-            each.append(self._weighted(name, judge, answers, people) | entry)
-            each[-1]["in_sample"] = len(sampled & self.labels[name].keys())
-            each[-1] |= {"possibly_tuned": not older.isdisjoint(self.labels[name]), "newer": None}
-            if each[-1]["possibly_tuned"] and (weights := newer_weights(people, answers, older)):
-                each[-1]["newer"] = self._on(newer_name(name), judge, answers, weights)
+            sure = self.labels[name] = {k: label for k, label in answers.items() if label != UNSURE}
+            rater = self._weighted(name, judge, answers) | entry
+            rater["in_sample"] = len(sampled & sure.keys())
+            rater |= {"possibly_tuned": not older.isdisjoint(sure), "newer": None}
+            if rater["possibly_tuned"] and (weights := people.newer_weights(answers, older)):
+                rater["newer"] = self._on(newer_name(name), judge, answers, weights)
+            each.append(rater)
         disputed, settled = people.disputes(distinct)
         return {
             "sample": len(sampled),
@@ -124,46 +92,48 @@ class Raters:
             "overruled": len(people.rulings),
             "older_than_judge": len(older & people.votes.keys()),
             "before_first_judge": people.hand["before_first_judge"],
-            "clean_figure_needs": _clean_figure_needs(people, sampled, older) if older else None,
-            "newer_misses": self._newer_misses(people, older) if older else None,
+            "clean_figure_needs": self._clean_figure_needs(sampled, older) if older else None,
+            "newer_misses": self._newer_misses(older) if older else None,
             "disputed": disputed,
             "settled": settled,
             "people": each,
             "between_people": [
-                self._weighted(f"{one} and {two}", people.answers[one], people.answers[two], people)
+                self._weighted(f"{one} and {two}", people.answers[one], people.answers[two])
                 | {"first": one, "second": two}
                 for one, two in combinations(people.answers, 2)
             ],
             "accuracy": self._accuracy(),
-            "forecast": forecast(self.table, self.seed),
+            "forecast": forecast(self.table, self.config.seed),
         }
 
     def _accuracy(self) -> Estimates | None:
         if self.untaught.truth.count():
-            return judge_accuracy(HandSample(self.untaught), self.seed)
+            return judge_accuracy(HandSample(self.untaught), self.config.seed)
         taught = undefined("the judge was refitted on all the labelled pairs")
         return {"precision": taught, "recall": taught} if self.table.truth.count() else None
 
-    def _newer_misses(self, people: People, older: set[str]) -> Estimate:
+    def _clean_figure_needs(self, sampled: set[str], older: set[str]) -> str:
+        """The least that would give newer labels on both flagged pairs and others."""
+        pools = {"labels": sampled, "a larger sample": set(self.people.stratum)}
+        enough = (need for need, pool in pools.items() if self.people.newer_weights(pool, older))
+        return next(enough, "sentences")
+
+    def _newer_misses(self, older: set[str]) -> Estimate:
         """The share of the unflagged non-exact pairs that are fabrications, by the newer labels."""
         rows = self.untaught
         rows = rows[rows.judged & ~rows.exact & ~rows.fabricated].drop_duplicates("key")
-        newer = ~rows.key.isin(older | passed_over(people.sample, older))
+        newer = ~rows.key.isin(older | passed_over(self.people.sample, older))
         rows = rows.assign(truth=rows.truth.where(newer), unsure=rows.unsure & newer)
-        return corrected_rate(HandSample(rows.assign(stratum_rate=nan)), self.seed)
+        return corrected_rate(HandSample(rows.assign(stratum_rate=nan)), self.config.seed)
 
-    def _weighted(
-        self, name: str, first: Mapping[str, str], second: Mapping[str, str], people: People
-    ) -> Rater:
+    def _weighted(self, name: str, first: Answers, second: Answers) -> Rater:
         """Compare on the sample's random part if that reaches every stratum, or else on all."""
-        shared = first.keys() & second.keys()
+        people, shared = self.people, first.keys() & second.keys()
         reached = shared | passed_over(people.sample, shared) - people.votes.keys()
         weights = people.weights(shared) or people.weights(reached) or dict.fromkeys(reached, 1.0)
         return self._on(name, first, second, weights)
 
-    def _on(
-        self, name: str, first: Mapping[str, str], second: Mapping[str, str], weights: Weights
-    ) -> Rater:
+    def _on(self, name: str, first: Answers, second: Answers, weights: Weights) -> Rater:
         """Compare on the pairs that have a weight, less those that failed or taught the judge."""
         keys = self.table.key[self.table.key.isin(weights)].drop_duplicates()
         keys = keys[keys.map(first).notna() | ~keys.isin(first)]
@@ -175,4 +145,33 @@ class Raters:
     ) -> Rater:
         self.compared[name] = first.index[(first != UNSURE) & (second != UNSURE)].tolist()
         design = Design(self.table.loc[first.index], weights)
-        return {**agreement_with_gaps(first, second, design, self.resamples, self.seed)}
+        resamples = self.config.analysis.resamples
+        return {**agreement_with_gaps(first, second, design, resamples, self.config.seed)}
+
+
+def forecast(table: pd.DataFrame, seed: int) -> list[Forecast]:
+    """The width of each condition's corrected interval, for each of BUDGETS.
+
+    It supposes that the judge misses as many fabrications as it raises false alarms.
+    """
+    table = table.assign(flagged=table.label != FAITHFUL)
+    distinct = table[~table.exact].drop_duplicates("key").flagged
+    flagged, others = int(distinct.sum()), int((~distinct).sum())
+
+    def width(rows: pd.DataFrame, labels: int) -> float:
+        quota = flagged_quota(flagged, others, labels)
+        drawn = {True: quota / max(flagged, 1), False: (labels - quota) / max(others, 1)}
+        groups = dict(list(rows[~rows.exact].groupby("flagged")))
+        wrong = min(len(groups.get(True, ())), len(groups.get(False, ()))) * (1 - ASSUMED_PRECISION)
+        strata = []
+        for flag, group in groups.items():
+            size, keys = len(group), group.key.nunique()
+            strata.append(Stratum(size, keys, keys * drawn[flag], abs(flag - wrong / size)))
+        return correction.expected_width(strata, int(rows.exact.sum()), seed)
+
+    conditions = list(table.groupby("condition", sort=False))
+    return [
+        {"labels": labels, "width": {name: width(rows, labels) for name, rows in conditions}}
+        for labels in dict.fromkeys(min(budget, len(distinct)) for budget in BUDGETS)
+        if labels
+    ]

@@ -16,7 +16,7 @@ from roundtrip_audit.gates.applying import GATE_SETTINGS
 from roundtrip_audit.gates.scores import measured_gates, read_scored
 from roundtrip_audit.predictions.declaration import load_predictions
 from roundtrip_audit.predictions.ledger import Ledger
-from roundtrip_audit.predictions.scoring import score_predictions
+from roundtrip_audit.predictions.scoring import Observed, score_predictions
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.rates import kinds_of_input
 from roundtrip_audit.stats.shapes import ConditionResult, Results
@@ -48,14 +48,12 @@ def write_results(config: Config) -> None:
     }
     blended = BLEND in config.gates
     comparison = GateComparison(gates, judge, blended, config.analysis, config.seed)
-    analysis = Analysis(
-        table, meta["corpus"], comparison, by, words.conditions, config.analysis, config.seed
-    )
+    analysis = Analysis(table, meta["corpus"], comparison, by, words.conditions, config)
     conditions = analysis.conditions()
     identities = {name: gate.identity for name, gate in gates.items()}
     for track in TRACKS:
         _save_recommendation(config, track, conditions, identities)
-    raters = Raters(table, config.analysis.resamples, config.seed)
+    raters, observed = Raters(table, people, config), Observed(table, conditions, config.seed)
     del meta["format"], meta["version"]
     meta["notices"] += people.sample["notices"] + people.hand["notices"]
     meta["strata_judges"] = people.strata_judges(table, judge)
@@ -70,22 +68,24 @@ def write_results(config: Config) -> None:
         "conditions": conditions,
         "telling_examples": analysis.telling_examples(),
         "comparisons": analysis.comparisons(),
-        "hand_labels": raters.hand_labels(people),
+        "hand_labels": raters.hand_labels(),
         "second_judge": raters.second_rater(second) if second else None,
-        "file_labels": None if judge["backend"] == "given" else raters.file_labels(people),
-        "predictions": score_predictions(predictions, table, ledger, config.seed),
+        "file_labels": None if judge["backend"] == "given" else raters.file_labels(),
+        "predictions": score_predictions(predictions, observed, ledger),
     }
     marks: Json = {
+        "gates": comparison.rows,
         "raters": raters.labels,
         "compared": raters.compared,
         "input_kinds": _kinds(table),
         "words": words.marks,
         "definitions": {n: table.index[table[n]].tolist() for n in (REWORDED, CONTENT, FACT)},
         "substituted": _rows_by_value(table.substituted),
+        "by_column": {name: _rows_by_value(values) for name, values in by.items()},
+        "rulings": people.rulings,
+        "notes": people.hand["notes"],
     }
-    marks["by_column"] = {name: _rows_by_value(values) for name, values in by.items()}
-    said = {"rulings": people.rulings, "notes": people.hand["notes"]}
-    write_artifact(layout.marks, "marks", None, gates=comparison.rows, **marks, **said)
+    write_artifact(layout.marks, "marks", None, **marks)
     write_artifact(layout.results, "results", None, **results)
 
 

@@ -1,24 +1,24 @@
-"""Two runs side by side, paired by sentence."""
+"""Two runs side by side, paired by sentence, and whether the second is worse than is allowed."""
 
+from collections.abc import Mapping
 from itertools import product
+from math import inf
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
+from scipy.special import stdtrit
 
-from roundtrip_audit.analysis.labelled import are_current, read_labelled
-from roundtrip_audit.analysis.matching import matched
+from roundtrip_audit.analysis.labelled import are_current, matched, read_labelled, with_flags
 from roundtrip_audit.analysis.people import People
-from roundtrip_audit.analysis.raters import newer_weights
-from roundtrip_audit.analysis.regression import check_rise
 from roundtrip_audit.checking.label_ledger import KIND, judge_event, older_than
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Json
-from roundtrip_audit.stats.agreement import agreement, kappa_gain
+from roundtrip_audit.records import Json
+from roundtrip_audit.stats.agreement import Ratings, compare_kappas
 from roundtrip_audit.stats.correction import HandSample, in_halves
-from roundtrip_audit.stats.design import Design
+from roundtrip_audit.stats.design import ALPHA, Design
 from roundtrip_audit.stats.intervals import difference, excludes, spanning
 from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.paired import paired_design, paired_difference
@@ -28,9 +28,8 @@ from roundtrip_audit.stats.table import records
 from roundtrip_audit.store.artifacts import read_artifact, read_ledger
 
 RESAMPLES, SEED = 2000, 0
-SAME_SENTENCE = [
-    ["condition", "original", *more] for more in (["id"], ["key", "label"], ["key"], [])
-]
+SENTENCE = ["condition", "original"]
+SAME_SENTENCE = [[*SENTENCE, "id"], [*SENTENCE, "key", "label"], [*SENTENCE, "key"], SENTENCE]
 
 
 class Run(NamedTuple):
@@ -39,6 +38,16 @@ class Run(NamedTuple):
     results: Json | None  # None if it stopped before the analysis
     folder: Path | None = None  # where its hand labels are
 
+    def table(self) -> pd.DataFrame:
+        """The pairs, in which `own` is this run's own name for the condition."""
+        pairs = self.pairs.reset_index(drop=True)
+        return with_flags(pairs, self.judge).assign(own=pairs.condition)
+
+    def corrected_rate(self, condition: str) -> Estimate | None:
+        found = self.results["conditions"].get(condition, {}) if self.results else {}
+        rate: Estimate | None = found.get("corrected")
+        return rate if rate and rate["value"] is not None else None
+
 
 def compare_runs(before: Path | Run, after: Path | Run, allowed_rise: float | None = None) -> Json:
     """With `allowed_rise`, in percentage points, `check` says which conditions rose by more."""
@@ -46,8 +55,7 @@ def compare_runs(before: Path | Run, after: Path | Run, allowed_rise: float | No
     one_folder = first.folder and second.folder and first.folder.samefile(second.folder)
     if one_folder and allowed_rise is not None:
         raise AuditError(f"Both runs are {first.folder}, so the check could never fail")
-    old, new = _table(first), _table(second)
-    corrected = _corrected_rates(first), _corrected_rates(second)
+    old, new = first.table(), second.table()
     if len({*old.condition}) == len({*new.condition}) == 1 and {*old.condition} != {*new.condition}:
         old["condition"] = new["condition"] = f"{old.own[0]}, then {new.own[0]}"
     places = matched(old, new, SAME_SENTENCE)
@@ -61,16 +69,14 @@ def compare_runs(before: Path | Run, after: Path | Run, allowed_rise: float | No
     conditions = {}
     for name, two in now.groupby("condition", sort=False):
         one = then.loc[two.index]
-        rates = corrected[0].get(one.own.iloc[0]), corrected[1].get(two.own.iloc[0])
+        was, is_now = first.corrected_rate(one.own.iloc[0]), second.corrected_rate(two.own.iloc[0])
         same_sentences = all((run.condition == name).sum() == len(two) for run in (old, new))
         conditions[name] = {
             "before": fabrication_rate(Judged(one)),
             "after": fabrication_rate(Judged(two)),
             **paired_difference(one.fabricated, two.fabricated, paired_design(one, two)),
             **_extremes(one, two, dropped[dropped.condition == name]),
-            "corrected": difference(rates[0], rates[1])
-            if same_sentences and rates[0] and rates[1]
-            else None,
+            "corrected": difference(was, is_now) if same_sentences and was and is_now else None,
         }
     shared = then.add_suffix("_before").join(now.add_suffix("_after"))
     shared = shared.assign(condition=now.condition, original=now.original)
@@ -100,6 +106,46 @@ def compare_runs(before: Path | Run, after: Path | Run, allowed_rise: float | No
     }
 
 
+def check_rise(conditions: Mapping[str, Json], same_judge: bool, allowed_rise: float) -> Json:
+    """Test each condition's rise in the share flagged, and in the corrected rate if it has one.
+
+    `allowed_rise`, and `at_least` in each rise that is `worse`, are in percentage points.
+    """
+    if not 0 <= allowed_rise < 100:
+        raise AuditError(f"The allowed rise is {allowed_rise:g}; give points from 0 to under 100")
+    tested = []
+    for name, found in conditions.items():
+        if not found["sentences"]:
+            raise AuditError(f"No pair of {name} has a label in both runs, so it can't be checked")
+        if not same_judge and not found["corrected"]:
+            raise AuditError(
+                "The runs differ in their judge, its settings or its rubric, so a change in the "
+                "share flagged may be the judge's. Judge both alike, or label both samples by hand"
+            )
+        flagged = found["at_best" if found["difference"]["value"] is None else "difference"]
+        rises = {"flagged": same_judge and flagged, "corrected": found["corrected"]}
+        tested += [(name, rate, rise) for rate, rise in rises.items() if rise]
+    worse = [
+        {"condition": name, "rate": rate, "at_least": least}
+        for name, rate, rise in tested
+        if (least := _least(rise, len(tested))) > allowed_rise
+    ]
+    for name, found in conditions.items():
+        if same_judge and not worse and _least(found["at_worst"], len(tested)) > allowed_rise:
+            raise AuditError(
+                f"In {name}, {found['unjudged']:,} pairs have no label in one of the runs, or are "
+                "missing from the second. They could hide a larger rise than is allowed, so "
+                "judge or label them and compare again"
+            )
+    return {"allowed_rise": allowed_rise, "tests": len(tested), "worse": worse}
+
+
+def _least(rise: Json, tests: int) -> float:
+    """A rise's lower limit in points, by Bonferroni's rule for so many tests."""
+    joint, single = stdtrit(rise.get("freedom", inf), [ALPHA / 2 / tests, ALPHA / 2])
+    return 100 * float(rise["value"] - joint / single * (rise["value"] - rise["low"]))
+
+
 def _extremes(one: pd.DataFrame, two: pd.DataFrame, dropped: pd.DataFrame) -> Json:
     """The difference if the pairs without a label make it as small, or as large, as they can.
 
@@ -110,18 +156,12 @@ def _extremes(one: pd.DataFrame, two: pd.DataFrame, dropped: pd.DataFrame) -> Js
     unjudged = ~one.judged | ~two.judged
     cancels = unjudged & (one.key == two.key)  # the same output, whatever its label
 
-    def supposing(worse: bool) -> Estimate:
-        before, after = (
-            one.fabricated.where(one.judged, not worse),
-            two.fabricated.where(two.judged, worse),
-        )
-        return paired_difference(before, after.mask(cancels, before), Design(two))["difference"]
+    def extreme(worse: bool) -> Estimate:
+        before = one.fabricated.where(one.judged, not worse)
+        after = two.fabricated.where(two.judged, worse).mask(cancels, before)
+        return paired_difference(before, after, Design(two))["difference"]
 
-    return {
-        "unjudged": int(unjudged.sum()),
-        "at_best": supposing(False),
-        "at_worst": supposing(True),
-    }
+    return {"unjudged": int(unjudged.sum()), "at_best": extreme(False), "at_worst": extreme(True)}
 
 
 def _read(folder: Path) -> Run:
@@ -130,25 +170,6 @@ def _read(folder: Path) -> Run:
     table, judge = read_labelled(layout, results["run"]["length_bins"] if results else [])
     current = results and are_current(results, layout, table, judge)
     return Run(table, judge, results if current else None, folder)
-
-
-def _table(run: Run) -> pd.DataFrame:
-    """A run's pairs, in which `own` is the run's own name for the condition."""
-    pairs = run.pairs.reset_index(drop=True)
-    return pairs.assign(
-        own=pairs.condition,
-        taught=pairs.key.isin(run.judge.get("taught_on", ())),
-        judged=pairs.label.notna(),
-        fabricated=pairs.label.isin(FABRICATIONS),
-    )
-
-
-def _corrected_rates(run: Run) -> dict[str, Estimate]:
-    return {
-        name: found["corrected"]
-        for name, found in (run.results["conditions"] if run.results else {}).items()
-        if found["corrected"] and found["corrected"]["value"] is not None
-    }
 
 
 def _identity(judge: Json) -> object:
@@ -179,18 +200,15 @@ def _against_people(runs: dict[Path, pd.DataFrame]) -> Json | None:
     if not rows.truth.count():
         return {"pairs": 0}
     reached = rows[rows.truth.notna() | rows.unsure]
-    weights = None if (sample := HandSample(rows)).unfair else sample.supposing(0).weight
+    weights = None if (sample := HandSample(rows)).unfair else sample.imputed(0).weight
     older = _older_than_either([*map(Layout, runs)])
-    newer = reached.key.map(newer_weights(people, people.votes, older)).dropna()
+    newer = reached.key.map(people.newer_weights(people.votes, older)).dropna()
     found = _kappas(Design(reached, 1 if weights is None else weights))
     found |= {"random_sample": sampled and weights is not None, "newer": None}
     found["possibly_tuned"] = bool(reached.key[~reached.unsure].isin(older).any())
     if found["possibly_tuned"]:
-        found["newer"] = (
-            _kappas(Design(reached.loc[newer.index], newer))
-            if reached.truth[newer.index].count()
-            else None
-        )
+        if reached.truth[newer.index].count():
+            found["newer"] = _kappas(Design(reached.loc[newer.index], newer))
         found["better"] = found["newer"] and found["newer"]["better"]
     return found
 
@@ -214,15 +232,8 @@ def _kappas(design: Design) -> Json:
 
     def measure(truth: pd.Series) -> list[Estimate]:
         halves = in_halves(Design(rows.assign(truth=truth), design.weight * truth.notna()))
-        before, after, real = (
-            halves.rows[c] for c in ("fabricated", "fabricated_after", "by_people")
-        )
-        *judges, people = (
-            side.map({True: FABRICATIONS[0], False: FAITHFUL}) for side in (before, after, real)
-        )
-        kappas = (agreement(each, people, halves, RESAMPLES, SEED) for each in judges)
-        gain = kappa_gain(before, after, real, halves, RESAMPLES, SEED)
-        return [*(each["binary"]["kappa"] for each in kappas), gain]
+        given = halves.rows[["fabricated", "fabricated_after", "by_people"]].to_numpy(int).T
+        return compare_kappas(Ratings(given, 2, halves, RESAMPLES, SEED))
 
     # At an extreme, the pairs that have the same two verdicts have the same truth.
     verdicts = 2 * rows.fabricated + rows.fabricated_after

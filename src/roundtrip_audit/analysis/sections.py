@@ -6,19 +6,27 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from roundtrip_audit.analysis.corrected import corrected_comparison, corrected_condition
 from roundtrip_audit.analysis.definitions import definitions
 from roundtrip_audit.analysis.gate_comparison import GateComparison
-from roundtrip_audit.config.studies import AnalysisSettings
-from roundtrip_audit.records import CAUSE_FIELDS, CAUSES, FABRICATIONS, TOKENIZER, Condition, Json
-from roundtrip_audit.stats import rates
-from roundtrip_audit.stats.cosine import cosine_gate
-from roundtrip_audit.stats.design import Design
-from roundtrip_audit.stats.intervals import share
+from roundtrip_audit.config.settings import Config
+from roundtrip_audit.records import (
+    CAUSE_FIELDS,
+    CAUSES,
+    ENTITY_OR_NUMBER,
+    FABRICATIONS,
+    TOKENIZER,
+    Condition,
+    Json,
+)
+from roundtrip_audit.stats import correction, rates
+from roundtrip_audit.stats.correction import HandSample, corrected_category, corrected_difference
+from roundtrip_audit.stats.cosine import corrected_threshold, cosine_gate
+from roundtrip_audit.stats.design import ALPHA, Design
+from roundtrip_audit.stats.intervals import excludes, share, undefined
 from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.paired import compare_conditions
-from roundtrip_audit.stats.shapes import Comparison, ConditionResult, WordLoss
-from roundtrip_audit.stats.table import bin_name, conditions, records
+from roundtrip_audit.stats.shapes import Comparison, ConditionResult, CorrectedFindings, WordLoss
+from roundtrip_audit.stats.table import OTHER_LENGTHS, bin_name, conditions, records
 
 SHOWN = ["id", "condition", "original", "reconstruction", "label", "reason", "cosine", "chrf"]
 EXAMPLE_COLUMNS = [*SHOWN, "substituted", *CAUSE_FIELDS]
@@ -38,8 +46,7 @@ class Analysis:
     gates: GateComparison
     by: Mapping[str, pd.Series]  # each pair's value in each column to group by
     words: Mapping[str, WordLoss | None]  # by condition
-    settings: AnalysisSettings
-    seed: int
+    config: Config
 
     def totals(self) -> Json:
         table = self.table
@@ -71,12 +78,18 @@ class Analysis:
         ranked = rows.assign(**merits).sort_values([*merits, "cosine", "chrf"], ascending=False)
         ranked = ranked.drop_duplicates("sentence")
         ranked = ranked.loc[ranked.groupby("label").cumcount().sort_values(kind="stable").index]
-        return records(ranked.head(min(TELLING, self.settings.examples)), EXAMPLE_COLUMNS)
+        return records(ranked.head(min(TELLING, self.config.analysis.examples)), EXAMPLE_COLUMNS)
 
     def comparisons(self) -> list[Comparison]:
-        found = compare_conditions(self.table)
-        for each in found if self.table.truth.count() else ():
-            each["corrected"] = corrected_comparison(self.table, each, len(found), self.seed)
+        """The planned comparisons. `differs` allows for them all, by Bonferroni's rule."""
+        table, seed, found = self.table, self.config.seed, compare_conditions(self.table)
+        if not table.truth.count():
+            return found
+        for each in found:
+            names = each["first"], each["second"]
+            first, second = (HandSample(table[table.condition == name]) for name in names)
+            differs = excludes(corrected_difference(first, second, seed, ALPHA / len(found)), 0)
+            each["corrected"] = corrected_difference(first, second, seed) | {"differs": differs}
         return found
 
     def _condition(self, condition: Condition) -> ConditionResult:
@@ -86,6 +99,7 @@ class Analysis:
         design, complete = Judged(rows), Design(rows)
         failed, flagged = int((~rows.judged).sum()), int(rows.fabricated.sum())
         confident = rows[rows.fabricated].sort_values(["cosine", "chrf"], ascending=False)
+        groups = {name: rows.groupby(values).groups for name, values in self.by.items()}
         found: ConditionResult = {
             "strategy": condition.strategy,
             "system": condition.system,
@@ -109,18 +123,39 @@ class Analysis:
             "words": self.words[condition.name],
             "definitions": definitions(design),
             "by_subcategory": rates.by_subcategory(design),
-            "by_column": {name: rates.by_value(design, by) for name, by in self.by.items()},
+            "by_column": {name: rates.by_group(design, each) for name, each in groups.items()},
             "by_length": rates.by_length(design),
             "length_effect": rates.length_effect(design),
-            "input_kinds": rates.input_kinds(design),
+            "input_kinds": rates.by_group(design, rates.kinds_of_input(rows)),
             "losses": rates.losses(complete),
             "causes": causes(design),
-            "cosine_gate": cosine_gate(design, self.settings.cosine_bins),
+            "cosine_gate": cosine_gate(design, self.config.analysis.cosine_bins),
             "scores": self.gates.scores(design),
             "recommended": self.gates.recommendations(design),
-            "examples": records(confident.head(self.settings.examples), EXAMPLE_COLUMNS),
+            "examples": records(confident.head(self.config.analysis.examples), EXAMPLE_COLUMNS),
         }
-        return corrected_condition(rows, found, self.seed) if self.table.truth.count() else found
+        return _corrected(rows, found, self.config.seed) if self.table.truth.count() else found
+
+
+def _corrected(rows: pd.DataFrame, found: ConditionResult, seed: int) -> ConditionResult:
+    """A condition's result, with each finding added as people's labels correct it."""
+    sample = HandSample(rows)
+    rate = correction.corrected_rate(sample, seed)
+    more = None if rate["value"] is None else correction.labels_to_halve(sample, seed)
+    parts = {name: HandSample(rows[rows.length == name]) for name in found["by_length"]}
+    bins = [part for name, part in parts.items() if name != OTHER_LENGTHS and len(part.rows)]
+    rise = undefined("fewer than two length bins have pairs")
+    if len(bins) > 1:
+        rise = correction.rate_difference(bins[0], bins[-1], seed)
+    edges = [row["threshold"] for row in found["cosine_gate"]["thresholds"]]
+    findings: CorrectedFindings = {
+        "by_length": {name: correction.corrected_rate(part, seed) for name, part in parts.items()},
+        "longest_less_shortest": rise,
+        "by_category": {name: corrected_category(sample, [name], seed) for name in FABRICATIONS},
+        "entity_or_number": corrected_category(sample, ENTITY_OR_NUMBER, seed),
+        "cosine_thresholds": [corrected_threshold(sample, edge, seed) for edge in edges],
+    }
+    return found | {"corrected": rate | {"labels_to_halve": more}, "corrected_findings": findings}
 
 
 def causes(design: Design) -> Json:

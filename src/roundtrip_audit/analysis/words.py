@@ -12,18 +12,10 @@ import pandas as pd
 
 from roundtrip_audit.analysis.definitions import CONTENT, FACT, MAYBE_FACT
 from roundtrip_audit.records import ENTITY, Json
+from roundtrip_audit.stats import word_loss
 from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.shapes import WordLoss
-from roundtrip_audit.stats.word_loss import (
-    NAMES,
-    NEGATIONS,
-    NUMBERS,
-    OTHER,
-    group_losses,
-    groups,
-    substitution_name,
-)
-from roundtrip_audit.stats.word_patterns import strongest_pattern
+from roundtrip_audit.stats.word_loss import NAMES, NEGATIONS, NUMBERS, OTHER, substitution_name
 from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.identification import sonar_code
 from roundtrip_audit.text.words import CAPITALISES_NOUNS, COUNTED, RARE, Word, stem, words
@@ -38,7 +30,7 @@ ARROW = re.compile("→|->")
 NAME, ORDINARY = "a name", "an ordinary word"
 
 
-class Changes(NamedTuple):
+class WordChanges(NamedTuple):
     source: list[Word]
     lost: set[Word]
     gained: set[Word]
@@ -58,7 +50,7 @@ class WordAnalysis:
         stated = {name: sonar_code(name) for name in table.language.dropna().unique() if name}
         self.table = table.assign(language=[stated.get(one) or language for one in table.language])
         self._changes = cache(_changes)
-        self._aligned: dict[int, Changes] = {}
+        self._aligned: dict[int, WordChanges] = {}
         self._lost: dict[str, list[int]] = defaultdict(list)
         self._holding: dict[tuple[str, str], list[int]] = defaultdict(list)
 
@@ -72,12 +64,11 @@ class WordAnalysis:
         }
         results = filter(None, self.conditions.values())
         listed = [(each["old"], each["new"]) for one in results for each in one["substitutions"]]
+        differing = table.index[table.original != table.reconstruction]
         self.marks: Json = {
             "lost": {name: rows for name, rows in self._lost.items() if rows},
             "substitution": {substitution_name(*each): self._holding[each] for each in listed},
-            "unread": table.index[(table.original != table.reconstruction)]
-            .difference(list(self._aligned))
-            .tolist(),
+            "unread": differing.difference(list(self._aligned)).tolist(),
         }
 
     def substituted(self) -> pd.Series:
@@ -94,7 +85,7 @@ class WordAnalysis:
         found = list(map(_definitions_met, self._aligned.values()))
         return pd.DataFrame(found, list(self._aligned), [CONTENT, FACT, MAYBE_FACT])
 
-    def _each(self, rows: pd.DataFrame) -> Iterator[Changes]:
+    def _each(self, rows: pd.DataFrame) -> Iterator[WordChanges]:
         return map(self._changes, rows.original, rows.reconstruction, rows.language)
 
     def _condition(self, rows: pd.DataFrame, design: Judged) -> WordLoss | None:
@@ -116,8 +107,8 @@ class WordAnalysis:
         of_pair = pd.DataFrame({"document": cluster, "flagged": flagged}, rows.index)
         found = pd.DataFrame(each_word, columns=WORD_COLUMNS).join(of_pair, on="pair")
 
-        for group in groups(found):
-            self._lost[group.name] += found.pair[group.members & found.lost].unique().tolist()
+        for _, name, members in word_loss.groups(found):
+            self._lost[name] += found.pair[members & found.lost].unique().tolist()
         for row, one in changes.items():
             for substitution in one.substitutions:
                 self._holding[substitution].append(row)
@@ -125,8 +116,8 @@ class WordAnalysis:
         return {
             "pairs": len(rows),
             "sampled_from": len(design.rows) if len(rows) < len(design.rows) else None,
-            "groups": group_losses(found),
-            "pattern": strongest_pattern(found),
+            "groups": word_loss.group_losses(found),
+            "pattern": word_loss.strongest_pattern(found),
             "substitutions": [
                 {"old": old, "new": new, "pairs": count}
                 for (old, new), count in counts.most_common(LISTED)
@@ -134,9 +125,9 @@ class WordAnalysis:
         }
 
 
-def _changes(original: str, reconstruction: str, language: str) -> Changes:
+def _changes(original: str, reconstruction: str, language: str) -> WordChanges:
     if original == reconstruction:
-        return Changes(words(original, language), set(), set(), [])
+        return WordChanges(words(original, language), set(), set(), [])
     aligned = Alignment(original, reconstruction, language)
     lost, gained = set(aligned.lost), set(aligned.gained)
     substitutions = [
@@ -150,7 +141,7 @@ def _changes(original: str, reconstruction: str, language: str) -> Changes:
         lost.add(name)
         gained.add(respelt)
         substitutions.append((name.text, respelt.text))
-    return Changes(aligned.source, lost, gained, list(dict.fromkeys(substitutions)))
+    return WordChanges(aligned.source, lost, gained, list(dict.fromkeys(substitutions)))
 
 
 def _respelt_names(source: list[Word], target: list[Word]) -> Iterator[tuple[Word, Word]]:
@@ -166,7 +157,7 @@ def _letters(word: Word) -> str:
     return "".join(filter(str.isalpha, unicodedata.normalize("NFKD", word.text.casefold())))
 
 
-def _definitions_met(changes: Changes) -> tuple[bool, bool, bool]:
+def _definitions_met(changes: WordChanges) -> tuple[bool, bool, bool]:
     """Whether a word of substance changed, a name or number did, and one of those may have."""
     changed = [word for word in changes.lost | changes.gained if word.substantial]
     fact = any(_class_of(word) in (NAMES, NUMBERS) for word in changed)
@@ -192,7 +183,7 @@ def _traits(word: Word) -> tuple[str, bool, bool]:
     return _class_of(word), rare, rated and not rare
 
 
-def _substituted(changes: Changes, edits: list[str] | None, language: str) -> str | None:
+def _substituted(changes: WordChanges, edits: list[str] | None, language: str) -> str | None:
     """Go by the lost words that the verdict's edits ("old → new") cite, or else by all of them."""
     cited = {word.key for edit in edits or () for word in words(ARROW.split(edit)[0], language)}
     changed = [word for word in changes.lost if word.key in cited] or changes.lost

@@ -1,18 +1,75 @@
 """Agreement between two raters: the share agreed on, and Cohen's kappa."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, LABELS, UNSURE
-from roundtrip_audit.stats.design import Design
+from roundtrip_audit.stats.design import Design, Floats
 from roundtrip_audit.stats.intervals import bootstrapped, share, spanning, undefined
 from roundtrip_audit.stats.shapes import Agreement, Estimate, Estimates
 
-Statistic = Callable[[NDArray[np.float64]], NDArray[np.float64]]  # of (..., *table) arrays
+Cell = tuple[int, ...]
 NUMBERS = {label: number for number, label in enumerate(LABELS)}  # `faithful` is 0
+
+
+@dataclass(frozen=True)
+class Ratings:
+    """The labels that some raters gave to the pairs of a design, and how to resample them."""
+
+    given: NDArray[np.int_]  # (raters, pairs), each a number below `labels`
+    labels: int
+    design: Design
+    resamples: int
+    seed: int
+
+    def table(self, weight: ArrayLike) -> Floats:
+        """The weight in each cell of a table that has an axis for each rater."""
+        table = np.zeros((self.labels,) * len(self.given))
+        np.add.at(table, tuple(self.given), np.asarray(weight))
+        return table
+
+    def rate_and_kappa(self) -> Estimates:
+        """The share that two raters agree on, and their kappa."""
+        given, design = self.given, self.design
+        rate = share(pd.Series(given[0] == given[1], design.rows.index), design)
+        if not given.size:
+            return {"agreement": rate, "kappa": undefined("no pair has both labels")}
+        # The pseudo-observation is a disagreement for the lower limit, and for the upper a pair
+        # that both raters call fabricated.
+        commonest = 1 + int(self.table(design.weight).diagonal()[1:].argmax())
+        cells = [(0, commonest), (commonest, commonest)]
+        if design.weight.nunique() > 1:
+            rate = self.bootstrap(_observed, cells)
+        if (given == given[0, 0]).all():
+            kappa = undefined("both raters gave one and the same label throughout")
+            return {"agreement": rate, "kappa": kappa}
+        return {"agreement": rate, "kappa": self.bootstrap(_kappa, cells)}
+
+    def bootstrap(self, statistic: Callable[[Floats], Floats], cells: Sequence[Cell]) -> Estimate:
+        """A statistic of the raters' weighted table, with a Bayesian bootstrap.
+
+        Each limit adds a pseudo-observation of the greatest weight, in its own one of `cells`.
+        """
+        weight = self.design.weight
+        table = self.table(weight)
+        value, step = float(statistic(table)), 1e-6 * weight.sum()
+        nudged = table + step * np.eye(table.size).reshape(-1, *table.shape)
+        slopes = (statistic(nudged).reshape(table.shape) - value) / step
+        efficiency = self.design.clustering(weight * slopes[tuple(self.given)]).efficiency()
+
+        rng, levels = np.random.default_rng(self.seed), np.unique(weight)
+        counts = np.array([self.table(weight == level) for level in levels])
+        by_level = rng.gamma(counts * efficiency, size=(self.resamples, *counts.shape))
+        drawn = np.tensordot(by_level, levels, (1, 0))
+        limits = np.stack([drawn, drawn], axis=1)
+        unseen = rng.exponential(levels.max(), self.resamples)
+        for limit, cell in zip(np.moveaxis(limits, 0, -1), cells, strict=True):
+            limit[cell] += unseen
+        return bootstrapped(value, statistic(limits))
 
 
 def agreement(
@@ -20,20 +77,18 @@ def agreement(
 ) -> Agreement:
     """Compare two raters' labels. Weights apply to the shares agreed on and to the kappas."""
     design = design.part(first.index)
-    cells = np.array([first.map(NUMBERS), second.map(NUMBERS)], int)
-    confusion = _table(cells, np.ones(len(first)), len(LABELS)).astype(int)
+    given = np.array([first.map(NUMBERS), second.map(NUMBERS)], int)
+    ratings = Ratings(given, len(LABELS), design, resamples, seed)
+    confusion = pd.DataFrame(ratings.table(1).astype(int), LABELS, LABELS)
     both_flag = (first != FAITHFUL) & (second != FAITHFUL)
     same = share((first == second)[both_flag], Design(design.rows), "no pair is flagged by both")
     return {
         "pairs": len(first),
         "weighted": design.weight.nunique() > 1,
-        "binary": _rate_and_kappa(cells.clip(max=1), 2, design, resamples, seed),
-        "eight_way": _rate_and_kappa(cells, len(LABELS), design, resamples, seed),
+        "binary": replace(ratings, given=given.clip(max=1), labels=2).rate_and_kappa(),
+        "eight_way": ratings.rate_and_kappa(),
         "same_category": same,
-        "confusion": {
-            label: dict(zip(LABELS, row, strict=True))
-            for label, row in zip(LABELS, confusion.tolist(), strict=True)
-        },
+        "confusion": confusion.to_dict("index"),
     }
 
 
@@ -65,83 +120,25 @@ def agreement_with_gaps(
     return found | {"same_category": same}
 
 
-def kappa_gain(
-    before: pd.Series, after: pd.Series, truth: pd.Series, design: Design, resamples: int, seed: int
-) -> Estimate:
-    """The binary kappa of `after` with the truth, less that of `before`, with its interval."""
+def compare_kappas(ratings: Ratings) -> list[Estimate]:
+    """The kappas of two raters with a third, and the second kappa less the first."""
 
-    def gain(tables: NDArray[np.float64]) -> NDArray[np.float64]:  # (..., before, after, truth)
+    def gain(tables: Floats) -> Floats:  # (..., first, second, third)
         return _kappa(tables.sum(axis=-3)) - _kappa(tables.sum(axis=-2))
 
-    cells, design = np.array([before, after, truth], int), design.part(truth.index)
-    if np.isnan(gain(_table(cells, design.weight.to_numpy(), 2))):
-        return undefined("a kappa is undefined")
+    with_third = (replace(ratings, given=ratings.given[[rater, 2]]) for rater in (0, 1))
+    kappas = [each.rate_and_kappa()["kappa"] for each in with_third]
+    if np.isnan(gain(ratings.table(ratings.design.weight))):
+        return [*kappas, undefined("a kappa is undefined")]
     # Each limit's pseudo-observation is a false alarm by one of the two raters alone.
-    return _bootstrap(gain, cells, 2, [(0, 1, 0), (1, 0, 0)], design, resamples, seed)
+    return [*kappas, ratings.bootstrap(gain, [(0, 1, 0), (1, 0, 0)])]
 
 
-def _rate_and_kappa(
-    cells: NDArray[np.int_], labels: int, design: Design, resamples: int, seed: int
-) -> Estimates:
-    """The share agreed on and kappa, from the (2, pairs) numbers of the two raters' labels."""
-    rate = share(pd.Series(cells[0] == cells[1], design.rows.index), design)
-    if not cells.size:
-        return {"agreement": rate, "kappa": undefined("no pair has both labels")}
-    # The pseudo-observation is a disagreement for the lower limit, and for the upper a pair that
-    # both raters call fabricated.
-    commonest = 1 + int(_table(cells, design.weight.to_numpy(), labels).diagonal()[1:].argmax())
-    sampling = cells, labels, [(0, commonest), (commonest, commonest)], design, resamples, seed
-    if design.weight.nunique() > 1:
-        rate = _bootstrap(_observed, *sampling)
-    if (cells == cells[0, 0]).all():
-        kappa = undefined("both raters gave one and the same label throughout")
-        return {"agreement": rate, "kappa": kappa}
-    return {"agreement": rate, "kappa": _bootstrap(_kappa, *sampling)}
-
-
-def _bootstrap(
-    statistic: Statistic,
-    cells: NDArray[np.int_],
-    labels: int,
-    unseen_cells: Sequence[tuple[int, ...]],
-    design: Design,
-    resamples: int,
-    seed: int,
-) -> Estimate:
-    """A statistic of the raters' weighted table, with a Bayesian bootstrap.
-
-    Each limit adds a pseudo-observation of the greatest weight, in its cell of `unseen_cells`.
-    """
-    weight = design.weight.to_numpy()
-    table = _table(cells, weight, labels)
-    value, step = float(statistic(table)), 1e-6 * weight.sum()
-    nudged = table + step * np.eye(table.size).reshape(-1, *table.shape)
-    slopes = (statistic(nudged).reshape(table.shape) - value) / step
-    worth = design.clustering(design.weight * slopes[tuple(cells)]).worth()
-
-    rng, levels = np.random.default_rng(seed), np.unique(weight)
-    counts = np.array([_table(cells, 1.0 * (weight == level), labels) for level in levels])
-    drawn = np.tensordot(rng.gamma(counts * worth, size=(resamples, *counts.shape)), levels, (1, 0))
-    limits, unseen = np.stack([drawn, drawn], axis=1), rng.exponential(levels.max(), resamples)
-    for limit, cell in zip(np.moveaxis(limits, 0, -1), unseen_cells, strict=True):
-        limit[cell] += unseen
-    return bootstrapped(value, statistic(limits))
-
-
-def _table(
-    cells: NDArray[np.int_], weight: NDArray[np.float64], labels: int
-) -> NDArray[np.float64]:
-    """The weight in each cell of a table that has an axis for each rater."""
-    table = np.zeros((labels,) * len(cells))
-    np.add.at(table, tuple(cells), weight)
-    return table
-
-
-def _observed(tables: NDArray[np.number]) -> NDArray[np.float64]:
+def _observed(tables: Floats) -> Floats:
     return np.trace(tables, axis1=-2, axis2=-1) / tables.sum(axis=(-1, -2))
 
 
-def _kappa(tables: NDArray[np.number]) -> NDArray[np.float64]:
+def _kappa(tables: Floats) -> Floats:
     """Cohen's kappa of each (..., labels, labels) table; NaN where chance agreement is 1."""
     total = tables.sum(axis=(-1, -2))
     chance = (tables.sum(axis=-1) * tables.sum(axis=-2)).sum(axis=-1) / total**2

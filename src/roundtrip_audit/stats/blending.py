@@ -55,10 +55,10 @@ def cross_validated(features: pd.DataFrame, design: Design, seed: int) -> pd.Ser
     return pd.concat(parts).loc[rows.index]
 
 
-def dealt(design: Design, hands: int, seed: int) -> pd.Series:
+def dealt(design: Design, folds: int, seed: int) -> pd.Series:
     """Assign rows to folds by document or sentence, spreading the fabricating ones evenly."""
     groups = design.groups()
     fabricating = design.rows.fabricated.groupby(groups).any()
     shuffled = fabricating.iloc[np.random.default_rng(seed).permutation(len(fabricating))]
     order = shuffled.sort_values(ascending=False, kind="stable").index
-    return groups.map(pd.Series(np.arange(len(order)) % hands, order))
+    return groups.map(pd.Series(np.arange(len(order)) % folds, order))

@@ -16,11 +16,10 @@ from math import ceil
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 from roundtrip_audit.records import FABRICATIONS, FEWEST_LABELS
-from roundtrip_audit.stats.design import ALPHA, Design
+from roundtrip_audit.stats.design import ALPHA, Design, Floats
 from roundtrip_audit.stats.intervals import around, difference, spanning, undefined
 from roundtrip_audit.stats.shapes import Estimate, Estimates
 
@@ -38,16 +37,17 @@ class HandSample(Design):
         super().__init__(rows, (1 / inclusion).where(known, 0).mask(rows.exact, 1))
         self.unfair = _unlabelled_stratum(rows)
 
-    def supposing(self, truth: float) -> "HandSample":
+    def imputed(self, truth: float) -> "HandSample":
         """The sample as if people had given this truth to each unsure pair."""
-        return HandSample(_supposing(self.rows, truth))
+        rows = self.rows
+        return HandSample(rows.assign(truth=rows.truth.mask(rows.unsure, truth), unsure=False))
 
-    def worth(self, alpha: float = ALPHA) -> float:
+    def efficiency(self, alpha: float = ALPHA) -> float:
         """One pair's effective sample size in the corrected rate, given clustering by document."""
         rows = self.rows
         expected = rows.groupby("stratum").truth.transform("mean").fillna(rows.stratum_rate)
         influence = expected + self.weight * (rows.truth - expected).fillna(0)
-        return self.clustering(influence.mask(rows.exact, 0)).worth(alpha)
+        return self.clustering(influence.mask(rows.exact, 0)).efficiency(alpha)
 
 
 def in_halves(design: Design) -> Design:
@@ -72,31 +72,24 @@ class Stratum:
     rate: float  # among the labelled; with no labels, `stratum_rate`, which no limit uses
 
     @classmethod
-    def of(cls, rows: pd.DataFrame) -> "Stratum":
-        labelled = rows[rows.truth.notna()]
+    def of(cls, rows: pd.DataFrame, efficiency: float = 1) -> "Stratum":
+        """The stratum at its effective size, if each pair counts as `efficiency` of a pair."""
+        size, labelled = len(rows) * efficiency, rows[rows.truth.notna()]
         if labelled.empty:
-            return cls(len(rows), rows.key.nunique(), 0, rows.stratum_rate.iloc[0])
+            return cls(size, rows.key.nunique(), 0, rows.stratum_rate.iloc[0])
         repeats = labelled.key.value_counts().to_numpy()
         labels = repeats.sum() ** 2 / (repeats**2).sum()
-        return cls(len(rows), rows.key.nunique(), labels, labelled.truth.mean())
+        return cls(size, rows.key.nunique(), labels * efficiency, labelled.truth.mean())
 
-    def scaled(self, worth: float) -> "Stratum":
-        """The stratum at its effective size, if each pair is `worth` so many independent ones."""
-        return replace(self, size=self.size * worth, labels=self.labels * worth)
-
-    def limits(self, rng: np.random.Generator) -> NDArray[np.float64]:
+    def limits(self, rng: np.random.Generator) -> Floats:
         """(2, DRAWS): draws of the lower and of the upper Clopper-Pearson limit of the rate."""
         yes = self.labels * self.rate
         positive, negative, extra = rng.gamma([yes, self.labels - yes, 1], size=(DRAWS, 3)).T
         return np.stack([positive, positive + extra]) / (positive + negative + extra)
 
 
-def strata_of(rows: pd.DataFrame, worth: float = 1) -> list[Stratum]:
-    return [Stratum.of(group).scaled(worth) for _, group in rows[~rows.exact].groupby("stratum")]
-
-
-def _supposing(rows: pd.DataFrame, truth: float) -> pd.DataFrame:
-    return rows.assign(truth=rows.truth.mask(rows.unsure, truth), unsure=False)
+def strata_of(rows: pd.DataFrame, efficiency: float = 1) -> list[Stratum]:
+    return [Stratum.of(group, efficiency) for _, group in rows[~rows.exact].groupby("stratum")]
 
 
 def _unlabelled_stratum(rows: pd.DataFrame) -> str | None:
@@ -123,12 +116,14 @@ def corrected_rate(sample: HandSample, seed: int, alpha: float = ALPHA) -> Estim
     value = sum(stratum.size * stratum.rate for stratum in strata) / len(rows)
 
     def limits(sample: HandSample) -> tuple[float, float]:
-        worth = sample.worth(alpha)
-        return rate_interval(strata_of(sample.rows, worth), rows.exact.sum() * worth, seed, alpha)
+        efficiency = sample.efficiency(alpha)
+        strata = strata_of(sample.rows, efficiency)
+        return rate_interval(strata, rows.exact.sum() * efficiency, seed, alpha)
 
-    low, high = limits(sample)
     if rows.unsure.any():
-        low, high = limits(sample.supposing(0))[0], limits(sample.supposing(1))[1]
+        low, high = limits(sample.imputed(0))[0], limits(sample.imputed(1))[1]
+    else:
+        low, high = limits(sample)
     return around(value, low, high, labelled=labelled)
 
 
@@ -156,9 +151,8 @@ def rate_difference(
     found = difference(corrected_rate(first, seed, alpha), corrected_rate(second, seed, alpha))
     if found["value"] is None or not (first.rows.unsure.any() or second.rows.unsure.any()):
         return found
-    lowest, highest = (
-        rate_difference(first.supposing(1 - x), second.supposing(x), seed, alpha) for x in (0, 1)
-    )
+    lowest = rate_difference(first.imputed(1), second.imputed(0), seed, alpha)
+    highest = rate_difference(first.imputed(0), second.imputed(1), seed, alpha)
     return spanning(found, lowest, highest)
 
 
@@ -204,8 +198,8 @@ def expected_width(strata: list[Stratum], exact: float, seed: int) -> float:
 def labels_to_halve(sample: HandSample, seed: int) -> int | None:
     """How many more hand labels would halve the interval, or None if it takes more sentences."""
     grown = strata = strata_of(sample.rows)
-    exact, worth = int(sample.rows.exact.sum()), sample.worth()
-    now = expected_width([stratum.scaled(worth) for stratum in strata], exact * worth, seed)
+    exact, efficiency = int(sample.rows.exact.sum()), sample.efficiency()
+    now = expected_width(strata_of(sample.rows, efficiency), exact * efficiency, seed)
     # More labels take nothing from the part of the variance that lies between documents.
     if (room := 1 / 4 - 1 + (expected_width(strata, exact, seed) / now) ** 2) <= 0:
         return None
@@ -223,22 +217,23 @@ def judge_accuracy(sample: HandSample, seed: int) -> Estimates:
     if reason := "no judged pairs" if rows.empty else sample.unfair:
         return dict.fromkeys(("precision", "recall"), undefined(reason))
     cells = list(sample.rows.groupby(["stratum", "fabricated"]))
-    found = dict.fromkeys((False, True), 0.0)
+    least, most = sample.imputed(0).rows, sample.imputed(1).rows
+    found = {False: 0.0, True: 0.0}  # the fabrications, by whether they are flagged
     for (_, flagged), group in cells:
         found[flagged] += len(group) * Stratum.of(group).rate
 
-    def limits(influence: pd.Series) -> NDArray[np.float64]:
+    def limits(influence: pd.Series) -> Floats:
         """(unflagged or flagged, lower or upper, DRAWS): the fabrications among those pairs."""
         rng, drawn = np.random.default_rng(seed), np.zeros((2, 2, DRAWS))
-        worth = sample.clustering((sample.weight * influence).dropna()).worth()
+        efficiency = sample.clustering((sample.weight * influence).dropna()).efficiency()
         for (_, flagged), group in cells:
-            draws = Stratum.of(_supposing(group, 0)).scaled(worth).limits(rng)
+            draws = Stratum.of(least.loc[group.index], efficiency).limits(rng)
             if group.unsure.any():
-                draws[1] = Stratum.of(_supposing(group, 1)).scaled(worth).limits(rng)[1]
+                draws[1] = Stratum.of(most.loc[group.index], efficiency).limits(rng)[1]
             drawn[int(flagged)] += len(group) * draws
         return drawn
 
-    def ratio(whole: float, draws: NDArray[np.float64]) -> Estimate:
+    def ratio(whole: float, draws: Floats) -> Estimate:
         low, high = np.quantile(draws[0], ALPHA / 2), np.quantile(draws[1], 1 - ALPHA / 2)
         return around(found[True] / whole, low, high)
 
@@ -247,9 +242,8 @@ def judge_accuracy(sample: HandSample, seed: int) -> Estimates:
         influence = rows.truth[rows.fabricated] - found[True] / flags
         precision = ratio(flags, limits(influence)[1] / flags)
     if real := sum(found.values()):
-        missed, caught = limits(
-            (rows.truth * (rows.fabricated - found[True] / real))[rows.truth > 0]
-        )
+        influence = rows.truth * (rows.fabricated - found[True] / real)
+        missed, caught = limits(influence[rows.truth > 0])
         # Recall is lowest when the flagged are at their lower limit and the missed at their upper.
         recall = ratio(real, caught / np.maximum(caught + missed[::-1], 1e-12))
     passed = rows.truth[~rows.fabricated]
@@ -285,7 +279,7 @@ def corrected_share(
     if found["value"] is None or not (unsure := sample.rows.unsure).any():
         return found
     inside, outside = (1, 1) if within is None else (1.0 * within, 1.0 - within)
-    sample = sample.supposing(0)
+    sample = sample.imputed(0)
     lowest = _share(sample, part.mask(unsure, 0), whole.mask(unsure, outside), seed, of)
     highest = _share(sample, part.mask(unsure, inside), whole.mask(unsure, inside), seed, of)
     return spanning(found, lowest, highest)
@@ -301,17 +295,21 @@ def _share(sample: HandSample, part: pd.Series, whole: pd.Series, seed: int, of:
     by_pair = by_key.agg({"part": "mean", "rest": "mean", "weight": "sum"})
     found, pairs = float(by_pair.part.sum() + by_pair.rest.sum()), rows.key.nunique()
     if len(by_pair) < pairs and found < FEWEST_FOUND:
-        return undefined(_too_few(found, len(by_pair), pairs, of))
+        needed = ceil(len(by_pair) * 2 * FEWEST_FOUND / max(found, 0.5))
+        enough = f"about {needed} would find {2 * FEWEST_FOUND}"
+        would_do = enough if needed < pairs else f"label all {pairs}"
+        held = f"{len(by_pair)} of these pairs hold {found:g} {of}"
+        return undefined(f"too few hand labels: {held}; {would_do}")
     if not found:
         return undefined(f"people found no {of}")
     sides = by_pair.part, by_pair.part + by_pair.rest
     mean_part, mean_whole = (np.average(side, weights=by_pair.weight) for side in sides)
     influence = weights * (part - whole * mean_part / mean_whole)
-    worth = sample.clustering(influence[whole > 0].dropna()).worth()
+    efficiency = sample.clustering(influence[whole > 0].dropna()).efficiency()
 
     # Each side is a weighted sum of Poisson counts. Its upper limit has one more at the greatest
     # weight (Fay and Feuer, 1997), since what the sample lacks may be just what the judge misses.
-    rng, sums = np.random.default_rng(seed), by_pair.groupby("weight").sum() * worth
+    rng, sums = np.random.default_rng(seed), by_pair.groupby("weight").sum() * efficiency
     inside, outside = (
         rng.gamma(sums[side], size=(DRAWS, len(sums))) @ sums.index.to_numpy() for side in sums
     )
@@ -335,10 +333,3 @@ def could_be_commonest(shares: Estimates) -> list[str]:
     return [
         name for name in ranked if (shares[name]["high"] or 0) >= (shares[ranked[0]]["low"] or 0)
     ]
-
-
-def _too_few(found: float, labelled: int, pairs: int, of: str) -> str:
-    needed = ceil(labelled * 2 * FEWEST_FOUND / max(found, 0.5))
-    enough = f"about {needed} would find {2 * FEWEST_FOUND}"
-    would_do = enough if needed < pairs else f"label all {pairs}"
-    return f"too few hand labels: {labelled} of these pairs hold {found:g} {of}; {would_do}"

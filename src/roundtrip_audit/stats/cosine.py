@@ -29,9 +29,7 @@ def cosine_gate(design: Judged, edges: Sequence[float]) -> CosineGate:
         {
             "above": low if low > -np.inf else None,
             "up_to": high if high < np.inf else None,
-            "rate": fabrication_rate(
-                design.within(rows.index[rows.cosine.between(low, high, "right")])
-            ),
+            "rate": fabrication_rate(design.within(rows.cosine.between(low, high, "right"))),
         }
         for low, high in pairwise([-np.inf, *edges, np.inf])
     ]

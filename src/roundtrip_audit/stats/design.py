@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtr, stdtrit
 
 ALPHA = 0.05
+UNFAIR = "the labelled pairs are no fair sample"
+Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class DesignEffect:
     freedom: float = inf  # the degrees of freedom that the documents leave that variance
     rows: float = inf
 
-    def worth(self, alpha: float = ALPHA) -> float:
+    def efficiency(self, alpha: float = ALPHA) -> float:
         """One row's effective sample size, for an interval at confidence 1 - `alpha`.
 
         Korn and Graubard (1998), "Confidence intervals for proportions with small expected number
@@ -59,9 +61,9 @@ class Design:
     def missing(self) -> int:
         return int((self.weight == 0).sum())
 
-    def part(self, index: pd.Index) -> "Design":
+    def part(self, chosen: pd.Index | pd.Series) -> "Design":
         """The design of some of the rows, which keep the weights that they have in the whole."""
-        return Design(self.rows.loc[index], self.weight[index])
+        return Design(self.rows.loc[chosen], self.weight[chosen])
 
     def effect(self, residuals: pd.Series) -> DesignEffect:
         """The design effect of weights and documents on a mean, from each row's residual."""
@@ -114,5 +116,5 @@ class Design:
         return pd.Series(np.where(codes < 0, -1 - np.arange(len(codes)), codes), self.rows.index)
 
 
-def _mean_weight(weight: NDArray[np.float64], importance: NDArray[np.float64]) -> float:
+def _mean_weight(weight: Floats, importance: Floats) -> float:
     return float(np.average(weight, weights=importance)) if importance.any() else 1

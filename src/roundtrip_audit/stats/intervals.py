@@ -12,6 +12,8 @@ from scipy.special import ndtri
 from roundtrip_audit.stats.design import ALPHA, Design
 from roundtrip_audit.stats.shapes import Basis, Estimate
 
+Counts = NDArray[np.int_]
+
 
 def estimate(value: float, low: float, high: float, **basis: Unpack[Basis]) -> Estimate:
     return {"value": float(value), "low": float(low), "high": float(high), **basis}
@@ -60,7 +62,7 @@ def share(flags: pd.Series, design: Design, if_empty: str = "no pairs") -> Estim
     true, weight = flags.to_numpy()[counted].astype(bool), weight[counted]
     value = float(np.average(true, weights=weight))
     effect = design.effect(pd.Series(true - value, flags.index[counted]))
-    found = wilson(value, weight.sum() * effect.worth())
+    found = wilson(value, weight.sum() * effect.efficiency())
     found |= {"count": int(true.sum()), "total": len(true)}
     if not np.isclose(value, true.mean()):
         found["weighted"] = True
@@ -96,14 +98,12 @@ def excludes(found: Estimate, value: float) -> bool:
     return low is not None and high is not None and not low <= value <= high
 
 
-def resampled(
-    clusters: int, resamples: int, seed: int, worth: float = 1
-) -> Iterator[NDArray[np.int_]]:
+def resampled(clusters: int, resamples: int, seed: int, efficiency: float = 1) -> Iterator[Counts]:
     """For each bootstrap resample, how many times each cluster of rows is drawn.
 
-    A cluster that is `worth` less than an independent one makes the resamples smaller.
+    An `efficiency` below 1 makes the resamples smaller, as the clusters are then not independent.
     """
-    rng, size = np.random.default_rng(seed), max(round(clusters * worth), 2)
+    rng, size = np.random.default_rng(seed), max(round(clusters * efficiency), 2)
     for _ in range(resamples):
         yield np.bincount(rng.integers(clusters, size=size), minlength=clusters)
 

@@ -8,7 +8,7 @@ from roundtrip_audit.stats.design import Design
 
 # Covariates known for every pair, each with its name and the least difference that matters.
 TRAITS = {"chrf": ("chrF", 3), "cosine": ("cosine", 0.005), "extent": ("length", 3)}
-PLAIN_P, PLAIN_Z = 0.001, 3.3
+CLEAR_P, CLEAR_Z = 0.001, 3.3  # the evidence needed to say that labels aren't missing at random
 NEGLIGIBLE = 0.01  # of the pairs; so few only widen a rate's interval, whatever they are like
 
 
@@ -29,7 +29,7 @@ class Judged(Design):
         labelled, of_kind = (rows.judged.groupby(by).transform("mean") for by in (cell, kind))
         # A small length bin may have no label by chance, and then the others stand for it.
         luck = (1 - of_kind) ** cell.map(cell.value_counts())
-        unknown = (labelled == 0) & ((luck < PLAIN_P) | (of_kind == 0))
+        unknown = (labelled == 0) & ((luck < CLEAR_P) | (of_kind == 0))
         reason = f"{unknown.sum():,} non-exact pairs are of lengths at which none has a label"
         if not rows.judged[~rows.exact].any():
             reason = "only exact copies have a label"
@@ -43,12 +43,12 @@ class Judged(Design):
         scale = weight.groupby(kind).transform("mean")
         self.weight = (weight / scale).fillna(0)
 
-    def within(self, index: pd.Index) -> "Judged":
+    def within(self, chosen: pd.Index | pd.Series) -> "Judged":
         """The design of a group of the pairs, in which only the group's own labels count."""
-        group = Judged(self.rows.loc[index])
+        group = Judged(self.rows.loc[chosen])
         # A small group may be too small to show the bias that the whole condition has shown.
-        if self.unfair and not group.unfair and group.missing > NEGLIGIBLE * len(index):
-            group.unfair, group.weight = self.unfair, self.weight[index]
+        if self.unfair and not group.unfair and group.missing > NEGLIGIBLE * len(group.rows):
+            group.unfair, group.weight = self.unfair, self.weight[chosen]
         return group
 
 
@@ -68,6 +68,6 @@ def _differences(rows: pd.DataFrame, cell: pd.Series) -> str | None:
         if (variance := (balance * trait**2).sum()) < 1e-12:
             continue
         excess = (missing * trait).sum()
-        if abs(excess) > max(PLAIN_Z * sqrt(variance), least_gap * balance.sum()):
+        if abs(excess) > max(CLEAR_Z * sqrt(variance), least_gap * balance.sum()):
             return f"the pairs without a label are {'higher' if excess > 0 else 'lower'} in {name}"
     return None

@@ -9,7 +9,7 @@ from scipy.special import betaincc
 
 from roundtrip_audit.records import Condition
 from roundtrip_audit.stats import intervals
-from roundtrip_audit.stats.design import Design
+from roundtrip_audit.stats.design import UNFAIR, Design
 from roundtrip_audit.stats.intervals import estimate, excludes, numbers, share, undefined, wilson
 from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.shapes import Comparison, PairedDifference
@@ -45,7 +45,7 @@ def paired_difference(first: pd.Series, second: pd.Series, design: Design) -> Pa
     if one.empty:
         return found
     if design.unfair:
-        return found | {"difference": undefined("the labelled pairs are no fair sample")}
+        return found | {"difference": undefined(UNFAIR)}
 
     change, total = two.astype(int) - one, weight.sum()
     effect = design.effect(change - np.average(change, weights=weight))
@@ -60,10 +60,9 @@ def paired_difference(first: pd.Series, second: pd.Series, design: Design) -> Pa
     def reach(x: float, y: float) -> float:
         return sqrt(max(x * x - 2 * phi * x * y + y * y, 0))
 
-    size = total * effect.worth()
-    rates, below, above = numbers(
-        *(wilson(np.average(s, weights=weight), size) for s in (one, two))
-    )
+    size = total * effect.efficiency()
+    before, after = (wilson(np.average(side, weights=weight), size) for side in (one, two))
+    rates, below, above = numbers(before, after)
     value = rates[1] - rates[0]
     low, high = value - reach(below[1], above[0]), value + reach(above[1], below[0])
     fewer, more = sorted([only_first, only_second])

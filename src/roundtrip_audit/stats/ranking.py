@@ -6,11 +6,10 @@ Each function takes the `suspicion` of the rows to count, and a design whose row
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from roundtrip_audit.records import FABRICATIONS, HIGH_COSINE
-from roundtrip_audit.stats.design import Design
+from roundtrip_audit.stats.design import Design, Floats
 from roundtrip_audit.stats.intervals import bootstrapped, resampled, share, undefined
 from roundtrip_audit.stats.rates import NO_FABRICATIONS
 from roundtrip_audit.stats.shapes import Estimate, GateSummary, OperatingPoint, Ranking
@@ -20,7 +19,6 @@ COVERAGES = np.linspace(0.02, 1, 50)
 # Beyond this many sentences the bootstrap is slow, and a normal approximation takes its place.
 # That needs a small Lyapunov ratio, which means that no few sentences decide the estimate.
 MOST_RESAMPLED, MOST_LYAPUNOV = 5000, 0.1
-NO_FAITHFUL = "no faithful pairs to compare with"
 
 
 def summarise_gate(scores: pd.Series, design: Design, resamples: int, seed: int) -> GateSummary:
@@ -43,7 +41,7 @@ def ranking(
     """
     rows, weight = design.rows.loc[suspicion.index], design.weight[suspicion.index].to_numpy()
     truth = rows.fabricated.to_numpy(bool)
-    lacking = "no pairs with this score" if rows.empty else NO_FAITHFUL
+    lacking = "no pairs with this score" if rows.empty else "no faithful pairs to compare with"
     missing, count = undefined(lacking if truth.all() else NO_FABRICATIONS), int(truth.sum())
     found = Ranking(pairs=len(rows), fabrications=count, auroc=missing, average_precision=missing)
     if truth.all() or not truth.any():
@@ -58,26 +56,26 @@ def ranking(
     above = shares.cumsum(axis=0) - shares / 2
     placement = np.where(truth, 1 - above[level, 0], above[level, 1])
     on_auroc = weight * (placement - auroc) / totals[1 * truth]
-    worth = design.clustering(pd.Series(on_auroc, rows.index)).worth()
+    efficiency = design.clustering(pd.Series(on_auroc, rows.index)).efficiency()
     sentence, sentences = pd.factorize(rows.original)
     on_precision = weight * _precision_slopes(counts, precision)[cells]
     influence = np.array([np.bincount(sentence, each) for each in (on_auroc, on_precision)])
     spread, rng = np.linalg.norm(influence, axis=1), np.random.default_rng(seed)
     even = ((abs(influence) ** 3).sum(axis=1) <= MOST_LYAPUNOV * spread**3).all()
     if even and len(sentences) > MOST_RESAMPLED:
-        normal = ndtri((np.arange(resamples) + 0.5) / resamples)
-        replicates = np.add([auroc, precision], np.outer(normal, spread / worth**0.5)).clip(0, 1)
+        errors = np.outer(ndtri((np.arange(resamples) + 0.5) / resamples), spread / efficiency**0.5)
+        replicates = np.add([auroc, precision], errors).clip(0, 1)
     else:
-        draws = resampled(len(sentences), resamples, seed, worth)
+        draws = resampled(len(sentences), resamples, seed, efficiency)
         drawn = (np.bincount(cells, draw[sentence] * weight, size) for draw in draws)
         replicates = np.array(list(map(_areas, drawn)))
     # Resampling can't show a kind of row that the sample lacks. So each class gains one unseen row
     # of the greatest weight, which is ranked worst for the lower limit and best for the upper.
-    unseen = rng.exponential(weight.max() / worth, (resamples, 2))
+    unseen = rng.exponential(weight.max() / efficiency, (resamples, 2))
     unseen += weight.sum() * unsure / (1 - unsure)
     seen = (totals / (totals + unseen)).prod(axis=1)
 
-    def with_interval(value: float, drawn: NDArray[np.float64]) -> Estimate:
+    def with_interval(value: float, drawn: Floats) -> Estimate:
         return bootstrapped(value, np.column_stack([drawn * seen, 1 - (1 - drawn) * seen]))
 
     return found | {
@@ -118,7 +116,7 @@ def risk_coverage(suspicion: pd.Series, design: Design) -> list[float]:
     return (np.interp(kept, [0, *levels["all"]], [0, *levels["wrong"]]) / kept).round(6).tolist()
 
 
-def _areas(counts: NDArray[np.number]) -> tuple[float, float]:
+def _areas(counts: Floats) -> tuple[float, float]:
     """AUROC and average precision, from (faithful, fabricated) counts, most suspect score first.
 
     scikit-learn gives the same values, but sorts again for every resample.
@@ -131,7 +129,7 @@ def _areas(counts: NDArray[np.number]) -> tuple[float, float]:
     return auroc, fabricated @ (caught / np.maximum(caught + alarms, 1e-12)) / caught[-1]
 
 
-def _precision_slopes(counts: NDArray[np.number], precision: float) -> NDArray[np.float64]:
+def _precision_slopes(counts: Floats, precision: float) -> Floats:
     """The derivative of the average precision by each of the counts that `_areas` takes."""
     alarms, caught = counts.reshape(-1, 2).cumsum(axis=0).T
     flagged = np.maximum(caught + alarms, 1e-12)

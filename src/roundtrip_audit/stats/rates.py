@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-import scipy
+from scipy.special import chdtrc, gammainccinv, gammaincinv
 
 from roundtrip_audit.records import ENTITY_OR_NUMBER, FABRICATIONS
-from roundtrip_audit.stats.design import ALPHA, Design
+from roundtrip_audit.stats.design import ALPHA, UNFAIR, Design
 from roundtrip_audit.stats.intervals import bounded, estimate, share, spanning, undefined
 from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.shapes import Estimate, Estimates, LengthEffect, Significance
@@ -26,7 +26,7 @@ def rate(flags: pd.Series, design: Judged) -> Estimate:
     found = share(flags, design, "no pair has a label")
     if design.unfair:
         least, most = (share(flags.where(rows.judged, end), Design(rows)) for end in (False, True))
-        reason = f"the labelled pairs are no fair sample: {design.unfair}"
+        reason = f"{UNFAIR}: {design.unfair}"
         return bounded(least, most, reason) | {"count": found["count"], "total": found["total"]}
     if not design.unknown:
         return found
@@ -76,20 +76,18 @@ def by_subcategory(design: Design) -> dict[str, Estimates]:
     }
 
 
+def by_group(design: Judged, groups: Mapping[str, pd.Index | pd.Series]) -> Estimates:
+    """The rate in each group, which is given by the index or by a mask of its rows."""
+    return {name: fabrication_rate(design.within(chosen)) for name, chosen in groups.items()}
+
+
 def by_length(design: Judged) -> Estimates:
     if design.rows.extent.isna().all():  # though another condition has token counts
         return {}
-    return {
-        str(name): fabrication_rate(design.within(group.index))
-        for name, group in design.rows.groupby("length", observed=False)
-        if name != OTHER_LENGTHS or len(group)
-    }
-
-
-def by_value(design: Judged, values: pd.Series) -> Estimates:
-    """The rate for each of the `values` that the rows have."""
-    groups = design.rows.groupby(values).groups
-    return {str(value): fabrication_rate(design.within(rows)) for value, rows in groups.items()}
+    bins = {name: design.rows.length == name for name in design.rows.length.cat.categories}
+    if not bins[OTHER_LENGTHS].any():
+        del bins[OTHER_LENGTHS]
+    return by_group(design, bins)
 
 
 def reweighted(design: Design, pool: Mapping[str, int] | None) -> Estimate:
@@ -104,24 +102,6 @@ def reweighted(design: Design, pool: Mapping[str, int] | None) -> Estimate:
     weight = (design.weight * scale).fillna(0)
     found = share(rows.fabricated, Design(rows, weight / weight[weight > 0].min()))
     return {"value": found["value"], "low": found["low"], "high": found["high"]}
-
-
-def length_effect(design: Design) -> LengthEffect:
-    rows = design.labelled[design.labelled.extent > 0]
-    binned = design.part(rows.index[rows.length != OTHER_LENGTHS])
-    if reason := design.unfair and "the labelled pairs are no fair sample":
-        untested = Significance(p=None, reason=reason)
-        return {"trend": untested, "per_100_tokens": undefined(reason), "constant_risk": untested}
-    return {
-        "trend": _trend(binned),
-        "per_100_tokens": _per_100_tokens(design.part(rows.index)),
-        "constant_risk": _constant_risk(binned),
-    }
-
-
-def input_kinds(design: Judged) -> Estimates:
-    kinds = kinds_of_input(design.rows).items()
-    return {name: fabrication_rate(design.within(rows.index[rows])) for name, rows in kinds}
 
 
 def kinds_of_input(rows: pd.DataFrame) -> dict[str, pd.Series]:
@@ -144,27 +124,30 @@ def losses(design: Design) -> Estimates | None:
     rows = design.rows
     if rows.unknown_tokens.isna().all():
         return None
-    found = {
-        name: rows[name].fillna(0) > 0 for name in ("unknown_tokens", "input_cut", "output_cut")
-    }
-    return {name: share(flags, design) for name, flags in found.items()}
+    names = "unknown_tokens", "input_cut", "output_cut"
+    return {name: share(rows[name].fillna(0) > 0, design) for name in names}
 
 
-def _counts(design: Design) -> tuple[pd.DataFrame, str | None]:
-    """The faithful and fabricated counts of each bin, and the reason if they allow no test."""
-    by = [design.rows.length.cat.codes, design.rows.fabricated]
-    counts = design.weight.groupby(by).sum().unstack(fill_value=0)
+def length_effect(design: Design) -> LengthEffect:
+    if design.unfair:
+        untested = Significance(p=None, reason=UNFAIR)
+        return {"trend": untested, "per_100_tokens": undefined(UNFAIR), "constant_risk": untested}
+    design = design.part((design.weight > 0) & (design.rows.extent > 0))
+    binned = design.part(design.rows.length != OTHER_LENGTHS)
+    by = [binned.rows.length.cat.codes, binned.rows.fabricated]
+    counts = binned.weight.groupby(by).sum().unstack(fill_value=0)  # (bin, faithful or fabricated)
     if len(counts) < 2:
-        return counts, "fewer than two length bins have pairs"
-    return counts, "every pair has the same outcome" if counts.shape[1] < 2 else None
+        trend = risk = Significance(p=None, reason="fewer than two length bins have pairs")
+    elif len(counts.columns) < 2:
+        trend = risk = Significance(p=None, reason="every pair has the same outcome")
+    else:
+        trend, risk = _trend(binned, counts), _constant_risk(binned, counts)
+    return {"trend": trend, "per_100_tokens": _per_100_tokens(design), "constant_risk": risk}
 
 
-def _trend(design: Design) -> Significance:
+def _trend(design: Design, counts: pd.DataFrame) -> Significance:
     """The two-sided Cochran-Armitage test of a trend, scoring each bin by its rank."""
-    rows, (counts, obstacle) = design.rows, _counts(design)
-    if obstacle:
-        return {"p": None, "reason": obstacle}
-    ranks, cells = counts.index.to_numpy(float), counts.to_numpy(float)
+    rows, ranks, cells = design.rows, counts.index.to_numpy(float), counts.to_numpy(float)
     sizes, flagged = cells.sum(axis=1), cells[:, 1]
     pairs, found, rank_sum = sizes.sum(), flagged.sum(), ranks @ sizes
     variance = (ranks**2 @ sizes - rank_sum**2 / pairs) * (found - found**2 / pairs) / (pairs - 1)
@@ -179,18 +162,16 @@ def _per_100_tokens(design: Design) -> Estimate:
     count, hundreds = design.weight @ rows.fabricated, design.weight @ rows.extent / 100
     if not hundreds:
         return undefined("no token counts")
-    worth = design.effect(rows.fabricated - count / hundreds * rows.extent / 100).worth()
-    low = scipy.special.gammaincinv(count * worth, ALPHA / 2) / (hundreds * worth)
-    high = scipy.special.gammainccinv(count * worth + 1, ALPHA / 2) / (hundreds * worth)
+    efficiency = design.effect(rows.fabricated - count / hundreds * rows.extent / 100).efficiency()
+    low = gammaincinv(count * efficiency, ALPHA / 2) / (hundreds * efficiency)
+    high = gammainccinv(count * efficiency + 1, ALPHA / 2) / (hundreds * efficiency)
     found = estimate(count / hundreds, low if count else 0, high)
     return found | {"count": int(rows.fabricated.sum()), "total": int(rows.extent.sum())}
 
 
-def _constant_risk(design: Design) -> Significance:
+def _constant_risk(design: Design, counts: pd.DataFrame) -> Significance:
     """Pearson's test of the bins against P(fabricated) = 1 - (1 - risk) ** tokens."""
-    rows, (counts, obstacle) = design.rows, _counts(design)
-    if obstacle:
-        return {"p": None, "reason": obstacle}
+    rows = design.rows
     tokens, weight = rows.extent.to_numpy(float), design.weight.to_numpy()
 
     def chances(log_hazard: float) -> np.ndarray:
@@ -206,6 +187,6 @@ def _constant_risk(design: Design) -> Significance:
         return {"p": None, "reason": "too few pairs"}
     # Rao and Scott's (1981) correction: the statistic is divided by the bins' mean design effect.
     residuals = (rows.fabricated - chances(fitted)).groupby(rows.length.cat.codes)
-    effect = np.mean([1 / design.effect(part).worth() for _, part in residuals])
+    effect = np.mean([1 / design.effect(part).efficiency() for _, part in residuals])
     statistic = ((counts.to_numpy() - cells) ** 2 / cells).sum() / effect
-    return {"p": float(scipy.special.chdtrc(len(counts) - 1, statistic))}
+    return {"p": float(chdtrc(len(counts) - 1, statistic))}

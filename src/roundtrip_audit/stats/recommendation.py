@@ -18,11 +18,11 @@ from scipy.special import betaincc
 from roundtrip_audit.config.gates import BLEND
 from roundtrip_audit.config.studies import AnalysisSettings
 from roundtrip_audit.stats.blending import apply_blend, can_fit, cross_validated, dealt, fit_blend
-from roundtrip_audit.stats.design import Design
+from roundtrip_audit.stats.design import UNFAIR, Design
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.stats.shapes import Recommendation
 
-HANDS = 3
+THIRDS = 3  # one chooses the gate, and the others set its threshold
 
 
 def deciding(scores: pd.Series, passes: pd.Series) -> pd.Series:
@@ -40,19 +40,18 @@ def recommend(
 ) -> Recommendation:
     """Choose a gate for a condition's judged pairs. With `features`, a blend competes too."""
     if design.unfair:
-        return _none("the labelled pairs are no fair sample")
+        return _none(UNFAIR)
     rows = design.labelled
-    least = fewest_fabrications(settings.miss_share, settings.confidence)
-    needed = next(total for total in count(HANDS) if total - total // HANDS >= least)
+    least = ceil(log(1 - settings.confidence) / log(1 - settings.miss_share))  # to calibrate on
+    needed = next(total for total in count(THIRDS) if total - total // THIRDS >= least)
     found = rows.original[rows.fabricated].nunique()
     if not scores:
         advice = "; add `similarity` or `verifier` to `gates`" if sees_source else ""
         return _none(f"no gate that is independent of the labels has scores{advice}")
     if found < needed:
-        return _none(
-            f"too few to promise anything: {found} sentences to catch, and it takes {needed}"
-        )
-    chooses = dealt(design.part(rows.index), HANDS, seed) == HANDS - 1
+        shortfall = f"{found} sentences to catch, and it takes {needed}"
+        return _none(f"too few to promise anything: {shortfall}")
+    chooses = dealt(design.part(rows.index), THIRDS, seed) == THIRDS - 1
     if rows.fabricated[chooses].nunique() < 2:
         return _none("there are too few faithful pairs, or too few documents, to choose a gate by")
 
@@ -62,10 +61,10 @@ def recommend(
     if features is not None:
         features = features.loc[rows.index]
         fitting = chooses & ~passes & features.notna().all(axis="columns")
-        if can_fit(taught := design.part(rows.index[fitting])):
+        if can_fit(training := design.part(rows.index[fitting])):
             blend = fit_blend(features[fitting], rows.fabricated[fitting])
             blended = apply_blend(blend, features)
-            blended[fitting] = cross_validated(features[fitting], taught, seed)
+            blended[fitting] = cross_validated(features[fitting], training, seed)
             options[BLEND] = deciding(blended, passes)
 
     def merit(name: str) -> float:
@@ -98,10 +97,6 @@ def _none(reason: str) -> Recommendation:
     return {"gate": None, "reason": reason}
 
 
-def fewest_fabrications(miss_share: float, confidence: float) -> int:
-    return ceil(log(1 - confidence) / log(1 - miss_share))
-
-
 def conformal_threshold(
     scores: pd.Series, design: Design, miss_share: float, confidence: float
 ) -> float | None:
@@ -109,7 +104,7 @@ def conformal_threshold(
     ordered = scores.sort_values()
     ranks = ordered.rank()
     # Ranks estimate the correlation within documents more steadily than the few misses would.
-    weight = design.weight[ordered.index] * design.effect(ranks - ranks.mean()).worth()
+    weight = design.weight[ordered.index] * design.effect(ranks - ranks.mean()).efficiency()
     below = (weight.cumsum() - weight).to_numpy()
     risks = betaincc(below + 1, weight.sum() - below, miss_share)
     allowed = int((risks <= 1 - confidence).sum())

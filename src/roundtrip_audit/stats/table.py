@@ -1,7 +1,6 @@
 """The table that the statistics read: one row a pair, with its verdict."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -23,12 +22,6 @@ def with_length_bins(table: pd.DataFrame, bins: Sequence[Sequence[int]]) -> pd.D
     for name, (low, high) in zip(names, bins, strict=True):
         length[table.extent.astype(float).between(low, high)] = name
     return table.assign(length=pd.Categorical(length, [*names, OTHER_LENGTHS]))
-
-
-def doubling_bins(lengths: pd.Series) -> list[tuple[int, int]]:
-    """The length bins, out of 1-9, 10-19, 20-39, 40-79 and so on, that hold any of the lengths."""
-    edges = [1, *(10 * 2**step for step in range(int(lengths.max()).bit_length()))]
-    return [(low, end - 1) for low, end in pairwise(edges) if lengths.between(low, end - 1).any()]
 
 
 def own_columns(table: pd.DataFrame) -> pd.DataFrame:
