@@ -12,7 +12,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from roundtrip_audit import AuditError, check
+from roundtrip_audit.analysis.gate_comparison import GateComparison
+from roundtrip_audit.analysis.labelled import read_labelled
+from roundtrip_audit.analysis.people import People
 from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.gates.scores import measured_gates
 from roundtrip_audit.stats.blending import apply_blend, cross_validated, fit_blend
 from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.ranking import operating_point, ranking, risk_coverage
@@ -230,3 +234,14 @@ def test_a_gate_without_the_source_is_scored_on_exact_copies_too(audit_rows):
     scores = audit_rows(rows + copies).read("results.json")["conditions"]["all"]["scores"]
     assert scores["entropy"]["auroc"]["value"] == pytest.approx(200 / 300)
     assert (scores["entropy"]["pairs"], scores["chrf"]["pairs"]) == (400, 300)
+
+
+def test_a_blend_with_too_few_fabrications_says_so_beside_hand_labels(audit_rows, tmp_path):
+    rows = study_rows(9)
+    audit_rows(rows, hand_labels=[str(write_jsonl(tmp_path / "mine.jsonl", rows))])
+    config = load_config()
+    pairs, judge = read_labelled(config.layout, [])
+    comparison = GateComparison(measured_gates(pairs), judge, True, config.analysis, 0)
+    blend = comparison.scores(Design(People(config.layout).joined(pairs)))["vector-blend"]
+    assert "a blend needs 5 sentences" in blend["auroc"]["reason"]
+    assert blend["against_hand_labels"]["auroc"]["value"] is None

@@ -260,7 +260,8 @@ def unsure_share(sample: HandSample) -> float:
     """The share of the pairs that people would be unsure of."""
     rows = sample.rows
     reached = rows[rows.unsure | rows.truth.notna()]
-    return float(rows.stratum.map(reached.groupby("stratum").unsure.mean()).fillna(0).mean())
+    in_stratum = rows.stratum.map(reached.groupby("stratum").unsure.mean())
+    return float(in_stratum.astype(float).fillna(0).mean())  # with no rows, `map` gives text
 
 
 def corrected_share(
