@@ -6,6 +6,7 @@ Each function takes the `suspicion` of the rows to count, and a design whose row
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from roundtrip_audit.records import FABRICATIONS, HIGH_COSINE
@@ -116,7 +117,7 @@ def risk_coverage(suspicion: pd.Series, design: Design) -> list[float]:
     return (np.interp(kept, [0, *levels["all"]], [0, *levels["wrong"]]) / kept).round(6).tolist()
 
 
-def _areas(counts: Floats) -> tuple[float, float]:
+def _areas(counts: NDArray[np.number]) -> tuple[float, float]:
     """AUROC and average precision, from (faithful, fabricated) counts, most suspect score first.
 
     scikit-learn gives the same values, but sorts again for every resample.
@@ -129,7 +130,7 @@ def _areas(counts: Floats) -> tuple[float, float]:
     return auroc, fabricated @ (caught / np.maximum(caught + alarms, 1e-12)) / caught[-1]
 
 
-def _precision_slopes(counts: Floats, precision: float) -> Floats:
+def _precision_slopes(counts: NDArray[np.number], precision: float) -> Floats:
     """The derivative of the average precision by each of the counts that `_areas` takes."""
     alarms, caught = counts.reshape(-1, 2).cumsum(axis=0).T
     flagged = np.maximum(caught + alarms, 1e-12)
