@@ -245,3 +245,20 @@ def test_a_blend_with_too_few_fabrications_says_so_beside_hand_labels(audit_rows
     blend = comparison.scores(Design(People(config.layout).joined(pairs)))["vector-blend"]
     assert "a blend needs 5 sentences" in blend["auroc"]["reason"]
     assert blend["against_hand_labels"]["auroc"]["value"] is None
+
+
+def test_a_listed_gate_that_scored_nothing_says_why(audit_rows, tmp_path):
+    rows = study_rows(60)
+    labels = str(write_jsonl(tmp_path / "mine.jsonl", rows))
+    project = audit_rows(rows, gates=["logprob"], hand_labels=[labels])
+    scores = project.read("results.json")["conditions"]["all"]["scores"]
+    assert (scores["logprob"]["unscored"], scores["logprob"]["auroc"]["value"]) == (60, None)
+    assert "min-logprob" not in scores
+    assert "| logprob | the vector |" in project.report
+    assert "no pairs with this score" in project.report
+
+    config = load_config()
+    pairs, judge = read_labelled(config.layout, [])
+    comparison = GateComparison(measured_gates(pairs), judge, True, config.analysis, 0, ["blend"])
+    blend = comparison.scores(Design(People(config.layout).joined(pairs)))["blend"]
+    assert "a blend needs two gates" in blend["auroc"]["reason"]

@@ -1,6 +1,6 @@
 """The gates' part of results.json: how each ranks one condition's pairs, and which to use."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -19,7 +19,6 @@ from roundtrip_audit.stats.shapes import GateResult, Ranking, Recommendation
 
 BASELINE = "length"  # it says nothing of the output, so it is only compared
 LEAST_SCORED = 0.9  # of the pairs, for a gate to enter a blend or be recommended
-TOO_FEW = undefined(f"a blend needs {FOLDS} sentences or documents of each kind")
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,7 @@ class GateComparison:
     blended: bool
     settings: AnalysisSettings
     seed: int
+    listed: Collection[str] = ()  # by the user; such a gate has an entry even if it scored nothing
     # Filled by `scores`: the rows that each gate scored, and held back at its operating point.
     rows: dict[str, dict[str, list[int]]] = field(default_factory=dict)
 
@@ -39,10 +39,10 @@ class GateComparison:
             design = condition.part(_in_question(condition.rows, track).index)
             for name, gate in self.gates.items():
                 scored = gate.scores[condition.rows.index].notna().any()
-                if entry_of(name).track == track and scored:
+                if entry_of(name).track == track and (scored or name in self.listed):
                     entries[name] = self._entry(name, design, gate.scores, track, [name])
             members = self._usable(design.labelled, track)
-            if self.blended and len(members) > 1:
+            if (self.blended and len(members) > 1) or BLENDS[track] in self.listed:
                 entries[BLENDS[track]] = self._blend(design, track, members)
         return entries
 
@@ -64,14 +64,19 @@ class GateComparison:
         return found
 
     def _blend(self, design: Design, track: str, members: list[str]) -> GateResult:
+        def unfitted(needs: str) -> GateResult:
+            none, why = pd.Series(index=design.rows.index, dtype=float), f"a blend needs {needs}"
+            entry = self._entry(BLENDS[track], design, none, track, members) | {"unscored": 0}
+            return entry | {"auroc": undefined(why), "average_precision": undefined(why)}
+
+        if len(members) < 2:
+            return unfitted(f"two gates that each score {LEAST_SCORED:.0%} of the pairs")
         features = joined_features(self.gates, members).loc[design.labelled.index].dropna()
         complete = design.part(features.index)
-        fits = can_fit(complete)
-        scores = cross_validated(features, complete, self.seed) if fits else pd.Series(dtype=float)
-        scores = scores.reindex(design.rows.index)
+        if not can_fit(complete):
+            return unfitted(f"{FOLDS} sentences or documents of each kind")
+        scores = cross_validated(features, complete, self.seed).reindex(design.rows.index)
         entry = self._entry(BLENDS[track], design, scores, track, members)
-        if not fits:
-            return entry | {"auroc": TOO_FEW, "average_precision": TOO_FEW, "unscored": 0}
         return entry | {"blend": fit_blend(features, complete.rows.fabricated)}
 
     def _entry(

@@ -46,8 +46,8 @@ def write_results(config: Config) -> None:
         name: read_scored(name, layout.scores(name), table.index)
         for name in scored_separately(config.gates)
     }
-    blended = BLEND in config.gates
-    comparison = GateComparison(gates, judge, blended, config.analysis, config.seed)
+    listed = {*config.gates, *scored_separately(config.gates)}
+    comparison = GateComparison(gates, judge, BLEND in listed, config.analysis, config.seed, listed)
     analysis = Analysis(table, meta["corpus"], comparison, by, words.conditions, config)
     conditions = analysis.conditions()
     identities = {name: gate.identity for name, gate in gates.items()}
