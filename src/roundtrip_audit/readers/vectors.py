@@ -3,6 +3,7 @@
 import pickle
 import zipfile
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,10 @@ Vectors = NDArray[np.float32]
 
 
 def read_vectors(path: Path, rows: int, width: int) -> Vectors:
-    content = _load(path)
-    if isinstance(content, dict):
-        content = _only_entry(content, (rows, width), path)
-    if (array := _matrix(content)) is None:
-        kind = type(content).__name__
-        raise AuditError(f"{path} holds a {kind}, not a tensor or a list of vectors of one width")
+    content = load_vectors(path)
+    if isinstance(content, dict) and len(content) != 1:
+        content = _fitting_entry(content, (rows, width), path)
+    array = as_rows(content, str(path))
     if array.shape != (rows, width):
         raise AuditError(
             f"{path} has shape {array.shape}; {rows} texts and a decoder of width {width} "
@@ -29,20 +28,44 @@ def read_vectors(path: Path, rows: int, width: int) -> Vectors:
         )
     if array.dtype.kind != "f":
         raise AuditError(f"{path} holds {array.dtype} values, not floating-point ones")
-    with np.errstate(over="ignore"):
-        vectors = array.astype(np.float32)
-    for fault, found in [
-        ("holds NaN or infinity", ~np.isfinite(vectors).all(axis=1)),
-        ("is all zeros, so it has no cosine", ~vectors.any(axis=1)),
-    ]:
-        if found.any():
-            raise AuditError(f"{path}, row {found.argmax() + 1}: {fault} ({found.sum()} such rows)")
+    vectors = as_float32(array)
+    check_rows([vectors], str(path))
     return vectors
 
 
-def _only_entry(entries: dict[Any, Any], shape: tuple[int, int], path: Path) -> Any:
-    if len(entries) == 1:
-        return next(iter(entries.values()))
+def as_rows(content: Any, name: str) -> NDArray[Any]:
+    """Give an array, a tensor, a list of them or a dict of one as an array with a vector a row."""
+    if isinstance(content, dict) and len(content) == 1:
+        (content,) = content.values()
+    array = np.empty((0, 0)) if isinstance(content, list) and not content else _matrix(content)
+    if array is None or array.dtype.kind not in "fiu":
+        found = f"a {type(content).__name__}" if array is None else f"{array.dtype} values"
+        raise AuditError(
+            f"{name} holds {found}; it must be one array or tensor of numbers, a vector a row, "
+            "or a list of vectors of one width"
+        )
+    return array
+
+
+def as_float32(array: NDArray[Any]) -> Vectors:
+    with np.errstate(over="ignore"):  # `check_rows` names the row
+        return np.array(array, np.float32, order="C")
+
+
+def check_rows(batches: Iterable[Vectors], name: str) -> None:
+    """Refuse vectors if any row is not finite, or is all zeros."""
+    not_finite, zeros, start = [], [], 1
+    for batch in batches:
+        within_a_row = tuple(range(1, batch.ndim))
+        not_finite += list(start + np.flatnonzero(~np.isfinite(batch).all(within_a_row)))
+        zeros += list(start + np.flatnonzero(~batch.any(within_a_row)))
+        start += len(batch)
+    if rows := not_finite or zeros:
+        fault = "holds NaN or infinity" if not_finite else "is all zeros, so no text stands for it"
+        raise AuditError(f"{name}, row {rows[0]}: {fault} ({len(rows)} such rows)")
+
+
+def _fitting_entry(entries: dict[Any, Any], shape: tuple[int, int], path: Path) -> Any:
     arrays = {name: _matrix(entry) for name, entry in entries.items()}
     fitting = [
         name
@@ -68,14 +91,15 @@ def _matrix(content: Any) -> NDArray[Any] | None:
         stackable = len(parts) == len(content) and len({part.shape[1:] for part in parts}) == 1
         return np.concatenate(parts) if stackable else None
     if hasattr(content, "detach"):  # a tensor; `isinstance` would import torch for a .npy file
-        content = (content.detach().float() if content.is_floating_point() else content).numpy()
+        tensor = content.detach().cpu()
+        content = (tensor.float() if tensor.is_floating_point() else tensor).numpy()
     if not isinstance(content, np.ndarray):
         return None
     as_decoded = content.ndim == 3 and content.shape[1] == 1  # as SONAR's decoder takes them
     return content[:, 0] if as_decoded else np.atleast_2d(content)
 
 
-def _load(path: Path) -> Any:
+def load_vectors(path: Path) -> Any:
     if path.suffix in (".npy", ".npz"):
         try:
             with path.open("rb") as file:
