@@ -13,6 +13,7 @@ from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.records import Texts, digest
+from roundtrip_audit.report.choices import Assignment
 from roundtrip_audit.report.labelling_page import write_page
 from support.project import write_jsonl
 from support.rubrics import UNIT, rubric_with
@@ -24,7 +25,8 @@ NO_STORAGE = "Object.defineProperty(window, 'localStorage', {get() { throw Error
 
 def written(name="anna", sample=SAMPLE, earlier=(), study="out"):
     answers = {row["key"]: row for row in earlier}
-    write_page(Path(f"{name}.html"), sample, load_rubric("v1"), name, answers, Layout(Path(study)))
+    task = Assignment(name, sample, load_rubric("v1"), answers)
+    write_page(Path(f"{name}.html"), task, Layout(Path(study)))
     return f"{name}.html"
 
 
@@ -242,7 +244,7 @@ def test_skipping_going_back_and_clearing(browser):
 
 def test_keys_on_other_layouts(browser):
     rubric = load_rubric(rubric_with(number=UNIT))
-    write_page(Path("anna.html"), SAMPLE, rubric, "anna", {}, Layout(Path("out")))
+    write_page(Path("anna.html"), Assignment("anna", SAMPLE, rubric, {}), Layout(Path("out")))
     page = opened(browser.new_context(), "anna.html")
     russian = [("\u0430", "KeyF")]
     azerty = [("a", "KeyQ"), ("&", "Digit1"), ("m", "Semicolon")]

@@ -6,6 +6,7 @@ import pandas as pd
 from roundtrip_audit.checking.hand_labels import read_hand_labels
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.records import Texts
+from roundtrip_audit.report.choices import Assignment
 from roundtrip_audit.report.labelling_sheet import write_csv_sheet, write_workbook
 from support.rubrics import UNIT, rubric_with
 
@@ -16,7 +17,7 @@ CHANGES = "old → (nothing)\nkm → miles"
 def test_the_workbook(caplog):
     sample = [ROAD, Texts("a\uffff\x07", "b"), Texts("😀" * 20_000, "c")]
     rubric = load_rubric(rubric_with(number=UNIT))
-    write_workbook(Path("anna.xlsx"), sample, rubric, "anna", {})
+    write_workbook(Path("anna.xlsx"), Assignment("anna", sample, rubric, {}))
     book = openpyxl.load_workbook("anna.xlsx")
     sheet = book["Pairs"]
     assert (sheet["D2"].value, sheet["A3"].value) == (CHANGES, "a\ufffd\ufffd")
@@ -43,13 +44,13 @@ def test_the_changes_in_other_scripts():
         Texts("ذهب أحمد", "ذهب علي"),
         Texts("a b", "a  b"),
     ]
-    write_csv_sheet(Path("anna.csv"), sample, load_rubric("v1"), "anna", {})
+    write_csv_sheet(Path("anna.csv"), Assignment("anna", sample, load_rubric("v1"), {}))
     changes = pd.read_csv("anna.csv").changes[:3].tolist()
     assert changes == ["三 → 四", "\u200eأحمد\u200e → علي", "(only the spacing)"]
 
 
 def test_a_csv_that_is_shorter_than_its_rubric():
-    write_csv_sheet(Path("anna.csv"), [ROAD], load_rubric("v1"), "anna", {})
+    write_csv_sheet(Path("anna.csv"), Assignment("anna", [ROAD], load_rubric("v1"), {}))
     sheet = pd.read_csv("anna.csv", dtype=str)
     assert sheet.changes[0] == CHANGES
     assert sheet.rubric[2] == "number: A quantity, date, rank or unit has a different value."

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from roundtrip_audit.checking.hand_labels import HEADER
+from roundtrip_audit.checking.answers import HEADER
 from roundtrip_audit.cli.label import label_sample
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError

@@ -1,73 +1,32 @@
 """Reading people's label files."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
+from roundtrip_audit.checking.answers import (
+    FORMAT_VERSION,
+    KEY_PREFIX,
+    UNANSWERED,
+    Placed,
+    answer_in,
+    is_touched,
+    merged,
+    pair_in,
+)
 from roundtrip_audit.checking.label_files import label_rows, owner_of
-from roundtrip_audit.checking.merging import contradict, joined, times_of
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.readers.locate import locate
-from roundtrip_audit.readers.pairs import label_and_subcategory
 from roundtrip_audit.readers.rows import AS_HEADED, Row
-from roundtrip_audit.readers.spreadsheet import unguard
 from roundtrip_audit.readers.text import tidy
-from roundtrip_audit.records import NO_SUBCATEGORIES, UNSURE, Json, Parents, Texts, plain_name
+from roundtrip_audit.records import NO_SUBCATEGORIES, UNSURE, Json, Parents, Texts
 
-KIND = "hand-labels"
-FORMAT_VERSION = 1
-HEADER = {"format": KIND, "version": FORMAT_VERSION}
-KEY_PREFIX = "k"  # or a spreadsheet would read some keys and digests as numbers
 ADJUDICATION = "the adjudication"
+CONTRADICTION = (
+    "this pair is labelled {new[label]} here, and {old[label]} in {place}; "
+    "list only a person's newest file, or name two people in an `annotator` column"
+)
 
 log = logging.getLogger(__name__)
-
-
-class Answer(NamedTuple):
-    """What a person said of one pair."""
-
-    label: str | None = None  # one of the eight, or "unsure"
-    subcategory: str | None = None
-    note: str | None = None
-    definitions: str | None = None  # the digest of the definitions that the person was shown
-
-
-@dataclass
-class _Person:
-    answers: dict[str, Json] = field(default_factory=dict)
-    places: dict[str, str] = field(default_factory=dict)
-    unlabelled: int = 0
-    not_in_this_run: int = 0
-
-    def add(self, row: Row, key: str | None, answer: Answer) -> None:
-        if answer.label is None:
-            self.unlabelled += 1
-        elif key is None:
-            self.not_in_this_run += 1
-        new = answer._asdict() | times_of(row)
-        if key is None or not any((answer.label, answer.note, *times_of(row).values())):
-            return
-        if contradict(earlier := self.answers.get(key, new), new):
-            raise row.error(
-                f"this pair is labelled {answer.label} here, and {earlier['label']} in "
-                f"{self.places[key]}; list only a person's newest file, "
-                "or name two people in an `annotator` column"
-            )
-        self.answers[key] = joined(earlier, new)
-        if answer.label and answer.label == self.answers[key]["label"]:
-            self.places[key] = row.where
-
-    def summary(self) -> Json:
-        unsure = [key for key, answer in self.answers.items() if answer["label"] == UNSURE]
-        return {
-            "labels": sum(bool(answer["label"]) for answer in self.answers.values()) - len(unsure),
-            "unlabelled": self.unlabelled,
-            "not_in_this_run": self.not_in_this_run,
-            "unsure": len(unsure),
-            "unsure_keys": unsure,
-        }
 
 
 def read_hand_labels(
@@ -82,30 +41,43 @@ def read_hand_labels(
     """
     by_text = {Texts(*map(tidy, texts)): key for key, texts in pairs.items()}
     files = list({f.resolve(): f for source in sources for f in locate(source)}.values())
-    people: dict[str, _Person] = defaultdict(_Person)
+    people: dict[str, list[Placed]] = {}
     spellings: dict[str, str] = {}
     for file in files:
         owner = owner_of(file, files, parents, columns)
         # A row can be empty in our columns, as where definitions run on below a short sample.
         rows = [row for row in label_rows(file, parents, columns) if any(row.cells.values())]
         names = [_annotator(row, owner, spellings) for row in rows]
-        everyone = [people[name] for name in dict.fromkeys(names) if name] or [people[owner]]
-        unmatched = 0
-        for row, name in zip(rows, names, strict=True):
-            answer, key = _answer(row, parents), _key(row, pairs, by_text)
-            unmatched += bool(answer.label and key is None)
+        everyone = [name for name in dict.fromkeys(names) if name] or [owner]
+        people |= {name: [] for name in everyone if name not in people}
+        answers = [answer_in(row, parents) | {"key": _key(row, pairs, by_text)} for row in rows]
+        for row, name, answer in zip(rows, names, answers, strict=True):
             # A row that nobody took up is unlabelled for everyone, and makes no further person.
-            for person in [people[name or owner]] if name or answer.label else everyone:
-                person.add(row, key, answer)
-        if unmatched:
+            for person in [name or owner] if name or answer["label"] else everyone:
+                people.setdefault(person, []).append((row.where, answer))
+        if unmatched := sum(not answer["key"] for answer in answers if answer["label"]):
             log.warning("%s: %d labels match no pair of this run", file, unmatched)
-    labels = [
-        {"person": name, "key": key, **{part: answer[part] for part in Answer._fields}}
-        for name, person in people.items()
-        for key, answer in person.answers.items()
-        if answer["label"] or answer["note"]
+    results = [_answers_and_counts(person, rows) for person, rows in people.items()]
+    return [row for rows, _ in results for row in rows], [counts for _, counts in results]
+
+
+def _answers_and_counts(person: str, rows: Sequence[Placed]) -> tuple[list[Json], Json]:
+    matched = [(where, row) for where, row in rows if row["key"] and is_touched(row)]
+    by_key = merged(matched, CONTRADICTION)
+    answers = [
+        {"person": person, "key": key, **{part: by_key[key][part] for part in UNANSWERED}}
+        for key in dict.fromkeys(row["key"] for _, row in matched)
+        if by_key[key]["label"] or by_key[key]["note"]
     ]
-    return labels, [{"person": name, **person.summary()} for name, person in people.items()]
+    unsure = [answer["key"] for answer in answers if answer["label"] == UNSURE]
+    return answers, {
+        "person": person,
+        "labels": sum(answer["label"] not in (None, UNSURE) for answer in answers),
+        "unlabelled": sum(not row["label"] for _, row in rows),
+        "not_in_this_run": sum(not row["key"] for _, row in rows if row["label"]),
+        "unsure": len(unsure),
+        "unsure_keys": unsure,
+    }
 
 
 def read_rulings(
@@ -133,25 +105,16 @@ def _annotator(row: Row, owner: str, spellings: dict[str, str]) -> str:
     return f"{owner} {name}" if name.isdigit() else spellings.setdefault(name.casefold(), name)
 
 
-def _answer(row: Row, parents: Parents) -> Answer:
-    note = row["note"].strip() or None
-    definitions = row["definitions"].strip().removeprefix(KEY_PREFIX) or None
-    if plain_name(row["label"]) == UNSURE:
-        return Answer(UNSURE, None, note, definitions)
-    return Answer(*label_and_subcategory(row, parents), note, definitions)
-
-
 def _key(row: Row, pairs: Mapping[str, Texts], by_text: Mapping[Texts, str]) -> str | None:
     if row["version"].strip().isdigit() and int(row["version"]) > FORMAT_VERSION:
         raise row.error("this file is from a newer release; upgrade roundtrip-audit")
-    key = row["key"].strip().lower().removeprefix(KEY_PREFIX)
+    key, texts = pair_in(row, by_text)
     if not key and not {"original", "reconstruction"} <= row.cells.keys():
         raise row.error(
             "a label needs its pair's `key`, or its `original` and `reconstruction`. Name yours "
             "with `columns: {hand_original: HEADING, hand_reconstruction: HEADING}` in config.yaml"
         )
-    texts = Texts(tidy(row["original"]), tidy(row["reconstruction"]))
-    found = by_text.get(texts) or by_text.get(Texts(*map(unguard, texts)))
+    found = by_text.get(texts)
     if key not in pairs:
         return found
     if found not in (None, by_text[Texts(*map(tidy, pairs[key]))]):

@@ -6,11 +6,10 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from roundtrip_audit.checking.merging import TIMES
+from roundtrip_audit.checking.answers import TIMES
 from roundtrip_audit.checking.study_id import STUDY_MARK
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.readers.choices import Reading
-from roundtrip_audit.readers.other_tools import export_of
+from roundtrip_audit.readers.label_exports import LabelFile, export_reader
 from roundtrip_audit.readers.pairs import LABEL_HEADINGS, TEXT_COLUMNS
 from roundtrip_audit.readers.rows import AS_HEADED, HAND, Columns, Row
 from roundtrip_audit.readers.tables import is_json, read_table, records_among, whole_records
@@ -47,9 +46,11 @@ def label_rows(
     own = {name.removeprefix(HAND): setting[name] for name in setting if name.startswith(HAND)}
     columns = COLUMNS.under({**setting, **own})
     records = whole_records(path, columns)
-    # A lone record holds lists of its own, which must not be taken for the file's records.
-    if not (export := export_of(records, columns, is_json(path))) and is_json(path):
-        export = export_of(records := list(records_among(records, path)), columns, True)
+    export = export_reader(records, columns, is_json(path))
+    # Only now, since a lone record's own lists must not be taken for the file's records.
+    if not export and is_json(path):
+        records = records_among(records, path)
+        export = export_reader(records, columns, is_json=True)
     if not export:
         yield from read_table(path, columns)
         return
@@ -57,10 +58,9 @@ def label_rows(
         raise AuditError(f"{path}, {strays[0]}: expected an object with label")
     # In an export, the setting's `label` is a column that came in with the pairs.
     chosen = {name: setting[name] for name in setting if name in TEXT_COLUMNS} | own
-    for place, fields, answer, imported in export(records, Reading(path, parents, own)):
+    for place, fields, answer, imported in export(records, LabelFile(path, parents, own)):
         wanted = PAIR if imported else BESIDE_A_LABEL if "label" in answer else COLUMNS
-        where = f"{path}, {place}"
-        yield _row(where, _cells(fields, wanted.under(chosen), where) | answer)
+        yield _row(f"{path}, {place}", fields, wanted.under(chosen), answer)
 
 
 def owner_of(
@@ -101,14 +101,11 @@ def _person(file: Path, files: Sequence[Path]) -> str:
     return person_named(file, (bare_name(other) for other in files if other.parent == file.parent))
 
 
-def _cells(record: Json, columns: Columns, where: str) -> Json:
-    values = list(record.values())
-    return {name: values[at] for name, at in columns.positions(list(record), where).items()}
-
-
-def _row(where: str, cells: Json) -> Row:
-    row = Row(where, {})
-    for name, value in cells.items():
+def _row(where: str, fields: Json, columns: Columns, answer: Json) -> Row:
+    """Make a row of an export's fields and answer, in which a list of one stands for its item."""
+    row, headings = Row(where, {}), list(fields)
+    cells = {name: fields[headings[at]] for name, at in columns.positions(headings, where).items()}
+    for name, value in (cells | answer).items():
         values = value if isinstance(value, list) else [] if value is None else [value]
         if len(values) > 1:
             listed = ", ".join(f"{one!r:.40}" for one in values)

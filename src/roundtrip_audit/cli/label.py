@@ -9,9 +9,9 @@ from pathlib import Path
 
 import typer
 
-from roundtrip_audit.checking.hand_labels import KIND
+from roundtrip_audit.checking.answers import KIND, Placed, merged
 from roundtrip_audit.checking.label_files import bare_name, person_named
-from roundtrip_audit.checking.saved_answers import is_saved_file, listed_rows, merged, saved_rows
+from roundtrip_audit.checking.saved_answers import is_saved_file, listed_rows, saved_rows
 from roundtrip_audit.checking.study_id import saved_file, study_id
 from roundtrip_audit.cli.labeller import label_in_terminal
 from roundtrip_audit.config.settings import Config
@@ -19,14 +19,18 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.readers.text import tidy
-from roundtrip_audit.records import Json, Parents, Texts
+from roundtrip_audit.records import Texts
+from roundtrip_audit.report.choices import Assignment
 from roundtrip_audit.report.labelling_page import read_page, write_page
 from roundtrip_audit.report.labelling_sheet import write_csv_sheet, write_workbook
 from roundtrip_audit.store.artifacts import read_artifact, read_ledger
 
 SHEETS = {".xlsx": write_workbook, ".csv": write_csv_sheet}
 FORMS = ".html", ".jsonl", *SHEETS
-PlacedRows = list[tuple[str, Json]]  # answers, each with its file and row
+CONTRADICTION = (
+    "{new[annotator]} labelled this pair {new[label]}, and {old[label]} in {place}; "
+    "correct one, or remove the older file"
+)
 
 log = logging.getLogger(__name__)
 
@@ -47,10 +51,10 @@ def label_sample(file: Path, annotator: str | None, config: Config) -> None:
             f"{file} exists and may hold labels. For a second round, list it under `hand_labels` "
             f"and name the same person in a new sheet: roundtrip-audit label {again}"
         )
-    own, offered = _earlier_answers(file, saved, person, sample, rubric.parents, config)
+    own, offered = _earlier_answers(file, saved, Assignment(person, sample, rubric, {}), config)
     if offered and suffix != ".html" and _takes(offered, file, person):
         own += offered
-    answers = merged(own)
+    answers = merged(own, CONTRADICTION)
     # A larger sample mixes new pairs among the old, where they would look skipped.
     labelled = {key for key, row in answers.items() if row["label"]}
     sample.sort(key=lambda texts: texts.key not in labelled)
@@ -58,15 +62,15 @@ def label_sample(file: Path, annotator: str | None, config: Config) -> None:
         log.info(
             "Keeping %d answers by %s, so the new file can replace theirs.", len(labelled), person
         )
+    task = Assignment(person, sample, rubric, answers)
     if suffix == ".jsonl":
-        label_in_terminal(file, sample, rubric, person, answers, study)
+        label_in_terminal(file, task, study)
     elif suffix == ".html":
-        others = [row for _, row in offered]
-        write_page(file, sample, rubric, person, answers, config.layout, others)
+        write_page(file, task, config.layout, [row for _, row in offered])
         file = saved_file(file, study)
         log.info("Wrote %d pairs. Open the page in a browser; it saves %s.", len(sample), file.name)
     else:
-        SHEETS[suffix](file, sample, rubric, person, answers)
+        SHEETS[suffix](file, task)
         log.info("Wrote %d pairs. Fill in the label column, from the top down.", len(sample))
     log.info("To use the labels, list %s under `hand_labels` and run again.", file)
 
@@ -85,18 +89,14 @@ def _person(file: Path, saved: Sequence[Path], annotator: str | None, config: Co
 
 
 def _earlier_answers(
-    file: Path,
-    saved: Sequence[Path],
-    person: str,
-    sample: Sequence[Texts],
-    parents: Parents,
-    config: Config,
-) -> tuple[PlacedRows, PlacedRows]:
+    file: Path, saved: Sequence[Path], task: Assignment, config: Config
+) -> tuple[list[Placed], list[Placed]]:
     """Gather a person's answers in this study, and apart from them those that may be another's.
 
     They come from `hand_labels` and from the files saved beside `file`. An answer that names no
     study is this study's if the user named its file.
     """
+    person, sample, parents = task.person, task.sample, task.rubric.parents
     sources, listed = set(config.hand_labels), set()
     if config.layout.settings.is_file():  # the run may have had them from its command line
         sources.update(json.loads(config.layout.settings.read_bytes()).get("hand_labels", ()))
@@ -121,7 +121,7 @@ def _earlier_answers(
     return own, [(w, r) for w, r in named + found if (r["key"], r["label"], r["note"]) not in said]
 
 
-def _takes(offered: PlacedRows, file: Path, person: str) -> bool:
+def _takes(offered: list[Placed], file: Path, person: str) -> bool:
     """Ask whether a sheet or the terminal should start from answers that may be another study's."""
     count = len({row["key"] for _, row in offered})
     found = f"{person} has {count} answers that may be another study's, as in {offered[0][0]}."

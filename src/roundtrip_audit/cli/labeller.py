@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 import typer
@@ -10,44 +9,39 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from roundtrip_audit.checking.merging import now
-from roundtrip_audit.checking.saved_answers import UNANSWERED, Answers, blank_row, write_answers
+from roundtrip_audit.checking.answers import UNANSWERED, now
+from roundtrip_audit.checking.saved_answers import blank_row, write_answers
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.records import Json, Texts
-from roundtrip_audit.report.choices import choices_of, precedence
+from roundtrip_audit.report.choices import Assignment, choices_of, precedence
 from roundtrip_audit.text.diff import visible, word_diff
 
 NOTE, UNDO, QUIT = "w", "u", "q"
+FOOTER = f"\n{NOTE}  note    {UNDO}  undo    {QUIT}  quit (every answer is already saved)"
 TYPING_SECONDS = 1  # keys that follow each other this closely may be the start of a note
 STYLES = {"same": "", "removed": "bold underline red", "added": "bold underline green"}
 
 
-def label_in_terminal(
-    path: Path, sample: Sequence[Texts], rubric: Rubric, person: str, answers: Answers, study: str
-) -> None:
+def label_in_terminal(path: Path, task: Assignment, study: str) -> None:
     if not sys.stdin.isatty():
         raise AuditError("Labelling needs a terminal; name an .html, .xlsx or .csv file instead")
+    person, sample, rubric, answers = task
     console = Console(stderr=True, highlight=False)
     choices = {choice.key: choice for choice in choices_of(rubric) if choice.key}
-    pairs = {texts.key: texts for texts in sample}
+    keys = {texts.key for texts in sample}
     typed, last_key = "", -float("inf")
     while True:
-        answered = [row for row in answers.values() if row["label"] and row["key"] in pairs]
-        pair = next(
-            (pairs[key] for key in pairs if not answers.get(key, UNANSWERED)["label"]), None
-        )
+        answered = [row for row in answers.values() if row["label"] and row["key"] in keys]
+        pair = next((t for t in sample if not answers.get(t.key, UNANSWERED)["label"]), None)
         row = answers.get(pair.key, blank_row(pair, person)) if pair else UNANSWERED
-        note = row["note"]
         console.clear()
         console.print(f"{len(answered)} of {len(sample)} labelled\n", style="bold")
         if pair:
             _show(console, pair, rubric)
-        if note:
-            console.print(Text(f"\nNote: {visible(note)}"))
-        console.print(
-            f"\n{NOTE}  note    {UNDO}  undo    {QUIT}  quit (every answer is already saved)"
-        )
+        if row["note"]:
+            console.print(Text(f"\nNote: {visible(row['note'])}"))
+        console.print(FOOTER)
         pressed = _next_key()
         if not typed or time.monotonic() - last_key > TYPING_SECONDS:
             typed, first_row, before = "", row, dict(answers)

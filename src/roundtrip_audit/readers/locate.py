@@ -1,14 +1,16 @@
 """Finding the local files that a file name, folder, glob or hf:// path stands for."""
 
 import glob
+import json
 import logging
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.readers.other_tools import data_files
+from roundtrip_audit.readers.text import read_text
 from roundtrip_audit.store.hashing import file_sha256
 
 PROSE_SUFFIXES = {".txt", ".text", ".md", ".markdown"}
@@ -49,7 +51,7 @@ def _within(folder: Path) -> list[Path]:
         if file.is_file()
         and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
     ]
-    saved = {parent: data_files(parent) for parent in dict.fromkeys(f.parent for f in visible)}
+    saved = {parent: _data_files(parent) for parent in dict.fromkeys(f.parent for f in visible)}
     listed = [file for files in saved.values() for file in files or ()]
     visible = [file for file in visible if saved[file.parent] is None]
     known = [file for file in visible if suffix_of(file) in PROSE_SUFFIXES | TABLE_SUFFIXES]
@@ -58,6 +60,18 @@ def _within(folder: Path) -> list[Path]:
     if len(known) < len(visible):
         log.warning("%s: passing over %d files of other kinds", folder, len(visible) - len(known))
     return [*known, *listed]
+
+
+def _data_files(folder: Path) -> list[Path] | None:
+    """The data files of a folder that datasets' `save_to_disk` wrote, or None for any other."""
+    # A user's own file may also be called state.json or dataset_dict.json.
+    with suppress(AuditError, ValueError, LookupError, TypeError):
+        listed = json.loads(read_text(folder / "state.json"))["_data_files"]
+        return [folder / Path(file["filename"]).name for file in listed]
+    with suppress(AuditError, ValueError, LookupError, TypeError):
+        json.loads(read_text(folder / "dataset_dict.json"))["splits"]
+        return []  # each split has a folder of its own
+    return None
 
 
 def _download(source: str) -> list[Path]:

@@ -13,7 +13,7 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.readers.other_tools import FAIRSEQ_FIELDS
 from roundtrip_audit.readers.rows import Row
 
-Numbered = Sequence[tuple[int, Row]]
+Marked = list[tuple[Row, str]]  # the rows that show a sign, each with the text that does
 
 SIDES = (("reconstruction", "original"), ("original", "reconstruction"))
 
@@ -97,78 +97,80 @@ def refuse_spoilt(mishaps: list[Mishap], score_anyway: bool) -> None:
 def mishaps_in_pairs(rows: Sequence[Row]) -> list[Mishap]:
     """Find the mishaps in a pairs file, by condition, since each may come from another script."""
     conditions = defaultdict(list)
-    for number, row in enumerate(rows, 1):
-        conditions[row["strategy"].strip().casefold()].append((number, row))
+    for row in numbered(rows):
+        conditions[row["strategy"].strip().casefold()].append(row)
     return [
         one._replace(finding=f"Condition {name!r}: {one.finding}") if len(conditions) > 1 else one
-        for name, numbered in conditions.items()
+        for name, own_rows in conditions.items()
         for sign in (markup, _log_fields, _unknown_originals, _tokenised, _misaligned)
-        for one in sign(numbered)
+        for one in sign(own_rows)
     ]
 
 
+def numbered(rows: Sequence[Row]) -> list[Row]:
+    """Name each row both by its place in the data and in the file, which counts its header."""
+    return [
+        Row(f"data row {number} ({row.where})", row.cells) for number, row in enumerate(rows, 1)
+    ]
+
+
+def _finding(found: Marked, rows: Sequence[Row], what: str) -> str:
+    row, example = found[0]
+    return f"{len(found)} of {len(rows)} {what}, such as {example} in {row.where}."
+
+
 def markup(
-    rows: Numbered, output: str = "reconstruction", source: str = "original"
+    rows: Sequence[Row], output: str = "reconstruction", source: str = "original"
 ) -> Iterator[Mishap]:
     """Yield a mishap for special tokens, and one for HTML escapes, that only the outputs hold."""
 
-    def added(pattern: re.Pattern[str]) -> Iterator[tuple[int, Row, str]]:
-        for number, row in rows:
+    def added(pattern: re.Pattern[str]) -> Iterator[tuple[Row, str]]:
+        for row in rows:
             for mark in map(str.strip, pattern.findall(row[output])):
                 known = pattern is not HTML_ESCAPE or html.unescape(mark)[-1:] != ";"
                 if known and mark.casefold() not in row[source].casefold():
-                    yield number, row, mark
+                    yield row, mark
                     break
 
     if found := list(added(SPECIAL_TOKEN)):
-        number, row, token = found[0]
         yield Mishap(
-            f"{len(found)} of {len(rows)} {output}s hold a tokenizer's special tokens, such as "
-            f"{token} in {_place(number, row)}.",
+            _finding(found, rows, f"{output}s hold a tokenizer's special tokens"),
             "They would count as text, so decode without them (skip_special_tokens=True).",
             len(found) >= LEAST_MARKUP_SHARE * len(rows),
         )
     if found := list(added(HTML_ESCAPE)):
-        number, row, escape = found[0]
         # A program escapes a character every time; a decoder trained on the web does so at times.
-        signs = {html.unescape(mark) for *_, mark in found}
-        bare = (HTML_ESCAPE.sub("", row[output]) for _, row in rows)
+        signs = {html.unescape(mark) for _, mark in found}
+        bare = (HTML_ESCAPE.sub("", row[output]) for row in rows)
         unescaped = sum(any(sign in text for sign in signs) for text in bare)
-        copied = sum(html.unescape(mark) in row[source] for _, row, mark in found)
+        copied = sum(html.unescape(mark) in row[source] for row, mark in found)
         yield Mishap(
-            f"{len(found)} of {len(rows)} {output}s hold HTML escapes that their {source}s lack, "
-            f"such as {escape} in {_place(number, row)}.",
+            _finding(found, rows, f"{output}s hold HTML escapes that their {source}s lack"),
             "They would count as text, so undo them with Python's `html.unescape`.",
             2 * copied >= len(found) and (not unescaped or copied > max(1, unescaped / 4)),
         )
 
 
-def _log_fields(rows: Numbered) -> Iterator[Mishap]:
+def _log_fields(rows: Sequence[Row]) -> Iterator[Mishap]:
     for side, other in SIDES:
-        found = [
-            (number, row, fields[0])
-            for number, row in rows
-            if (fields := FAIRSEQ_FIELDS.match(row[side])) and not row[other].startswith(fields[0])
-        ]
-        if found:
-            number, row, start = found[0]
+        starts = ((row, fields[0]) for row in rows if (fields := FAIRSEQ_FIELDS.match(row[side])))
+        if found := [(row, start) for row, start in starts if not row[other].startswith(start)]:
+            start = found[0][1]
             cut = ("-d ' ' " if start[-1] == " " else "") + f"-f{start.count(start[-1]) + 1}-"
+            quoted = [(row, repr(start.strip())) for row, start in found]
             yield Mishap(
-                f"{len(found)} of {len(rows)} {side}s start with a field of fairseq's log, such as "
-                f"{start.strip()!r} in {_place(number, row)}.",
+                _finding(quoted, rows, f"{side}s start with a field of fairseq's log"),
                 f"It would count as text, so cut it off. On a file of {side}s, use "
                 f"`cut {cut} OLD > NEW`.",
                 len(found) >= LEAST_MARKUP_SHARE * len(rows),
             )
 
 
-def _unknown_originals(rows: Numbered) -> Iterator[Mishap]:
-    found = [(*one, unk[0]) for one in rows if (unk := UNKNOWN_TOKEN.search(one[1]["original"]))]
+def _unknown_originals(rows: Sequence[Row]) -> Iterator[Mishap]:
+    found = [(row, token[0]) for row in rows if (token := UNKNOWN_TOKEN.search(row["original"]))]
     if found:
-        number, row, token = found[0]
         yield Mishap(
-            f"{len(found)} of {len(rows)} originals themselves hold the unknown token, such as "
-            f"{token} in {_place(number, row)}.",
+            _finding(found, rows, "originals themselves hold the unknown token"),
             "The words that it stands for are gone from both sides, so their loss can't be seen. "
             "Use the raw references as the originals.",
         )
@@ -187,26 +189,26 @@ def _alone_tokenised(text: str, other: str) -> bool:
     return bool(marked and other and not TOKENISED.search(other))
 
 
-def _tokenised(rows: Numbered) -> Iterator[Mishap]:
+def _tokenised(rows: Sequence[Row]) -> Iterator[Mishap]:
     for side, other in SIDES:
-        found = [(number, row) for number, row in rows if _alone_tokenised(row[side], row[other])]
+        found = [row for row in rows if _alone_tokenised(row[side], row[other])]
         if len(found) >= max(LEAST_TOKENISED_SHARE * len(rows), min(2, len(rows) / 2)):
             yield Mishap(
                 f"{len(found)} of {len(rows)} {side}s look tokenised where their {other}s don't, "
-                f"first in {_place(*found[0])}.",
+                f"first in {found[0].where}.",
                 "Spacing then counts as a change, and no such pair is exact, so detokenise the "
                 f"{side}s.",
             )
 
 
-def _misaligned(rows: Numbered) -> Iterator[Mishap]:
+def _misaligned(rows: Sequence[Row]) -> Iterator[Mishap]:
     """Yield the first certain shift of the outputs against the originals, or else a likely one."""
     shifts = []
     for offset, leads in _runs(rows):
         first, last = min(leads), max(leads)
         at_the_end = max(last, last + offset) >= len(rows) - (1 if len(leads) < LEAST_RUN else 2)
         # A shift leaves one row with no output of its own: the last, or the one before the run.
-        gap = not rows[-1 if offset > 0 else first - 1][1]["reconstruction"].strip()
+        gap = not rows[-1 if offset > 0 else first - 1]["reconstruction"].strip()
         certain = sum(lead for lead in leads.values() if lead >= LARGE_LEAD) >= SURE_ANYWHERE or (
             at_the_end and sum(leads.values()) >= SURE_AT_THE_END / (2 if gap else 1)
         )
@@ -216,19 +218,19 @@ def _misaligned(rows: Numbered) -> Iterator[Mishap]:
         doubtful, first, offset = min(shifts)
         distance = "one row" if abs(offset) == 1 else f"{abs(offset)} rows"
         yield Mishap(
-            f"The rows look misaligned from {_place(*rows[first])}: reconstructions there match "
+            f"The rows look misaligned from {rows[first].where}: reconstructions there match "
             f"the original {distance} {'below' if offset > 0 else 'above'} better than their own.",
             "Look there for a lost or extra line.",
             not doubtful,
         )
 
 
-def _runs(rows: Numbered) -> Iterator[tuple[int, dict[int, float]]]:
+def _runs(rows: Sequence[Row]) -> Iterator[tuple[int, dict[int, float]]]:
     """Yield each run of outputs that match the original at one offset, with their leads by row.
 
     A lead is how much better an output matches that original than any other nearby.
     """
-    changes = (one["original"] != other["original"] for (_, one), (_, other) in pairwise(rows))
+    changes = (one["original"] != other["original"] for one, other in pairwise(rows))
     sentences = [0, *accumulate(changes)]  # a shift can't show among the repeats of one original
     runs: dict[int, dict[int, float]] = {}
     for at in range(len(rows)):
@@ -241,30 +243,21 @@ def _runs(rows: Numbered) -> Iterator[tuple[int, dict[int, float]]]:
         if (needed := max(LEAST_LIKENESS, own + LEAST_LEAD)) <= 1:
             likeness = {offset: _likeness(rows, at, offset) for offset in OFFSETS}
             if likeness[best := max(OFFSETS, key=likeness.__getitem__)] >= needed:
-                match = rows[at + best][1]["original"]
-                rivals = (
-                    value
-                    for offset, value in likeness.items()
-                    if value and rows[at + offset][1]["original"] != match
-                )
+                match = rows[at + best]["original"]
+                alike = (offset for offset in OFFSETS if likeness[offset])
+                rivals = [likeness[one] for one in alike if rows[at + one]["original"] != match]
                 runs.setdefault(best, {})[at] = likeness[best] - max([own, *rivals])
     yield from runs.items()
 
 
-def _likeness(rows: Numbered, at: int, offset: int) -> float:
+def _likeness(rows: Sequence[Row], at: int, offset: int) -> float:
     """Dice's coefficient between the words of a row's output and of the original at an offset."""
     if not 0 <= at + offset < len(rows):
         return 0
-    output = _words(rows[at][1]["reconstruction"])
-    original = _words(rows[at + offset][1]["original"])
+    output, original = _words(rows[at]["reconstruction"]), _words(rows[at + offset]["original"])
     return 2 * len(output & original) / max(len(output) + len(original), 1)
 
 
 @lru_cache(maxsize=4 * len(OFFSETS))
 def _words(text: str) -> frozenset[str]:
     return frozenset(WORD.findall(text.casefold()))
-
-
-def _place(number: int, row: Row) -> str:
-    """Name a row both by its place in the data and in the file, which counts its header."""
-    return f"data row {number} ({row.where})"

@@ -1,7 +1,7 @@
 """Making pairs: from two texts, or from a user's file of finished round trips."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,20 +26,12 @@ from roundtrip_audit.records import (
     plain_name,
 )
 
-TEXT_COLUMNS = {
+TEXT_COLUMNS: dict[str, Sequence[str]] = {
     "original": (
         *("source", "input", "src", "original_text", "source_text"),
         *("reference", "ref", "target", "tgt", "reference_text", "target_text", "gold"),
     ),
-    "reconstruction": (
-        "output",
-        "hypothesis",
-        "decoded",
-        "reconstructed",
-        "prediction",
-        "hyp",
-        "mt",
-    ),
+    "reconstruction": "output hypothesis decoded reconstructed prediction hyp mt".split(),
 }
 LABEL_HEADINGS = ("labels", "category", "human_label", "hand_label")
 CONFIDENCE_COLUMNS = ("mean_log_probability", "lowest_log_probability", "mean_entropy")
@@ -59,6 +51,7 @@ PAIR_COLUMNS = Columns(
     },
     loose=["language", "document"],  # a data set may have such a column for its own ends
 )
+WHOLE_ROWS = replace(PAIR_COLUMNS, keeps_others=True)
 COSINE_ROUNDING = 0.01  # half-precision arithmetic overshoots 1 by up to about this much
 
 
@@ -77,16 +70,12 @@ def read_pairs(
     columns: Mapping[str, str] = AS_HEADED,
     report: Report = warn_of,
 ) -> list[Pair]:
-    return pairs_from_rows(_whole_rows(source, columns), source, parents, report)
+    return _pairs_from(list(read_rows(source, WHOLE_ROWS.under(columns))), source, parents, report)
 
 
 def read_own_columns(source: str, columns: Mapping[str, str]) -> list[dict[str, str]]:
     """Read each pair's cells in the columns that the audit itself does not use."""
-    return [_as_typed(row)[0].others for row in _whole_rows(source, columns)]
-
-
-def _whole_rows(source: str, columns: Mapping[str, str]) -> list[Row]:
-    return list(read_rows(source, replace(PAIR_COLUMNS.under(columns), keeps_others=True)))
+    return [_as_typed(row)[0].others for row in read_rows(source, WHOLE_ROWS.under(columns))]
 
 
 def read_unlabelled_pairs(source: str, columns: Mapping[str, str]) -> list[Pair]:
@@ -94,7 +83,7 @@ def read_unlabelled_pairs(source: str, columns: Mapping[str, str]) -> list[Pair]
     labelless = {name: columns[name] for name in columns if name not in ("label", "subcategory")}
     rows = read_rows(source, PAIR_COLUMNS.under(labelless))
     blanked = [replace(row, cells=row.cells | {"label": ""}) for row in rows]
-    return pairs_from_rows(blanked, source, NO_SUBCATEGORIES)
+    return _pairs_from(blanked, source, NO_SUBCATEGORIES, warn_of)
 
 
 def read_aligned_pairs(original: str, reconstruction: str, report: Report = warn_of) -> list[Pair]:
@@ -111,7 +100,7 @@ def read_aligned_pairs(original: str, reconstruction: str, report: Report = warn
         for line, (one, other) in enumerate(zip(originals, outputs, strict=False), 1)
         if one.strip() or other.strip()
     ]
-    return pairs_from_rows(rows, original, NO_SUBCATEGORIES, report)
+    return _pairs_from(rows, original, NO_SUBCATEGORIES, report)
 
 
 def _lines(source: str) -> tuple[Path, list[str]]:
@@ -126,9 +115,7 @@ def _lines(source: str) -> tuple[Path, list[str]]:
     return path, text.removesuffix("\n").split("\n") if text else []
 
 
-def pairs_from_rows(
-    rows: list[Row], source: str, parents: Parents, report: Report = warn_of
-) -> list[Pair]:
+def _pairs_from(rows: list[Row], source: str, parents: Parents, report: Report) -> list[Pair]:
     if not rows:
         raise AuditError(f"{source} has no pairs")
     named = any(row["strategy"].strip() for row in rows)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.readers.mishaps import Report, markup, warn_of
+from roundtrip_audit.readers.mishaps import Report, markup, numbered, warn_of
 from roundtrip_audit.readers.rows import AS_HEADED, Columns, Row
 from roundtrip_audit.readers.tables import read_rows
 from roundtrip_audit.readers.text import tidy
@@ -41,7 +41,7 @@ def read_questions(
 ) -> list[Question]:
     if not (rows := list(read_rows(source, QUESTION_COLUMNS.under(columns)))):
         raise AuditError(f"{source} has no questions")
-    report(list(markup(list(enumerate(rows, 1)), "answer", "context")))
+    report(list(markup(numbered(rows), "answer", "context")))
     if not any(row["context"].strip() for row in rows):
         log.warning(
             "Every context in %s is empty, so no answer is supported. If the passages are under "

@@ -8,6 +8,7 @@ from typing import Any, Self
 from roundtrip_audit.errors import AuditError
 
 NumberedRows = Iterable[tuple[int, Sequence[Any]]]
+Records = list[tuple[str, Any]]  # each with its place in the file
 
 HEADER_SEARCH_ROWS = 30
 AS_HEADED: Mapping[str, str] = {}  # an empty `columns` setting
@@ -83,11 +84,8 @@ class Columns:
             names = (name, *self.rivals.get(name, ())) if name in free.values() else others
             found[name] = [at for at, heading in free.items() if heading in names]
             if found[name]:
-                found[name] = [
-                    at
-                    for at in free
-                    if at in found[name] or _contests(str(headings[at]), name, free.values())
-                ]
+                doubtful = (at for at in free if _contests(str(headings[at]), name, free.values()))
+                found[name] = sorted({*found[name], *doubtful})
         return {name: positions for name, positions in (found | chosen).items() if positions}
 
     def fit(self, headings: Sequence[Any]) -> bool:
@@ -128,16 +126,6 @@ class Columns:
         return f"'{name}' (or {', '.join(others)})" if others else f"'{name}'"
 
 
-def _contests(heading: str, name: str, headings: Collection[str]) -> bool:
-    """Whether a heading may also hold the column `name`.
-
-    Such a heading is too loose to be read unasked, but is reason to doubt the one found.
-    """
-    if name == "original":
-        return name not in headings and may_be_reference(heading)
-    return name == "answer" and may_be_generated(heading)
-
-
 def plain_heading(heading: object) -> str:
     return re.sub(r"[\W_]+", "_", str(heading).casefold()).strip("_")
 
@@ -145,9 +133,8 @@ def plain_heading(heading: object) -> str:
 def named_cells(cells: Mapping[str, str] | None, names: Iterable[str]) -> dict[str, str] | None:
     """A row's cells under these headings only, since its other cells may be private."""
     named = {plain_heading(name) or name for name in names}
-    return {
-        k: cell for k, cell in (cells or {}).items() if (plain_heading(k) or k) in named
-    } or None
+    kept = {k: cell for k, cell in (cells or {}).items() if (plain_heading(k) or k) in named}
+    return kept or None
 
 
 def valid_text(cell: object) -> str:
@@ -181,23 +168,19 @@ class Row:
         return float(text.replace(",", "."))
 
 
-def may_be_generated(heading: str) -> bool:
-    words = _words(heading)
-    if words == ["answers"] or any(map(_NOT_GENERATED.fullmatch, words)):  # SQuAD's gold ones
-        return False
-    return _names(words, _GENERATED)
+def _contests(heading: str, name: str, headings: Collection[str]) -> bool:
+    """Whether a heading may also hold the column `name`: a reference, or a model's answer.
 
-
-def may_be_reference(heading: str) -> bool:
-    words = _words(heading)
-    if any(map(_NOT_REFERENCE.fullmatch, words)):
-        return False
-    # In `expected_output`, it is the other word that says whose text it is.
-    return _names([word for word in words if not _GENERATED.fullmatch(word)], _REFERENCE)
-
-
-def _words(heading: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(heading)]
+    Such a heading is too loose to be read unasked, but is reason to doubt the one found.
+    """
+    words = [word.lower() for word in _WORD.findall(heading)]
+    if name == "original" and name not in headings:
+        # In `expected_output`, it is the other word that says whose text it is.
+        telling = [word for word in words if not _GENERATED.fullmatch(word)]
+        return _names(telling, _REFERENCE) and not any(map(_NOT_REFERENCE.fullmatch, words))
+    if name == "answer" and words != ["answers"]:  # which are SQuAD's gold ones
+        return _names(words, _GENERATED) and not any(map(_NOT_GENERATED.fullmatch, words))
+    return False
 
 
 def _names(words: list[str], stems: re.Pattern[str]) -> bool:

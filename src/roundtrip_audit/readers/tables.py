@@ -13,18 +13,20 @@ from collections.abc import Iterable, Iterator, Sequence, ValuesView
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.readers.binary_tables import columnar_records, sheet_rows
+from roundtrip_audit.readers.label_exports import without_refused_labels
 from roundtrip_audit.readers.locate import ARROW_SUFFIXES, locate, suffix_of
-from roundtrip_audit.readers.other_tools import results_in, without_refused_labels
+from roundtrip_audit.readers.other_tools import comet_records, fairseq_records, is_fairseq_log
 from roundtrip_audit.readers.passages import as_one_text
 from roundtrip_audit.readers.rows import (
     HAND,
     HEADER_SEARCH_ROWS,
     Columns,
     NumberedRows,
+    Records,
     Row,
     valid_text,
 )
@@ -35,6 +37,7 @@ from roundtrip_audit.readers.text import (
     check_line_lengths,
     read_text,
 )
+from roundtrip_audit.records import Json
 
 DELIMITERS = ",\t;|"
 COLUMNAR_SUFFIXES = {".parquet", *ARROW_SUFFIXES}
@@ -42,6 +45,15 @@ COLUMNAR_SUFFIXES = {".parquet", *ARROW_SUFFIXES}
 Positions = dict[str, int]
 
 log = logging.getLogger(__name__)
+
+
+class Grid(NamedTuple):
+    """The filled rows of a sheet or a delimited file, divided at the header."""
+
+    rows_above: int
+    header_row: int
+    headings: Sequence[Any]
+    body: NumberedRows
 
 
 def read_rows(source: str, columns: Columns) -> Iterator[Row]:
@@ -62,31 +74,24 @@ def read_rows(source: str, columns: Columns) -> Iterator[Row]:
 def read_table(path: Path, columns: Columns) -> Iterator[Row]:
     if suffix_of(path) in COLUMNAR_SUFFIXES:
         return _from_records(columnar_records(path, columns), columns, path)
-    if suffix_of(path) == ".xlsx":
-        return _from_grid(sheet_rows(path, columns), columns, path)
-    text = _table_text(path)
-    if is_json(path) or text.lstrip().startswith('{"'):
-        return _from_records(json_records(text, columns, path), columns, path)
-    if records := results_in(text, path):
-        return _from_records(records, columns, path)
-    return _from_grid(delimited_rows(text, columns, path), columns, path)
+    if isinstance(content := _parse(path, columns), Grid):
+        return _from_grid(content, columns, path)
+    records = records_among(content, path)
+    # A lone record may hold a list of objects, which are then not the file's records.
+    if records and _required_in(content[0][1], columns) > _required_in(records[0][1], columns):
+        records = content
+    return _from_records(records, columns, path)
 
 
-def whole_records(path: Path, columns: Columns) -> list[tuple[str, Any]]:
+def whole_records(path: Path, columns: Columns) -> Records:
     """Each row with all its cells as they are, or each value at the top of a JSON file."""
     if suffix_of(path) in COLUMNAR_SUFFIXES:
         return list(columnar_records(path, None))
-    if suffix_of(path) == ".xlsx":
-        rows = sheet_rows(path, columns)
-    elif (text := _table_text(path)).lstrip().startswith('{"') or is_json(path):
-        return json_values(text, path)
-    else:
-        rows = delimited_rows(text, columns, path)
-    filled = list(filter(_is_filled, rows))
-    start = _header_among(filled[:HEADER_SEARCH_ROWS], columns)
+    if not isinstance(content := _parse(path, columns), Grid):
+        return content
     return [
-        (f"row {number}", dict(zip(map(str, filled[start][1]), map(_text, cells), strict=False)))
-        for number, cells in filled[start + 1 :]
+        (f"row {number}", dict(zip(map(str, content.headings), map(_text, cells), strict=False)))
+        for number, cells in content.body
     ]
 
 
@@ -94,34 +99,34 @@ def is_json(path: Path) -> bool:
     return suffix_of(path) in (".json", ".jsonl", ".ndjson")
 
 
-def _table_text(path: Path) -> str:
+def _parse(path: Path, columns: Columns) -> Grid | Records:
+    """Parse a workbook or any text format. `columns` tell the sheet, delimiter and header."""
     if suffix_of(path) in (".xls", ".ods", ".numbers"):
         raise AuditError(f"{path}: save it as .xlsx or .csv")
-    return read_text(path)
-
-
-def _is_filled(row: tuple[int, Sequence[Any]]) -> bool:
-    return any(str(cell).strip() for cell in row[1])
-
-
-def _header_among(top: NumberedRows, columns: Columns) -> int:
-    return next((index for index, (_, cells) in enumerate(top) if columns.fit(cells)), 0)
-
-
-def _from_grid(rows: NumberedRows, columns: Columns, path: Path) -> Iterator[Row]:
-    filled = filter(_is_filled, rows)
-    top = list(islice(filled, HEADER_SEARCH_ROWS))
-    if not top:
+    if suffix_of(path) == ".xlsx":
+        rows = sheet_rows(path, columns)
+    elif (text := read_text(path)).lstrip().startswith('{"') or is_json(path):
+        return _json_values(text, path)
+    elif is_fairseq_log(text):
+        return fairseq_records(text, path)
+    else:
+        rows = _delimited_rows(text, columns, path)
+    filled = (row for row in rows if any(str(cell).strip() for cell in row[1]))
+    if not (top := list(islice(filled, HEADER_SEARCH_ROWS))):
         raise AuditError(f"{path} is empty")
-    start = _header_among(top, columns)
-    headings = top[start][1]
-    positions = columns.positions(headings, f"{path}, row {top[start][0]}")
+    start = next((index for index, (_, cells) in enumerate(top) if columns.fit(cells)), 0)
+    return Grid(start, *top[start], chain(top[start + 1 :], filled))
+
+
+def _from_grid(grid: Grid, columns: Columns, path: Path) -> Iterator[Row]:
+    headings = grid.headings
+    positions = columns.positions(headings, f"{path}, row {grid.header_row}")
     others = columns.others(headings, positions)
-    if start:
-        log.info("%s: passing over %d rows above the header", path, start)
+    if grid.rows_above:
+        log.info("%s: passing over %d rows above the header", path, grid.rows_above)
     width = max(index for index, heading in enumerate(headings) if str(heading).strip()) + 1
     needed = max(positions[name] for name in columns.required) + 1
-    body = ((f"{path}, row {number}", cells) for number, cells in chain(top[start + 1 :], filled))
+    body = ((f"{path}, row {number}", cells) for number, cells in grid.body)
     for where, cells in _without_totals(body) if width > 1 else body:
         if cells == headings:
             log.info("%s: passing over a repeat of the header", where)
@@ -194,7 +199,7 @@ def _text(value: Any) -> str:
     return "" if missing else str(value).replace("\r\n", "\n")
 
 
-def delimited_rows(text: str, columns: Columns, path: Path) -> NumberedRows:
+def _delimited_rows(text: str, columns: Columns, path: Path) -> NumberedRows:
     check_line_lengths(text, path)
     csv.field_size_limit(MAX_LINE_CHARACTERS)
     lines = io.StringIO(text).readlines()
@@ -232,19 +237,12 @@ def _quoted_by_a_writer(cells: Iterable[str], text: str) -> bool:
     return doubled and not swallowed
 
 
-def json_records(text: str, columns: Columns, path: Path) -> Iterable[tuple[str, Any]]:
-    values = json_values(text, path)
-    records = list(records_among(values, path))
-
-    def known(record: Any) -> int:
-        found = columns.match(list(record)) if isinstance(record, dict) else {}
-        return len(found.keys() & columns.required.keys())
-
-    # A lone record may hold a list of objects, which are then not the file's records.
-    return values if records and known(values[0][1]) > known(records[0][1]) else records
+def _required_in(record: Any, columns: Columns) -> int:
+    found = columns.match(list(record)) if isinstance(record, dict) else {}
+    return len(found.keys() & columns.required.keys())
 
 
-def json_values(text: str, path: Path) -> list[tuple[str, Any]]:
+def _json_values(text: str, path: Path) -> Records:
     """Parse each value at the top of a JSON or JSON Lines file, and give it with its line."""
     # Numbers keep their spelling, so that an id of 1.10 or a text of 1e5 is not rewritten.
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
@@ -263,20 +261,20 @@ def json_values(text: str, path: Path) -> list[tuple[str, Any]]:
     return values
 
 
-def records_among(values: list[tuple[str, Any]], path: Path) -> Iterator[tuple[str, Any]]:
+def records_among(values: Records, path: Path) -> Records:
+    """The records inside a JSON file's one value, or else its values themselves."""
     whole = values[0][1] if len(values) == 1 else None
-    if isinstance(whole, dict) and (known := results_in(whole, path)):
-        return iter(known)
-    whole = _unwrap(whole, path)
+    if isinstance(whole, dict) and whole:
+        if scored := comet_records(whole):
+            return scored
+        whole = _unwrap(whole, path)
     if isinstance(whole, list):
-        return ((f"record {number}", record) for number, record in enumerate(whole, 1))
-    return iter(values)
+        return [(f"record {number}", record) for number, record in enumerate(whole, 1)]
+    return values
 
 
-def _unwrap(value: Any, path: Path) -> Any:
+def _unwrap(value: Json, path: Path) -> Any:
     """Find the records in {"rows": [...]} and in pandas' column-wise layouts."""
-    if not isinstance(value, dict) or not value:
-        return value
     lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(lists) == 1:
         return lists[0]

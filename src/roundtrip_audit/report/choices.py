@@ -1,8 +1,10 @@
-"""The answers that a person can give, the same in the terminal, the page and the spreadsheet."""
+"""What a person is asked and can answer, the same in the terminal, the page and the sheet."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from roundtrip_audit.judges.rubric import Meaning, Rubric
+from roundtrip_audit.checking.answers import Answers
+from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.records import LABELS, UNSURE, Texts
 from roundtrip_audit.text.diff import visible
 
@@ -10,6 +12,13 @@ LABEL_KEYS = dict(zip(LABELS, "femnradg", strict=True))  # initials, with m for 
 SUBCATEGORY_KEYS = "1234567890bchijklopt"
 UNSURE_KEY = "s"
 WHEN_UNSURE = "You can't decide. The pair gets no label, so keep this for the few that need it."
+
+
+class Assignment(NamedTuple):
+    person: str
+    sample: Sequence[Texts]
+    rubric: Rubric
+    answers: Answers  # those that the person has given so far
 
 
 class Choice(NamedTuple):
@@ -26,11 +35,12 @@ class Choice(NamedTuple):
 
 def choices_of(rubric: Rubric) -> list[Choice]:
     choices, spare = [], iter(SUBCATEGORY_KEYS)
-    for label, key in LABEL_KEYS.items():
+    for label, label_key in LABEL_KEYS.items():
         category = rubric.categories[label]
-        choices.append(_choice(key, label, None, category))
-        for name, meaning in category.subcategories.items():
-            choices.append(_choice(next(spare, ""), label, name, meaning))
+        for subcategory, meaning in [(None, category), *category.subcategories.items()]:
+            key = next(spare, "") if subcategory else label_key
+            examples = [Texts(one.original, one.reconstruction) for one in meaning.examples]
+            choices.append(Choice(key, label, subcategory, one_line(meaning.definition), examples))
     return [*choices, Choice(UNSURE_KEY, UNSURE, None, WHEN_UNSURE, [])]
 
 
@@ -40,8 +50,3 @@ def precedence(rubric: Rubric) -> str:
 
 def one_line(text: str) -> str:
     return visible(" ".join(text.split()))
-
-
-def _choice(key: str, label: str, subcategory: str | None, meaning: Meaning) -> Choice:
-    examples = [Texts(example.original, example.reconstruction) for example in meaning.examples]
-    return Choice(key, label, subcategory, one_line(meaning.definition), examples)

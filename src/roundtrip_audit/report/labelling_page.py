@@ -5,15 +5,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from roundtrip_audit.checking.hand_labels import HEADER
-from roundtrip_audit.checking.merging import now
-from roundtrip_audit.checking.saved_answers import Answers, same_person
+from roundtrip_audit.checking.answers import HEADER, now
+from roundtrip_audit.checking.saved_answers import same_person
 from roundtrip_audit.checking.study_id import saved_file, study_id
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.records import Json, Texts, digest
-from roundtrip_audit.report.choices import choices_of, one_line, precedence
+from roundtrip_audit.report.choices import Assignment, choices_of, one_line, precedence
 from roundtrip_audit.report.markdown import ENVIRONMENT
 from roundtrip_audit.store.artifacts import write_text
 from roundtrip_audit.text.diff import page_diff, right_to_left
@@ -33,19 +31,9 @@ def read_page(path: Path) -> Json:
     return dict(json.loads(found[1]))
 
 
-def write_page(
-    path: Path,
-    sample: Sequence[Texts],
-    rubric: Rubric,
-    person: str,
-    answers: Answers,
-    layout: Layout,
-    offered: Sequence[Json] = (),
-) -> None:
-    """Write a page on which `person` labels a study's sample.
-
-    The page starts from `answers`, and takes the `offered` ones only if the person agrees.
-    """
+def write_page(path: Path, task: Assignment, layout: Layout, offered: Sequence[Json] = ()) -> None:
+    """Write a labelling page. It takes the `offered` answers only if the person agrees."""
+    person, sample, rubric, answers = task
     study = study_id(layout)
     # A browser may give all local pages one storage, so each study and person has a part of it.
     store = f"roundtrip-audit-{digest(study, person.casefold())}"

@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections.abc import Sequence
 from itertools import groupby, zip_longest
 from pathlib import Path
 
@@ -11,12 +10,12 @@ from openpyxl.styles import Alignment, Font
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.worksheet import Worksheet
 
-from roundtrip_audit.checking.hand_labels import KEY_PREFIX
-from roundtrip_audit.checking.saved_answers import Answers, blank_row
+from roundtrip_audit.checking.answers import KEY_PREFIX
+from roundtrip_audit.checking.saved_answers import blank_row
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.readers.spreadsheet import write_csv
 from roundtrip_audit.records import Texts
-from roundtrip_audit.report.choices import choices_of, one_line, precedence
+from roundtrip_audit.report.choices import Assignment, choices_of, one_line, precedence
 from roundtrip_audit.store.artifacts import replacing
 from roundtrip_audit.text.diff import right_to_left, word_diff
 
@@ -40,38 +39,33 @@ CUT = " [cut here: too long for a cell]"
 log = logging.getLogger(__name__)
 
 
-def write_csv_sheet(
-    path: Path, sample: Sequence[Texts], rubric: Rubric, person: str, answers: Answers
-) -> None:
+def write_csv_sheet(path: Path, task: Assignment) -> None:
     """Write the pairs to label as CSV, with the rubric running down the last column."""
-    guide = [": ".join(filter(None, row[:2])) for row in _rubric_rows(rubric)]
+    guide = [": ".join(filter(None, row[:2])) for row in _rubric_rows(task.rubric)]
     rows = [
         [*(row or [""] * len(PAIR_WIDTHS)), line or ""]
-        for row, line in zip_longest(_pair_rows(sample, rubric, person, answers), guide)
+        for row, line in zip_longest(_pair_rows(task), guide)
     ]
     write_csv(path, [*PAIR_WIDTHS, "rubric"], rows)
 
 
-def write_workbook(
-    path: Path, sample: Sequence[Texts], rubric: Rubric, person: str, answers: Answers
-) -> None:
+def write_workbook(path: Path, task: Assignment) -> None:
     book = Workbook()
     sheet = book.active
     sheet.title = "Pairs"
-    _fill(sheet, PAIR_WIDTHS, _pair_rows(sample, rubric, person, answers))
-    _fill(book.create_sheet("Rubric"), RUBRIC_WIDTHS, _rubric_rows(rubric))
+    _fill(sheet, PAIR_WIDTHS, _pair_rows(task))
+    _fill(book.create_sheet("Rubric"), RUBRIC_WIDTHS, _rubric_rows(task.rubric))
     # A range, because Excel allows a list written in place only 255 characters.
-    menu = DataValidation("list", f"Rubric!$A$2:$A${len(choices_of(rubric)) + 1}")
-    menu.add(f"C2:C{max(len(sample), 1) + 1}")
+    menu = DataValidation("list", f"Rubric!$A$2:$A${len(choices_of(task.rubric)) + 1}")
+    menu.add(f"C2:C{max(len(task.sample), 1) + 1}")
     sheet.add_data_validation(menu)
     with replacing(path) as partial:
         book.save(partial)
 
 
-def _pair_rows(
-    sample: Sequence[Texts], rubric: Rubric, person: str, answers: Answers
-) -> list[list[str]]:
+def _pair_rows(task: Assignment) -> list[list[str]]:
     """The sample's rows, and then those of the person's answers on other pairs."""
+    person, sample, rubric, answers = task
     blank = {texts.key: blank_row(texts, person) for texts in sample}
     rows = []
     for key, row in (blank | answers).items():

@@ -6,13 +6,12 @@ from contextlib import suppress
 from roundtrip_audit.checking.label_ledger import LabelLedger, judge_event, older_than
 from roundtrip_audit.checking.sample import draw_sample, judge_record, shortfall
 from roundtrip_audit.checking.study_id import study_id
-from roundtrip_audit.checking.subsample import draw_subsample
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.notices import kept_notices, quiet
 from roundtrip_audit.readers.locate import locate
-from roundtrip_audit.records import FAITHFUL, UNSURE, Json
+from roundtrip_audit.records import FAITHFUL, UNSURE, Json, Pair, digest
 from roundtrip_audit.store.artifacts import read_artifact, read_pairs_artifact, write_artifact
 from roundtrip_audit.store.migrations import notes_by_pair
 
@@ -22,10 +21,22 @@ log = logging.getLogger(__name__)
 
 
 def sample_for_second_rater(config: Config) -> None:
-    layout, size = config.layout, config.second_judge.sample if config.second_judge else 0
-    drawn = draw_subsample(read_pairs_artifact(layout.pairs), size, config.corpus.bins, config.seed)
+    """Draw distinct non-exact pairs from each condition and length bin in proportion.
+
+    The first judge's labels play no part, so the agreement is that of the whole run, and a
+    change of rubric leaves the sample alone.
+    """
+
+    def place(pair: Pair) -> tuple[str, int, str]:
+        length = sum(low <= (pair.tokens or 0) for low, _ in config.corpus.bins)
+        return pair.condition, length, digest("subsample", config.seed, pair.key)
+
+    pairs = read_pairs_artifact(config.layout.pairs)
+    ordered = sorted({pair.key: pair for pair in pairs if not pair.exact}.values(), key=place)
+    size = min(config.second_judge.sample if config.second_judge else 0, len(ordered))
+    drawn = [ordered[(2 * step + 1) * len(ordered) // (2 * size)] for step in range(size)]
     rows = [{"id": pair.id, "condition": pair.condition, "key": pair.key} for pair in drawn]
-    write_artifact(layout.subsample, "subsample", rows)
+    write_artifact(config.layout.subsample, "subsample", rows)
 
 
 def sample_for_people(config: Config) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from importlib.metadata import version
 
+from roundtrip_audit.chrf import SIGNATURE as CHRF_SIGNATURE
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.judges.languages import shared_language, with_languages
 from roundtrip_audit.judges.rubric import load_rubric
@@ -30,8 +31,6 @@ def read_given_pairs(config: Config, report: Report = warn_of) -> list[Pair]:
 
 def import_pairs(config: Config) -> None:
     """Read round trips that were made elsewhere."""
-    from roundtrip_audit.readers.pairs import chrf_signature
-
     sources = config.pairs_files
     mishaps: list[Mishap] = []
     with kept_notices() as notices:
@@ -69,7 +68,7 @@ def import_pairs(config: Config) -> None:
         vectors=None,
         notices=notices,
         spoilt=[mishap.finding for mishap in mishaps if mishap.spoils],
-        chrf=chrf_signature(),
+        chrf=CHRF_SIGNATURE,
         packages={"roundtrip-audit": version("roundtrip-audit")},
     )
 
@@ -81,9 +80,8 @@ def join_systems(config: Config) -> None:
         rows = read_artifact(system.layout.pairs, "pairs")["rows"]
         alone = len({row["condition"] for row in rows}) == 1
         for row in rows:
-            pairs.append(
-                row | Condition.of(row).in_system(name, alone).pair_fields(row["sentence"])
-            )
+            condition = Condition.of(row).in_system(name, alone)
+            pairs.append(row | condition.pair_fields(row["sentence"]))
         metas[name] = read_artifact(system.layout.meta, "meta")
     write_artifact(config.layout.pairs, "pairs", pairs)
     first = next(iter(metas.values()))
