@@ -14,14 +14,16 @@ from transformers import AutoModel, AutoTokenizer
 
 import roundtrip_audit
 from roundtrip_audit.checking.planting import plant
+from roundtrip_audit.config.judges import MULTILINGUAL_MODEL
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.embedded.adapter import Adapter
-from roundtrip_audit.judges.embedded.blend import EARLIER_MODELS
+from roundtrip_audit.judges.embedded.blend import DEFAULT_MODELS, EARLIER_MODELS
 from roundtrip_audit.judges.embedded.judge import EmbeddedJudge
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.models.nli import NliModel, open_classifier
+from roundtrip_audit.models.loading import pretrained
+from roundtrip_audit.models.nli import NliModel, open_classifier, open_tokenizer
 from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.records import LABELS, Reading, Texts
 from roundtrip_audit.store.verdicts import VerdictCache
@@ -58,6 +60,24 @@ def test_each_category(tmp_path):
     assert [row["label"] for row in rows] == [label for label, _ in CASES]
     assert max(row["score"] for row in rows[:2]) < min(row["score"] for row in rows[2:])
     assert [rows[2]["words"], rows[4]["words"]] == [["Marchetti → Marchesi"], ["2019 → 2009"]]
+
+
+@pytest.mark.parametrize("model", [SMALL, *DEFAULT_MODELS, MULTILINGUAL_MODEL])
+def test_markers_in_a_text_are_read_as_characters(model):
+    ours, plain = open_tokenizer(model), pretrained(AutoTokenizer.from_pretrained, model)
+
+    def markers(*pair):
+        return [token for token in ours(*pair).input_ids if token in plain.all_special_ids]
+
+    for marker in plain.all_special_tokens:
+        text = f"Type {marker} or a{marker}{marker}."
+        assert markers(text, marker) == markers("a", "b")
+        assert ours.decode(ours(text, add_special_tokens=False).input_ids) == text
+    assert markers("［SEP］", "b") == markers("a", "b")  # which is normalised to the marker
+    for text in (ORIGINAL, " See [1], [SEP or <b>x</b>:  a < s.\n", "他明天会参加。", ""):
+        assert ours(text, ORIGINAL, return_offsets_mapping=True) == plain(
+            text, ORIGINAL, return_offsets_mapping=True
+        )
 
 
 SMALL_CHANGES = [
