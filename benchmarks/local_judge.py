@@ -134,7 +134,7 @@ def edits(settings, real):
     def shipped():
         return load_rubric("v3").model_dump()
 
-    local.Reader = cache(local.Reader)  # so that the model is loaded once
+    local.ChatReader = cache(local.ChatReader)  # so that the model is loaded once
     FOLDER.mkdir(parents=True, exist_ok=True)
     results = {}
     for name, (label, sentence, examples, about) in EDITS.items():

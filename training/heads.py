@@ -63,12 +63,12 @@ def english(reference, *files):
     (model,) = DEFAULT_MODELS
     sonar, others = read([reference], model), read(files, model)
     fitted = [e for e in others if e.fifth == 1 and e.row.get("unit") == fitting.WHOLE_INPUT]
-    lessons = [e for e in others if e.fifth >= 1 + (e.row.get("unit") == fitting.WHOLE_INPUT)]
+    teaching = [e for e in others if e.fifth >= 1 + (e.row.get("unit") == fitting.WHOLE_INPUT)]
     torch.manual_seed(0)
-    head = train(Head.load(head_file(model)).float(), lessons, epochs=3, rates=(5e-5, 1e-3))
+    head = train(Head.load(head_file(model)).float(), teaching, epochs=3, rates=(5e-5, 1e-3))
     head = stored(head, head_file(model))
     adapter = Adapter.load(open_classifier(model), ADAPTERS[model]).float()
-    learnt = train_adapter(adapter, lessons).named_parameters()
+    learnt = train_adapter(adapter, teaching).named_parameters()
     save_file({name: w.half() for name, w in learnt if w.requires_grad}, ADAPTERS[model])
     adapter = Adapter.load(open_classifier(model), ADAPTERS[model])
 
@@ -178,7 +178,7 @@ def seen_by(head, examples, signals):
 
     return [
         fitting.Example(
-            found(e.glance), found(e.whole), e.label, 0, e.row["group"], e.row.get("unit")
+            found(e.one_way), found(e.both_ways), e.label, 0, e.row["group"], e.row.get("unit")
         )
         for e in examples
     ]
@@ -190,7 +190,7 @@ def judged(seen, blend):
 
 def calibrated(seen):
     """Blend the doubts into a probability, whose threshold flags a set share of faithful pairs."""
-    doubts = pd.DataFrame([example.whole.signals for example in seen])
+    doubts = pd.DataFrame([example.both_ways.signals for example in seen])
     wrong = np.array([example.label != FAITHFUL for example in seen])
     slopes, intercept = fit_logistic(doubts, wrong, fitting.REGULARISATION)
     weights, intercept = slopes.round(4).to_dict(), round(intercept, 4)

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from roundtrip_audit.config.languages import ENGLISH
-from roundtrip_audit.judges.embedded.clues import clues_in
+from roundtrip_audit.judges.embedded.head import clues_in
 from roundtrip_audit.judges.embedded.signals import Evidence, backward_first
 from roundtrip_audit.models.nli import NliModel
 from roundtrip_audit.records import FAITHFUL, Texts
@@ -29,13 +29,13 @@ class Example:
     readings: list  # in the order in which the judge takes them
 
     @cached_property
-    def whole(self):
-        return Evidence.of(self.alignment, *self.readings)
+    def both_ways(self):
+        return self.one_way.with_second(self.readings[1])
 
     @cached_property
-    def glance(self):
+    def one_way(self):
         """The evidence after the first reading alone."""
-        return Evidence.of(self.alignment, self.readings[0], None)
+        return Evidence.one_way(self.alignment, self.readings[0])
 
     @cached_property
     def label(self):
@@ -48,7 +48,7 @@ class Example:
 
     @cached_property
     def clues(self):
-        return clues_in(self.whole), clues_in(self.glance)
+        return clues_in(self.both_ways), clues_in(self.one_way)
 
     @cached_property
     def guilty(self):

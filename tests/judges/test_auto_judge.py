@@ -9,10 +9,11 @@ import torch
 
 from roundtrip_audit import audit
 from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.judges.embedded.judge import EmbeddedJudge
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.local import examples
 from roundtrip_audit.judges.local.edits import revised
-from roundtrip_audit.judges.local.reader import Reader
+from roundtrip_audit.judges.local.reader import ChatReader
 from roundtrip_audit.judges.local.scale import Answers, Scale, anchors
 from roundtrip_audit.judges.rubric import Rubric, load_rubric
 from roundtrip_audit.models import chat, devices, loading
@@ -102,7 +103,7 @@ def test_the_rules_of_an_edit_are_its_new_sentences_and_examples():
 
 
 def test_written_lines_become_examples_and_others_are_passed_over(tiny, monkeypatch):
-    reader, openings = Reader(tiny, "fp32", "cpu"), []
+    reader, openings = ChatReader(tiny, "fp32", "cpu"), []
 
     def write(after, question, opening, *limits):
         openings.append(opening)
@@ -136,8 +137,8 @@ def test_a_shipped_wording_needs_no_chat_model(tmp_path):
 
 
 def test_a_second_edit_costs_one_reading_and_a_rerun_none(tiny, tmp_path, monkeypatch, caplog):
-    asked, ask = [], Reader.ask
-    monkeypatch.setattr(Reader, "ask", lambda *given: asked.append(given) or ask(*given))
+    asked, ask = [], ChatReader.ask
+    monkeypatch.setattr(ChatReader, "ask", lambda *given: asked.extend(given[2]) or ask(*given))
     monkeypatch.setattr(logging.getLogger("roundtrip_audit"), "propagate", True)
     caplog.set_level(logging.INFO, "roundtrip_audit")
     first = judged(tmp_path, edited(example=EXAMPLE), tiny)
@@ -149,6 +150,15 @@ def test_a_second_edit_costs_one_reading_and_a_rerun_none(tiny, tmp_path, monkey
     assert "has 2 readings of pairs to make" in caplog.text
     monkeypatch.delattr(chat, "ChatModel")
     assert judged(tmp_path, edited(example=EXAMPLE), tiny) == first
+
+
+def test_a_rerun_of_a_rewording_loads_no_model(tiny, tmp_path, monkeypatch):
+    content = edited("")
+    content["categories"]["role-swap"]["definition"] = "The parts are exchanged."
+    first = judged(tmp_path, content, tiny)
+    monkeypatch.delattr(chat, "ChatModel")
+    monkeypatch.delattr(EmbeddedJudge, "reader")
+    assert judged(tmp_path, content, tiny) == first
 
 
 def test_a_rubric_from_nothing_gets_the_local_judge_alone(tiny, tmp_path):

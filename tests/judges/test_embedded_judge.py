@@ -212,10 +212,10 @@ def test_only_a_pair_in_doubt_is_read_in_both_directions(embedded, monkeypatch):
 def test_the_fit_sees_the_same_first_reading_as_the_judge(embedded):
     pairs = [Texts(ORIGINAL, text) for _, text in CASES[7:9]]
     (whole,) = embedded.reader.gather(pairs)
-    (glances,) = embedded.reader.gather(pairs, lambda _: True)
+    (one_way,) = embedded.reader.gather(pairs, lambda _: True)
     for pair in pairs:
-        (first, second), (glance,) = whole[pair], glances[pair]
-        assert first.signals == glance.signals != second.signals
+        (first, second), (alone,) = whole[pair], one_way[pair]
+        assert first.signals == alone.signals != second.signals
     added, dropped = (whole[pair][1].signals for pair in pairs)
     assert added["forward doubt"] > 0 > added["backward doubt"]
     assert dropped["backward doubt"] > 0 > dropped["forward doubt"]

@@ -53,6 +53,11 @@ def labelled(texts, settings, cache):
     return label_pairs(pairs, settings, cache, "cpu")
 
 
+def asked_alone(judge, pair):
+    (batch,) = judge.ask([pair])
+    return batch[pair]
+
+
 def by_whole_passes(model, opening, endings):
     """Each ending's log-probability from Transformers alone, with no cache and no tree."""
     asked = list(model.prompt([*TURNS, "France?"]))
@@ -164,12 +169,10 @@ def gpu(monkeypatch, tmp_path):
 
 def test_on_a_gpu_pairs_share_a_pass_and_get_the_same_answers(tiny, gpu):
     judge, passes = open_judge(settings_of(tiny, precision="fp32"), load_rubric("v1"), "auto"), []
-    alone = {pair: judge.ask(pair).table for pair in PAIRS}
+    alone = {pair: asked_alone(judge, pair).table for pair in PAIRS}
     judge.reader.model.model.base_model.register_forward_hook(lambda *_: passes.append(1))
     pairs = [Texts("word " * 3000, "word"), *PAIRS]
-    (together,) = judge.reader.in_batches(
-        lambda pair: pair in PAIRS and judge.ask(pair), pairs, judge.lessons, judge.rubrics
-    )
+    (together,) = judge.ask(pairs)
     assert len(passes) == 1
     for pair in PAIRS:
         assert together[pair].table == pytest.approx(alone[pair], abs=1e-3)
@@ -193,7 +196,7 @@ def test_the_chat_model_is_tried_on_its_device(tmp_path, gpu, monkeypatch, caplo
 def test_the_precision_that_runs_is_reported(tmp_path):
     judge = open_judge(settings_of(untrained(tmp_path, "gemma")), load_rubric("v1"), "cpu")
     ran = {torch.float32: "fp32", torch.bfloat16: "bf16"}[judge.reader.model.model.dtype]
-    assert judge.describe([])["settings"]["precision"] == ran
+    assert judge.describe()["settings"]["precision"] == ran
 
 
 def test_a_model_without_a_chat_template_is_refused(tiny, tmp_path):
@@ -211,10 +214,10 @@ def test_a_subcategory_is_chosen_though_names_begin_alike(trained):
         "wrong-unit": {"definition": "Another unit.", "examples": [example]},
     }
     rubric = Rubric.model_validate(content)
-    assert "  - number (wrong-date): Another date." in prompt.lesson(rubric)[0]
+    assert "  - number (wrong-date): Another date." in prompt.FewShot(rubric).turns[0]
     judge = open_judge(settings_of(TRAINED), rubric, "cpu")
     judge.reader.model = trained
-    assert judge.ask(Texts(**example)).subcategories == {"number": "wrong-unit"}
+    assert asked_alone(judge, Texts(**example)).subcategories == {"number": "wrong-unit"}
 
 
 def answers(doubt, kind="number", lean=0.0):
@@ -255,11 +258,12 @@ def test_an_edit_moves_the_answers_half_as_far_again(tiny, monkeypatch):
     edited, settings = Rubric.model_validate(content), settings_of(tiny)
 
     def log_odds(rubric):
-        kinds = open_judge(settings, rubric, "cpu").ask(PAIRS[0]).kinds
+        kinds = asked_alone(open_judge(settings, rubric, "cpu"), PAIRS[0]).kinds
         return math.log(kinds[0] / kinds[1])
 
     # With no listed change, the kinds come from one answer alone.
-    monkeypatch.setattr(prompt, "changes_in", lambda *pair: [])
+    for module in (prompt, reader):
+        monkeypatch.setattr(module, "changes_in", lambda *pair: [])
     before, guided = log_odds(load_rubric("v2")), log_odds(edited)
     monkeypatch.setattr("roundtrip_audit.judges.local.judge.edited_from", lambda rubric: None)
     assert guided - before == pytest.approx(1.5 * (log_odds(edited) - before))

@@ -9,7 +9,7 @@ import pytest
 from roundtrip_audit import AuditError, audit, judge
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import OwnCodeError
-from roundtrip_audit.judges.embedded.reader import Reader
+from roundtrip_audit.judges.embedded.reader import NliReader
 from support.project import ROOT, Project, check_study
 
 EXAMPLE = f"{ROOT}/examples/my_judge.py:by_rules"
@@ -100,8 +100,8 @@ def test_a_missing_file_or_name_is_found_before_any_job(name, message):
 @pytest.mark.full
 def test_judge_is_the_command_without_its_files_or_its_noise(tmp_path, monkeypatch, capfd, caplog):
     settings = {"model": "cross-encoder/nli-MiniLM2-L6-H768"}
-    made, make = [], Reader.__init__
-    monkeypatch.setattr(Reader, "__init__", lambda *own: made.append(make(*own)))
+    made, make = [], NliReader.__init__
+    monkeypatch.setattr(NliReader, "__init__", lambda *own: made.append(make(*own)))
     (scratch := tmp_path / "scratch").mkdir()
     Path("config.yaml").write_text("database: {host: here}\nworkers: 2\njudge: strict\n")
     caplog.set_level(logging.INFO, "roundtrip_audit")

@@ -8,7 +8,7 @@ import pytest
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.labelling import label_pairs
-from roundtrip_audit.judges.llm import build_request
+from roundtrip_audit.judges.llm import LlmJudge
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.readers.pairs import read_pairs, read_unlabelled_pairs
 from roundtrip_audit.records import Texts
@@ -28,7 +28,9 @@ def test_a_rubric_without_them_is_asked_as_before():
         "b8c57e98bbaf98e9",
     ]
     for batched, recorded in [(False, "1368c2a807125e7d"), (True, "fbb31ee2fff15f9b")]:
-        request = build_request(load_rubric("v1"), [Texts("a", "b")], batched)
+        settings = {"backend": "openai", "batch_size": 2 if batched else 1}
+        judge = LlmJudge(load_config([], {"judge": settings}).judge, load_rubric("v1"), "cpu")
+        request = judge.request([Texts("a", "b")])
         sent = json.dumps(list(vars(request).values())).encode()
         assert hashlib.sha256(sent).hexdigest()[:16] == recorded
 

@@ -64,8 +64,12 @@ def test_a_gpu_finds_in_few_passes_and_in_tf32_what_the_cpu_finds(monkeypatch):
         Texts(f"Ada sold {n} maps{' and pens' * (n % 4)}.", f"{name} sold {n + n % 2} maps.")
         for n, name in enumerate(["Ada", "Okonkwo", "Nobody"] * 7)
     ]
-    (expected,) = reader.Reader([SMALL], "fp32", "cpu").gather(pairs)
-    on_gpu, matmul, passes = reader.Reader([SMALL], "fp32", "auto"), torch.backends.cuda.matmul, []
+    (expected,) = reader.NliReader([SMALL], "fp32", "cpu").gather(pairs)
+    on_gpu, matmul, passes = (
+        reader.NliReader([SMALL], "fp32", "auto"),
+        torch.backends.cuda.matmul,
+        [],
+    )
     on_gpu.first.model.register_forward_hook(lambda *_: passes.append(matmul.fp32_precision))
     on_gpu.head.register_forward_hook(lambda *_: passes.append("head"))
     (found,) = on_gpu.gather(pairs)

@@ -6,20 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from roundtrip_audit.config.judges import JudgeSettings
+from roundtrip_audit.config.judges import LLM_BACKENDS, ON_THIS_MACHINE, JudgeSettings
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.judges import open_judge
-from roundtrip_audit.judges.languages import (
-    check_languages,
-    language_of,
-    translated,
-    with_languages,
-)
+from roundtrip_audit.judges import languages, open_judge
 from roundtrip_audit.judges.own import OwnJudge
-from roundtrip_audit.judges.protocol import Judge
+from roundtrip_audit.judges.protocol import ByLanguage, Judge
 from roundtrip_audit.judges.rubric import (
     Rubric,
     edited_from,
@@ -57,146 +51,115 @@ def label_pairs(
     """
     if settings.backend == "given":
         return _given(pairs), {"backend": "given", "model": None, "signals": []}
-    pairs, language = with_languages(pairs, language), language or ENGLISH
+    pairs, language = languages.with_languages(pairs, language), language or ENGLISH
     rubric = load_rubric(settings.rubric)
-    is_unread = settings.kind == "nli" and not has_shipped_wording(rubric)
-    if is_unread and settings.backend == "auto" and not edited_from(rubric):
+    is_reworded = settings.kind == "nli" and not has_shipped_wording(rubric)
+    if is_reworded and settings.backend == "auto" and not edited_from(rubric):
         settings = settings.as_local
     judge = opener(settings, rubric, device)
     if isinstance(judge, OwnJudge):
         judge.watch = watch
         cache_path = cache_path if judge.identity()["own"] else IN_MEMORY
-    strays = translated(pairs, language) if warns or settings.kind == "nli" else {}
-    notices = check_languages(pairs, language, strays) if warns else []
-    common = {
+    is_nli = settings.kind == "nli"
+    strays = languages.translated(pairs, language) if warns or is_nli else {}
+    description: Json = {
         "backend": settings.kind,
         "rubric": title_of(settings.rubric, rubric),
         "rubric_digest": rubric.digest,
         "usage": None,
-        "language_notices": notices,
+        "language_notices": languages.check_languages(pairs, language, strays) if warns else [],
     }
-    if settings.kind == "nli":
+
+    def group_of(pair: Pair) -> str:
+        """The language in which a pair is judged. An LLM's or a plugin's verdicts serve for any."""
+        by_language = settings.backend in ON_THIS_MACHINE
+        return languages.language_of(pair, language) if by_language else language
+
+    groups: dict[str, list[Texts]] = {} if pairs else {language: []}
+    for pair in pairs:
+        asked = groups.setdefault(group_of(pair), [])
+        if not pair.exact and not (is_nli and pair in strays):
+            asked.append(pair.texts)
+    judges: dict[str, Any] = {code: judge.in_language(code) for code in sorted(groups)}
+    description |= _describe_together(judges) if is_nli else judge.describe()
+    verdicts, accounts = _collect(judges, groups, cache_path, settings.max_failed_share)
+
+    if is_nli:
         embedded = cast("EmbeddedJudge", judge)
-        labels, description = _by_language(embedded, pairs, language, strays, cache_path)
-        if is_unread and settings.backend == "auto":
+        _note_precisions(description, accounts)
+        for pair, verdict in strays.items():
+            verdicts[group_of(pair)][pair.texts] = verdict
+        if is_reworded and settings.backend == "auto":
+            from roundtrip_audit.judges.local.edits import Edit
+
             local = cast("LocalJudge", opener(settings.as_local, rubric, device))
-            labels = _after_edit(local, embedded, pairs, labels, description, cache_path, language)
-        elif is_unread:
+            entails = partial(embedded.entails, cache_path=cache_path)
+            description["edit"] = Edit(local, cache_path).revise(verdicts, entails)
+            description["signals"].append(local.reader.name)
+            description["settings"][local.reader.name] = local.reader.revision
+        elif is_reworded:
             description["wording_unread"] = True
             log.warning(
                 "The nli judge reads only a rubric's `priority`, so your wording changes no label. "
                 "With `backend: auto`, it does."
             )
-        return labels, common | description | embedded.describe_teaching(pairs)
-    distinct = _distinct(pairs)
-    description = judge.describe(distinct)
-    if settings.backend == "local":
-        local, share = cast("LocalJudge", judge), settings.max_failed_share
-        return _locally(local, pairs, language, share, cache_path), common | description
-    with closing(VerdictCache(cache_path, judge.identity())) as cache:
-        cache.note_identity()
-        verdicts = collect(judge.judge, distinct, cache, settings.max_failed_share)
-        usage = cache.usage(distinct)
+        description |= embedded.describe_teaching(pairs)
+    elif settings.backend in LLM_BACKENDS:
+        description |= _describe_calls(accounts[language], verdicts[language], settings.model)
+    labels = [EXACT if pair.exact else verdicts[group_of(pair)][pair.texts] for pair in pairs]
+    return labels, description
+
+
+def _collect(
+    judges: Mapping[str, Judge],
+    groups: Mapping[str, list[Texts]],
+    cache_path: Path,
+    max_failed_share: float,
+) -> tuple[ByLanguage, dict[str, Any]]:
+    """Each language's verdicts, from its own part of the cache, and its judge's `account`."""
+    verdicts: ByLanguage = {}
+    accounts: dict[str, Any] = {}
+    may_fail = max_failed_share * len(set().union(*groups.values()))
+    for language, group in groups.items():
+        judge, pairs = judges[language], list(dict.fromkeys(group))
+        share = max_failed_share if len(groups) == 1 else may_fail / max(len(pairs), 1)
+        with closing(VerdictCache(cache_path, judge.identity())) as cache:
+            cache.note_identity()
+            verdicts[language] = collect(judge.judge, pairs, cache, share, judge.length)
+            accounts[language] = judge.account(pairs, cache)
+        may_fail -= sum(not verdict.label for verdict in verdicts[language].values())
+    return verdicts, accounts
+
+
+def _describe_calls(usage: Json, verdicts: Mapping[Texts, Verdict], model: str | None) -> Json:
+    """What an LLM's labels cost, and which models answered, if any was not the one named."""
+    described = {}
     if usage["calls"]:
+        described["usage"] = usage
         log.info(
             "These labels took %(calls)s calls, %(prompt_tokens)s prompt tokens and "
             "%(completion_tokens)s completion tokens in all",
             usage,
             extra=NOTE,
         )
-    answered = Counter(
-        one.answered_by for one in verdicts.values() if one.label and one.answered_by
-    )
-    if answered.keys() - {settings.model}:
-        description["answered_by"] = dict(sorted(answered.items()))
-    labels = [EXACT if pair.exact else verdicts[pair.texts] for pair in pairs]
-    return labels, common | {"usage": usage if usage["calls"] else None} | description
+    answered = Counter(v.answered_by for v in verdicts.values() if v.label and v.answered_by)
+    if answered.keys() - {model}:
+        described["answered_by"] = dict(sorted(answered.items()))
+    return described
 
 
-def _by_language(
-    judge: "EmbeddedJudge",
-    pairs: Sequence[Pair],
-    setting: str,
-    strays: dict[Pair, Verdict],
-    cache_path: Path,
-) -> tuple[list[Verdict], Json]:
-    """The nli judge's verdicts and description. Each language has its own part of the cache."""
-    groups = _groups(pairs, setting)
-    judges = {language: judge.in_language(language) for language in sorted(groups) or [setting]}
-    description = _describe_together(judges)
-    verdicts, ran = dict(strays), {}
-    for language, group in groups.items():
-        asked = [pair for pair in group if not pair.exact and pair not in strays]
-        distinct = _distinct(asked)
-        with closing(VerdictCache(cache_path, judges[language].identity())) as cache:
-            cache.note_identity()
-            found = collect(judges[language].judge, distinct, cache, 0, _length)
-            ran[language] = judges[language].precisions(distinct, cache)
-        verdicts |= {pair: found[pair.texts] for pair in asked}
+def _note_precisions(description: Json, ran: Mapping[str, set[str]]) -> None:
+    """Replace the precision that was asked for by those that ran, overall and for each model."""
     for part in (description, *description["by_model"]):
-        used = {name for own in part.get("languages", ran) for name in ran.get(own, ())}
-        if used:
+        if used := {name for language in part.get("languages", ran) for name in ran[language]}:
             part["settings"]["precision"] = " and ".join(sorted(used))
-    return [EXACT if pair.exact else verdicts[pair] for pair in pairs], description
-
-
-def _after_edit(
-    local: "LocalJudge",
-    embedded: "EmbeddedJudge",
-    pairs: Sequence[Pair],
-    labels: Sequence[Verdict],
-    description: Json,
-    cache_path: Path,
-    setting: str,
-) -> list[Verdict]:
-    """Revise the nli judge's labels for an edited rubric, and note that in `description`."""
-    from roundtrip_audit.judges.local.edits import Edit
-
-    spoken = [(pair.texts, language_of(pair, setting)) for pair in pairs]
-    asked = {key: label for key, label in zip(spoken, labels, strict=True) if not key[0].exact}
-    verdicts, description["edit"] = Edit(local, cache_path).follow(asked, embedded.entails)
-    description["signals"] += [local.reader.name]
-    description["settings"][local.reader.name] = local.reader.revision
-    return [verdicts.get(key, EXACT) for key in spoken]
-
-
-def _locally(
-    judge: "LocalJudge", pairs: Sequence[Pair], setting: str, failed_share: float, cache_path: Path
-) -> list[Verdict]:
-    """The local judge's verdicts. Each language has its own part of the cache."""
-    verdicts: dict[Pair, Verdict] = {}
-    may_fail = failed_share * len(_distinct(pairs))
-    for language, group in (_groups(pairs, setting) or {setting: []}).items():
-        distinct = _distinct(group)
-        share = failed_share if len(group) == len(pairs) else may_fail / max(len(distinct), 1)
-        with closing(VerdictCache(cache_path, judge.identity(language))) as cache:
-            cache.note_identity()
-            found = collect(partial(judge.judge, language=language), distinct, cache, share)
-        may_fail -= sum(not verdict.label for verdict in found.values())
-        verdicts |= {pair: EXACT if pair.exact else found[pair.texts] for pair in group}
-    return [verdicts[pair] for pair in pairs]
-
-
-def _groups(pairs: Sequence[Pair], setting: str) -> dict[str, list[Pair]]:
-    groups: dict[str, list[Pair]] = {}
-    for pair in pairs:
-        groups.setdefault(language_of(pair, setting), []).append(pair)
-    return groups
-
-
-def _distinct(pairs: Sequence[Pair]) -> list[Texts]:
-    return list(dict.fromkeys(pair.texts for pair in pairs if not pair.exact))
-
-
-def _length(pair: Texts) -> int:
-    return len(pair.original + pair.reconstruction)
 
 
 def _describe_together(judges: Mapping[str, "EmbeddedJudge"]) -> Json:
     """Merge the judges' descriptions. `by_model` has each model's languages and validation."""
     by_model: dict[str, Json] = {}
     for language, judge in judges.items():
-        one = judge.describe([])
+        one = judge.describe()
         used = by_model.setdefault(one["model"], one | {"languages": [], "unmeasured": []})
         used["languages"].append(language)
         measured = (one["validation"] or {}).get("languages")
@@ -219,12 +182,10 @@ def _describe_together(judges: Mapping[str, "EmbeddedJudge"]) -> Json:
 def _given(pairs: Sequence[Pair]) -> list[Verdict]:
     if not any(pair.given_label for pair in pairs) and not all(pair.exact for pair in pairs):
         raise AuditError("The backend is `given`, but the pairs have no labels in a `label` column")
-    unlabelled = Verdict(None, reason="no label was given")
-    return [
-        Verdict(pair.given_label, subcategory=pair.given_subcategory)
-        if pair.given_label
-        else EXACT
-        if pair.exact
-        else unlabelled
-        for pair in pairs
-    ]
+
+    def verdict(pair: Pair) -> Verdict:
+        if pair.given_label:
+            return Verdict(pair.given_label, subcategory=pair.given_subcategory)
+        return EXACT if pair.exact else Verdict(None, reason="no label was given")
+
+    return list(map(verdict, pairs))

@@ -3,34 +3,18 @@
 import json
 import math
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any
 
 from roundtrip_audit.config.judges import JudgeSettings
-from roundtrip_audit.judges.protocol import Verdicts
+from roundtrip_audit.judges.protocol import Judge, Verdicts
 from roundtrip_audit.judges.rubric import Meaning, Rubric
 from roundtrip_audit.llm import open_transport
 from roundtrip_audit.llm.caller import Caller
 from roundtrip_audit.llm.replies import is_quoted, json_in
-from roundtrip_audit.llm.transport import (
-    UNUSABLE,
-    Request,
-    model_name,
-    storable,
-    strict_object,
-)
-from roundtrip_audit.records import (
-    LABELS,
-    Json,
-    Parents,
-    Texts,
-    Verdict,
-    digest,
-    parse_label,
-    plain_name,
-)
+from roundtrip_audit.llm.transport import UNUSABLE, Request, model_name, storable, strict_object
+from roundtrip_audit.records import LABELS, Json, Texts, Verdict, digest, parse_label, plain_name
 from roundtrip_audit.store.verdicts import VerdictCache
 
 ECHO_WORDS = 5
@@ -54,22 +38,28 @@ SUBCATEGORIES = (
     "An indented label is a sub-category of the one above it. Choose among the main labels first. "
     "Then, if one of that label's sub-categories fits, give the sub-category as the label."
 )
+NO_ANSWER = (
+    "the reply is not JSON of the schema, holds answers that differ, "
+    "or only quotes one from the pair"
+)
 
 
-class LlmJudge:
+class LlmJudge(Judge):
     def __init__(self, settings: JudgeSettings, rubric: Rubric, device: str) -> None:
         self.transport, self.settings, self.rubric = open_transport(settings), settings, rubric
         self.batched = settings.batch_size > 1
+        self.instructions = _instructions(rubric, self.batched)
+        self.schema = _schema(rubric, self.batched)
 
     def identity(self) -> Json:
         return {
             "rubric": self.rubric.digest,
-            "prompt": digest(instructions(self.rubric, self.batched)),
+            "prompt": digest(self.instructions),
             "batch_size": self.settings.batch_size,
             **self.transport.identity(),
         }
 
-    def describe(self, pairs: Sequence[Texts]) -> Json:
+    def describe(self) -> Json:
         model = model_name(self.settings)
         settings = self.transport.identity() | {"batch_size": self.settings.batch_size}
         settings = {name: settings[name] for name in settings if name not in ("backend", "model")}
@@ -79,13 +69,52 @@ class LlmJudge:
         return self.transport.probe()
 
     def judge(self, pairs: Sequence[Texts], cache: VerdictCache) -> Verdicts:
-        caller = Caller[Texts](
-            self.transport,
-            self.settings,
-            lambda batch: build_request(self.rubric, batch, self.batched),
-            lambda reply, batch: parse_reply(self.rubric, reply, batch, self.batched),
-        )
-        return caller.ask(make_batches(pairs, self.settings.batch_size), cache)
+        caller = Caller(self.transport, self.settings, self.request, self._parse, cache)
+        return caller.ask(make_batches(pairs, self.settings.batch_size))
+
+    def request(self, pairs: Sequence[Texts]) -> Request:
+        if self.batched:
+            data: Json = {"pairs": [{"id": _id(pair), **pair._asdict()} for pair in pairs]}
+        else:
+            data = pairs[0]._asdict()
+        text = json.dumps(data, ensure_ascii=False)
+        return Request(self.instructions, text, self.schema, len(pairs))
+
+    def _parse(self, text: str, pairs: Sequence[Texts]) -> dict[Texts, Verdict]:
+        """Parse a reply into a verdict for each pair. A bad answer gives a reason and no label."""
+        if (reply := json_in(text, self.schema, chain(*pairs))) is None:
+            return dict.fromkeys(pairs, Verdict(None, reason=NO_ANSWER))
+        if not self.batched:
+            return {pairs[0]: self._verdict(reply)}
+        if not isinstance(entries := reply.get("verdicts"), list):
+            return dict.fromkeys(pairs, UNUSABLE)
+        by_id = defaultdict(list)
+        for entry in entries:
+            if isinstance(entry, dict):
+                by_id[str(entry.get("id"))].append(entry)
+        return {pair: self._answer(pair, by_id[_id(pair)]) for pair in pairs}
+
+    def _answer(self, pair: Texts, entries: list[Json]) -> Verdict:
+        """Read a pair's verdict from the entries under its id in a batch's reply."""
+        if len(entries) != 1:
+            return Verdict(None, reason="the reply leaves out this pair's id, or repeats it")
+        (entry,) = entries
+        if opening(str(entry.get("echo"))) != opening(pair.original):
+            return Verdict(None, reason="the answer under this id echoes another sentence")
+        if is_quoted({name: entry.get(name) for name in VERDICT_FIELDS}, " ".join(pair)):
+            return Verdict(None, reason="the answer under this id is quoted from the pair")
+        return self._verdict(entry)
+
+    def _verdict(self, entry: Json) -> Verdict:
+        name, reason, words = entry.get("label"), entry.get("reason"), entry.get("words")
+        if not (isinstance(name, str) and isinstance(reason, str) and isinstance(words, list)):
+            return UNUSABLE
+        if not all(isinstance(word, str) for word in words):
+            return UNUSABLE
+        if plain_name(name) not in (*LABELS, *self.rubric.parents):
+            return Verdict(None, reason=f"{UNUSABLE.reason}: {name[:60]!r} is not a label")
+        label, subcategory = parse_label(name, self.rubric.parents)
+        return Verdict(label, None, storable(reason), list(map(storable, words)), subcategory)
 
 
 def make_batches(pairs: Sequence[Texts], size: int) -> list[list[Texts]]:
@@ -102,7 +131,7 @@ def make_batches(pairs: Sequence[Texts], size: int) -> list[list[Texts]]:
     return batches
 
 
-def instructions(rubric: Rubric, batched: bool) -> str:
+def _instructions(rubric: Rubric, batched: bool) -> str:
     lines = [rubric.task, "", "Labels:"]
     for label in LABELS:
         category = rubric.categories[label]
@@ -134,66 +163,11 @@ def _schema(rubric: Rubric, batched: bool) -> Json:
     return strict_object(verdicts={"type": "array", "items": entry})
 
 
-def build_request(rubric: Rubric, pairs: Sequence[Texts], batched: bool) -> Request:
-    if batched:
-        data: Json = {"pairs": [{"id": _id(pair), **pair._asdict()} for pair in pairs]}
-    else:
-        data = pairs[0]._asdict()
-    rules, schema = instructions(rubric, batched), _schema(rubric, batched)
-    return Request(rules, json.dumps(data, ensure_ascii=False), schema, len(pairs))
-
-
 def opening(text: str) -> str:
     """Reduce the start of a text to a form that survives a careless copy."""
     return re.sub(r"[\W_]", "", "".join(text.split()[:ECHO_WORDS]).casefold())[:20]
 
 
-def parse_reply(
-    rubric: Rubric, text: str, pairs: Sequence[Texts], batched: bool
-) -> dict[Texts, Verdict]:
-    """Parse a reply into a verdict for each pair. A bad answer gives a reason and no label."""
-    if (reply := json_in(text, _schema(rubric, batched), chain(*pairs))) is None:
-        cause = (
-            "the reply is not JSON of the schema, holds answers that differ, "
-            "or only quotes one from the pair"
-        )
-        return dict.fromkeys(pairs, Verdict(None, reason=cause))
-    if not batched:
-        return {pairs[0]: _verdict(reply, rubric.parents)}
-    entries = reply.get("verdicts")
-    if not isinstance(entries, list):
-        return dict.fromkeys(pairs, UNUSABLE)
-    named = [(str(entry.get("id")), entry) for entry in entries if isinstance(entry, dict)]
-    times, by_id = Counter(name for name, _ in named), dict(named)
-
-    def answer(pair: Texts) -> Verdict:
-        if times[_id(pair)] != 1:
-            return Verdict(None, reason="the reply leaves out this pair's id, or repeats it")
-        entry = by_id[_id(pair)]
-        if opening(str(entry.get("echo"))) != opening(pair.original):
-            return Verdict(None, reason="the answer under this id echoes another sentence")
-        if is_quoted({name: entry.get(name) for name in VERDICT_FIELDS}, " ".join(pair)):
-            return Verdict(None, reason="the answer under this id is quoted from the pair")
-        return _verdict(entry, rubric.parents)
-
-    return {pair: answer(pair) for pair in pairs}
-
-
 def _id(pair: Texts) -> str:
     """A pair's id in a batch: a hash, since a model could continue a count without reading."""
     return pair.key[:10]
-
-
-def _verdict(entry: Any, parents: Parents) -> Verdict:
-    match entry:
-        case {"label": str(name), "reason": str(reason), "words": list(words)} if all(
-            isinstance(word, str) for word in words
-        ):
-            if plain_name(name) not in (*LABELS, *parents):
-                return Verdict(None, reason=f"{UNUSABLE.reason}: {name[:60]!r} is not a label")
-            label, subcategory = parse_label(name, parents)
-            return Verdict(label, None, storable(reason), list(map(storable, words)), subcategory)
-    return UNUSABLE
-
-
-open_judge = LlmJudge

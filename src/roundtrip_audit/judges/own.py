@@ -10,7 +10,7 @@ from typing import Any
 from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges import VERSIONS
-from roundtrip_audit.judges.protocol import Verdicts
+from roundtrip_audit.judges.protocol import Judge, Verdicts
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.plugins.function import OwnFunction
 from roundtrip_audit.plugins.parts import find_part, fingerprint, is_live, shown_name
@@ -19,7 +19,7 @@ from roundtrip_audit.records import LABELS, Json, Texts, Verdict, digest, parse_
 from roundtrip_audit.store.verdicts import VerdictCache
 
 
-class OwnJudge:
+class OwnJudge(Judge):
     def __init__(self, settings: JudgeSettings, rubric: Rubric, device: str) -> None:
         self.name, self.parents = settings.backend, rubric.parents
         self.watch: Sequence[str] = ()
@@ -33,7 +33,7 @@ class OwnJudge:
         version = declared_version([self.name], self.watch)
         return {"own": version, "subcategories": self.parents, "code": VERSIONS["own"]}
 
-    def describe(self, pairs: Sequence[Texts]) -> Json:
+    def describe(self) -> Json:
         return {
             "model": shown_name(self.name),
             "signals": self.function.signals,
@@ -84,6 +84,3 @@ def _unplaced(code: CodeType) -> CodeType:
     """Bytecode without its file and lines, which differ each time that a notebook's cell is run."""
     inner = tuple(_unplaced(c) if isinstance(c, CodeType) else c for c in code.co_consts)
     return code.replace(co_filename="", co_firstlineno=1, co_linetable=b"", co_consts=inner)
-
-
-open_judge = OwnJudge

@@ -112,9 +112,8 @@ def edited_from(rubric: Rubric) -> str | None:
     shared = {name: len(_texts(ours) & _texts(rubric)) for name, ours in shipped.items()}
     nearest = max(shared, key=shared.__getitem__)
     is_copy = 3 * shared[nearest] >= len(_texts(shipped[nearest]))
-    return (
-        nearest if is_copy and rubric.digest not in (r.digest for r in shipped.values()) else None
-    )
+    is_edited = all(rubric.digest != ours.digest for ours in shipped.values())
+    return nearest if is_copy and is_edited else None
 
 
 def title_of(name: str, rubric: Rubric) -> str:

@@ -49,21 +49,19 @@ class Llm:
 
     def ask(self, queries: Sequence[Query]) -> list[tuple[Verdict, int | None]]:
         """Return each query's verdict, and the tokens spent on it in any run, if reported."""
-        caller = Caller[Query](
-            self.transport,
-            self.settings,
-            lambda batch: Request(self.instructions, batch[0].data, self.schema, 1),
-            self._parse,
-        )
         with closing(VerdictCache(self.cache_path, self.identity)) as cache:
+            caller = Caller(self.transport, self.settings, self._request, self._parse, cache)
             verdicts = collect(
-                lambda new, _: caller.ask([[query] for query in new], cache),
+                lambda new, _: caller.ask([[query] for query in new]),
                 list(dict.fromkeys(queries)),
                 cache,
                 self.settings.max_failed_share,
             )
             spent = cache.tokens_by_key()
         return [(verdicts[query], spent.get(query.key)) for query in queries]
+
+    def _request(self, batch: Sequence[Query]) -> Request:
+        return Request(self.instructions, batch[0].data, self.schema, 1)
 
     def _parse(self, reply: str, batch: Sequence[Query]) -> dict[Query, Verdict]:
         (query,) = batch

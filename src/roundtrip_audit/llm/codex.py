@@ -156,9 +156,8 @@ class CodexTransport:
         said = outcome.failure or outcome.err  # stderr has harmless errors too, so it comes second
         if outcome.status is None and not outcome.failure:
             return TryLater(f"no reply within {self.settings.timeout:g} s")
-        cause = (
-            f"codex failed: {_tail(outcome.failure or outcome.out)}; stderr: {_tail(outcome.err)}"
-        )
+        printed = outcome.failure or outcome.out
+        cause = f"codex failed: {_tail(printed)}; stderr: {_tail(outcome.err)}"
         if says(said, HOPELESS):
             return AuditError(f"The judge stopped, as {cause}")
         if says(said, rf"{refusals.RATE_LIMIT}|status:? 429\b"):
@@ -183,6 +182,8 @@ class CodexTransport:
 
     def _run(self, arguments: list[str], home: Path, prompt: str = "") -> Outcome:
         """Run codex until it exits, fails for good or times out, polling its output meanwhile."""
+        if (executable := shutil.which("codex")) is None:
+            raise AuditError("The backend is codex, but there is no `codex` on the PATH")
         deadline = time.monotonic() + self.settings.timeout
         # With this variable, codex would take the user's login to another server.
         environment = {name: os.environ[name] for name in os.environ if name != "OPENAI_BASE_URL"}
@@ -191,7 +192,7 @@ class CodexTransport:
             given.write_text(prompt, "utf-8", "replace")
             with given.open() as stdin, out.open("w") as stdout, err.open("w") as stderr:
                 process = subprocess.Popen(
-                    [_executable(), *arguments],
+                    [Path(executable).absolute(), *arguments],
                     stdin=stdin,
                     stdout=stdout,
                     stderr=stderr,
@@ -212,12 +213,6 @@ class CodexTransport:
                 if process.returncode is None:
                     os.killpg(process.pid, signal.SIGKILL)
                     process.wait()
-
-
-def _executable() -> str:
-    if (found := shutil.which("codex")) is None:
-        raise AuditError("The backend is codex, but there is no `codex` on the PATH")
-    return str(Path(found).absolute())
 
 
 def _tail(stream: str) -> str:

@@ -7,10 +7,10 @@ import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from fnmatch import fnmatchcase
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import openai
@@ -35,29 +35,20 @@ LENIENT_OWNERS = ("llamacpp", "organization_owner")  # the last is LM Studio
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
 class Catalogue:
     """A server's list of models, which costs nothing to fetch, used to check `judge.model`."""
 
-    url: str
-    models: list[Json]
-    partial: bool
-
-    @classmethod
-    def read(cls, url: str, listing: Any) -> "Catalogue":
+    def __init__(self, url: str, listing: Any) -> None:
         match listing:
             case {"data": list(entries)} | list(entries):
-                models = [one for one in entries if isinstance(one, dict) and "id" in one]
+                self.models = [one for one in entries if isinstance(one, dict) and "id" in one]
             case _:
-                models = []
+                self.models = []
         paged = isinstance(listing, dict) and bool(listing.get("has_more"))
         # Azure lists models, but is called by the names of the user's deployments.
-        return cls(url, models, partial=paged or ".azure.com" in url)
-
-    @property
-    def offer(self) -> str:
+        self.partial = paged or ".azure.com" in url
         names = sorted(str(model["id"]) for model in self.models if not _is_shut_down(model))
-        return f"{self.url} offers: {', '.join(names)}" if names else f"{self.url} lists no models"
+        self.offer = f"{url} offers: {', '.join(names)}" if names else f"{url} lists no models"
 
     def find(self, name: str) -> Json | None:
         """Find a model. Ollama adds ":latest", Gemini "models/", and OpenRouter drops a tag."""
@@ -102,12 +93,10 @@ class OpenAiTransport:
     @cached_property
     def client(self) -> openai.OpenAI:
         if not self._key and self.settings.at_openai:
-            model = (
-                "" if self.settings.model else ". Run again to see the choices for `judge.model`"
-            )
-            raise AuditError(
-                f"Put your key in ${self.settings.key_variable}, or set judge.base_url{model}"
-            )
+            advice = f"Put your key in ${self.settings.key_variable}, or set judge.base_url"
+            if not self.settings.model:
+                advice += ". Run again to see the choices for `judge.model`"
+            raise AuditError(advice)
         if not (self._key.isascii() and self._key.isprintable()):
             raise AuditError(f"${self.settings.key_variable} holds a character that no key has")
         return openai.OpenAI(
@@ -130,7 +119,8 @@ class OpenAiTransport:
         catalogue, name = self._catalogue(), self.settings.model
         if not name:
             raise AuditError(f"Name a model in `judge.model`. {catalogue.offer}")
-        entry = self._look(partial(self._models.retrieve, name))  # resolves unlisted aliases
+        # Asking for one model resolves an alias that is not listed.
+        entry = self._look(self.client.models.with_raw_response.retrieve, model=name)
         if entry.status == 401 and not self._key:  # the list is public, but nothing else is
             raise AuditError(f"{self.url} wants a key. {key_advice(self.settings)}")
         model = catalogue.find(name) or {}
@@ -145,7 +135,9 @@ class OpenAiTransport:
 
     def _catalogue(self) -> Catalogue:
         try:
-            listing = self._exchange(partial(self._models.list, timeout=PROBE_SECONDS))
+            listing = self._exchange(
+                self.client.models.with_raw_response.list, timeout=PROBE_SECONDS
+            )
         except TryLater:
             raise AuditError(
                 f"{self.url} can't be reached. Start the server, or check `judge.base_url`."
@@ -154,24 +146,20 @@ class OpenAiTransport:
         if refusal and refusal.of_key and self._key and not refusal.says("scope"):
             # A key may serve for chat alone, as at Anthropic. With no messages, asking is free.
             chat = self.client.chat.completions.with_raw_response.create
-            refusal = self._look(partial(chat, model=self.settings.model, messages=[])).refusal
+            refusal = self._look(chat, model=self.settings.model, messages=[]).refusal
         # A restricted key may be allowed to chat, though not to list.
         if refusal and refusal.of_key and not refusal.says("scope"):
             raise refusal.fatal(key_advice(self.settings))
         if listing.status == 404 and not self.url.endswith("/v1"):
             below = self.client.with_options(base_url=f"{self.url}/v1").models.with_raw_response
-            if Catalogue.read(self.url, self._look(below.list).body).models:
+            if Catalogue(self.url, self._look(below.list).body).models:
                 raise AuditError(f"Set `judge.base_url` to {self.url}/v1")
-        return Catalogue.read(self.url, listing.body)
+        return Catalogue(self.url, listing.body)
 
-    @property
-    def _models(self) -> Any:
-        return self.client.models.with_raw_response
-
-    def _look(self, call: Callable[..., Any]) -> Response:
+    def _look(self, call: Callable[..., Any], **fields: Any) -> Response:
         """Make a call that a working server need not answer. No answer gives an empty response."""
         try:
-            return self._exchange(partial(call, timeout=PROBE_SECONDS))
+            return self._exchange(call, timeout=PROBE_SECONDS, **fields)
         except TryLater:
             return Response(200, {}, "")
 
@@ -184,7 +172,7 @@ class OpenAiTransport:
         while True:
             limit = min(wanted, self._token_cap)
             body = _prompt(request, with_schema) | self._fields(limit or None)
-            response = self._exchange(partial(create, **body))
+            response = self._exchange(create, **body)
             if (refusal := response.refusal) is None:
                 break
             if refusal.is_cut(request.data):
@@ -217,9 +205,9 @@ class OpenAiTransport:
             self._token_cap = min(self._token_cap, max(lower, least))
         return True
 
-    def _exchange(self, call: Callable[[], Any]) -> Response:
+    def _exchange(self, call: Callable[..., Any], **fields: Any) -> Response:
         try:
-            raw = call()
+            raw = call(**fields)
         except openai.APIStatusError as error:
             raw = error.response
         except openai.APITimeoutError:

@@ -30,6 +30,7 @@ NO_CREDIT = r"insufficient.(quota|balance|credit|funds)|out of credits|billing.h
 NO_CREDIT += r"|\b(credits?|balance)\b.{0,20}(too low|exhausted|insufficient|not enough)"
 NO_SUCH_MODEL = r"(invalid|unknown|not a valid) model|model.(not.found|(does )?not exist)"
 NO_SYSTEM_ROLE = r"support 'system'|(system (role|message)s?|developer instruction)( is| are)? not"
+ADD_CREDIT = "The quota is spent. Add credit at {}, and run again; finished verdicts are kept."
 FIELD_ADVICE = {
     "temperature": "Set `judge.temperature: null`.",
     "max_tokens": "Set `judge.max_tokens_field: max_completion_tokens`.",
@@ -123,44 +124,37 @@ class Refusal:
 
     def error(self, settings: JudgeSettings, data: str) -> Exception:
         """The exception to raise for this refusal of a request that held `data`, with advice."""
-        status, cause = self.status, self.cause
-        if self.of_output:
-            return Rejected(cause)
-        advice = self._field_advice(settings, data)
-        if status in (400, 403, 451) and self.says(MODERATION) and not advice:
-            return Moderated(cause)
-        if status == 402 or self._says_unquoted(NO_CREDIT, data):
-            return self.fatal(
-                f"The quota is spent. Add credit at {settings.url}, "
-                "and run again; finished verdicts are kept."
-            )
-        if self.says("request too large") and self.says(RATE_LIMIT):
-            return self.fatal("Lower `judge.batch_size` or `judge.max_tokens`.")
-        if status in (429, 529) or self.says(RATE_LIMIT) or (status == 503 and self.delay):
-            return RateLimited(cause, self.delay)
-        if status == 403 and not self.says(ACCESS):
-            return Moderated(f"{cause}. If every call gets this: {key_advice(settings)[:-1]}")
-        if self.of_key:
-            return self.fatal(key_advice(settings))
-        if self.of_format:
-            return self.fatal("Choose a model that offers `json_schema` or `json_object`.")
-        if status == 404:
-            return self.fatal("Check `judge.model`, and that `judge.base_url` ends in /v1.")
-        if self.of_token_limit and not self.says(CONTEXT):
-            return self.fatal("Lower `judge.max_tokens`.")
-        if advice:
-            return self.fatal(advice)
-        if self.invalid or status == 413:
-            return Rejected(cause)
-        return (Unavailable if status == 503 else TryLater)(cause, self.delay)
+        status, cause, stop = self.status, self.cause, self.fatal
+        advice, key = self._field_advice(settings, data), key_advice(settings)
+        moderated = status in (400, 403, 451) and self.says(MODERATION) and not advice
+        spent = status == 402 or self._says_unquoted(NO_CREDIT, data)
+        oversized = self.says("request too large") and self.says(RATE_LIMIT)
+        limited = status in (429, 529) or self.says(RATE_LIMIT) or (status == 503 and self.delay)
+        forbidden = status == 403 and not self.says(ACCESS)
+        rules: list[tuple[object, Exception]] = [  # the first that applies decides
+            (self.of_output, Rejected(cause)),
+            (moderated, Moderated(cause)),
+            (spent, stop(ADD_CREDIT.format(settings.url))),
+            (oversized, stop("Lower `judge.batch_size` or `judge.max_tokens`.")),
+            (limited, RateLimited(cause, self.delay)),
+            (forbidden, Moderated(f"{cause}. If every call gets this: {key[:-1]}")),
+            (self.of_key, stop(key)),
+            (self.of_format, stop("Choose a model that offers `json_schema` or `json_object`.")),
+            (status == 404, stop("Check `judge.model`, and that `judge.base_url` ends in /v1.")),
+            (self.of_token_limit and not self.says(CONTEXT), stop("Lower `judge.max_tokens`.")),
+            (advice, stop(advice)),
+            (self.invalid or status == 413, Rejected(cause)),
+            (status == 503, Unavailable(cause, self.delay)),
+        ]
+        return next((error for applies, error in rules if applies), TryLater(cause, self.delay))
 
     def fatal(self, advice: str) -> AuditError:
         return AuditError(f"The judge stopped, as {self.cause}. {advice}")
 
-    def _field_advice(self, settings: JudgeSettings, data: str) -> str | None:
+    def _field_advice(self, settings: JudgeSettings, data: str) -> str:
         """The setting to change, if the server objects to a field that every request holds."""
         if not self.invalid or self.says(CONTEXT):
-            return None
+            return ""
         patterns = {
             rf"(?<![\w\\]){re.escape(key)}\b": f"Change or remove `{key}` in `judge.extra_body`."
             for key in settings.extra_body
@@ -174,7 +168,7 @@ class Refusal:
         patterns[NO_SUCH_MODEL] = "Check `judge.model`."
         patterns[NO_SYSTEM_ROLE] = "Change `judge.model` to one that takes a system message."
         named = (advice for words, advice in patterns.items() if self._says_unquoted(words, data))
-        return FIELD_ADVICE.get(self.param) or next(named, None)
+        return FIELD_ADVICE.get(self.param) or next(named, "")
 
     def _says_unquoted(self, pattern: str, data: str) -> bool:
         """Whether the error matches `pattern` and `data`, which it may be quoting, does not."""
@@ -233,9 +227,8 @@ def key_advice(settings: JudgeSettings) -> str:
             f"No key was sent to {settings.url}. Put its key in an environment variable, "
             "and name that variable in `api_key_env`, beside this `base_url`."
         )
-    return (
-        f"Check the key in ${variable}{'' if os.environ.get(variable) else ', which is not set'}."
-    )
+    unset = "" if os.environ.get(variable) else ", which is not set"
+    return f"Check the key in ${variable}{unset}."
 
 
 def says(text: str, pattern: str) -> bool:

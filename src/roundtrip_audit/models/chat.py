@@ -96,11 +96,11 @@ class ChatModel:
         Wherever the endings' tokens differ, the softmax is over those tokens alone. No ending may
         be the start of another.
         """
-        return self._weigh(after, [self.tree(after, question, endings)])[0]
+        return self.weigh_trees(after, [self.tree(after, question, endings)])[0]
 
     def weigh_all(self, after: Conversation, trees: Sequence[Tree]) -> list[list[list[float]]]:
         """Score the answers of many questions, packing as many as fit into each forward pass."""
-        weigh = partial(self._weigh, after)
+        weigh = partial(self.weigh_trees, after)
         return in_batches(weigh, trees, MAX_TOKENS, "", lambda t: len(t.nodes), by_length=True)
 
     def tree(self, after: Conversation, question: str, endings: Endings) -> Tree:
@@ -119,7 +119,8 @@ class ChatModel:
         return Tree(answers, forks, [*nodes])
 
     @inference()
-    def _weigh(self, after: Conversation, trees: list[Tree]) -> list[list[list[float]]]:
+    def weigh_trees(self, after: Conversation, trees: list[Tree]) -> list[list[list[float]]]:
+        """Score the answers of some questions in one forward pass."""
         states = self._states(after, [path for tree in trees for path in tree.nodes])
         forks = [fork for tree in trees for group in tree.forks for fork in group.items()]
         choices = torch.tensor([t for _, tokens in forks for t in tokens], device=self.model.device)

@@ -1,7 +1,7 @@
 """Fitting the blend to labelled pairs, with cross-validated figures."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,8 +15,8 @@ from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.embedded.blend import KIND, Blend, choose_blend
 from roundtrip_audit.judges.embedded.findings import Findings
-from roundtrip_audit.judges.embedded.judge import models_of
-from roundtrip_audit.judges.embedded.reader import Reader
+from roundtrip_audit.judges.embedded.judge import length_of, models_of
+from roundtrip_audit.judges.embedded.reader import NliReader
 from roundtrip_audit.judges.languages import check_languages
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.progress import Progress
@@ -58,8 +58,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Example:
-    glance: Findings  # after the first reading
-    whole: Findings
+    one_way: Findings  # after the first NLI reading
+    both_ways: Findings
     label: str
     file: int  # 0 is the target
     group: str
@@ -67,20 +67,24 @@ class Example:
 
     def verdict(self, blend: Blend, priority: Sequence[str]) -> Verdict:
         """Give the judge's verdict, for which it may not have needed the second reading."""
-        return (self.glance if self.glance.is_clear(blend) else self.whole).verdict(blend, priority)
+        findings = self.one_way if self.one_way.is_clear(blend) else self.both_ways
+        return findings.verdict(blend, priority)
 
 
 def fit_files(files: Sequence[str], to: Path, config: Config, description: str | None) -> Json:
-    if to.exists() and not _holds_coefficients(to):
-        raise AuditError(f"{to} exists, and holds no coefficients; give `--to` another name")
+    try:
+        if to.exists():
+            read_artifact(to, KIND)
+    except AuditError:
+        raise AuditError(
+            f"{to} exists, and holds no coefficients; give `--to` another name"
+        ) from None
     rows = read_labelled(files, config)
     models = models_of(config.judge, config.assumed_language)
     priority = load_rubric(config.judge.rubric).priority
     pairs = [make_pair(texts, id="", sentence="", condition="", strategy="") for texts, *_ in rows]
     check_languages(pairs, config.assumed_language, {})
-    examples = examine(
-        rows, Reader(models, config.judge.precision, config.device), config.assumed_language
-    )
+    examples = _examine(rows, models, config)
     subsets: dict[str, list[tuple[Example, Verdict]]] = {}
     for example, blend in zip(examples, cross_validate(examples, models), strict=True):
         verdict = example.verdict(blend, priority)
@@ -114,13 +118,6 @@ def _kappa(rows: Sequence[tuple[Example, Verdict]], config: Config) -> str:
     )
 
 
-def _holds_coefficients(path: Path) -> bool:
-    try:
-        return bool(read_artifact(path, KIND))
-    except AuditError:
-        return False
-
-
 def read_labelled(files: Sequence[str], config: Config) -> list[Labelled]:
     """Read the files' rows, leaving out unlabelled and exact pairs."""
     parents = load_rubric(config.judge.rubric).parents
@@ -146,26 +143,23 @@ def _label(row: Row, parents: Parents) -> str | None:
     return TRUTH_VALUES.get(row["label"].strip().lower()) or label_and_subcategory(row, parents)[0]
 
 
-def examine(rows: Sequence[Labelled], reader: Reader, language: str) -> list[Example]:
+def _examine(rows: Sequence[Labelled], models: list[str], config: Config) -> list[Example]:
+    reader = NliReader(models, config.judge.precision, config.device)
     pairs = list({texts for texts, *_ in rows})
     found: dict[Texts, list[Findings]] = {}
-    with Progress("Reading", len(pairs), _length(pairs)) as progress:
-        for gathered in reader.gather(pairs, language=language):
+    with Progress("Reading", len(pairs), sum(map(length_of, pairs))) as progress:
+        for gathered in reader.gather(pairs, language=config.assumed_language):
             found |= gathered
-            progress.advance(len(gathered), _length(gathered))
+            progress.advance(len(gathered), sum(map(length_of, gathered)))
     return [
-        Example(glance, whole, label, number, row["group"] or texts.original, row["unit"])
+        Example(one_way, both_ways, label, number, row["group"] or texts.original, row["unit"])
         for texts, label, number, row in rows
-        for glance, whole in [found[texts]]
+        for one_way, both_ways in [found[texts]]
     ]
 
 
-def _length(pairs: Iterable[Texts]) -> int:
-    return sum(len(pair.original + pair.reconstruction) for pair in pairs)
-
-
 def fit(examples: Sequence[Example], models: list[str]) -> Blend:
-    signals = pd.DataFrame([example.whole.signals for example in examples])
+    signals = pd.DataFrame([example.both_ways.signals for example in examples])
     truth = np.array([example.label != FAITHFUL for example in examples])
     target = np.array([example.file == 0 for example in examples])
     weights = np.where(target, 1, SUPPORT_WEIGHT * target.sum() / max((~target).sum(), 1))
@@ -184,7 +178,7 @@ def fit(examples: Sequence[Example], models: list[str]) -> Blend:
 
 def _harmless(kind: Kind, examples: Sequence[Example]) -> bool:
     """Whether the target file's labels mostly call a swap of this kind of word faithful."""
-    labels = [e.label for e in examples if e.file == 0 and e.whole.alignment.exchanged(kind)]
+    labels = [e.label for e in examples if e.file == 0 and e.one_way.alignment.exchanged(kind)]
     return 2 * labels.count(FAITHFUL) > len(labels)
 
 

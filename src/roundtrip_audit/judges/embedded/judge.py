@@ -2,42 +2,42 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from roundtrip_audit.config.judges import MULTILINGUAL_MODEL, JudgeSettings
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.judges import VERSIONS
 from roundtrip_audit.judges.embedded.blend import DEFAULT_MODELS, choose_blend
-from roundtrip_audit.judges.protocol import Verdicts
+from roundtrip_audit.judges.protocol import Judge, Verdicts
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.models.hub import known_as, revision
 from roundtrip_audit.models.windows import aligned_windows
 from roundtrip_audit.records import Json, Pair, Texts, Verdict
-from roundtrip_audit.store.verdicts import VerdictCache
+from roundtrip_audit.store.verdicts import ANSWERED, VerdictCache
 
 if TYPE_CHECKING:
-    from roundtrip_audit.judges.embedded.reader import Reader
+    from roundtrip_audit.judges.embedded.reader import NliReader
 
 ROOM = 512 - 4  # the tokens that an NLI model reads, less its own markers
 
 
 @dataclass
-class EmbeddedJudge:
+class EmbeddedJudge(Judge):
     settings: JudgeSettings
     rubric: Rubric
     device: str
     language: str = ENGLISH
-    readers: dict[tuple[str, ...], "Reader"] = field(default_factory=dict)  # by their models
+    readers: dict[tuple[str, ...], "NliReader"] = field(default_factory=dict)  # by their models
 
     def __post_init__(self) -> None:
-        self.priority = self.rubric.priority
         models = models_of(self.settings, self.language)
         self.blend = choose_blend(models, self.settings.coefficients)
 
     def in_language(self, language: str) -> Self:
-        """A judge for another language, which shares the models that this one has loaded."""
         return self if language == self.language else replace(self, language=language)
 
     @cached_property
@@ -45,11 +45,11 @@ class EmbeddedJudge:
         return {name: revision(name) for name in self.blend.models}
 
     @property
-    def reader(self) -> "Reader":
-        from roundtrip_audit.judges.embedded.reader import Reader
+    def reader(self) -> "NliReader":
+        from roundtrip_audit.judges.embedded.reader import NliReader
 
         if (models := tuple(self.blend.models)) not in self.readers:
-            self.readers[models] = Reader(models, self.settings.precision, self.device)
+            self.readers[models] = NliReader(models, self.settings.precision, self.device)
         return self.readers[models]
 
     def identity(self) -> Json:
@@ -60,11 +60,11 @@ class EmbeddedJudge:
             "precision": self.settings.precision,
             "blend": [blend.weights, blend.intercept, blend.threshold, blend.decisive],
             "clear": blend.clear,
-            "priority": self.priority,
+            "priority": self.rubric.priority,
             "code": VERSIONS["nli"],
         } | ({} if self.language == ENGLISH else {"language": self.language})
 
-    def describe(self, pairs: Sequence[Texts]) -> Json:
+    def describe(self) -> Json:
         return {
             "model": " and ".join(self.blend.models),
             "signals": [*self.blend.models, "NLI", "word overlap"],
@@ -84,7 +84,7 @@ class EmbeddedJudge:
 
     def judge(self, pairs: Sequence[Texts], cache: VerdictCache) -> Verdicts:
         """Judge each pair by its most suspect window. Most pairs are one window."""
-        blend, tokenizer = self.blend, self.reader.first.tokenizer
+        blend, priority, tokenizer = self.blend, self.rubric.priority, self.reader.first.tokenizer
         windows: dict[Texts, list[Texts]] = {}
         wholes: dict[Texts, list[Texts]] = {}
         for pair in pairs:
@@ -94,7 +94,7 @@ class EmbeddedJudge:
                 wholes.setdefault(part, []).append(pair)
         read: dict[Texts, Verdict] = {}
         for batch in self.reader.gather([*wholes], lambda one: one.is_clear(blend), self.language):
-            read |= {part: seen[-1].verdict(blend, self.priority) for part, seen in batch.items()}
+            read |= {part: seen[-1].verdict(blend, priority) for part, seen in batch.items()}
             verdicts = {
                 pair: max(map(read.__getitem__, windows[pair]), key=lambda each: each.score or 0)
                 for part in batch
@@ -105,10 +105,19 @@ class EmbeddedJudge:
             cache.save(verdicts, (verdicts, json.dumps(self.reader.precisions), None, None))
             yield from verdicts.items()
 
-    def entails(self, premise: str, hypothesis: str) -> bool:
-        return self.reader.first.read([(premise, hypothesis)])[0].doubt < 0
+    def length(self, pair: Texts) -> int:
+        return length_of(pair)
 
-    def precisions(self, pairs: Sequence[Texts], cache: VerdictCache) -> set[str]:
+    def entails(self, pair: Texts, cache_path: Path) -> bool:
+        """Whether a pair's first text entails its second. A cached answer needs no model."""
+        with closing(VerdictCache(cache_path, {"entailment": self.identity()})) as cache:
+            if not (known := cache.verdicts([pair])):
+                (reading,) = self.reader.first.read([pair])
+                known = {pair: Verdict(ANSWERED, reason=json.dumps(reading.doubt < 0))}
+                cache.save(known)
+        return json.loads(known[pair].reason)
+
+    def account(self, pairs: Sequence[Texts], cache: VerdictCache) -> set[str]:
         """The precisions in which these pairs were judged, in this run or in earlier ones."""
         noted = {key: json.loads(reply) for key, reply in cache.replies_by_key().items()}
         unnoted = [self.settings.precision.replace("int8", "int8 or fp32")]
@@ -121,4 +130,5 @@ def models_of(settings: JudgeSettings, language: str = ENGLISH) -> list[str]:
     return DEFAULT_MODELS if language == ENGLISH else [MULTILINGUAL_MODEL]
 
 
-open_judge = EmbeddedJudge
+def length_of(pair: Texts) -> int:
+    return len(pair.original + pair.reconstruction)

@@ -10,6 +10,7 @@ from roundtrip_audit.judges.embedded.adapter import Adapter
 from roundtrip_audit.judges.embedded.blend import ADAPTERS, head_file
 from roundtrip_audit.judges.embedded.findings import Findings
 from roundtrip_audit.judges.embedded.head import Head
+from roundtrip_audit.judges.embedded.judge import length_of
 from roundtrip_audit.judges.embedded.signals import Evidence, backward_first
 from roundtrip_audit.models.batching import in_batches
 from roundtrip_audit.models.devices import CPU
@@ -19,7 +20,7 @@ from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.unknown import with_punctuation_restored
 
 
-class Reader:
+class NliReader:
     def __init__(self, models: Sequence[str], precision: str, device: str) -> None:
         model = open_classifier(name := models[0])
         self.adapter = Adapter.load(model, ADAPTERS[name]) if name in ADAPTERS else None
@@ -41,34 +42,30 @@ class Reader:
 
         The second direction is skipped for a pair whose first findings are `settled`.
         """
-        ordered = sorted(pairs, key=lambda pair: (len(pair.original + pair.reconstruction), pair))
+        ordered = sorted(pairs, key=lambda pair: (length_of(pair), pair))
         step = max(model.step for model in (self.first, *self.further))
         for start in range(0, len(ordered), step):
-            batch = ordered[start : start + step]
-            aligned = [
-                Alignment(pair.original, with_punctuation_restored(*pair), language)
-                for pair in batch
-            ]
-            yield dict(zip(batch, self._gather(aligned, settled), strict=True))
+            one_way = self._read_once(ordered[start : start + step], language)
+            found = {pair: [findings] for pair, findings in self._find(one_way)}
+            doubted = {pair: one_way[pair] for pair in found if not settled(found[pair][0])}
+            for pair, findings in self._find(self._read_again(doubted)):
+                found[pair].append(findings)
+            yield found
 
-    def _gather(
-        self, pairs: list[Alignment], settled: Callable[[Findings], bool]
-    ) -> list[list[Findings]]:
-        """Read one batch. Any further models read backward only."""
-        firsts = self._read([_texts(pair, backward_first(pair)) for pair in pairs])
-        further = [model.read([_texts(pair, True) for pair in pairs]) for model in self.further]
-        others = [tuple(readings[index] for readings in further) for index in range(len(pairs))]
-        glances = [*map(Evidence.of, pairs, firsts, [None] * len(pairs), others)]
-        found = [[glance] for glance in self._in_batches(self.head.find_all, glances)]
-        doubted = [index for index, (glance,) in enumerate(found) if not settled(glance)]
-        turned = [_texts(pairs[index], not backward_first(pairs[index])) for index in doubted]
-        wholes = [
-            Evidence.of(pairs[index], firsts[index], second, others[index])
-            for index, second in zip(doubted, self._read(turned), strict=True)
-        ]
-        for index, whole in zip(doubted, self._in_batches(self.head.find_all, wholes), strict=True):
-            found[index].append(whole)
-        return found
+    def _read_once(self, pairs: list[Texts], language: str) -> dict[Texts, Evidence]:
+        """Read each pair in its first direction. Any further models read backward only."""
+        aligned = [Alignment(p.original, with_punctuation_restored(*p), language) for p in pairs]
+        firsts = self._read([_texts(words, backward_first(words)) for words in aligned])
+        further = [each.read([_texts(words, True) for words in aligned]) for each in self.further]
+        return dict(zip(pairs, map(Evidence.one_way, aligned, firsts, *further), strict=True))
+
+    def _read_again(self, known: dict[Texts, Evidence]) -> dict[Texts, Evidence]:
+        aligned = [evidence.alignment for evidence in known.values()]
+        seconds = self._read([_texts(words, not backward_first(words)) for words in aligned])
+        return dict(zip(known, map(Evidence.with_second, known.values(), seconds), strict=True))
+
+    def _find(self, known: dict[Texts, Evidence]) -> Iterator[tuple[Texts, Findings]]:
+        return zip(known, self._in_batches(self.head.find_all, [*known.values()]), strict=True)
 
     def _read(self, pairs: list[tuple[str, str]]) -> list[Reading]:
         readings = self.first.read(pairs, pieces=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from math import log1p
 from statistics import fmean
+from typing import Self
 
 from roundtrip_audit.records import Reading
 from roundtrip_audit.text.alignment import Alignment
@@ -20,18 +21,16 @@ class Evidence:
     further: tuple[Reading, ...] = ()  # backward, by each further model
 
     @classmethod
-    def of(
-        cls,
-        words: Alignment,
-        first: Reading,
-        second: Reading | None,
-        further: tuple[Reading, ...] = (),
-    ) -> "Evidence":
-        """Sort two NLI readings into forward and backward. A lone reading stands for both."""
+    def one_way(cls, words: Alignment, first: Reading, *further: Reading) -> Self:
+        """The evidence after the first NLI reading, which stands for both directions."""
         mirrored = replace(first, premise=first.hypothesis, hypothesis=first.premise, states=None)
-        second = second or mirrored
-        forward, backward = (second, first) if backward_first(words) else (first, second)
-        return cls(words, forward, backward, further)
+        return cls(words, first, first, further).with_second(mirrored)
+
+    def with_second(self, second: Reading) -> Self:
+        """The evidence once the other direction has been read too."""
+        if backward_first(self.alignment):
+            return replace(self, forward=second)
+        return replace(self, backward=second)
 
     def signals(self) -> dict[str, float]:
         further = {f"backward doubt, model {n}": r.doubt for n, r in enumerate(self.further, 2)}

@@ -6,23 +6,25 @@ judge than the embedded one, so only the difference between its two readings cou
 
 import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.errors import TooLong
 from roundtrip_audit.judges import VERSIONS
-from roundtrip_audit.judges.local import examples, prompt
+from roundtrip_audit.judges.local import examples
 from roundtrip_audit.judges.local.judge import LocalJudge
+from roundtrip_audit.judges.local.prompt import FewShot, Solved, Turns
 from roundtrip_audit.judges.local.scale import CUT_OFF, GUIDANCE, Answers, Scale, anchors, chance_at
-from roundtrip_audit.judges.rubric import Rubric
+from roundtrip_audit.judges.protocol import ByLanguage
 from roundtrip_audit.notices import NOTE
 from roundtrip_audit.progress import Progress
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Json, Texts, Verdict, digest
-from roundtrip_audit.store.verdicts import ANSWERED, IN_MEMORY, Item, VerdictCache
+from roundtrip_audit.store.verdicts import ANSWERED, Item, VerdictCache
 from roundtrip_audit.text.diff import visible
 
 LEAST_MOVE = 0.2  # on the scale from the harmless anchors to the planted ones
@@ -30,13 +32,12 @@ LEAST_KIND_MOVE = 0.5  # in the probability of one kind of error
 MOVED = "the edit to the rubric moves this pair"
 TAKEN_TO_MEAN = "The edit is taken to mean these examples. If one is wrong, add your own."
 
-Reading = tuple[Scale, Answers]
-Spoken = tuple[Texts, str]  # a pair with its language
+ScaledAnswers = tuple[Scale, Answers]  # a pair's answers, with the scale of their prompt
 
 log = logging.getLogger(__name__)
 
 
-def revised(verdict: Verdict, before: Reading, after: Reading) -> Verdict:
+def revised(verdict: Verdict, before: ScaledAnswers, after: ScaledAnswers) -> Verdict:
     """Revise the embedded verdict by the chat model's readings before and after a rubric edit."""
     was, now = (scale.place(answers.doubt) for scale, answers in (before, after))
     kinds_were, kinds = (scale.kinds(answers) for scale, answers in (before, after))
@@ -62,116 +63,104 @@ class Edit:
         self.judge, self.reader, self.cache_path = judge, judge.reader, cache_path
         self.edited, self.shipped = judge.rubrics
 
-    def follow(
-        self, verdicts: Mapping[Spoken, Verdict], entails: examples.Entails
-    ) -> tuple[dict[Spoken, Verdict], Json]:
-        """Revise the embedded judge's verdicts, and describe what was done for the report."""
-        rules, pairs = [*examples.new_rules(self.shipped, self.edited, entails)], [*verdicts]
-        self._announce(rules, pairs)
+    def revise(self, verdicts: ByLanguage, entails: examples.Entails) -> Json:
+        """Revise the embedded judge's verdicts in place, and describe that for the report."""
+        rules = list(examples.new_rules(self.shipped, self.edited, entails))
+        groups = {language: list(pairs) for language, pairs in verdicts.items() if pairs}
+        self._announce(rules, groups)
         written = self._examples(rules)
         if written:  # shown before the long part, since the model can misread a rule
             listed = (
                 f"\n  {label}: {visible(old)} → {visible(new)}" for label, (old, new) in written
             )
             log.info("%s%s", TAKEN_TO_MEAN, "".join(listed), extra=NOTE)
-        before = self._readings(self.shipped, prompt.lesson(self.shipped), pairs)
-        after = self._readings(self.edited, prompt.lesson(self.edited, written), pairs)
-        read = {
-            pair: revised(verdicts[pair], before[pair], after[pair])
-            for pair in before.keys() & after.keys()
-        }
-        return {**verdicts, **read}, {
+        before = self._read(FewShot(self.shipped), groups, "the shipped rubric")
+        after = self._read(FewShot(self.edited, written), groups, "your rubric")
+        read = before.keys() & after.keys()
+        for key in read:
+            language, pair = key
+            verdicts[language][pair] = revised(verdicts[language][pair], before[key], after[key])
+        return {
             "model": self.reader.name,
-            "moved": sum(verdict.reason == MOVED for verdict in read.values()),
-            "too_long": len(verdicts) - len(read),
+            "moved": sum(verdicts[language][pair].reason == MOVED for language, pair in read),
+            "too_long": sum(map(len, groups.values())) - len(read),
             "examples": [{"label": label, **pair._asdict()} for label, pair in written],
         }
 
-    def _announce(self, rules: Sequence[examples.Rule], pairs: Sequence[Spoken]) -> None:
-        def unread(lesson: prompt.Turns) -> int:
-            return sum(
-                len(some) - len(self._known(lesson, some, language))
-                for language, some in _by_language(pairs).items()
-            )
+    def _announce(self, rules: list[examples.Rule], groups: dict[str, list[Texts]]) -> None:
+        def unread(prompt: FewShot) -> int:
+            return sum(len(self._new(prompt.turns, groups[code], code)) for code in groups)
 
-        count = len(pairs)
-        if len(self._known(examples.lesson(), rules)) == len(rules):
-            count = unread(prompt.lesson(self.edited, self._examples(rules)))
-        if count := count + unread(prompt.lesson(self.shipped)):
+        count = sum(map(len, groups.values()))
+        if not self._new(examples.writing_prompt(), rules, ENGLISH):
+            count = unread(FewShot(self.edited, self._examples(rules)))
+        if count := count + unread(FewShot(self.shipped)):
             self.reader.announce(count)
 
-    def _examples(self, rules: Sequence[examples.Rule]) -> list[prompt.Solved]:
-        def write(rule: examples.Rule) -> list[prompt.Solved]:
-            return examples.examples_of(rule, self.reader)
-
-        found = self._results(write, examples.lesson(), rules, "Writing examples of the edit")
+    def _examples(self, rules: list[examples.Rule]) -> list[Solved]:
+        write = partial(self.reader.each, partial(examples.examples_of, reader=self.reader))
+        activity = "Writing examples of the edit"
+        found = self._results(write, examples.writing_prompt(), rules, ENGLISH, activity)
         return [(label, Texts(*pair)) for rule in rules for label, pair in found[rule]]
 
-    def _readings(
-        self, rubric: Rubric, lesson: prompt.Turns, pairs: Sequence[Spoken]
-    ) -> dict[Spoken, Reading]:
-        """Have the chat model read pairs after a few-shot prompt, skipping any that is too long."""
+    def _read(
+        self, prompt: FewShot, groups: dict[str, list[Texts]], name: str
+    ) -> dict[tuple[str, Texts], ScaledAnswers]:
+        """Have the chat model read each language's pairs, skipping any that is too long."""
 
-        def answers(some: Sequence[Texts], language: str, activity: str) -> dict[Texts, Answers]:
-            def ask(pair: Texts) -> list[Any] | None:
-                try:
-                    found = self.reader.ask(lesson, rubric, pair, language)
-                except TooLong:
-                    return None
-                return [found.table.tolist(), [*found.changes], found.subcategories]
+        def answers(pairs: list[Texts], language: str, activity: str) -> dict[Texts, Answers]:
+            def ask(batch: Sequence[Texts]) -> list[Any]:
+                return list(map(_stored, self.reader.ask(prompt, batch, language)))
 
-            found = self._results(ask, lesson, some, activity, language, [rubric])
-            return {pair: Answers(*found[pair]) for pair in some if found[pair]}
+            found = self._results(ask, prompt.turns, pairs, language, f"{activity} under {name}")
+            return {pair: Answers(*found[pair]) for pair in pairs if found[pair]}
 
-        if not pairs:
+        if not groups:
             return {}
-        known, which = anchors(), "your" if rubric is self.edited else "the shipped"
-        read = answers([*known], ENGLISH, f"Setting the cut-off under {which} rubric")
-        scale = Scale.of([known[pair] for pair in read], [*read.values()])
+        known = anchors()
+        read = answers(list(known), ENGLISH, "Setting the cut-off")
+        scale = Scale.of([known[pair] for pair in read], list(read.values()))
         return {
-            (pair, language): (scale, found)
-            for language, some in _by_language(pairs).items()
-            for pair, found in answers(some, language, f"Reading under {which} rubric").items()
+            (language, pair): (scale, found)
+            for language, pairs in groups.items()
+            for pair, found in answers(pairs, language, "Reading").items()
         }
 
     def _results(
         self,
-        work: Callable[[Item], Any],
-        lesson: prompt.Turns,
+        work: Callable[[Sequence[Item]], list[Any]],
+        turns: Turns,
         items: Sequence[Item],
+        language: str,
         activity: str,
-        language: str = ENGLISH,
-        rubrics: Sequence[Rubric] = (),
     ) -> dict[Item, Any]:
-        """Each item's result, as JSON values, from the cache or else computed by `work`."""
-        found = self._known(lesson, items, language)
-        new = [item for item in items if item not in found]
-        with closing(self._cache(lesson, language)) as cache, Progress(activity, len(new)) as bar:
-            for batch in self.reader.in_batches(work, new, [lesson], rubrics, language):
-                stored = {k: Verdict(ANSWERED, reason=json.dumps(v)) for k, v in batch.items()}
-                cache.save(stored)
-                found |= {item: json.loads(one.reason) for item, one in stored.items()}
+        """Items' results, as JSON values. `work` gives those of a batch that is not cached."""
+        new, found = self._new(turns, items, language), self.judge.remembered[turns, language]
+        with closing(self._cache(turns, language)) as cache, Progress(activity, len(new)) as bar:
+            for batch in self.reader.batches(new, [turns]):
+                stored = dict(zip(batch, map(json.dumps, work(batch)), strict=True))
+                cache.save({item: Verdict(ANSWERED, reason=text) for item, text in stored.items()})
+                found |= {item: json.loads(text) for item, text in stored.items()}
                 bar.advance(len(batch))
-        if self.cache_path == IN_MEMORY:  # `judge()` is called again and again, and writes no file
-            self.judge.remembered.setdefault((lesson, language), {}).update(found)
         return found
 
-    def _known(
-        self, lesson: prompt.Turns, items: Sequence[Item], language: str = ENGLISH
-    ) -> dict[Item, Any]:
-        remembered = self.judge.remembered.get((lesson, language), {})
-        with closing(self._cache(lesson, language)) as cache:
-            stored = {item: json.loads(one.reason) for item, one in cache.verdicts(items).items()}
-        return {item: remembered[item] for item in items if item in remembered} | stored
+    def _new(self, turns: Turns, items: Sequence[Item], language: str) -> list[Item]:
+        """Load the items' cached results into `judge.remembered`, and list those that have none.
 
-    def _cache(self, lesson: prompt.Turns, language: str) -> VerdictCache:
+        That memory outlasts a call of `judge()`, which has no cache file.
+        """
+        found = self.judge.remembered.setdefault((turns, language), {})
+        with closing(self._cache(turns, language)) as cache:
+            found |= {item: json.loads(one.reason) for item, one in cache.verdicts(items).items()}
+        return [item for item in items if item not in found]
+
+    def _cache(self, turns: Turns, language: str) -> VerdictCache:
         model = self.reader.name, self.reader.revision, self.reader.precision
-        identity = {"readings": digest(lesson), "model": model, "language": language}
+        identity = {"readings": digest(turns), "model": model, "language": language}
         return VerdictCache(self.cache_path, identity | {"code": VERSIONS["local"]})
 
 
-def _by_language(pairs: Sequence[Spoken]) -> dict[str, list[Texts]]:
-    groups: dict[str, list[Texts]] = {}
-    for pair, language in pairs:
-        groups.setdefault(language, []).append(pair)
-    return groups
+def _stored(answers: Answers | TooLong) -> list[Any] | None:
+    if isinstance(answers, TooLong):
+        return None
+    return [answers.table.tolist(), list(answers.changes), answers.subcategories]

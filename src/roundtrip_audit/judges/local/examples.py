@@ -12,8 +12,8 @@ from typing import NamedTuple
 from sentencex import segment
 
 from roundtrip_audit.judges.local.prompt import Solved, Turns
-from roundtrip_audit.judges.local.reader import Reader
-from roundtrip_audit.judges.rubric import Example, Rubric
+from roundtrip_audit.judges.local.reader import ChatReader
+from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.readers.schema import read_yaml
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Texts, digest
 from roundtrip_audit.text.diff import visible
@@ -24,7 +24,7 @@ LINE = re.compile(r"(.+?) → (.+?) \| (.+)")
 UNWORDED = "This is one more example."
 THE_TASK = "the task"
 
-Entails = Callable[[str, str], bool]
+Entails = Callable[[Texts], bool]
 
 
 class Rule(NamedTuple):
@@ -42,38 +42,38 @@ class Rule(NamedTuple):
 def new_rules(before: Rubric, after: Rubric, entails: Entails) -> Iterator[Rule]:
     """Yield the rules that an edit adds. A rewording that the old text entails is no new rule."""
     given = {
-        label: [(label, Texts(**e.model_dump())) for e in _new_examples(before, after, label)]
-        for label in after.categories
+        label: [
+            (label, Texts(**example.model_dump()))
+            for example in category.examples
+            if example not in before.categories[label].examples
+        ]
+        for label, category in after.categories.items()
     }
     for under in (THE_TASK, *after.categories):
         old, new = (_sentences(rubric.definitions[under]) for rubric in (before, after))
         replaces = not set(old) <= set(new)
         for sentence in new:
-            if sentence not in old and not (replaces and entails(" ".join(old), sentence)):
+            if sentence not in old and not (replaces and entails(Texts(" ".join(old), sentence))):
                 own = given.get(under)
                 yield Rule(under, sentence, own.pop(0) if own else None)
     for label, examples in given.items():
         yield from (Rule(label, UNWORDED, example) for example in examples)
 
 
-def _new_examples(before: Rubric, after: Rubric, label: str) -> list[Example]:
-    known = before.categories[label].examples
-    return [example for example in after.categories[label].examples if example not in known]
-
-
 def _sentences(text: str) -> list[str]:
     return [" ".join(sentence.split()) for sentence in segment("en", text) if sentence.strip()]
 
 
-def lesson() -> Turns:
+def writing_prompt() -> Turns:
+    """The few-shot prompt that shows the model how to write examples of a rule."""
     shipped = read_yaml(Path(__file__).with_name("rules.yaml"))
     first, *others = (turn for turns in shipped["solved"].items() for turn in turns)
     return f"{shipped['task']}\n\n{first}", *others
 
 
-def examples_of(rule: Rule, reader: Reader) -> list[Solved]:
+def examples_of(rule: Rule, reader: ChatReader) -> list[Solved]:
     """The user's example of a rule, if there is one, and those that the model writes."""
-    model, taught = reader.model, reader.after(lesson())
+    model, taught = reader.model, reader.after(writing_prompt())
     question = f"Rule under {rule.under}: {visible(rule.sentence)}"
     if rule.given:
         label, pairs = rule.given[0], [rule.given[1]]

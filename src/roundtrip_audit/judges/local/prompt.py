@@ -1,9 +1,10 @@
 """The local judge's few-shot prompt, and the answers that its model chooses from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from roundtrip_audit.config.languages import ENGLISH
+from roundtrip_audit.judges.local.scale import Answers
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.readers.schema import read_yaml
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, LABELS, Texts
@@ -20,8 +21,36 @@ Turns = tuple[str, ...]  # the user's and the assistant's, in turn
 Solved = tuple[str, Texts]  # a label, and a pair that has it
 
 
-def lesson(rubric: Rubric, last: Sequence[Solved] = ()) -> Turns:
-    """Build the few-shot prompt: the rubric, its solved examples, then the `last` examples."""
+class FewShot:
+    """A few-shot prompt: a rubric, its solved examples, and then the `last` examples."""
+
+    def __init__(self, rubric: Rubric, last: Sequence[Solved] = ()) -> None:
+        self.turns, self.parents = _turns(rubric, last), rubric.parents
+        self.subcategories = {
+            label: list(dict.fromkeys([*category.subcategories, NO_SUBCATEGORY]))
+            for label, category in rubric.categories.items()
+            if category.subcategories
+        }
+
+    def endings(self, changes: Sequence[str]) -> list[tuple[str, list[str]]]:
+        """The answers to score: each label for the pair and its changes, then sub-categories."""
+        labels = [f" {label}\n" for label in LABELS]
+        return [(f"{_quoted(subject)}:", labels) for subject in (OVERALL, *changes)] + [
+            (f"{OVERALL}: {label} (", [f"{name})" for name in names])
+            for label, names in self.subcategories.items()
+        ]
+
+    def answers(self, changes: Sequence[str], rows: list[list[float]]) -> Answers:
+        """Read the model's answers from the log-probabilities of the `endings`."""
+        labels, finer = rows[: 1 + len(changes)], rows[1 + len(changes) :]
+        chosen = {}
+        for (label, names), row in zip(self.subcategories.items(), finer, strict=True):
+            if self.parents.get(name := names[row.index(max(row))]) == label:
+                chosen[label] = name
+        return Answers(labels, changes, chosen)
+
+
+def _turns(rubric: Rubric, last: Sequence[Solved]) -> Turns:
     lines = [rubric.task, "", "Labels:"]
     for label in LABELS:
         category = rubric.categories[label]
@@ -31,18 +60,15 @@ def lesson(rubric: Rubric, last: Sequence[Solved] = ()) -> Turns:
             for name, meaning in category.subcategories.items()
         ]
     lines += ["", f"If several errors apply, give the earliest of: {', '.join(rubric.priority)}."]
-    mixed = [str(pair[turn]) for pair in read_yaml(SOLVED) for turn in ("question", "answer")]
-    first, *others = [*mixed, *_solved_examples(rubric)]
-    others += [turn for label, pair in last for turn in _solved(pair, label)]
-    return "\n".join([*lines, ANSWER, "", first]), *others
-
-
-def _solved_examples(rubric: Rubric) -> Iterator[str]:
+    turns = [str(pair[turn]) for pair in read_yaml(SOLVED) for turn in ("question", "answer")]
     for label in (*FABRICATIONS, FAITHFUL):
         category = rubric.categories[label]
         for name, meaning in {"": category, **category.subcategories}.items():
             for example in meaning.examples:
-                yield from _solved(Texts(example.original, example.reconstruction), label, name)
+                turns += _solved(Texts(example.original, example.reconstruction), label, name)
+    for label, pair in last:
+        turns += _solved(pair, label)
+    return "\n".join([*lines, ANSWER, "", turns[0]]), *turns[1:]
 
 
 def _solved(pair: Texts, label: str, subcategory: str = "") -> Turns:
@@ -62,17 +88,6 @@ def changes_in(pair: Texts, language: str = ENGLISH) -> list[str]:
     alignment = Alignment(*pair, language)
     changed = alignment.removed + alignment.inserted
     return list(dict.fromkeys(alignment.edits(w for w in changed if w.kind != "function")))
-
-
-def label_answers(changes: Sequence[str]) -> list[tuple[str, list[str]]]:
-    """The answers to score: an opening for the pair and for each change, with every label."""
-    labels = [f" {label}\n" for label in LABELS]
-    return [(f"{_quoted(subject)}:", labels) for subject in (OVERALL, *changes)]
-
-
-def subcategory_answers(label: str, names: Sequence[str]) -> tuple[str, list[str]]:
-    """Give the opening of a line that names a sub-category, and each way to end it."""
-    return f"{OVERALL}: {label} (", [f"{name})" for name in names]
 
 
 def _quoted(change: str) -> str:
