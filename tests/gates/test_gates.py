@@ -73,20 +73,60 @@ def test_the_words_gate_names_what_the_context_lacks():
     assert checked.reason[3] == "not in the context: Lima"
 
 
-def test_hhem_loads_from_its_own_file_layout(tmp_path, tokenizer):
+@pytest.fixture(scope="module")
+def hhem(tmp_path_factory):
+    """A model with random weights in HHEM's file layout, and the settings that name it."""
     torch.manual_seed(0)
     wrapper = torch.nn.ModuleDict({"t5": T5ForTokenClassification(AutoConfig.from_pretrained(T5))})
-    (folder := tmp_path / "hhem").mkdir()
+    folder = tmp_path_factory.mktemp("hhem")
     save_model(wrapper.eval(), folder / "model.safetensors")
     remote = {"AutoConfig": "configuration_hhem_v2.HHEMv2Config"}
     (folder / "config.json").write_text(json.dumps({"foundation": T5, "auto_map": remote}))
     (folder / "configuration_hhem_v2.py").write_text("raise SystemExit('remote code ran')")
-    opening = "<pad> Determine if the hypothesis is true given the premise?\n\n"
-    prompts = [f"{opening}Premise: {SOURCE}\n\nHypothesis: {text}" for text in OUTPUTS]
-    logits = [wrapper.t5(**tokenizer(text, return_tensors="pt")).logits[0, 0] for text in prompts]
+    return wrapper.t5, {"detectors": {"hhem_model": str(folder)}, "device": "cpu"}
+
+
+HHEM_OPENING = "<pad> Determine if the hypothesis is true given the premise?\n\nPremise: "
+
+
+def test_hhem_loads_from_its_own_file_layout(hhem, tokenizer):
+    model, settings = hhem
+    prompts = [f"{HHEM_OPENING}{SOURCE}\n\nHypothesis: {text}" for text in OUTPUTS]
+    logits = [model(**tokenizer(text, return_tensors="pt")).logits[0, 0] for text in prompts]
     consistent = [row.softmax(0)[1].item() for row in logits]
-    found = check(PAIRS, "hhem", detectors={"hhem_model": str(folder)}, device="cpu")
+    found = check(PAIRS, "hhem", **settings)
     assert (1 - found.score).tolist() == pytest.approx(consistent, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:.*special tokens")
+def test_hhem_reads_a_marker_in_a_text_as_text(hhem, tokenizer):
+    model, settings = hhem
+    # T5 has no piece for "<", and reads the rest as it does in any other tag.
+    spelt = {"</s>": ["/", "s", ">"], "<pad>": ["pad", ">"], "＜/s＞": ["/", "s", ">"]}
+    start = tokenizer.tokenize(f"{HHEM_OPENING}{SOURCE}\n\nHypothesis: Ada")
+    rows = [[*start, "▁", "<unk>", *pieces, "</s>"] for pieces in spelt.values()]
+    ids = [torch.tensor([tokenizer.convert_tokens_to_ids(row)]) for row in rows]
+    expected = [model(row).logits[0, 0].softmax(0)[0].item() for row in ids]
+    pairs = pd.DataFrame({"original": SOURCE, "reconstruction": [f"Ada {tag}" for tag in spelt]})
+    assert check(pairs, "hhem", **settings).score.tolist() == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_reader_reads_a_marker_in_a_text_as_text():
+    row = {
+        "question": "What is </s>?",
+        "context": "Old prices go in <s>tags</s>.",
+        "answer": "tags",
+    }
+    read = []
+
+    def note(module, inputs):
+        if isinstance(module, torch.nn.Embedding) and module.num_embeddings > 50_000:
+            read.extend(inputs[0][0].tolist())
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(note):
+        check(pd.DataFrame([row]), "reader", device="cpu")
+    # RoBERTa frames a pair as <s> A </s></s> B </s>, where <s> is 0 and </s> is 2.
+    assert [token for token in read if token < 4] == [0, 2, 2, 2]
 
 
 def test_reasoning_gates_keep_reasons_and_repeat_no_call(chat):

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import torch
 from safetensors.torch import load_file
-from transformers import AutoConfig, AutoTokenizer, T5ForTokenClassification
+from torch.nn.functional import pad
+from transformers import AutoConfig, T5ForTokenClassification
 
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
@@ -17,11 +18,10 @@ from roundtrip_audit.gates.windows import claim, windowed_gate
 from roundtrip_audit.models.batching import in_batches
 from roundtrip_audit.models.hub import model_file
 from roundtrip_audit.models.loading import dtype_for, pick_device, pretrained
+from roundtrip_audit.models.tokenizing import text_tokenizer
 
 FOUNDATION = "google/flan-t5-base"
-PROMPT = (
-    "<pad> Determine if the hypothesis is true given the premise?\n\nPremise: {}\n\nHypothesis: {}"
-)
+PROMPT = "Determine if the hypothesis is true given the premise?\n\nPremise: {}\n\nHypothesis: {}"
 HALLUCINATED = 0
 # safetensors keeps one name of a tied weight.
 EMBEDDINGS = ("transformer.shared.weight", "transformer.encoder.embed_tokens.weight")
@@ -31,7 +31,7 @@ def open_gate(name: str, config: Config, kind: str) -> Gate:
     hhem = config.detectors.hhem_model
     settings = json.loads(model_file(hhem, "config.json").read_text())
     foundation = settings.get("foundation", FOUNDATION)
-    tokenizer = pretrained(AutoTokenizer.from_pretrained, foundation)
+    tokenizer = text_tokenizer(foundation)
     architecture = pretrained(AutoConfig.from_pretrained, foundation)
     dtype = dtype_for(hhem, architecture, config.detectors.precision)
     model = T5ForTokenClassification(architecture)
@@ -47,8 +47,10 @@ def open_gate(name: str, config: Config, kind: str) -> Gate:
 
     @torch.inference_mode()
     def chances(prompts: list[str]) -> list[float]:
-        inputs = tokenizer(prompts, padding=True, return_tensors="pt")
-        logits = model(**inputs.to(model.device)).logits[:, 0].float()
+        inputs = tokenizer(prompts, padding=True, return_tensors="pt").to(model.device)
+        # HHEM's prompt starts with a real <pad>, which the model attends to.
+        ids = pad(inputs.input_ids, (1, 0), value=tokenizer.pad_token_id)
+        logits = model(ids, pad(inputs.attention_mask, (1, 0), value=1)).logits[:, 0].float()
         return logits.softmax(dim=1)[:, HALLUCINATED].tolist()
 
     def score(cases: Sequence[Case]) -> list[Score]:
