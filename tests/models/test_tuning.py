@@ -76,6 +76,12 @@ def test_a_hidden_unit_cannot_influence_the_output(model):
     assert outputs("red", frozenset()) != outputs("blue", frozenset())
 
 
+def test_a_marker_in_a_prompt_is_text(model):
+    marker = model.tokenizer.eos_token
+    plain, marked = (model._encode(Prompt((text,)))[0] for text in ("Say a.", f"Say {marker}."))
+    assert marked.count(model.end) == plain.count(model.end) > 0
+
+
 def test_the_examples_are_balanced_and_of_every_kind(sentences):
     examples = make_examples(sentences, 240, seed=0)
     labels = Counter(label for _, label in examples)

@@ -63,7 +63,7 @@ GATES = {
     "reader": GateEntry("reader", SOURCE, (ANSWERS,), ("reader_model", "precision"), version=2),
     "cot": GateEntry("reasoning", SOURCE, BOTH),
     "cot-vote": GateEntry("reasoning", SOURCE, BOTH, ("samples",)),
-    "verifier": GateEntry("verifier.gate", SOURCE, BOTH, ("precision",)),
+    "verifier": GateEntry("verifier.gate", SOURCE, BOTH, ("precision",), version=2),
 }
 OWN = GateEntry("own", SOURCE, BOTH, threshold=None)  # its scale is unknown
 BLEND = "blend"

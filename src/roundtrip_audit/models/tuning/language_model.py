@@ -7,11 +7,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models.batching import in_batches
 from roundtrip_audit.models.loading import dtype_for, pick_device, pretrained
+from roundtrip_audit.models.tokenizing import text_tokenizer
 from roundtrip_audit.models.windows import Prompt
 
 BATCH_SIZE = 16
@@ -40,7 +41,7 @@ class LanguageModel:
         dtype = dtype_for(name, architecture, precision)
         self.causal = not architecture.is_encoder_decoder
         kind = AutoModelForCausalLM if self.causal else AutoModelForSeq2SeqLM
-        self.tokenizer = pretrained(AutoTokenizer.from_pretrained, name)
+        self.tokenizer = text_tokenizer(name)
         model = pretrained(kind.from_pretrained, name, dtype=dtype, **loading)
         if adapter:
             from peft import PeftModel
@@ -131,7 +132,7 @@ class LanguageModel:
     def _encode(self, prompt: Prompt) -> tuple[list[int], list[int]]:
         ids, mask = list(self.opening), [1] * len(self.opening)
         for place, part in enumerate(prompt.parts):
-            tokens = self._ids(part, split_special_tokens=True)  # users' text stays text
+            tokens = self._ids(part)
             ids += tokens
             mask += [int(place not in prompt.hidden)] * len(tokens)
         return ids + self.closing, mask + [1] * len(self.closing)
@@ -148,14 +149,15 @@ class LanguageModel:
             turn, add_generation_prompt=True, tokenize=False
         )
         before, after = framed.split("\0")
-        return self._ids(before), self._ids(after)
+        return self._ids(before, markers=True), self._ids(after, markers=True)
 
     def _reply_ids(self, reply: str) -> list[int]:
-        spaced = f" {reply}" if self.causal and not self.chat else reply
-        return self._ids(spaced, split_special_tokens=True)
+        return self._ids(f" {reply}" if self.causal and not self.chat else reply)
 
-    def _ids(self, text: str, **options: Any) -> list[int]:
-        return self.tokenizer(text, add_special_tokens=False, verbose=False, **options).input_ids
+    def _ids(self, text: str, markers: bool = False) -> list[int]:
+        return self.tokenizer(
+            text, add_special_tokens=False, split_special_tokens=not markers, verbose=False
+        ).input_ids
 
     def _pad(self, rows: Sequence[list[int]], value: int, left: bool = False) -> Tensor:
         tensors, side = [torch.tensor(row) for row in rows], "left" if left else "right"
