@@ -45,20 +45,19 @@ class GateEntry:
     version: int = 1  # raised when an edit changes its scores
 
 
+NLI = ("nli_model", "precision")
 GATES = {
     "cosine": GateEntry("measured", VECTOR),
     "logprob": GateEntry("measured", VECTOR),
     "min-logprob": GateEntry("measured", VECTOR),
     "entropy": GateEntry("measured", VECTOR),
-    "consistency": GateEntry(
-        "consistency", VECTOR, BOTH, ("nli_model", "precision", "samples"), 0.25
-    ),
+    "consistency": GateEntry("consistency", VECTOR, BOTH, (*NLI, "samples"), 0.25),
     "chrf": GateEntry("measured", SOURCE),
     "length": GateEntry("measured", SOURCE, BOTH, threshold=None),
     "words": GateEntry("words", SOURCE, BOTH, version=5),
     "similarity": GateEntry("similarity", SOURCE, BOTH, ("similarity_model",)),
-    "contradiction": GateEntry("nli", SOURCE, BOTH, ("nli_model", "precision")),
-    "entailment": GateEntry("nli", SOURCE, BOTH, ("nli_model", "precision")),
+    "contradiction": GateEntry("nli", SOURCE, BOTH, NLI),
+    "entailment": GateEntry("nli", SOURCE, BOTH, NLI),
     "hhem": GateEntry("hhem", SOURCE, BOTH, ("hhem_model", "precision"), version=2),
     "reader": GateEntry("reader", SOURCE, (ANSWERS,), ("reader_model", "precision"), version=2),
     "cot": GateEntry("reasoning", SOURCE, BOTH),

@@ -2,14 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveInt,
-    field_validator,
-)
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from roundtrip_audit.config.gates import GateName, GateNames
 from roundtrip_audit.config.values import Share, ascending
@@ -35,17 +28,18 @@ class MitigationSettings(Strict):
     most_suspicion: float
 
 
+def _not_all_zero(weights: tuple[float, ...]) -> tuple[float, ...]:
+    if not any(weights):
+        raise ValueError("at least one weight must be above 0")
+    return weights
+
+
 class MerlinArthurSettings(Strict):
     steps: PositiveInt
     hidden_share: Share
-    weights: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
-
-    @field_validator("weights")
-    @classmethod
-    def _not_all_zero(cls, weights: tuple[float, ...]) -> tuple[float, ...]:
-        if not any(weights):
-            raise ValueError("at least one weight must be above 0")
-        return weights
+    weights: Annotated[
+        tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat], AfterValidator(_not_all_zero)
+    ]
 
 
 class GroundingSettings(Strict):

@@ -1,6 +1,7 @@
 """The gates, imported only when one is opened. Each module has open_gate(name, config, kind)."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -23,28 +24,28 @@ def open_gate(name: str, config: Config, kind: str) -> Gate:
     # Wrapped in place, not copied, since a plugin's identity changes as it reads files.
     gate.score = partial(_score_known_languages, name, config, gate.score)
     if kind == ANSWERS:
-        gate.score = partial(_score_answers, gate.score)
+        gate.score = partial(_by_rule_or_scorer, _plain_score, gate.score)
     return gate
+
+
+def stated_language(case: Case, config: Config) -> str | None:
+    return language_of(case.pair, config.language) if case.pair else config.language
 
 
 def _score_known_languages(
     name: str, config: Config, scorer: Scorer, cases: Sequence[Case]
 ) -> list[Score]:
     """Give each case its language, and ask `scorer` only about those that the gate can read."""
-    found = identify_each(case.source for case in cases if not (config.language or case.pair))
-    languages = [
-        case.language
-        or (language_of(case.pair, config.language) if case.pair else config.language)
-        or found[case.source]
-        for case in cases
-    ]
-    reasons = {code: _why_unread(name, config, code) for code in dict.fromkeys(languages)}
-    for code, reason in reasons.items():
-        if reason:
-            warn(f"No score for {languages.count(code):,} of {len(cases):,} texts: {reason}.")
+    stated = [case.language or stated_language(case, config) for case in cases]
+    found = identify_each(case.source for case, code in zip(cases, stated, strict=True) if not code)
+    languages = [code or found[case.source] for case, code in zip(cases, stated, strict=True)]
+    unread: dict[str | None, Score] = {}
+    for code, count in Counter(languages).items():
+        if reason := _why_unread(name, config, code):
+            warn(f"No score for {count:,} of {len(cases):,} texts: {reason}.")
+            unread[code] = Score(None, reason)
     cases = [replace(case, language=code) for case, code in zip(cases, languages, strict=True)]
-    plain = [Score(None, reasons[code]) if reasons[code] else None for code in languages]
-    return _score_the_rest(scorer, cases, plain)
+    return _by_rule_or_scorer(lambda case: unread.get(case.language), scorer, cases)
 
 
 def _why_unread(name: str, config: Config, language: str) -> str:
@@ -55,7 +56,8 @@ def _why_unread(name: str, config: Config, language: str) -> str:
         return f"the words gate doesn't know {language_name(language)}"
     defaults = read_yaml(DEFAULT_CONFIG)
     models = [("detectors", key) for key in entry_of(name).settings if key.endswith("_model")]
-    models += [("verifier", "base")] * (name == "verifier" and not config.verifier.adapter)
+    if name == "verifier" and not config.verifier.adapter:
+        models.append(("verifier", "base"))
     for block, key in models:
         if getattr(getattr(config, block), key) == defaults[block][key]:
             return (
@@ -65,20 +67,18 @@ def _why_unread(name: str, config: Config, language: str) -> str:
     return ""
 
 
-def _score_answers(scorer: Scorer, cases: Sequence[Case]) -> list[Score]:
-    """Score answers. A refusal or an empty context is scored by rule, and the rest by `scorer`."""
-    return _score_the_rest(scorer, cases, list(map(_plain_score, cases)))
-
-
-def _score_the_rest(
-    scorer: Scorer, cases: Sequence[Case], plain: Sequence[Score | None]
+def _by_rule_or_scorer(
+    rule: Callable[[Case], Score | None], scorer: Scorer, cases: Sequence[Case]
 ) -> list[Score]:
+    """Score the cases by `rule`, and ask `scorer` about those to which it gives None."""
+    plain = list(map(rule, cases))
     rest = [case for case, score in zip(cases, plain, strict=True) if score is None]
     scored = iter(scorer(rest) if rest else [])
     return [score or next(scored) for score in plain]
 
 
 def _plain_score(case: Case) -> Score | None:
+    """The score of an answer that needs no gate: a refusal, or one with an empty context."""
     from roundtrip_audit.text.refusals import declines  # its patterns are slow to compile
 
     if declines(case.output, case.question):

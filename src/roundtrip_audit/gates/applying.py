@@ -1,38 +1,21 @@
-"""Applying a gate, or a run's saved recommendation, to a user's file."""
+"""Applying a gate, or a study's saved recommendation, to a user's file."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from roundtrip_audit.config.gates import (
-    ANSWERS,
-    BLEND,
-    BLENDS,
-    CODEC_SETTINGS,
-    GATES,
-    ROUND_TRIPS,
-    SOURCE,
-    VECTOR,
-    entry_of,
-    full_name,
-)
+from roundtrip_audit.config.gates import BLEND, BLENDS, CODEC_SETTINGS, GATES, ROUND_TRIPS, SOURCE
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.systems import laid_over, slug
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.gates import open_gate
-from roundtrip_audit.gates.from_vectors import measured_cases, read_outputs
-from roundtrip_audit.gates.measures import MEASURES
+from roundtrip_audit.gates.cases import read_cases
 from roundtrip_audit.gates.protocol import Case
 from roundtrip_audit.gates.scores import Scored, joined_features
-from roundtrip_audit.judges.languages import language_of, with_languages
 from roundtrip_audit.plugins.parts import is_own, short_name, shown_name
-from roundtrip_audit.readers.pairs import read_unlabelled_pairs
-from roundtrip_audit.readers.questions import read_questions
-from roundtrip_audit.readers.rows import MissingColumns
 from roundtrip_audit.readers.schema import validate
 from roundtrip_audit.readers.vector_batches import SUFFIXES
 from roundtrip_audit.records import Json
@@ -43,14 +26,8 @@ from roundtrip_audit.store.artifacts import read_artifact
 # A saved threshold holds only for gates that score as they did, so these travel with it. `llm` does
 # not, since a file from someone else must not decide where a key is sent.
 GATE_SETTINGS = {*CODEC_SETTINGS, "systems", "detectors", "verifier"}
-LOCAL_SETTINGS = [
-    ("sonar", "weights"),
-    ("sonar", "decoder"),
-    ("sonar", "batch_size"),
-    ("verifier", "adapter"),
-]
-
-Cases = tuple[str, list[str], list[Case]]  # with their kind and their ids
+LOCAL_SETTINGS = {"sonar": ("weights", "decoder", "batch_size"), "verifier": ("adapter",)}
+TRACK_OF_BLEND = {name: track for track, name in BLENDS.items()}
 
 log = logging.getLogger(__name__)
 
@@ -62,107 +39,53 @@ def check_file(
 
     On the vector track, `vectors` are those of the file's outputs, or the file itself has vectors.
     """
-    tracks = {name: track for track, name in BLENDS.items()}
-    if gate in tracks or gate.endswith(".json"):
-        saved = config.layout.recommended(tracks[gate]) if gate in tracks else Path(gate)
-        return _apply_saved(source, vectors, saved.expanduser(), config, condition, gate in tracks)
-    strategy = config.decoding.strategies[0]
-    kind, ids, cases = _cases_for([gate], source, vectors, config, strategy)
-    scores = open_gate(gate, config, kind).score(cases)
-    return [
-        {"id": name, "score": score.score, "reason": score.reason} | _decoded(source, case)
-        for name, case, score in zip(ids, cases, scores, strict=True)
-    ]
-
-
-def _cases_for(gates: list[str], source: str, vectors: Any, config: Config, strategy: str) -> Cases:
-    """Read a file's cases for these gates. Gates of the vector track need no originals."""
-    sighted = [name for name in gates if entry_of(name).track != VECTOR]
-    if (is_vectors := source.endswith(SUFFIXES)) or vectors is not None:
-        if sighted:
-            raise AuditError(f"The {shown_name(sighted[0])} gate needs originals, and no vectors")
-        if is_vectors and vectors is not None:
-            raise AuditError("Give the vectors once: as the file, or beside a table of outputs")
-        given, outputs = (source, None) if is_vectors else (vectors, read_outputs(source, config))
-        cases = list(measured_cases(given, outputs, config, strategy))
-        return ROUND_TRIPS, [case.pair.id for case in cases if case.pair], cases
-    try:
-        return _read_cases(source, config)
-    except MissingColumns as error:
-        if sighted:
-            raise
-        try:
-            outputs = read_outputs(source, config)
-        except MissingColumns:
-            raise error from None
-    for name in gates:
-        if name not in MEASURES or all(vars(p)[MEASURES[name].column] is None for p in outputs):
-            raise AuditError(f"{source} has no originals, so give the {name} gate its `--vectors`")
-    return ROUND_TRIPS, [pair.id for pair in outputs], list(map(Case.of, outputs))
-
-
-def _decoded(source: str, case: Case) -> Json:
-    return {"text": case.output} if source.endswith(SUFFIXES) else {}
-
-
-def _read_cases(source: str, config: Config) -> Cases:
-    """Read a file of answers or of pairs, trying answers first unless `columns` points to pairs."""
-    lacks = {}
-    pairs_first = config.question_columns.keys() < config.pair_columns.keys()
-    for kind in (ROUND_TRIPS, ANSWERS) if pairs_first else (ANSWERS, ROUND_TRIPS):
-        try:
-            if kind == ANSWERS:
-                questions = read_questions(source, config.columns)
-                return kind, [row.id for row in questions], list(map(Case.of_answer, questions))
-            pairs = with_languages(read_unlabelled_pairs(source, config.columns), config.language)
-            cases = [replace(Case.of(p), language=language_of(p, config.language)) for p in pairs]
-            return kind, [pair.id for pair in pairs], cases
-        except MissingColumns as error:
-            lacks[kind] = error
-    raise min(lacks[ROUND_TRIPS], lacks[ANSWERS], key=lambda error: error.lacking)
+    if gate in TRACK_OF_BLEND or gate.endswith(".json"):
+        cases, rows = _apply_saved(source, gate, config, condition, vectors)
+    else:
+        strategy = config.decoding.strategies[0]
+        kind, ids, cases = read_cases([gate], source, vectors, config, strategy)
+        scores = zip(ids, open_gate(gate, config, kind).score(cases), strict=True)
+        rows = [{"id": name, "score": each.score, "reason": each.reason} for name, each in scores]
+    if source.endswith(SUFFIXES):
+        return [row | {"text": case.output} for row, case in zip(rows, cases, strict=True)]
+    return rows
 
 
 def _apply_saved(
-    source: str, vectors: Any, path: Path, config: Config, condition: str | None, whole_blend: bool
-) -> list[Json]:
+    source: str, gate: str, user: Config, condition: str | None, vectors: Any
+) -> tuple[list[Case], list[Json]]:
+    """The file's cases, and their rows under a recommendation's file or under a study's blend."""
+    track = TRACK_OF_BLEND.get(gate)
+    path = (user.layout.recommended(track) if track else Path(gate)).expanduser()
     saved = read_artifact(path, "recommendation")
-    chosen = _for_condition(saved["rows"], condition, path)
-    study = saved["settings"]
-    system = study["systems"][chosen["system"]] if chosen["system"] else {}
-    if whole_blend:
-        if not chosen["whole_blend"]:
-            raise AuditError(f"{path} holds no blend; run a labelled study with `gates: [blend]`")
-        chosen = chosen | {"gate": BLEND, "blend": chosen["whole_blend"], "threshold": None}
-    if not chosen["gate"]:
-        raise AuditError(f"{path} recommends no gate: {chosen['reason']}")
+    chosen = _recommended(saved["rows"], condition, path, whole_blend=bool(track))
     names = list(chosen["blend"]["weights"]) if chosen["blend"] else [chosen["gate"]]
-    identities = saved["identities"]
-    named = {
-        name: _as_the_user_names(name, identities.get(name, {}), config, path) for name in names
+    identities, study = saved["identities"], saved["settings"]
+    own = {
+        name: trusted("gate", name, user.gates, path, identities.get(name, {}).get("own"))
+        for name in names
+        if name not in GATES
     }
-    codec, user = system.get("codec", study["codec"]), config
+    system = study["systems"][chosen["system"]] if chosen["system"] else {}
     config = with_saved_settings(user, study, system, path)
     if chosen["system"] and "verifier" not in names:  # a system's folder has SONAR's checks
         config = config.model_copy(update={"out": config.layout.system(slug(chosen["system"]))})
 
-    def need_codec() -> None:
-        if is_own(codec) and shown_name(codec) != shown_name(user.codec):
-            raise AuditError(
-                f"{path} needs the study's own codec {shown_name(codec)}, and a saved file can't "
-                "run code. If you trust that codec, name it as `codec` in your settings."
-            )
-
-    if vectors is not None or source.endswith(SUFFIXES):
-        need_codec()
+    # Nothing later tells two codecs of one name apart, so the file's name has to match as well.
+    codec = system.get("codec", study["codec"])
+    same_codec = [user.codec] if shown_name(user.codec) == shown_name(codec) else []
+    if is_own(codec) and (vectors is not None or source.endswith(SUFFIXES)):
+        trusted("codec", codec, same_codec, path)
     strategies, way = config.decoding.strategies, chosen["condition"].rpartition("/")[2]
     strategy = next((name for name in strategies if way.startswith(name)), strategies[0])
-    kind, ids, cases = _cases_for(names, source, vectors, config, strategy)
+    kind, ids, cases = read_cases(names, source, vectors, config, strategy)
     if kind != ROUND_TRIPS:
         raise AuditError(f"{path} is for round trips, and {source} holds {kind}")
     measured = any(case.pair and case.pair.cosine is not None for case in cases)
-    if "consistency" in names or ("cosine" in names and not measured):
-        need_codec()
-    gates = {name: _score(named[name], config, cases, identities[name]) for name in names}
+    if is_own(codec) and ("consistency" in names or ("cosine" in names and not measured)):
+        trusted("codec", codec, same_codec, path)
+
+    gates = {name: _score(own.get(name, name), config, cases, identities[name]) for name in names}
     if chosen["blend"]:
         scores = apply_blend(chosen["blend"], joined_features(gates, names))
     else:
@@ -174,21 +97,42 @@ def _apply_saved(
         copies = pd.Series([case.source == case.output for case in cases])
         passes = copies & (saved["track"] == SOURCE)
         table["flagged"] = deciding(scores, passes) >= chosen["threshold"]
-    rows = zip(table.to_dict("records"), cases, strict=True)
-    return [row | _decoded(source, case) for row, case in rows]
+    return cases, table.to_dict("records")
 
 
-def _as_the_user_names(gate: str, identity: Json, config: Config, path: Path) -> str:
-    """Find a saved gate in the user's settings, as a saved file may not choose what code runs."""
-    if gate in GATES:
-        return gate
-    listed = list(filter(is_own, config.gates))
-    if (name := full_name(short_name(gate), listed)) not in listed:
-        raise AuditError(
-            f"{path} uses the study's own gate {identity.get('own', gate)}, and a saved file can't "
-            "run code. If you trust that gate, list it under `gates` in your settings."
-        )
-    return name
+def _recommended(rows: list[Json], condition: str | None, path: Path, whole_blend: bool) -> Json:
+    """A condition's saved gate and threshold, or else its blend of all gates, which has none."""
+    by_name = {row["condition"]: row for row in rows}
+    if condition is None and len(rows) > 1:
+        log.info("Using the gate for %s; `condition` picks another", rows[0]["condition"])
+    row = rows[0] if condition is None else by_name[known_condition(condition, by_name, path)]
+    if whole_blend:
+        if not row["whole_blend"]:
+            raise AuditError(f"{path} holds no blend; run a labelled study with `gates: [blend]`")
+        return row | {"gate": BLEND, "blend": row["whole_blend"], "threshold": None}
+    if not row["gate"]:
+        raise AuditError(f"{path} recommends no gate: {row['reason']}")
+    return row
+
+
+def known_condition(condition: str, known: Collection[str], path: Path) -> str:
+    if condition not in known:
+        raise AuditError(f"{path} has no condition {condition!r}, only {', '.join(known)}")
+    return condition
+
+
+def trusted(
+    kind: str, saved: str, named: Iterable[str], path: Path, shown: str | None = None
+) -> str:
+    """Find a saved study's plugin among those that the user named, since only those may run."""
+    for name in filter(is_own, named):
+        if short_name(name) == short_name(saved):
+            return name
+    how = "name it as `codec`" if kind == "codec" else f"list it under `{kind}s`"
+    raise AuditError(
+        f"{path} needs the study's own {kind} {shown or shown_name(saved)}, and a saved file can't "
+        f"run code. If you trust that {kind}, {how} in your settings or arguments."
+    )
 
 
 def with_saved_settings(config: Config, study: Json, system: Json, path: Path) -> Config:
@@ -199,19 +143,11 @@ def with_saved_settings(config: Config, study: Json, system: Json, path: Path) -
     if is_own(taken["codec"]):
         taken["codec"] = config.codec
     taken["decoding"]["noise"] = []
-    for block, key in LOCAL_SETTINGS:
-        moved = local[block][key] not in (None, study[block].get(key))
-        taken[block][key] = local[block][key] if moved else taken[block].get(key)
+    for block, keys in LOCAL_SETTINGS.items():
+        for key in keys:
+            moved = local[block][key] not in (None, study[block].get(key))
+            taken[block][key] = local[block][key] if moved else taken[block].get(key)
     return validate(Config, local | taken, str(path))
-
-
-def _for_condition(rows: Sequence[Json], condition: str | None, path: Path) -> Json:
-    by_name = {row["condition"]: row for row in rows}
-    if condition is None and len(rows) > 1:
-        log.info("Using the gate for %s; `condition` picks another", rows[0]["condition"])
-    if condition is not None and condition not in by_name:
-        raise AuditError(f"{path} has no condition {condition!r}, only {', '.join(by_name)}")
-    return rows[0] if condition is None else by_name[condition]
 
 
 def _score(name: str, config: Config, cases: Sequence[Case], identity: Json) -> Scored:
@@ -223,4 +159,4 @@ def _score(name: str, config: Config, cases: Sequence[Case], identity: Json) -> 
             f"{gate.identity} where the study's had {identity}. Use the study's columns and "
             "settings, or run the study again."
         )
-    return Scored.of(name, rows, pd.RangeIndex(len(cases)), signals=[], identity=identity, cost={})
+    return Scored.of(name, rows, pd.RangeIndex(len(cases)))

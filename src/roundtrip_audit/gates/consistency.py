@@ -49,15 +49,14 @@ def _priced(share: float, answers: Sequence[Answer], config: Config) -> Score:
 def _decode_again(cases: Sequence[Case], config: Config) -> list[list[str]]:
     # Conditions that decode the same vector share their draws.
     keys = [(c.source, b"" if c.vector is None else c.vector.tobytes()) for c in cases]
-    given = {key: case.vector for key, case in zip(keys, cases, strict=True)}
-    places = {key: place for place, key in enumerate(given)}
-    texts = [text for text, _ in places]
-    known = [vector for vector in given.values() if vector is not None]
+    distinct = dict(zip(keys, cases, strict=True))
+    texts = [case.source for case in distinct.values()]
+    known = [case.vector for case in distinct.values() if case.vector is not None]
     if "" in texts:  # vectors without their originals
         sample_vectors(codec := open_to_decode(config, config.layout.weights.exists()))
     else:
         codec = open_codec(config)
-    vectors = np.stack(known) if len(known) == len(given) else codec.encode(texts)
+    vectors = np.stack(known) if len(known) == len(texts) else codec.encode(texts)
     codecs = (drawing(codec, config, "nucleus", n) for n in range(1, config.detectors.samples))
-    draws = (codec.decode(texts, vectors)["nucleus"] for codec in codecs)
-    return [[outputs[places[key]].text for key in keys] for outputs in draws]
+    draws = (dict(zip(distinct, c.decode(texts, vectors)["nucleus"], strict=True)) for c in codecs)
+    return [[outputs[key].text for key in keys] for outputs in draws]

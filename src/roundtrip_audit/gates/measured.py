@@ -1,14 +1,35 @@
 """The gates that need no further model, since the round trip has measured their scores."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from roundtrip_audit.codecs import open_codec
 from roundtrip_audit.codecs.vectors import cosine
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.gates.measures import MEASURES
 from roundtrip_audit.gates.protocol import Case, Gate, Score
+
+
+class Measure(NamedTuple):
+    """A measurement of a pair, and the linear map from it to a gate's score."""
+
+    column: str
+    offset: float
+    slope: float
+    signal: str
+
+    def suspicion(self, value: Any) -> Any:
+        return self.offset + self.slope * value
+
+
+MEASURES = {
+    "cosine": Measure("cosine", 1, -1, "sentence embedding"),
+    "logprob": Measure("mean_log_probability", 0, -1, "the decoder's probabilities"),
+    "min-logprob": Measure("lowest_log_probability", 0, -1, "the decoder's probabilities"),
+    "entropy": Measure("mean_entropy", 0, 1, "the decoder's probabilities"),
+    "chrf": Measure("chrf", 1, -0.01, "word overlap"),
+    "length": Measure("tokens", 0, 1, "length"),
+}
 
 
 def open_gate(name: str, config: Config, kind: str) -> Gate:

@@ -1,8 +1,8 @@
-"""Gates' scores: recorded with what they cost, and read back as columns for the statistics."""
+"""Gates' scores: stored under all that decides them, and read back as columns."""
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -11,17 +11,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from roundtrip_audit.codecs import codec_fingerprint
+from roundtrip_audit.codecs import codec_fingerprint, for_draw
+from roundtrip_audit.config.gates import ANSWERS, usable_gate
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.gates import open_gate
-from roundtrip_audit.gates.fingerprint import gate_fingerprint
-from roundtrip_audit.gates.measures import MEASURES
+from roundtrip_audit.gates import open_gate, stated_language
+from roundtrip_audit.gates.measured import MEASURES
 from roundtrip_audit.gates.protocol import Case, Score
-from roundtrip_audit.judges.languages import language_of
+from roundtrip_audit.gates.verifier import PURPOSE, adapter_folder
+from roundtrip_audit.models.tuning.adapters import read_adapter
+from roundtrip_audit.plugins.watch import declared_version
 from roundtrip_audit.records import Json
 from roundtrip_audit.store.artifacts import read_artifact, write_artifact
 from roundtrip_audit.store.hashing import file_sha256
 from roundtrip_audit.store.kept import kept_or_made
+from roundtrip_audit.store.pins import model_fingerprint
 
 ABOUT = ("signals", "identity", "cost")
 STORED = "scores.json"
@@ -31,9 +34,9 @@ STORED = "scores.json"
 class Scored:
     scores: pd.Series
     features: pd.DataFrame
-    signals: list[str]
-    identity: Json
-    cost: Json
+    signals: list[str] = field(default_factory=list)
+    identity: Json = field(default_factory=dict)
+    cost: Json = field(default_factory=dict)
 
     @classmethod
     def of(cls, name: str, rows: Sequence[Json], index: pd.Index, **about: Any) -> "Scored":
@@ -47,7 +50,7 @@ class Scored:
 def measured_gates(table: pd.DataFrame) -> dict[str, Scored]:
     scores = {name: m.suspicion(table[m.column].astype(float)) for name, m in MEASURES.items()}
     return {
-        name: Scored(column, _one_feature(name, column), [MEASURES[name].signal], {}, {})
+        name: Scored(column, _one_feature(name, column), [MEASURES[name].signal])
         for name, column in scores.items()
     }
 
@@ -67,19 +70,11 @@ def _one_feature(name: str, scores: pd.Series) -> pd.DataFrame:
     return scores.to_frame("score")
 
 
-def write_scores(
-    name: str,
-    config: Config,
-    kind: str,
-    cases: Mapping[int, Case],
-    path: Path,
-    with_vectors: Callable[[], list[Case]] | None = None,
-) -> None:
-    """Write the scores of the cases, which are keyed by their row in their file."""
-    stored = kept_scores(name, config, kind, list(cases.values()), with_vectors)
+def write_scores(path: Path, places: Iterable[int], stored: Json) -> None:
+    """Write what `kept_scores` gave, with each case's place in its file."""
     rows = (
         {"row": row} | score | ({"score": None, "features": {}} if score["seen"] else {})
-        for row, score in zip(cases, stored["rows"], strict=True)
+        for row, score in zip(places, stored["rows"], strict=True)
     )
     write_artifact(path, "scores", rows, **{key: stored[key] for key in ABOUT})
 
@@ -116,21 +111,41 @@ def kept_scores(
 def scores_entry(name: str, config: Config, kind: str, cases: Sequence[Case]) -> Path | None:
     if (gate := gate_fingerprint(name, config, kind)) is None:
         return None
-    setting = config.language
-    texts = [
-        (
-            case.source,
-            case.output,
-            case.question,
-            language_of(case.pair, setting) if case.pair else setting,
-        )
-        for case in cases
-    ]
+    texts = [(c.source, c.output, c.question, stated_language(c, config)) for c in cases]
     if "codec" in gate:  # it decodes the study's vectors again
         if (transforms := codec_fingerprint(config)) is None:
             return None
         gate["vectors"] = file_sha256(config.layout.vectors), transforms
     return config.layout.entry("scores", gate, texts)
+
+
+def gate_fingerprint(name: str, config: Config, kind: str) -> Json | None:
+    """The settings and versions that decide a gate's scores, or None if they aren't stored.
+
+    Scores aren't stored if the gate is free, must rerun, or asks an LLM, which has its own cache.
+    """
+    entry, own = usable_gate(name, kind), declared_version([name], config.watch)
+    found: Json = {
+        key: model_fingerprint(value) if key.endswith("_model") else value
+        for key, value in config.detectors.model_dump(include=set(entry.settings)).items()
+    }
+    if name == "verifier":
+        base = read_adapter(folder := adapter_folder(config, kind), PURPOSE)["base"]
+        found["adapter"] = [file_sha256(file) for file in sorted(folder.glob("adapter_*"))]
+        found["base"] = model_fingerprint(base)
+    elif name == "consistency" and kind == ANSWERS:
+        found["answerer"] = answerer_fingerprint(config)
+    elif name == "consistency":
+        found["codec"] = codec_fingerprint(for_draw(config, "nucleus", 1))
+    if entry.module in ("measured", "reasoning") or None in (own, *found.values()):
+        return None
+    return found | {"gate": own or name, "kind": kind, "version": entry.version}
+
+
+def answerer_fingerprint(config: Config) -> str | None:
+    """The local answering model's fingerprint, or None for an LLM, which has its own cache."""
+    study = config.grounding
+    return model_fingerprint(study.model) if study.answerer == "local" else None
 
 
 def _cost(scores: list[Score], seconds: float) -> Json:

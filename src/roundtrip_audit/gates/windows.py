@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from roundtrip_audit.gates.protocol import Case, Gate, Score, Scorer
@@ -11,6 +12,7 @@ from roundtrip_audit.models.windows import aligned_windows, count_tokens, room_b
 from roundtrip_audit.records import Texts
 
 MAX_TOKENS = 512
+SUSPICION = attrgetter("score")
 
 
 def claim(case: Case) -> str:
@@ -35,7 +37,7 @@ def worst_supported(
     rows = iter(in_groups(score, [row for grid in grids for row in grid]))
     results = []
     for grid in grids:
-        worst = max((min(next(rows), key=_value) for _ in grid), key=_value)
+        worst = max((min(next(rows), key=SUSPICION) for _ in grid), key=SUSPICION)
         if (cells := sum(map(len, grid))) > 1:
             worst = replace(worst, reason=f"read in {cells} windows")
         results.append(worst)
@@ -55,8 +57,3 @@ def _grid(case: Case, tokenizer: Any, limit: int) -> list[list[Case]]:
         ]
         for output in windows(case.output, tokenizer, for_output)
     ]
-
-
-def _value(score: Score) -> float:
-    assert score.score is not None
-    return score.score

@@ -1,20 +1,109 @@
-"""The Merlin-Arthur certificate, from answers on the whole context, Merlin's and Morgana's."""
+"""The Merlin-Arthur protocol (Deiseroth et al., arXiv 2512.11614): its training and certificate.
 
-from collections.abc import Sequence
+Merlin hides a context's least helpful sentences, and Morgana its most helpful. Arthur, the model,
+should answer the first and abstain on the second.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 
 import pandas as pd
+import torch
+from torch import Tensor
 
 from roundtrip_audit.config.settings import Config
+from roundtrip_audit.config.studies import MerlinArthurSettings
+from roundtrip_audit.corpus.splitting import split_sentences
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.grounding.merlin_arthur import PURPOSE, Item, provers, usable_items
 from roundtrip_audit.grounding.questions import Request, requests_of, split_questions
-from roundtrip_audit.models.answering import MAX_ANSWER_TOKENS
-from roundtrip_audit.models.tuning.adapters import read_adapter
-from roundtrip_audit.models.tuning.language_model import LanguageModel
+from roundtrip_audit.models.answering import MAX_ANSWER_TOKENS, reading_prompt
+from roundtrip_audit.models.batching import in_groups
+from roundtrip_audit.models.tuning import lora
+from roundtrip_audit.models.tuning.adapters import Adapter, read_adapter
+from roundtrip_audit.models.tuning.language_model import BATCH_SIZE, LanguageModel, Prompt
 from roundtrip_audit.records import Json, digest
 from roundtrip_audit.stats.certificate import certificate
-from roundtrip_audit.text.answers import abstains, correct
+from roundtrip_audit.text.answers import ABSTENTION, abstains, correct
+
+PURPOSE = "answering"
+LEARNING_RATE, ITEMS_PER_STEP = 5e-4, 4
+
+
+@dataclass(frozen=True)
+class Item:
+    question: str
+    units: tuple[str, ...]
+    references: tuple[str, ...]
+
+    def prompt(self, hidden: Sequence[int] = ()) -> Prompt:
+        return reading_prompt(self.question, self.units, hidden)
+
+
+def usable_items(requests: Sequence[Request], model: LanguageModel, language: str) -> list[Item]:
+    """Keep the answered requests whose context has a sentence to spare and fits the model."""
+    items = (
+        Item(asked.question, tuple(split_sentences(asked.context, language)), asked.references)
+        for asked in requests
+        if asked.references
+    )
+    room = model.limit - MAX_ANSWER_TOKENS
+    return [item for item in items if item.units[1:] and model.length(item.prompt()) <= room]
+
+
+@torch.no_grad()
+def provers(
+    model: LanguageModel, items: Sequence[Item], hidden_share: float
+) -> tuple[list[Prompt], list[Prompt]]:
+    """Merlin's prompts and Morgana's. A sentence's help is what the answer loses without it."""
+
+    def likelihoods(probes: list[tuple[Prompt, str]]) -> Iterator[float]:
+        for batch in lora.chunks(probes, BATCH_SIZE):
+            prompts, replies = zip(*batch, strict=True)
+            yield from model.log_likelihoods(prompts, replies).sum(dim=1).tolist()
+
+    probes = [[(i.prompt([n]), i.references[0]) for n in range(len(i.units))] for i in items]
+    merlin, morgana = [], []
+    for item, without in zip(items, in_groups(likelihoods, probes), strict=True):
+        by_importance = sorted(range(len(without)), key=without.__getitem__)  # most important first
+        count = min(max(int(hidden_share * len(without)), 1), len(without) - 1)
+        merlin.append(item.prompt(by_importance[-count:]))
+        morgana.append(item.prompt(by_importance[:count]))
+    return merlin, morgana
+
+
+def train_arthur(
+    requests: Sequence[Request], config: Config, settings: MerlinArthurSettings, folder: Path
+) -> None:
+    model, weights = lora.load_for_training(config.grounding.model, config.device), settings.weights
+    items = usable_items(requests, model, config.assumed_language)
+    if not items:
+        raise AuditError(
+            "No training question has an answer and a context of two sentences or more that fits "
+            "the model. Add some, or set `grounding.merlin_arthur: null`."
+        )
+
+    def loss_of(batch: Sequence[Item]) -> Tensor:
+        answers = [item.references[0] for item in batch]
+        merlin, morgana = (
+            provers(model, batch, settings.hidden_share) if any(weights[1:]) else ([], [])
+        )
+        whole = [item.prompt() for item in batch]
+        terms = [(whole, answers), (merlin, answers), (morgana, [ABSTENTION] * len(batch))]
+        losses = [
+            weight * lora.reply_loss(model, *term)
+            for weight, term in zip(weights, terms, strict=True)
+            if weight
+        ]
+        return torch.stack(losses).sum() / sum(weights)
+
+    epochs = ceil(settings.steps * ITEMS_PER_STEP / len(items))
+    lengths = [model.length(item.prompt()) for item in items]
+    batches = lora.make_batches(items, lengths, ITEMS_PER_STEP, epochs, config.seed)
+    sources = (request.context for request in requests)
+    adapter = Adapter(folder, PURPOSE, settings.model_dump(), list(map(vars, items)), sources, {})
+    lora.train(model, batches[: settings.steps], loss_of, LEARNING_RATE, config, adapter)
 
 
 def certify(

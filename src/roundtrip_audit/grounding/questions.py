@@ -68,7 +68,7 @@ def fictional_questions(questions: int, seed: int) -> list[Question]:
     thing.
     """
     rng, kinds = Random(seed), list(read_yaml(FACTS).values())
-    contexts = range(-(-questions // QUESTIONS_PER_CONTEXT))
+    contexts = range(ceil(questions / QUESTIONS_PER_CONTEXT))
     rows = (row for _ in contexts for row in _context(rng.choice(kinds), rng))
     return [Question(str(number), *row) for number, row in enumerate(rows, 1)]
 

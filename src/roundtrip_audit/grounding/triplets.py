@@ -17,11 +17,8 @@ def make_triplets(rows: Sequence[Question], most: int, seed: int) -> list[tuple[
     """Make up to `most` examples, with one unsupported answer for each right one."""
     rng = Random(seed)
     covered = [request for request in requests_of(rows) if request.references]
-    labelled = [
-        Case.of_answer(row)
-        for row in rows
-        if row.supported is False and row.context  # no gate is asked about an empty context
-    ]
+    # No gate is asked about an empty context.
+    labelled = [Case.of_answer(row) for row in rows if row.supported is False and row.context]
     rng.shuffle(labelled)
     alike: dict[tuple[str, ...], list[str]] = defaultdict(list)  # answers, by question word
     for request in covered:

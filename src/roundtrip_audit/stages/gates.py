@@ -14,7 +14,7 @@ from roundtrip_audit.config.transforms import TRUE_VECTOR
 from roundtrip_audit.corpus.filters import broken_rule
 from roundtrip_audit.corpus.sources import paragraphs
 from roundtrip_audit.gates.protocol import Case
-from roundtrip_audit.gates.scores import write_scores
+from roundtrip_audit.gates.scores import kept_scores, write_scores
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.readers.pairs import read_pairs
 from roundtrip_audit.records import FAITHFUL, Pair, Texts
@@ -34,9 +34,9 @@ def score_pairs(config: Config, gate: str) -> None:
     name, layout = full_name(gate, config.gates), config.layout
     pairs = read_pairs_artifact(layout.pairs)
     with_vectors = partial(_with_vectors, config, pairs) if entry_of(name).track == VECTOR else None
-    write_scores(
-        name, config, ROUND_TRIPS, pair_cases(pairs, name), layout.scores(gate), with_vectors
-    )
+    cases = pair_cases(pairs, name)
+    stored = kept_scores(name, config, ROUND_TRIPS, list(cases.values()), with_vectors)
+    write_scores(layout.scores(gate), cases.keys(), stored)
 
 
 def pair_cases(pairs: list[Pair], gate: str) -> dict[int, Case]:

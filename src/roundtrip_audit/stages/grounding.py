@@ -5,10 +5,8 @@ from pathlib import Path
 
 from roundtrip_audit.config.gates import ANSWERS, full_name
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.gates import open_gate
-from roundtrip_audit.gates.fingerprint import answerer_fingerprint, gate_fingerprint
+from roundtrip_audit.gates import open_gate, scores
 from roundtrip_audit.gates.protocol import Case
-from roundtrip_audit.gates.scores import write_scores
 from roundtrip_audit.grounding.questions import requests_of, split_questions, stored_questions
 from roundtrip_audit.grounding.triplets import make_triplets
 from roundtrip_audit.models.tuning.adapters import WEIGHTS
@@ -25,11 +23,9 @@ VERSION = 1  # raised when an edit changes the adapters, the answers or the cert
 
 def prepare_questions(config: Config) -> None:
     """Read or generate the questions, and hold some out."""
+    refuse = partial(refuse_spoilt, score_anyway=config.score_spoilt_input)
     with kept_notices() as notices:
-        split = split_questions(
-            config, partial(refuse_spoilt, score_anyway=config.score_spoilt_input)
-        )
-        rows = [vars(row) | {"held_out": held_out} for row, held_out in split]
+        rows = [vars(row) | {"held_out": held} for row, held in split_questions(config, refuse)]
     path = config.layout.grounding.questions
     write_artifact(path, "questions", rows, file=config.grounding.file, notices=notices)
 
@@ -75,7 +71,8 @@ def answer(config: Config) -> None:
 
 def answers_entry(config: Config) -> Path | None:
     study = config.grounding
-    models = answerer_fingerprint(config), gate_fingerprint(study.gate, config, ANSWERS)
+    gate = scores.gate_fingerprint(study.gate, config, ANSWERS)
+    models = scores.answerer_fingerprint(config), gate
     limits = study.least_confidence, study.most_suspicion, config.language
     return _entry(config, "answers", True, models, limits) if all(models) else None
 
@@ -83,7 +80,9 @@ def answers_entry(config: Config) -> Path | None:
 def score_answers(config: Config, gate: str) -> None:
     """Score every held-out answer with one gate."""
     name, path = full_name(gate, config.grounding.gates), config.layout.grounding.scores(gate)
-    write_scores(name, config, ANSWERS, answer_cases(config), path)
+    cases = answer_cases(config)
+    stored = scores.kept_scores(name, config, ANSWERS, list(cases.values()))
+    scores.write_scores(path, cases.keys(), stored)
 
 
 def answer_cases(config: Config) -> dict[int, Case]:
@@ -94,7 +93,7 @@ def tune(config: Config, model: str) -> None:
     """Tune the answering model, ordinarily or against Merlin and Morgana."""
 
     def work(folder: Path) -> None:
-        from roundtrip_audit.grounding.merlin_arthur import train_arthur
+        from roundtrip_audit.grounding.certificate import train_arthur
 
         requests = requests_of(stored_questions(config, held_out=False))
         training = config.grounding.arthurs[model]
@@ -115,18 +114,15 @@ def arthur_entry(config: Config, model: str) -> Path:
 
 def certify(config: Config, model: str) -> None:
     """Certify one model on the held-out questions."""
-    study, layout = config.grounding, config.layout.grounding
-    adapter, path = (
-        layout.arthur(model) if study.arthurs[model] else None,
-        layout.certificate(model),
-    )
+    layout = config.layout.grounding
+    adapter = layout.arthur(model) if config.grounding.arthurs[model] else None
+    path = layout.certificate(model)
 
     def work(folder: Path) -> None:
         from roundtrip_audit.grounding.certificate import certify
 
-        figures, rows = certify(
-            requests_of(stored_questions(config, held_out=True)), config, adapter
-        )
+        requests = requests_of(stored_questions(config, held_out=True))
+        figures, rows = certify(requests, config, adapter)
         write_artifact(folder / path.name, "certificate", rows, figures=figures)
 
     copy_out(partial(certificate_entry, config, model), work, [path])

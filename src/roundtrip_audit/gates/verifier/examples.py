@@ -5,7 +5,7 @@ Faithful and fabricated pairs are both reworded, so "any change is an error" can
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import cycle
 from pathlib import Path
 from random import Random
@@ -68,7 +68,7 @@ def make_examples(sentences: Sequence[str], count: int, seed: int) -> list[tuple
     rng = Random(seed)
     short = [text for text in sentences if len(text) <= LONGEST]
     donors, examples = Donors(short), dict[Texts, str]()
-    supply: Iterator[str] = (text for _ in range(PASSES) for text in rng.sample(short, len(short)))
+    supply = (text for _ in range(PASSES) for text in rng.sample(short, len(short)))
     kinds = cycle(KINDS)
     kind = next(kinds)
     for text in supply:

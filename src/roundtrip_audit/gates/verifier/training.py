@@ -12,12 +12,10 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.gates.protocol import Case
 from roundtrip_audit.gates.verifier import PURPOSE
 from roundtrip_audit.gates.verifier.gate import NO, YES, prompt_for
-from roundtrip_audit.models.hub import revision
 from roundtrip_audit.models.loading import pick_device
 from roundtrip_audit.models.tuning import lora
-from roundtrip_audit.models.tuning.adapters import write_adapter
+from roundtrip_audit.models.tuning.adapters import Adapter
 from roundtrip_audit.models.tuning.language_model import Prompt
-from roundtrip_audit.records import digest
 
 
 @dataclass(frozen=True)
@@ -41,29 +39,28 @@ def train_verifier(
     examples: Sequence[tuple[Case, bool]], config: Config, kind: str, folder: Path
 ) -> None:
     """Train an adapter into `folder` on cases, each with whether its output is supported."""
-    base, preset, seed = config.verifier.base, config.verifier.preset, config.seed
+    preset = config.verifier.preset
     if preset == "auto":
         preset = "gpu" if pick_device(config.device).type == "cuda" else "cpu"
     recipe = PRESETS[preset]
-    model = lora.load_for_training(base, config.device, recipe.four_bit)
+    model = lora.load_for_training(config.verifier.base, config.device, recipe.four_bit)
     limit = min(recipe.max_tokens, model.limit)
-    asked = [(prompt_for(case), YES if supported else NO) for case, supported in examples]
+    asked = [(prompt_for(case), YES if right else NO) for case, right in examples]
     usable = [example for example in asked if model.length(example[0]) <= limit]
     if too_long := len(asked) - len(usable):
         log.warning("%d examples are over %d tokens, and are left out", too_long, limit)
-    if len({reply for _, reply in usable}) < 2:
+    supported = sum(reply == YES for _, reply in usable)
+    if not 0 < supported < len(usable):
         raise AuditError(f"The verifier needs examples of both answers within {limit} tokens")
 
     def loss_of(batch: Sequence[tuple[Prompt, str]]) -> Tensor:
-        return lora.reply_loss(model, *zip(*batch, strict=True), whole=False).mean()
+        prompts, replies = zip(*batch, strict=True)
+        return lora.reply_loss(model, prompts, replies, whole=False)
 
     lengths = [model.length(prompt) for prompt, _ in usable]
-    batches = lora.make_batches(usable, lengths, recipe.batch_size, recipe.epochs, seed)
-    record = {"base": base, "revision": revision(base), "recipe": asdict(recipe), "seed": seed}
-    checkpoint = config.layout.checkpoint(digest(record, [(p.parts, r) for p, r in usable]))
-    adapter, losses = lora.train(model, batches, loss_of, recipe.learning_rate, seed, checkpoint)
-    counts = {"examples": len(usable), "supported": sum(reply == YES for _, reply in usable)}
-    record |= counts | {"too_long": too_long, "losses": losses}
+    batches = lora.make_batches(usable, lengths, recipe.batch_size, recipe.epochs, config.seed)
+    texts = [(prompt.parts, reply) for prompt, reply in usable]
     sources = (case.source for case, _ in examples)
-    write_adapter(adapter, folder, PURPOSE, sources, trained_on=kind, **record)
-    checkpoint.unlink(missing_ok=True)
+    notes = {"trained_on": kind, "supported": supported, "too_long": too_long}
+    adapter = Adapter(folder, PURPOSE, {"recipe": asdict(recipe)}, texts, sources, notes)
+    lora.train(model, batches, loss_of, recipe.learning_rate, config, adapter)

@@ -60,7 +60,7 @@ class LanguageModel:
         self, prompts: Sequence[Prompt], replies: Sequence[str], *, whole: bool = True
     ) -> Tensor:
         """The replies' (prompts, tokens) log-probabilities, 0-padded. `whole` scores EOS too."""
-        ids = [self._reply_ids(reply) + [self.end] * whole for reply in replies]
+        ids = [self._reply_ids(reply) + ([self.end] if whole else []) for reply in replies]
         targets, present = self._pad(ids, self.end), self._pad([[1] * len(row) for row in ids], 0)
         logits = self._logits(prompts, targets)
         return logits.log_softmax(dim=2).gather(2, targets[:, :, None])[:, :, 0] * present

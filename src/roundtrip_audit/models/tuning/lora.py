@@ -3,20 +3,22 @@
 import logging
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
-from pathlib import Path
 from random import Random
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from peft import LoraConfig, get_peft_model
 from torch import Tensor
 from transformers import BitsAndBytesConfig
 
+from roundtrip_audit.config.settings import Config
 from roundtrip_audit.models.devices import has_bf16
+from roundtrip_audit.models.hub import revision
 from roundtrip_audit.models.loading import DTYPES, pick_device
-from roundtrip_audit.models.tuning.language_model import LanguageModel
+from roundtrip_audit.models.tuning.adapters import Adapter
+from roundtrip_audit.models.tuning.language_model import LanguageModel, Prompt
 from roundtrip_audit.progress import Progress
-from roundtrip_audit.records import seed_from
+from roundtrip_audit.records import digest, seed_from
 from roundtrip_audit.store.artifacts import replacing
 
 RANK, ALPHA, DROPOUT = 16, 32, 0.05
@@ -45,16 +47,22 @@ def load_for_training(name: str, device: str, four_bit: bool = False) -> Languag
     return LanguageModel(name, device, precision)
 
 
+def chunks(items: Sequence[Example], size: int) -> list[Sequence[Example]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
 def make_batches(
     examples: Sequence[Example], lengths: Sequence[int], size: int, epochs: int, seed: int
 ) -> list[list[Example]]:
     """Shuffle the examples into batches for each epoch, with like lengths together."""
     rng, batches = Random(seed), []
     for _ in range(epochs):
-        order, epoch = rng.sample(range(len(examples)), len(examples)), []
-        for start in range(0, len(order), size * BATCHES_SORTED_TOGETHER):
-            near = sorted(order[start:][: size * BATCHES_SORTED_TOGETHER], key=lengths.__getitem__)
-            epoch += [[examples[i] for i in near[at:][:size]] for at in range(0, len(near), size)]
+        shuffled = rng.sample(range(len(examples)), len(examples))
+        epoch = [
+            [examples[at] for at in batch]
+            for near in chunks(shuffled, size * BATCHES_SORTED_TOGETHER)
+            for batch in chunks(sorted(near, key=lengths.__getitem__), size)
+        ]
         batches += rng.sample(epoch, len(epoch))
     return batches
 
@@ -64,10 +72,13 @@ def train(
     batches: Sequence[Sequence[Example]],
     loss_of: Callable[[Sequence[Example]], Tensor],
     learning_rate: float,
-    seed: int,
-    checkpoint: Path,
-) -> tuple[Any, list[float]]:
-    """Add LoRA to `model` in place and train it. Return peft's wrapper and each step's loss."""
+    config: Config,
+    adapter: Adapter,
+) -> None:
+    """Add LoRA to `model` in place, train it, and write the adapter."""
+    seed = config.seed
+    record = {"base": model.name, "revision": revision(model.name), "seed": seed} | adapter.recipe
+    checkpoint = config.layout.checkpoint(digest(record, adapter.examples))
     torch.manual_seed(seed)
     lora = LoraConfig(r=RANK, lora_alpha=ALPHA, lora_dropout=DROPOUT, target_modules="all-linear")
     wrapped = get_peft_model(model.model, lora)
@@ -98,15 +109,18 @@ def train(
                 with replacing(checkpoint) as partial:
                     torch.save(state, partial)
             progress.advance()
-    return wrapped, losses
+    adapter.write(wrapped, record | {"losses": losses})
+    checkpoint.unlink(missing_ok=True)
 
 
-def reply_loss(model: LanguageModel, *arguments: Any, **options: Any) -> Tensor:
-    """Give each reply's negative log-likelihood, under LoRA's dropout and no other."""
+def reply_loss(
+    model: LanguageModel, prompts: Sequence[Prompt], replies: Sequence[str], whole: bool = True
+) -> Tensor:
+    """The replies' mean negative log-likelihood, under LoRA's dropout and no other."""
     dropouts = [part for name, part in model.model.named_modules() if name.endswith("lora_dropout")]
     for dropout in dropouts:
         dropout.train()
     try:
-        return -model.log_likelihoods(*arguments, **options).sum(dim=1)
+        return -model.log_likelihoods(prompts, replies, whole=whole).sum(dim=1).mean()
     finally:
         model.model.eval()
