@@ -10,7 +10,7 @@ import pytest
 
 from roundtrip_audit import AuditError, Decoder, check
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.mitigation.threshold import set_threshold
+from roundtrip_audit.mitigation.safe import set_threshold
 from roundtrip_audit.readers.vector_batches import VectorBatches
 from support.project import Project
 from support.small_sonar import sentences
@@ -95,6 +95,17 @@ def test_a_saved_study_names_no_code_and_a_changed_codec_is_refused(study):
     for codec in ("mine.py:Codec", other["Codec"]()):
         with pytest.raises(AuditError, match="The codec has changed since the study"):
             Decoder("out", codec=codec)
+
+
+def test_a_saved_study_runs_no_transform_that_the_user_has_not_named(study):
+    Path("same.py").write_text("def same(vectors):\n    return vectors\n")
+    study.configure(transforms=["same.py:same"])
+    study.stages(*STAGES)
+    assert "condition Codec+same." in Decoder("out", "Codec+same").promise
+    with pytest.raises(
+        AuditError, match=r"own transform same\.py:same.*list it under `transforms`"
+    ):
+        Decoder("out", "Codec+same", transforms=[])
 
 
 def test_each_system_has_its_own_codec_and_threshold(study):

@@ -2,7 +2,7 @@
 
 import logging
 import weakref
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,18 +20,11 @@ from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.systems import laid_over, slug
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.gates.applying import with_saved_settings
-from roundtrip_audit.mitigation.repair import decode_safely
-from roundtrip_audit.mitigation.threshold import (
-    ROUNDING,
-    Threshold,
-    judged_pairs,
-    set_threshold,
-    with_distances,
-)
+from roundtrip_audit.gates.applying import known_condition, trusted, with_saved_settings
+from roundtrip_audit.mitigation import safe
 from roundtrip_audit.models.cache import keeping_models
 from roundtrip_audit.notices import quiet, warn
-from roundtrip_audit.plugins.parts import is_live, is_own, short_name, shown_name, with_names
+from roundtrip_audit.plugins.parts import is_live, is_own, with_names
 from roundtrip_audit.readers.schema import validate
 from roundtrip_audit.readers.text import check_characters
 from roundtrip_audit.readers.vector_batches import VectorBatches
@@ -40,7 +33,7 @@ from roundtrip_audit.records import Json
 from roundtrip_audit.store.artifacts import read_artifact
 
 USES = {*CODEC_SETTINGS, "device", "watch", "systems", "transforms", "mitigations", "analysis"}
-TRIAL = 16  # sentences that show whether the encoder is still the study's
+SAMPLE_SIZE = 16  # sentences that show whether the encoder is still the study's
 DRIFT = 0.05  # what another device or precision may do to a distance or a cosine
 FEWEST_TO_EXPLAIN = 10
 
@@ -73,7 +66,7 @@ class Decoder:
         self._models: dict[Any, Any] = {}
         self._sample: Vectors | None = None  # what the codec's own vectors look like
         self._seen, self._withheld, self._has_explained = 0, 0, False
-        self.condition, self._threshold = condition, Threshold(ROUNDING, ROUNDING)
+        self.condition, self._threshold = condition, safe.Threshold(safe.ROUNDING, safe.ROUNDING)
         self.promise = (
             "With no study, this decoder promises nothing. It passes only an output that "
             "re-encodes to its vector, unless you give it a threshold."
@@ -88,11 +81,9 @@ class Decoder:
                 self._strategy: str = self._config.decoding.strategies[0]
                 self._sample = sample_vectors(self._codec)
         if threshold is not None:
-            self._threshold = Threshold(threshold, threshold)
+            self._threshold = safe.Threshold(threshold, threshold)
             self.promise = f"With your threshold of {threshold:g}, this decoder promises nothing."
-        log.log(
-            logging.WARNING if "promises nothing" in self.promise else logging.INFO, self.promise
-        )
+        log.log(logging.INFO if self._threshold.is_promised else logging.WARNING, self.promise)
 
     @property
     def threshold(self) -> float:
@@ -113,10 +104,8 @@ class Decoder:
 
     def decode(self, vectors: Any) -> pd.DataFrame:
         """The `text`, `status` and `score` of each row of an array, a tensor or a file."""
-        table = pd.DataFrame(
-            self.stream(vectors), columns=["text", "status", "score"], dtype=object
-        )
-        return table.astype({"score": float})
+        rows, columns = self.stream(vectors), ["text", "status", "score"]
+        return pd.DataFrame(rows, columns=columns, dtype=object).astype({"score": float})
 
     def stream(self, vectors: Any) -> Iterator[Json]:
         """The rows of `decode` one by one. A .npy file is never in memory as a whole."""
@@ -124,7 +113,7 @@ class Decoder:
         batches.need_shape_of(self._sample)
         for batch in batches:
             with self._working():
-                found = decode_safely(
+                found = safe.decode_safely(
                     self._codec, self._config, self._strategy, batch, self._threshold
                 )
             self._explain_withholding(batch, [each.score for each in found if each.text is None])
@@ -139,27 +128,23 @@ class Decoder:
     def _take_from_study(self, layout: Layout, settings: Json) -> None:
         if read_artifact(layout.meta, "meta")["codec"]["name"] == "pairs":
             raise AuditError(f"The study in {layout.root} read a pairs file, so it has no codec")
-        table = judged_pairs(layout)
+        table = safe.judged_pairs(layout)
         names = list(table.condition.unique())
-        self.condition = self.condition or names[0]
-        if self.condition not in names:
-            raise AuditError(
-                f"{layout.root} has no condition {self.condition!r}, only {', '.join(names)}"
-            )
+        self.condition = known_condition(self.condition or names[0], names, layout.root)
         rows = table[table.condition == self.condition]
         first = rows.astype(object).where(rows.notna(), None).iloc[0]
         config = self._config = _study_settings(layout, first, self._config, settings)
         self._codec, self._strategy = open_to_decode(config, has_study=True), first.strategy
         vectors = study_vectors(config, self._codec, first["transform"])
-        self._sample = self._codec.encode(list(rows.original[:TRIAL]))
-        if _has_changed(config, self._codec, self._sample, rows[:TRIAL], vectors):
+        self._sample = self._codec.encode(list(rows.original[:SAMPLE_SIZE]))
+        if _has_changed(config, self._codec, self._sample, rows[:SAMPLE_SIZE], vectors):
             raise AuditError(
                 f"The codec has changed since the study in {layout.root}, so its threshold doesn't "
                 "hold. Run the study again."
             )
-        rows = with_distances(rows, self._codec, config, vectors)
-        self._threshold = set_threshold(rows, config)
-        self.promise = _promise(rows, self.threshold, self._threshold.is_promised, config, names)
+        rows = safe.with_distances(rows, self._codec, config, vectors)
+        self._threshold = safe.set_threshold(rows, config)
+        self.promise = _promise(rows, self._threshold, config, names)
 
     def _explain_withholding(self, batch: Vectors, scores: Sequence[float]) -> None:
         self._seen, self._withheld = self._seen + len(batch), self._withheld + len(scores)
@@ -184,21 +169,18 @@ class Decoder:
 
 def _study_settings(layout: Layout, pair: pd.Series, user: Config, settings: Json) -> Config:
     """The study's settings for this pair. Plugins come only from the user's current settings."""
-    whole = load_config([layout.settings], {"out": layout.root})
-    key, changed = (
-        slug(pair.system or ""),
-        f"{layout.settings} is of a later run; run it to its end",
-    )
-    if key not in whole.each_system:
-        raise AuditError(changed)
-    study, local = whole.each_system[key], user.each_system.get(key, user)
-    used = [each for each in study.every_transform if each.name == pair["transform"]]
+    systems = load_config([layout.settings], {"out": layout.root}).each_system
+    if (key := slug(pair.system or "")) not in systems:
+        raise AuditError(f"{layout.settings} is of a later run; run it to its end")
+    study, local = systems[key], user.each_system.get(key, user)
     if is_own(study.codec):
-        _need_named(study.codec, "codec", [local.codec], layout)
-    for transform in filter(is_own, (each.kind for each in used)):
-        _need_named(transform, "transforms", [t.kind for t in local.every_transform], layout)
-    own = {short_name(each.kind): each.kind for each in local.every_transform}
-    entries = zip(study.transforms, study.every_transform, strict=True)
+        trusted("codec", study.codec, [local.codec], layout.root)
+    named = [each.kind for each in local.every_transform]
+    transforms = [
+        trusted("transform", each.kind, named, layout.root) if is_own(each.kind) else entry
+        for entry, each in zip(study.transforms, study.every_transform, strict=True)
+        if each.name == pair["transform"]
+    ]
     saved = study.model_dump(mode="json")
     taken = with_saved_settings(local, saved, {}, layout.settings).model_dump(mode="json")
     taken |= {name: saved[name] for name in ("mitigations", "analysis") if name not in user._named}
@@ -207,19 +189,11 @@ def _study_settings(layout: Layout, pair: pd.Series, user: Config, settings: Jso
         "systems": {},
         "vectors": saved["vectors"],
         "decoding": read_artifact(study.layout.meta, "meta")["decoding"],
-        "transforms": [own.get(t.name) if is_own(t.kind) else e for e, t in entries if t in used],
+        "transforms": transforms,
     }
     config = validate(Config, taken, "Settings")
     config._study = layout.root
     return config
-
-
-def _need_named(part: str, setting: str, named: Collection[str], layout: Layout) -> None:
-    if short_name(part) not in map(short_name, filter(is_own, named)):
-        raise AuditError(
-            f"The study in {layout.root} ran its own {shown_name(part)}, and a saved file can't "
-            f"run code. If you trust it, name it under `{setting}` in your settings or arguments."
-        )
 
 
 def _has_changed(
@@ -228,9 +202,9 @@ def _has_changed(
     """Whether the codec has changed since the study, by its files or by re-encoding a few pairs."""
     then, now = read_artifact(config.layout.meta, "meta")["codec"], codec.describe()
     is_object = is_live(config.codec) or "(a Python object)" in then["summary"]  # it has no file
-    keys = {"name", "watched", *["revisions"] * (not is_object)} & then.keys() & now.keys()
+    keys = {"name", "watched"} if is_object else {"name", "watched", "revisions"}
     shapes = {(each.ndim, each.shape[-1]) for each in (sent, encoded)}
-    if len(shapes) > 1 or any(then[key] != now[key] for key in keys):
+    if len(shapes) > 1 or any(then[key] != now[key] for key in keys if key in then and key in now):
         return True
     stored = () if config.vectors else np.load(config.layout.vectors, mmap_mode="r")
     cosines = list(map(cosine, sent, codec.encode(list(rows.reconstruction))))
@@ -238,20 +212,21 @@ def _has_changed(
 
 
 def _promise(
-    rows: pd.DataFrame, threshold: float, is_promised: bool, config: Config, conditions: list[str]
+    rows: pd.DataFrame, threshold: safe.Threshold, config: Config, conditions: list[str]
 ) -> str:
     flagged, name = rows.distance[rows.fabricated], rows.condition.iloc[0]
     bound = (
         f"With {config.analysis.confidence:.0%} confidence, it withholds at most "
         f"{100 * config.mitigations.most_withheld:g}% of the outputs that the judge would find "
         "faithful, for vectors and texts like that condition's."
-        if is_promised
+        if threshold.is_promised
         else "That condition has too few faithful outputs, so the decoder promises nothing."
     )
+    stopped = (flagged > threshold.value).sum()
     others = ", ".join(other for other in conditions if other != name)
     return (
-        f"The threshold is a distance of {threshold:.3g}, set on the study's condition {name}. "
-        f"{bound} It stops {(flagged > threshold).sum():,} of the {len(flagged):,} outputs that "
+        f"The threshold is a distance of {threshold.value:.3g}, set on the study's condition "
+        f"{name}. {bound} It stops {stopped:,} of the {len(flagged):,} outputs that "
         "the judge flagged there. An output that passes may still be wrong."
         + (f" `condition` picks another: {others}." if others else "")
     )

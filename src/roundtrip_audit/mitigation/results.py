@@ -1,7 +1,6 @@
 """Running the scaffoldings, and judging what they return."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import pandas as pd
@@ -15,7 +14,7 @@ from roundtrip_audit.gates.scores import kept_scores
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.languages import language_of
 from roundtrip_audit.mitigation import scaffoldings
-from roundtrip_audit.mitigation.scaffoldings import Outcome
+from roundtrip_audit.mitigation.scaffoldings import Choice
 from roundtrip_audit.plugins.parts import shown_name
 from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Json, Pair, Verdict
@@ -25,36 +24,27 @@ from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.words import claims
 
 SAFE = "safe decoder"
-Vet = Callable[[Sequence[str]], None]
 
 
-class Trial(NamedTuple):
+class Decodes(NamedTuple):
     """One condition's decodes. Each list has two items: the study's seed, and a second seed."""
 
     condition: str
     vectors: Vectors
     candidates: list[list[tuple[Pair, ...]]]  # each sentence's, the bare one first
-    safe: list[list[Outcome]] | None  # None for a codec that decodes no vectors
+    safe: list[list[Choice]] | None  # None for a codec that decodes no vectors
 
 
-def write_results(config: Config, trials: Sequence[Trial]) -> Json:
+def write_results(config: Config, conditions: Sequence[Decodes]) -> Json:
     layout, settings = config.layout, config.mitigations
-    judge = read_artifact(layout.labels, "labels")["judge"]
-
-    def vet(signals: Sequence[str]) -> None:
-        if set(signals) & {judge["model"], *judge["model"].split(" and ")}:
-            raise AuditError(
-                f"The {shown_name(settings.gate)} gate uses the judge's own model, so it would "
-                "pass whatever the judge does. Choose another `mitigations.gate`."
-            )
-
-    outcomes: list[tuple[Json, Outcome, Outcome]] = []
-    for trial in trials:
-        ways, relied_on = _outcomes(trial, config, vet)
-        for name, runs in ways.items():
-            about = {"condition": trial.condition, "scaffolding": name}
-            outcomes += [(about, one, two) for one, two in zip(*runs, strict=True)]
-    returned = [outcome.pair for _, outcome, _ in outcomes if outcome.pair]
+    judge_model = read_artifact(layout.labels, "labels")["judge"]["model"]
+    choices: list[tuple[Json, Choice, Choice]] = []
+    for decodes in conditions:
+        scores, gate_signals = _scores(decodes, config, judge_model)
+        for name, runs in _choices(decodes, scores, config).items():
+            about = {"condition": decodes.condition, "scaffolding": name}
+            choices += [(about, one, two) for one, two in zip(*runs, strict=True)]
+    returned = [choice.pair for _, choice, _ in choices if choice.pair]
     verdicts, judge = label_pairs(
         returned,
         config.judge,
@@ -66,71 +56,77 @@ def write_results(config: Config, trials: Sequence[Trial]) -> Json:
     labels = dict(zip(returned, verdicts, strict=True))
     rows = [
         about | _row(one, two, labels[one.pair] if one.pair else None, config)
-        for about, one, two in outcomes
+        for about, one, two in choices
     ]
-    signals = {"grounding": ["word overlap"], "verification": relied_on}
+    signals = {"grounding": ["word overlap"], "verification": gate_signals}
     signals[SAFE] = [MEASURES["cosine"].signal]
-    conditions = pd.DataFrame(rows).groupby("condition", sort=False)
-    tables = {name: compare_scaffoldings(part) for name, part in conditions}
-    for name, entry in (each for table in tables.values() for each in table.items()):
-        entry["shares_signal_with_judge"] = bool({*signals.get(name, ())} & {*judge["signals"]})
+    tables = {}
+    for condition, part in pd.DataFrame(rows).groupby("condition", sort=False):
+        tables[condition] = compare_scaffoldings(part)
+        for name, way in tables[condition].items():
+            way["shares_signal_with_judge"] = bool({*signals.get(name, ())} & {*judge["signals"]})
     results = {
         "codec": read_artifact(layout.meta, "meta")["codec"],
         "judge": judge,
-        "strategy": trials[0].candidates[0][0][0].strategy,
+        "strategy": conditions[0].candidates[0][0][0].strategy,
         "settings": settings.model_dump() | {"gate": shown_name(settings.gate)},
-        "scaffoldings": tables[trials[0].condition],
+        "scaffoldings": tables[conditions[0].condition],
         "conditions": tables,
     }
     write_artifact(layout.mitigations, "mitigations", rows, **results)
     return results
 
 
-def _outcomes(
-    trial: Trial, config: Config, vet: Vet
-) -> tuple[dict[str, list[list[Outcome]]], list[str]]:
-    """Each scaffolding's outcomes under both seeds, and the gate's signals."""
-    settings, (scores, signals) = config.mitigations, _scores(trial, config, vet)
-    ways: dict[str, Callable[[Sequence[Pair]], Outcome]] = {
-        "bare": scaffoldings.bare,
-        "grounding": scaffoldings.grounding,
-        "abstention": partial(scaffoldings.abstention, least_confidence=settings.least_confidence),
-        "verification": partial(
-            scaffoldings.verification, scores=scores, most_suspicion=settings.most_suspicion
-        ),
-    }
-    bare, *further = trial.candidates[0][0]
-    if bare.mean_log_probability is None:
-        del ways["abstention"]
-    if not further:
-        del ways["grounding"]
-    found = {name: [list(map(way, run)) for run in trial.candidates] for name, way in ways.items()}
-    return {"bare": found["bare"]} | ({SAFE: trial.safe} if trial.safe else {}) | found, signals
+def _choices(
+    decodes: Decodes, scores: dict[Pair, Score], config: Config
+) -> dict[str, list[list[Choice]]]:
+    """The choices under both seeds, of each scaffolding that this codec allows."""
+
+    def by(way: Callable[..., Choice], *settings: object) -> list[list[Choice]]:
+        return [[way(sentence, *settings) for sentence in run] for run in decodes.candidates]
+
+    first, *further = decodes.candidates[0][0]
+    found = {"bare": by(scaffoldings.bare)}
+    if decodes.safe:
+        found[SAFE] = decodes.safe
+    if further:
+        found["grounding"] = by(scaffoldings.grounding)
+    if first.mean_log_probability is not None:
+        found["abstention"] = by(scaffoldings.abstention, config.mitigations.least_confidence)
+    found["verification"] = by(scaffoldings.verification, scores, config.mitigations.most_suspicion)
+    return found
 
 
-def _scores(trial: Trial, config: Config, vet: Vet) -> tuple[dict[Pair, Score], list[str]]:
+def _scores(decodes: Decodes, config: Config, judge: str) -> tuple[dict[Pair, Score], list[str]]:
     """Every pair's score, and the gate's signals. A model reads a repeated text only once."""
-    pairs = {
+    name = config.mitigations.gate
+
+    def vet(signals: Sequence[str]) -> None:
+        if set(signals) & {judge, *judge.split(" and ")}:
+            raise AuditError(
+                f"The {shown_name(name)} gate uses the judge's own model, so it would "
+                "pass whatever the judge does. Choose another `mitigations.gate`."
+            )
+
+    vectors = {
         pair: vector
-        for run in trial.candidates
-        for draws, vector in zip(run, trial.vectors, strict=True)
+        for run in decodes.candidates
+        for draws, vector in zip(run, decodes.vectors, strict=True)
         for pair in draws
     }
-    name, by_text = config.mitigations.gate, {pair.key: pair for pair in pairs}
-    stand_in = {pair: pair if name in MEASURES else by_text[pair.key] for pair in pairs}
-    distinct = list(dict.fromkeys(stand_in.values()))
-    cases = [Case.of(pair, pairs[pair]) for pair in distinct]
-    stored = kept_scores(name, config, ROUND_TRIPS, cases, vet=vet)
-    scores = {pair: Score(**row) for pair, row in zip(distinct, stored["rows"], strict=True)}
-    return {pair: scores[other] for pair, other in stand_in.items()}, stored["signals"]
+    keys = {pair: pair if name in MEASURES else pair.key for pair in vectors}
+    cases = {key: Case.of(pair, vectors[pair]) for pair, key in keys.items()}
+    stored = kept_scores(name, config, ROUND_TRIPS, list(cases.values()), vet=vet)
+    rows = dict(zip(cases, stored["rows"], strict=True))
+    return {pair: Score(**rows[key]) for pair, key in keys.items()}, stored["signals"]
 
 
-def _row(outcome: Outcome, again: Outcome, verdict: Verdict | None, config: Config) -> Json:
-    source, label = outcome.decoded[0], verdict and verdict.label
-    text, other = (run.pair and run.pair.reconstruction for run in (outcome, again))
+def _row(choice: Choice, again: Choice, verdict: Verdict | None, config: Config) -> Json:
+    source, label = choice.decoded[0], verdict and verdict.label
+    text, other = (run.pair and run.pair.reconstruction for run in (choice, again))
     alignment = Alignment(source.original, text or "", language_of(source))
     widths = {"beam": config.decoding.beam_size}
-    written = sum((p.output_tokens or 0) * widths.get(p.strategy, 1) for p in outcome.decoded)
+    written = sum((p.output_tokens or 0) * widths.get(p.strategy, 1) for p in choice.decoded)
     return {
         "request": source.sentence,
         "source": source.original,
@@ -138,12 +134,12 @@ def _row(outcome: Outcome, again: Outcome, verdict: Verdict | None, config: Conf
         "output": text,
         "label": label,
         "withheld": text is None,
-        "judged": not outcome.failed if text is None else label is not None,
+        "judged": not choice.failed if text is None else label is not None,
         "hit": label == FAITHFUL,
         "fabricated": label in FABRICATIONS,
         "claims": len(claims(alignment.target)),
         "unsupported": len(claims(alignment.gained)),
-        "tokens": written + outcome.further_tokens,
-        "calls": len(outcome.decoded) + outcome.further_calls,
+        "tokens": written + choice.further_tokens,
+        "calls": len(choice.decoded) + choice.further_calls,
         "changed": text != other,
     }

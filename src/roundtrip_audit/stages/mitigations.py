@@ -6,26 +6,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from roundtrip_audit.codecs import (
-    codec_fingerprint,
-    drawing,
-    for_draw,
-    open_codec,
-    open_tokenizer,
-    takes_strategy,
-)
+from roundtrip_audit import codecs
 from roundtrip_audit.codecs.protocol import Codec
 from roundtrip_audit.codecs.round_trip import round_trip
 from roundtrip_audit.codecs.transforms import study_vectors
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.judges.languages import language_of
-from roundtrip_audit.mitigation.draws import STUDY, candidate_draws
-from roundtrip_audit.mitigation.held_out import held_out_outcomes
-from roundtrip_audit.mitigation.results import Trial, write_results
-from roundtrip_audit.mitigation.threshold import judged_pairs
+from roundtrip_audit.mitigation import safe
+from roundtrip_audit.mitigation.results import Decodes, write_results
+from roundtrip_audit.mitigation.scaffoldings import STUDY, Choice, candidate_draws
 from roundtrip_audit.models.cache import keeping_models
+from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.readers.vectors import Vectors
-from roundtrip_audit.records import Pair, Sentence
+from roundtrip_audit.records import Json, Pair, Sentence, Texts
 from roundtrip_audit.report.markdown import render
 from roundtrip_audit.stages.roundtrip import VERSION, of_sentence
 from roundtrip_audit.store.artifacts import (
@@ -40,33 +33,35 @@ from roundtrip_audit.store.kept import kept_or_made
 
 def compare(config: Config) -> None:
     """Run the scaffoldings under each condition of the first strategy, and write the tables."""
-    table, pairs = judged_pairs(config.layout), read_pairs_artifact(config.layout.pairs)
+    table, pairs = safe.judged_pairs(config.layout), read_pairs_artifact(config.layout.pairs)
     conditions = table[table.strategy == table.strategy[0]].groupby("condition", sort=False)
     with keeping_models():
-        codec = open_codec(config)
-        trials = [_trial(config, codec, rows, pairs) for _, rows in conditions]
+        codec = codecs.open_codec(config)
+        decodes = [_decodes(config, codec, rows, pairs) for _, rows in conditions]
     del codec  # to leave the memory to the judge
-    markdown = render("mitigations.md", **write_results(config, trials))
+    markdown = render("mitigations.md", **write_results(config, decodes))
     write_text(config.layout.mitigations_markdown, markdown)
 
 
-def _trial(config: Config, codec: Codec, rows: pd.DataFrame, every: list[Pair]) -> Trial:
+def _decodes(config: Config, codec: Codec, rows: pd.DataFrame, every: list[Pair]) -> Decodes:
+    """Make all the decodes of the condition that has these `rows` of the study's pairs."""
+
     def in_language(pairs: list[Pair]) -> list[Pair]:
         each = zip(pairs, rows.index, strict=True)
         return [replace(p, language=language_of(every[at], config.language)) for p, at in each]
 
     study = in_language([every[at] for at in rows.index])
     vectors = study_vectors(config, codec, transform := study[0].transform)
-    names = [candidate_draws(config, n) if takes_strategy(codec) else [STUDY] for n in (0, 1)]
-    draws = {STUDY: study} | {
-        name: in_language(_decode_again(config, codec, name, transform, vectors))
-        for name in dict.fromkeys(names[0] + names[1])
-        if name != STUDY
-    }
-    candidates = [list(zip(*map(draws.__getitem__, each), strict=True)) for each in names]
+    draws, candidates = {STUDY: study}, []
+    for repeat in (0, 1):
+        names = candidate_draws(config, repeat) if codecs.takes_strategy(codec) else [STUDY]
+        for name in names:
+            if name not in draws:
+                draws[name] = in_language(_decode_again(config, codec, name, transform, vectors))
+        candidates.append(list(zip(*(draws[name] for name in names), strict=True)))
     can_decode = config.codec_settings.decodes_vectors
-    safe = held_out_outcomes(config, codec, rows, study, vectors) if can_decode else None
-    return Trial(study[0].condition, vectors, candidates, safe)
+    held_out = _decode_held_out(config, codec, rows, study, vectors) if can_decode else None
+    return Decodes(study[0].condition, vectors, candidates, held_out)
 
 
 def _decode_again(
@@ -76,7 +71,8 @@ def _decode_again(
     sentences = [Sentence(**row) for row in read_artifact(config.layout.corpus, "corpus")["rows"]]
 
     def work(folder: Path) -> None:
-        drawn, tokenizer = drawing(codec, config, draw.split("-")[0], draw), open_tokenizer(config)
+        drawn = codecs.drawing(codec, config, draw.split("-")[0], draw)
+        tokenizer = codecs.open_tokenizer(config)
         pairs = round_trip(drawn, tokenizer, sentences, {None: vectors}, explain=False)
         write_artifact(folder / f"{draw}.json", "pairs", pairs)
 
@@ -86,8 +82,48 @@ def _decode_again(
 
 
 def draw_entry(config: Config, draw: str, transform: str | None) -> Path | None:
-    layout, codec = config.layout, codec_fingerprint(for_draw(config, draw.split("-")[0], draw))
+    layout, drawn = config.layout, codecs.for_draw(config, draw.split("-")[0], draw)
+    codec = codecs.codec_fingerprint(drawn)
     texts = [row["text"] for row in read_artifact(layout.corpus, "corpus")["rows"]]
-    changed = [transform, codec_fingerprint(config)] if transform else []
+    changed = [transform, codecs.codec_fingerprint(config)] if transform else []
     deciding = VERSION, codec, draw, texts, file_sha256(layout.vectors), *changed
     return None if None in deciding else layout.entry("round-trips", *deciding)
+
+
+def _decode_held_out(
+    config: Config, codec: Codec, rows: pd.DataFrame, study: list[Pair], vectors: Vectors
+) -> list[list[Choice]]:
+    """The safe decoder's choices under two seeds, each half with a threshold set on the other."""
+    halves, strategy = safe.halves_of(config, codec, rows, vectors), study[0].strategy
+
+    def entry() -> Path | None:
+        known, layout = codecs.codec_fingerprint(config), config.layout
+        ways = config.decoding.model_dump(), config.mitigations.candidates, study[0].condition
+        deciding = safe.VERSION, known, ways, halves, file_sha256(layout.vectors)
+        return layout.entry("round-trips", *deciding) if known else None
+
+    def work(folder: Path) -> None:
+        codec.encode([study[0].original])  # a user's codec gets the kind of array that it gave
+        made = []
+        for repeat, seeded in enumerate([config, codecs.for_draw(config, strategy, "again")]):
+            for places, threshold in halves:
+                results = safe.decode_safely(codec, seeded, strategy, vectors[places], threshold)
+                for at, one in zip(places, results, strict=True):
+                    tried = [(way, each.text, each.tokens) for way, each in one.decodes]
+                    made.append({"repeat": repeat, "place": at, "text": one.text, "decodes": tried})
+        write_artifact(folder / "repairs.json", "repairs", made)
+
+    with kept_or_made(entry, work) as folder:
+        stored = read_artifact(folder / "repairs.json", "repairs")["rows"]
+    found = {(row["repeat"], row["place"]): row for row in stored}
+    return [[_choice(pair, found[n, at]) for at, pair in enumerate(study)] for n in (0, 1)]
+
+
+def _choice(source: Pair, row: Json) -> Choice:
+    fields = ("id", "sentence", "condition", "strategy", "language", "document")
+    same, text = {name: getattr(source, name) for name in fields}, row["text"]
+    return Choice(
+        None if text is None else make_pair(Texts(source.original, text), **same),
+        [replace(source, strategy=way, output_tokens=count) for way, _, count in row["decodes"]],
+        further_calls=len({output for _, output, _ in row["decodes"]}),
+    )
