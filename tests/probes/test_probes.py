@@ -8,9 +8,8 @@ import yaml
 
 from roundtrip_audit import AuditError
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.probes.results import probe_results
-from roundtrip_audit.probes.slots import changed_slots
-from roundtrip_audit.probes.templates import Trial, load_probes
+from roundtrip_audit.probes.results import changed_slots, probe_results
+from roundtrip_audit.probes.templates import ProbeSentence, load_probes
 from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.records import Texts
 from support import weak_codecs
@@ -31,7 +30,7 @@ def own(**content):
 
 def results_of(edit, seed=0, file=None, **fields):
     file = file or load_probes(load_config())
-    trials, names = file.trials(seed), dict.fromkeys(["id", "sentence", "condition", "strategy"])
+    trials, names = file.sentences(seed), dict.fromkeys(["id", "sentence", "condition", "strategy"])
     pairs = [
         make_pair(Texts(t.text, edit(t.text)), 0, **names, **{k: f(t) for k, f in fields.items()})
         for t in trials
@@ -68,12 +67,12 @@ def results_of(edit, seed=0, file=None, **fields):
 def test_a_slot_is_compared_by_value(marked, output, changed):
     found = enumerate(re.finditer(r"\[.*?\]", marked))
     slots = [(slot.start() - 2 * n, slot.end() - 2 * n - 2) for n, slot in found]
-    trial = Trial("", "", "", re.sub(r"[][]", "", marked), slots)
+    trial = ProbeSentence("", "", "", re.sub(r"[][]", "", marked), slots)
     assert changed_slots(trial, output, "eng_Latn", negations=True) == changed
 
 
 def test_the_shipped_levels_are_what_they_say():
-    trials = load_probes(load_config()).trials(1)
+    trials = load_probes(load_config()).sentences(1)
     sizes = {
         "digits": lambda trial: len(re.search(r"\d+", trial.text)[0]),
         "list length": lambda trial: len({trial.text[a:b] for a, b in trial.slots}),
@@ -103,7 +102,7 @@ def test_random_errors_give_rates_and_no_finding(name):
 def test_the_slots_of_one_sentence_are_not_independent_evidence():
     levels = {1: "{###}", 12: " or ".join(["{###}"] * 12)}
     file = own(probes={"list": {"levels": levels, "templates": ["Take {}."], "repeats": 40}})
-    three = [trial.text for trial in file.trials(0) if trial.level == "12"][:3]
+    three = [trial.text for trial in file.sentences(0) if trial.level == "12"][:3]
     assert results_of(lambda text: "" if text in three else text, file=file)["findings"] == []
     last_lost = results_of(lambda text: text.rsplit(" or ", 3)[0], file=file)["findings"]
     assert last_lost[0]["rate"]["value"] == 0.25

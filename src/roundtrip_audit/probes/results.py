@@ -1,30 +1,32 @@
-"""The share of slots that a codec changes at each level of each probe, and the findings."""
+"""The slots that a codec changes, their share at each level of each probe, and the findings."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import permutations
 
 import pandas as pd
 from scipy.stats import hypergeom
 
-from roundtrip_audit.probes.slots import changed_slots
-from roundtrip_audit.probes.templates import GAP, Probe, ProbeFile, Trial
+from roundtrip_audit.probes.templates import GAP, Probe, ProbeFile, ProbeSentence
 from roundtrip_audit.records import CUT, DECODER, TOKENIZER, Json, Pair
 from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.stats.shapes import Estimate
+from roundtrip_audit.text.words import Word, words
 
 EMPTY = "empty"
+NOT = "not"
 ALPHA = 0.01  # for a whole page; stricter than for an interval, since findings get quoted alone
 
 
 def probe_results(
-    file: ProbeFile, trials: Sequence[Trial], conditions: Mapping[str, Sequence[Pair]]
+    file: ProbeFile, sentences: Sequence[ProbeSentence], conditions: Mapping[str, Sequence[Pair]]
 ) -> Json:
-    """The probes' findings (worst first), rates and rows. Each condition has one pair per trial."""
+    """The probes' findings (worst first), rates and rows. Conditions have one pair per sentence."""
     rows = [
-        _row(file, trial, condition, pair)
+        _row(file, sentence, condition, pair)
         for condition, pairs in conditions.items()
-        for trial, pair in zip(trials, pairs, strict=True)
+        for sentence, pair in zip(sentences, pairs, strict=True)
     ]
     slots = pd.DataFrame(rows).explode("lost").rename_axis("trip").reset_index()
     slots = slots.assign(changed=slots.lost.notna(), document=slots.template)
@@ -49,22 +51,70 @@ def probe_results(
     return found | {"rates": rates, "rows": rows}
 
 
-def _row(file: ProbeFile, trial: Trial, condition: str, pair: Pair) -> Json:
+def _row(file: ProbeFile, sentence: ProbeSentence, condition: str, pair: Pair) -> Json:
     """One round trip's row, with the cause of each slot's loss, or None if the slot came back."""
-    how = file.language, file.probes[trial.probe].negations
-    changed = changed_slots(trial, pair.reconstruction, *how)
-    unwritable = changed_slots(trial, pair.reachable or trial.text, *how)
+    how = file.language, file.probes[sentence.probe].negations
+    changed = changed_slots(sentence, pair.reconstruction, *how)
+    unwritable = changed_slots(sentence, pair.reachable or sentence.text, *how)
     cause = CUT if pair.input_cut or pair.output_cut else DECODER
     cause = cause if pair.reconstruction.strip() else EMPTY
     return {
-        **{"probe": trial.probe, "template": trial.template, "level": trial.level},
+        **{"probe": sentence.probe, "template": sentence.template, "level": sentence.level},
         **{"condition": condition, **pair.texts._asdict()},
-        "values": [trial.text[start:end] for start, end in trial.slots],
+        "values": [sentence.text[start:end] for start, end in sentence.slots],
         "lost": [
             (TOKENIZER if beyond else cause) if lost else None
             for lost, beyond in zip(changed, unwritable, strict=True)
         ],
     }
+
+
+def changed_slots(
+    sentence: ProbeSentence, output: str, language: str, negations: bool = False
+) -> list[bool]:
+    """For each slot, whether the output lacks its value, or has it in another role.
+
+    With `negations`, a sentence that gains or loses one has all its slots changed.
+    """
+    if output == sentence.text:
+        return [False] * len(sentence.slots)
+    old, new = _words(sentence.text, language), _words(output, language)
+    values = [[w for w in old if w.start < end and w.end > start] for start, end in sentence.slots]
+    flipped = negations and [w.key for w in old].count(NOT) != [w.key for w in new].count(NOT)
+    if flipped or (len(values) == 2 and _swapped(values, old, new)):
+        return [True] * len(values)
+    return [
+        len(_places(value, new)) < len(_places(value, old))
+        if value
+        else sentence.text[start:end] not in output  # such as a punctuation mark
+        for value, (start, end) in zip(values, sentence.slots, strict=True)
+    ]
+
+
+def _words(text: str, language: str) -> list[Word]:
+    return [replace(w, key=NOT) if w.kind == "negation" else w for w in words(text, language)]
+
+
+def _places(value: Sequence[Word], text: Sequence[Word]) -> list[int]:
+    wanted, keys = [word.key for word in value], [word.key for word in text]
+    return [at for at in range(len(keys)) if keys[at : at + len(wanted)] == wanted]
+
+
+def _swapped(values: list[list[Word]], old: list[Word], new: list[Word]) -> bool:
+    """Whether two values have changed roles around the same words. A rewording is no swap."""
+
+    def reading(text: list[Word]) -> tuple[list[str], bool]:
+        """The words between the two values, and whether the first value is the one that acts."""
+        first, second = (_places(value, text) for value in values)
+        if not len(first) == len(second) == 1:
+            return [], False
+        start = min(first[0] + len(values[0]), second[0] + len(values[1]))
+        between = text[start : max(first + second)]
+        passive = any(word.key == "by" for word in between)
+        return [word.key for word in between if word.substantial], (first < second) != passive
+
+    (link, acts), (new_link, still_acts) = reading(old), reading(new)
+    return bool(link) and link == new_link and acts != still_acts
 
 
 def _rate(slots: pd.DataFrame) -> Estimate:
@@ -109,7 +159,8 @@ def _independent_counts(slots: pd.DataFrame) -> pd.DataFrame:
 def _finding(name: str, probe: Probe, slots: pd.DataFrame, worse: list[str]) -> Json:
     among = slots.level.isin(worse)
     lost = slots[among & slots.changed]
-    usual = f"where {name} is {GAP}{' or more' * probe.is_scale}, values come back changed"
+    where = f"{GAP} or more" if probe.is_scale else GAP
+    usual = f"where {name} is {where}, values come back changed"
     listed = " or ".join(filter(None, [", ".join(worse[:-1]), worse[-1]]))
     return {
         "words": (probe.finding or usual).replace(GAP, worse[0] if probe.is_scale else listed),

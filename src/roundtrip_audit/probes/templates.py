@@ -29,13 +29,13 @@ def _filled_in(text: str) -> str:
 
 
 Text = Annotated[str, Field(coerce_numbers_to_str=True), AfterValidator(_filled_in)]
-Texts = Annotated[
+Choices = Annotated[
     list[Text], Field(min_length=1), AfterValidator(lambda texts: list(dict.fromkeys(texts)))
 ]
 
 
 class Probe(Strict):
-    templates: Texts
+    templates: Choices
     levels: Annotated[dict[Text, Text], Field(min_length=2)]
     finding: Text | None = None
     repeats: Annotated[int, Field(ge=1, le=MOST_REPEATS)] = 6
@@ -58,7 +58,7 @@ class Probe(Strict):
             yield template, level, outer.replace(GAP, inner)
 
 
-class Trial(NamedTuple):
+class ProbeSentence(NamedTuple):
     probe: str
     template: str
     level: str
@@ -68,8 +68,8 @@ class Trial(NamedTuple):
 
 class ProbeFile(Strict):
     language: str = ENGLISH
-    values: dict[Text, Texts] = Field(default_factory=dict)
-    fillers: dict[Text, Texts] = Field(default_factory=dict)
+    values: dict[Text, Choices] = Field(default_factory=dict)
+    fillers: dict[Text, Choices] = Field(default_factory=dict)
     probes: Annotated[dict[Text, Probe], Field(min_length=1)]
 
     @model_validator(mode="after")
@@ -97,15 +97,15 @@ class ProbeFile(Strict):
         if not drawn.keys() - self.fillers.keys():
             raise ValueError(f"{form!r} has nothing to check; draw from `values`, or write {{###}}")
 
-    def trials(self, seed: int) -> list[Trial]:
-        """A trial for each distinct sentence. All of a template's levels get the same draws."""
+    def sentences(self, seed: int) -> list[ProbeSentence]:
+        """The probes' distinct sentences. All of a template's levels get the same draws."""
         found = {}
         for name, probe in self.probes.items():
             for template, level, form in probe.forms():
                 decks = {n: self._deck(n, seed_from(seed, template, n)) for n in DRAW.findall(form)}
                 for repeat in range(probe.repeats):
                     text, slots = self._filled(form, decks, repeat)
-                    found[name, level, text] = Trial(name, template, level, text, slots)
+                    found[name, level, text] = ProbeSentence(name, template, level, text, slots)
         return list(found.values())
 
     def _deck(self, name: str, seed: int) -> list[str]:

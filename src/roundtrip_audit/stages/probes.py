@@ -12,8 +12,8 @@ from roundtrip_audit.store.artifacts import write_artifact, write_text
 
 def run_probes(config: Config) -> None:
     layout, file = config.layout, load_probes(config)
-    trials = file.trials(config.seed)
-    sentences = [Sentence(digest(trial.text), trial.text, 0, trial.probe) for trial in trials]
+    probed = file.sentences(config.seed)
+    sentences = [Sentence(digest(each.text), each.text, 0, each.probe) for each in probed]
     conditions: dict[str, list[Pair]] = {}
     codecs = {}
     for name, system in zip(config.systems or [""], config.each_system.values(), strict=True):
@@ -22,13 +22,8 @@ def run_probes(config: Config) -> None:
         for own_name, pairs in found.items():
             named = Condition.of(vars(pairs[0])).in_system(name, alone=len(found) == 1)
             conditions[named.name if name else own_name] = pairs
-    about: Json = {
-        "codecs": codecs,
-        "file": config.probes,
-        "seed": config.seed,
-        "sentences": len(trials),
-    }
-    results: Json = about | probe_results(file, trials, conditions)
+    about = {"codecs": codecs, "file": config.probes, "seed": config.seed, "sentences": len(probed)}
+    results: Json = about | probe_results(file, probed, conditions)
     write_artifact(layout.probes, "probes", **results)
     figure = layout.name(write_probes_figure(results["rates"], layout.figures))
     page = render("probes.md", **results, conditions=list(conditions), figure=figure)
