@@ -22,8 +22,8 @@ from roundtrip_audit.judges.embedded.blend import DEFAULT_MODELS, EARLIER_MODELS
 from roundtrip_audit.judges.embedded.judge import EmbeddedJudge
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.models.loading import pretrained
-from roundtrip_audit.models.nli import NliModel, open_classifier, open_tokenizer
+from roundtrip_audit.models.loading import literal_tokenizer, pretrained
+from roundtrip_audit.models.nli import NliModel, open_classifier
 from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.records import LABELS, Reading, Texts
 from roundtrip_audit.store.verdicts import VerdictCache
@@ -64,7 +64,7 @@ def test_each_category(tmp_path):
 
 @pytest.mark.parametrize("model", [SMALL, *DEFAULT_MODELS, MULTILINGUAL_MODEL])
 def test_markers_in_a_text_are_read_as_characters(model):
-    ours, plain = open_tokenizer(model), pretrained(AutoTokenizer.from_pretrained, model)
+    ours, plain = literal_tokenizer(model), pretrained(AutoTokenizer.from_pretrained, model)
 
     def markers(*pair):
         return [token for token in ours(*pair).input_ids if token in plain.all_special_ids]

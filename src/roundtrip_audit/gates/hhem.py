@@ -17,8 +17,7 @@ from roundtrip_audit.gates.protocol import Case, Gate, Score
 from roundtrip_audit.gates.windows import claim, windowed_gate
 from roundtrip_audit.models.batching import in_batches
 from roundtrip_audit.models.hub import model_file
-from roundtrip_audit.models.loading import dtype_for, pick_device, pretrained
-from roundtrip_audit.models.tokenizing import text_tokenizer
+from roundtrip_audit.models.loading import dtype_for, literal_tokenizer, pick_device, pretrained
 
 FOUNDATION = "google/flan-t5-base"
 PROMPT = "Determine if the hypothesis is true given the premise?\n\nPremise: {}\n\nHypothesis: {}"
@@ -31,7 +30,7 @@ def open_gate(name: str, config: Config, kind: str) -> Gate:
     hhem = config.detectors.hhem_model
     settings = json.loads(model_file(hhem, "config.json").read_text())
     foundation = settings.get("foundation", FOUNDATION)
-    tokenizer = text_tokenizer(foundation)
+    tokenizer = literal_tokenizer(foundation)
     architecture = pretrained(AutoConfig.from_pretrained, foundation)
     dtype = dtype_for(hhem, architecture, config.detectors.precision)
     model = T5ForTokenClassification(architecture)

@@ -11,8 +11,7 @@ from roundtrip_audit.config.settings import Config
 from roundtrip_audit.gates.protocol import Case, Gate, Score
 from roundtrip_audit.gates.windows import windowed_gate
 from roundtrip_audit.models.batching import in_batches
-from roundtrip_audit.models.loading import dtype_for, pick_device, pretrained
-from roundtrip_audit.models.tokenizing import text_tokenizer
+from roundtrip_audit.models.loading import dtype_for, literal_tokenizer, pick_device, pretrained
 from roundtrip_audit.text.answers import overlap
 
 SPANS = 30
@@ -21,7 +20,7 @@ LONGEST_SPAN = 40  # tokens
 
 def open_gate(name: str, config: Config, kind: str) -> Gate:
     reader = config.detectors.reader_model
-    tokenizer = text_tokenizer(reader)
+    tokenizer = literal_tokenizer(reader)
     model = pretrained(AutoModelForQuestionAnswering.from_pretrained, reader)
     dtype = dtype_for(reader, model.config, config.detectors.precision)
     model.to(pick_device(config.device), dtype).eval()

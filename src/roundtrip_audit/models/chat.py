@@ -17,7 +17,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
-from transformers.utils.logging import disable_progress_bar
 
 from roundtrip_audit.errors import AuditError, TooLong
 from roundtrip_audit.models.batching import in_batches
@@ -56,7 +55,6 @@ class Tree(NamedTuple):
 class ChatModel:
     def __init__(self, name: str, precision: str, device: str) -> None:
         self.tokenizer = chat_tokenizer(name)
-        disable_progress_bar()
         self.model = _in_int8(name) if precision == "int8" else _open(name, DTYPES[precision])
         self.dtype = DTYPES[precision.replace("int8", "fp32")]
         self.config = self.model.config.get_text_config()

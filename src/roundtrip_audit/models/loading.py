@@ -55,7 +55,7 @@ def literal_tokenizer(name: str) -> Any:
     tokenizer = pretrained(AutoTokenizer.from_pretrained, name, split_special_tokens=True)
     backend = getattr(tokenizer, "backend_tokenizer", None)
     if backend and isinstance(backend.model, models.Unigram):
-        # Such a vocabulary, as T5's, also has the markers as pieces, so each is cut in two first.
+        # Such a vocabulary, as T5's or DeBERTa's, has the markers as pieces too, so each is cut.
         markers = tokenizer.all_special_tokens
         starts = "|".join(f"{re.escape(each[0])}(?={re.escape(each[1:])})" for each in markers)
         steps = backend.pre_tokenizer, pre_tokenizers.Split(Regex(starts), "merged_with_previous")

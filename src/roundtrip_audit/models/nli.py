@@ -1,6 +1,5 @@
 """An NLI cross-encoder."""
 
-import re
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from functools import partial
@@ -9,16 +8,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from tokenizers import Regex, pre_tokenizers
 from torch import Tensor
 from torch.nn.functional import normalize
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification
 
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models import deberta
 from roundtrip_audit.models.batching import in_batches
 from roundtrip_audit.models.devices import CPU, after_trial, free_memory, inference
-from roundtrip_audit.models.loading import dtype_for, pick_device, pretrained
+from roundtrip_audit.models.loading import dtype_for, literal_tokenizer, pick_device, pretrained
 from roundtrip_audit.records import Piece, Reading
 
 MAX_TOKENS = 512
@@ -42,29 +40,15 @@ def open_classifier(name: str) -> Any:
     return pretrained(AutoModelForSequenceClassification.from_pretrained, name, dtype="auto")
 
 
-def open_tokenizer(name: str) -> Any:
-    """Load a tokenizer that reads a marker in a text, such as [SEP] or </s>, as characters."""
-    tokenizer = pretrained(AutoTokenizer.from_pretrained, name, split_special_tokens=True)
-    # Padding waits until pairs are batched by length, which Transformers would advise against.
-    tokenizer.deprecation_warnings["Asking-to-pad-a-fast-tokenizer"] = True
-    if tokenizer.is_fast:
-        # DeBERTa's vocabulary has the markers as pieces too, so a cut splits each one in two.
-        markers = tokenizer.all_special_tokens
-        starts = "|".join(f"{re.escape(each[0])}(?={re.escape(each[1:])})" for each in markers)
-        cut = pre_tokenizers.Split(Regex(starts), "merged_with_previous")
-        backend = tokenizer.backend_tokenizer
-        steps = [backend.pre_tokenizer, cut] if backend.pre_tokenizer else [cut]
-        backend.pre_tokenizer = pre_tokenizers.Sequence(steps)
-    return tokenizer
-
-
 class NliModel:
     def __init__(
         self, name: str, precision: str, device: str, activity: str = "", model: Any = None
     ) -> None:
         """Load the named classifier, unless it is passed as `model`, which is changed in place."""
         self.activity = activity  # names the progress bar, if there is to be one
-        self.tokenizer = open_tokenizer(name)
+        self.tokenizer = literal_tokenizer(name)
+        # Padding waits until pairs are batched by length, which Transformers would advise against.
+        self.tokenizer.deprecation_warnings["Asking-to-pad-a-fast-tokenizer"] = True
         model = model or open_classifier(name)
         columns = {label.lower(): index for index, label in model.config.id2label.items()}
         if set(columns) != set(CLASSES):

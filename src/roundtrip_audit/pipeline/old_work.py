@@ -21,6 +21,7 @@ from roundtrip_audit.judges.own import OwnJudge
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.plugins.parts import file_of, is_own
 from roundtrip_audit.readers.locate import locate
+from roundtrip_audit.readers.mishaps import SPECIAL_TOKEN
 from roundtrip_audit.records import Json, Sentence, Verdict
 from roundtrip_audit.stages import Job, gates, grounding, inputs, roundtrip, sources
 from roundtrip_audit.store.artifacts import read_artifact, read_pairs_artifact, write_artifact
@@ -82,6 +83,8 @@ def _entry(config: Config, job: Job, stamp: Path) -> Path | None:
         cases = gates.pair_cases(read_pairs_artifact(config.layout.pairs), gate)
     else:
         cases = grounding.answer_cases(config)
+    if any(SPECIAL_TOKEN.search(case.source + case.output) for case in cases.values()):
+        return None  # the releases' models took such a token in a text for their own marker
     scored = [row["row"] for row in read_artifact(job.outputs[0], "scores")["rows"]]
     return scores_entry(gate, config, kind, list(cases.values())) if scored == list(cases) else None
 

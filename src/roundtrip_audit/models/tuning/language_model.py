@@ -11,8 +11,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models.batching import in_batches
-from roundtrip_audit.models.loading import dtype_for, pick_device, pretrained
-from roundtrip_audit.models.tokenizing import text_tokenizer
+from roundtrip_audit.models.loading import dtype_for, literal_tokenizer, pick_device, pretrained
 from roundtrip_audit.models.windows import Prompt
 
 BATCH_SIZE = 16
@@ -41,7 +40,7 @@ class LanguageModel:
         dtype = dtype_for(name, architecture, precision)
         self.causal = not architecture.is_encoder_decoder
         kind = AutoModelForCausalLM if self.causal else AutoModelForSeq2SeqLM
-        self.tokenizer = text_tokenizer(name)
+        self.tokenizer = literal_tokenizer(name)
         model = pretrained(kind.from_pretrained, name, dtype=dtype, **loading)
         if adapter:
             from peft import PeftModel
