@@ -16,7 +16,7 @@ from roundtrip_audit.codecs import decode_bare, open_codec
 from roundtrip_audit.codecs.transforms import study_vectors
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.mitigation.safe import halves_of, judged_pairs
-from roundtrip_audit.models.cache import keeping_models
+from roundtrip_audit.models.cache import model_cache
 from roundtrip_audit.pipeline.runner import run_stage
 from support import small_sonar
 
@@ -51,7 +51,7 @@ def measure(config, condition):
         run_stage(stage, config)
     rows = judged_pairs(config.layout).query("condition == @condition").reset_index()
     decoder, parts, bare_seconds, seconds = Decoder(config.out, condition), [], 0, 0
-    with keeping_models():
+    with model_cache():
         codec = open_codec(config)
         vectors = study_vectors(config, codec, rows["transform"][0])
         halves = halves_of(config, codec, rows, vectors)

@@ -177,7 +177,7 @@ def seen_by(head, examples, signals):
         return replace(findings, signals={name: findings.signals[name] for name in signals})
 
     return [
-        fitting.Example(
+        fitting.LabelledPair(
             found(e.one_way), found(e.both_ways), e.label, 0, e.row["group"], e.row.get("unit")
         )
         for e in examples

@@ -26,12 +26,11 @@ from roundtrip_audit.gates import open_gate
 from roundtrip_audit.gates.applying import check_file
 from roundtrip_audit.gates.protocol import Case, Gate
 from roundtrip_audit.gates.verifier import adapter_folder
-from roundtrip_audit.judges import open_judge
+from roundtrip_audit.judges import Judge, open_judge
 from roundtrip_audit.judges.labelling import label_pairs
-from roundtrip_audit.judges.protocol import Judge
 from roundtrip_audit.judges.rubric import Rubric, load_rubric
 from roundtrip_audit.models.tuning.adapters import RECORD
-from roundtrip_audit.notices import kept_notices, quiet
+from roundtrip_audit.notices import collected_notices, quiet
 from roundtrip_audit.pipeline.runner import finished_study
 from roundtrip_audit.plugins.parts import is_live, is_own, with_names
 from roundtrip_audit.plugins.watch import HOW_TO_KEEP, declared_version
@@ -41,12 +40,12 @@ from roundtrip_audit.readers.pairs import read_own_columns, read_pairs, read_unl
 from roundtrip_audit.readers.passages import join_passages
 from roundtrip_audit.readers.text import check_characters
 from roundtrip_audit.records import Texts, digest
-from roundtrip_audit.report.notebook import first_screen, in_brief
+from roundtrip_audit.report.page import first_screen, in_brief
 from roundtrip_audit.report.tables import PAIR_COLUMNS, flat_tables, pair_table, renamed
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.stats.table import with_substituted
 from roundtrip_audit.store.artifacts import read_artifact, write_text
-from roundtrip_audit.store.pins import model_fingerprint
+from roundtrip_audit.store.hashing import model_fingerprint
 from roundtrip_audit.store.verdicts import IN_MEMORY
 from roundtrip_audit.text.refusals import declines
 
@@ -277,7 +276,7 @@ def _table_of(pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
 @contextmanager
 def _as_file(rows: pd.DataFrame | str | Path) -> Iterator[tuple[str, pd.Index | None]]:
     """A file of the rows, and a DataFrame's index. Notices about it become Python's warnings."""
-    with kept_notices() as notices:
+    with collected_notices() as notices:
         if isinstance(rows, pd.DataFrame):  # so that one reader checks every kind of table
             with TemporaryDirectory() as scratch:
                 write_text(file := Path(scratch, "rows.jsonl"), _lines(rows))

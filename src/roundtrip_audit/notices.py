@@ -20,7 +20,7 @@ class _Keeper(logging.Handler):
 
 
 @contextmanager
-def kept_notices() -> Iterator[list[str]]:
+def collected_notices() -> Iterator[list[str]]:
     """Yield a list that gathers each distinct warning about a user's file."""
     keeper, readers = _Keeper(), logging.getLogger(f"{__package__}.readers")
     level = readers.level

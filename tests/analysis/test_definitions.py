@@ -66,8 +66,8 @@ def test_case_and_punctuation(one, other, differs):
 
 
 def test_a_sample_documents_and_missing_labels(audit_rows, monkeypatch):
-    monkeypatch.setattr("roundtrip_audit.analysis.words.MOST_PAIRS", 30)
-    monkeypatch.setattr("roundtrip_audit.analysis.words.FEWEST_SENTENCES", 30)
+    monkeypatch.setattr("roundtrip_audit.analysis.lost_words.MOST_PAIRS", 30)
+    monkeypatch.setattr("roundtrip_audit.analysis.lost_words.FEWEST_SENTENCES", 30)
     pairs = [
         {"original": f"The farm has {n} goats.", "document": n // 10, "label": label}
         | {"reconstruction": f"The farm has {n + (n < 40)} goats."}

@@ -16,7 +16,7 @@ from roundtrip_audit.cli.label import label_sample
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.report.contents.view import ReportView
 from roundtrip_audit.report.summary import _next_step
 from support.designs import agree
 from support.project import write_jsonl
@@ -36,7 +36,7 @@ def answer(fabricated, skipped=(), name="ann.jsonl"):
 
 
 def next_step(project):
-    return _next_step(Study(project.read("results.json")), Layout(Path("out")))
+    return _next_step(ReportView(project.read("results.json")), Layout(Path("out")))
 
 
 def test_kappas_interval_holds_every_completion():

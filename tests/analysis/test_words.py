@@ -6,8 +6,8 @@ import re
 import pandas as pd
 import pytest
 
-from roundtrip_audit.analysis import words as module
-from roundtrip_audit.analysis.words import WordAnalysis
+from roundtrip_audit.analysis import lost_words as module
+from roundtrip_audit.analysis.lost_words import WordAnalysis
 from support import word_faults as planted
 from support.word_faults import dropping, labelled
 

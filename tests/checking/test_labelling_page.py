@@ -50,7 +50,7 @@ def saved_name():
 
 def loaded(page, name):
     page.set_input_files("#file", name)
-    while page.input_value("#file"):  # it is emptied once the file has been dealt with
+    while page.input_value("#file"):  # it is emptied once the file has been folds_of with
         pass
     return [(row["label"], row["note"]) for row in saved(page)]
 

@@ -7,7 +7,7 @@ from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
 from roundtrip_audit.codecs import open_codec, open_tokenizer
 from roundtrip_audit.codecs.encoder_decoder import load_model
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.models.cache import keeping_models
+from roundtrip_audit.models.cache import model_cache
 from support.project import Project
 
 MODEL, ENCODER = "google-t5/t5-small", "sentence-transformers/all-MiniLM-L6-v2"
@@ -105,7 +105,7 @@ def test_the_translators_and_the_encoder_read_a_marker_as_text():
 
 def test_a_second_system_gets_its_own_models(monkeypatch):
     monkeypatch.setattr("roundtrip_audit.models.devices.free_memory", lambda device: 1e12)
-    with keeping_models():
+    with model_cache():
         for encoder, width in [(ENCODER, 384), ("cross-encoder/nli-MiniLM2-L6-H768", 768)]:
             assert open_codec(settings(encoder=encoder)).encode(["Hi."]).shape == (1, width)
         cpu, meta = torch.device("cpu"), torch.device("meta")

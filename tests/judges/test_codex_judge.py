@@ -8,9 +8,8 @@ import pytest
 
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.llm import open_transport
+from roundtrip_audit.llm import Request, open_transport
 from roundtrip_audit.llm.refusals import RateLimited
-from roundtrip_audit.llm.transport import Request
 from support.project import ROOT, Project, write_jsonl
 
 ROWS = [{"original": f"Shed {n} has 5.", "reconstruction": f"Shed {n} had {n}."} for n in (4, 5, 6)]

@@ -18,7 +18,7 @@ from roundtrip_audit.judges.languages import check_languages, translated, with_l
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.readers.pairs import make_pair, read_pairs
 from roundtrip_audit.records import Texts
-from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.report.contents.view import ReportView
 from roundtrip_audit.store.artifacts import read_artifact
 from roundtrip_audit.text.identification import sonar_code
 from support.project import ROOT, check_study, write_jsonl
@@ -203,7 +203,7 @@ def test_the_report_quotes_the_figures_of_the_language(audit_rows, tmp_path):
     results = read_artifact(tmp_path / "out/results.json", "results")
     del results["judge"]["by_model"], results["judge"]["language_notices"]
     results["judge"]["looks_english"] = False  # as an earlier release wrote it
-    assert "don't appear to be in English" in Study(results).warnings[0]
+    assert "don't appear to be in English" in ReportView(results).warnings[0]
 
 
 def languages(*originals, setting=None):

@@ -4,8 +4,7 @@ import pytest
 
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.llm import open_transport
-from roundtrip_audit.llm.transport import Request
+from roundtrip_audit.llm import Request, open_transport
 from support.servers import completion, error, serve
 
 REQUEST = Request("Judge.", "{}", {}, 1)

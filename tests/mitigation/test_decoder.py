@@ -11,7 +11,7 @@ import pytest
 from roundtrip_audit import AuditError, Decoder, check
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.mitigation.safe import set_threshold
-from roundtrip_audit.readers.vector_batches import VectorBatches
+from roundtrip_audit.readers.vectors import VectorBatches
 from support.project import Project
 from support.small_sonar import sentences
 

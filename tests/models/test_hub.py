@@ -19,7 +19,7 @@ from roundtrip_audit.judges.embedded.blend import DEFAULT_MODELS
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.models import hub
 from roundtrip_audit.models.loading import pretrained
-from roundtrip_audit.store.pins import PINS
+from roundtrip_audit.store.hashing import PINS
 from support.project import ROOT
 from support.servers import serve
 

@@ -14,7 +14,7 @@ import yaml
 from roundtrip_audit import AuditError, check
 from roundtrip_audit.checking.hand_labels import read_hand_labels
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.corpus.sources import one_text_a_row, paragraphs
+from roundtrip_audit.corpus.sources import paragraphs, text_rows
 from roundtrip_audit.pipeline.runner import run_stage
 from roundtrip_audit.readers.pairs import read_aligned_pairs, read_pairs
 from roundtrip_audit.records import Texts
@@ -162,7 +162,9 @@ def test_a_corpus_of_lists_of_sentences(kind):
     file = save(f"c.{kind}", [{"parts": ["A title", "it goes on."]}, {"parts": ["Next."]}])
     columns = advised(lambda: list(paragraphs(file)), "parts").text_columns
     assert list(filter(None, paragraphs(file, columns))) == ["A title", "it goes on.", "Next."]
-    assert one_text_a_row(save("d.csv", [{"text": "Usual."}]), columns) == ["Usual."]
+    assert [row["text"] for row in text_rows(save("d.csv", [{"text": "Usual."}]), columns)] == [
+        "Usual."
+    ]
 
 
 def write_stream(path, *pairs):

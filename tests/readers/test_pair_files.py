@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from roundtrip_audit import AuditError, audit, check, guard, judge
-from roundtrip_audit.config.columns import PAIR_NAMES
 from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.config.sources import PAIR_NAMES
 from roundtrip_audit.judges.embedded import fitting
 from roundtrip_audit.pipeline.runner import run_stage
 from roundtrip_audit.readers.pairs import PAIR_COLUMNS, read_aligned_pairs, read_pairs

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from roundtrip_audit import AuditError, check, guard
-from roundtrip_audit.config.columns import QUESTION_NAMES
 from roundtrip_audit.config.loading import load_config
+from roundtrip_audit.config.sources import QUESTION_NAMES
 from roundtrip_audit.grounding.questions import Request, requests_of
 from roundtrip_audit.grounding.scaffoldings import mark
 from roundtrip_audit.models.answering import Answer

@@ -12,7 +12,7 @@ from matplotlib.text import Text
 from roundtrip_audit.analysis.labelled import read_labelled
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.report.contents import report_tables
-from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.report.contents.view import ReportView
 from roundtrip_audit.report.figures import FIGURES, lettering, write_figures
 from support.awkward import NAMES, SPECIALS, study
 
@@ -45,7 +45,9 @@ def test_every_figure_names_each_of_twenty_conditions(audit_rows, caplog):
     results, table = loaded(project)
     for name in drawn(project)[:-1]:  # the figure of words has room for only eight
         shown = [
-            text for text in words(FIGURES[name](Study(results), table)) if text.startswith("#")
+            text
+            for text in words(FIGURES[name](ReportView(results), table))
+            if text.startswith("#")
         ]
         assert {int(text.split()[0][1:]) for text in shown} == set(range(1, 21)), name
         assert {"#1 _private", "#7", "#20 beam12"} <= set(shown)
@@ -58,17 +60,17 @@ def test_every_figure_names_each_of_twenty_conditions(audit_rows, caplog):
 def test_the_headline_draws_the_rates_and_the_gate(audit_rows):
     exact = [row | {"reconstruction": row["original"], "label": None} for row in study(["copy"])]
     results, table = loaded(audit_rows(study(["lossy"]) + exact, **QUICK))
-    figure = FIGURES["rates"](Study(results), table)
+    figure = FIGURES["rates"](ReportView(results), table)
     rates, gate = figure.axes
     assert [label.get_text() for label in rates.get_yticklabels()] == ["lossy", "copy"]
     assert list(rates.lines[0].get_xdata()) == [6 / 24, 0]
     assert [bar.get_width() for bar in gate.patches] == pytest.approx([4 / 6, 2 / 6])
-    gate_title = report_tables(Study(results))["headline"].columns[-1]
+    gate_title = report_tables(ReportView(results))["headline"].columns[-1]
     assert {"4 of 6 missed", "none to catch", gate_title} <= set(words(figure))
     for name in ("cosine", "risk"):
         assert any(
             re.search("Not shown.*copy", text)
-            for text in words(FIGURES[name](Study(results), table))
+            for text in words(FIGURES[name](ReportView(results), table))
         )
 
 
@@ -78,7 +80,7 @@ def test_a_lone_condition_is_split_by_length_and_kind_and_never_called_all(audit
     results, table = loaded(project)
     results["run"]["codec"]["unit"] = "words"
     shown = {
-        text for name in drawn(project) for text in words(FIGURES[name](Study(results), table))
+        text for name in drawn(project) for text in words(FIGURES[name](ReportView(results), table))
     }
     assert {
         "All pairs",
@@ -147,7 +149,7 @@ def test_with_no_chinese_font_the_names_are_numbered(
     assert "No font on this machine can draw '贪心'" in caplog.text
     assert {"rates", "cosine"} <= set(drawn(project))
     results, table = loaded(project)
-    assert {"#1", "#2"} <= set(words(FIGURES["rates"](Study(results), table)))
+    assert {"#1", "#2"} <= set(words(FIGURES["rates"](ReportView(results), table)))
 
 
 @given(st.lists(st.text("ab _$\n" + UNASSIGNED, max_size=90), min_size=1, max_size=20, unique=True))

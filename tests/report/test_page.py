@@ -366,8 +366,8 @@ def test_each_finding_opens_its_pairs_and_every_figure_is_in_view(audit_rows, vi
 
 
 def test_a_filter_on_a_sample_says_so(audit_rows, visit, monkeypatch):
-    monkeypatch.setattr("roundtrip_audit.analysis.words.MOST_PAIRS", 5)
-    monkeypatch.setattr("roundtrip_audit.analysis.words.FEWEST_SENTENCES", 5)
+    monkeypatch.setattr("roundtrip_audit.analysis.lost_words.MOST_PAIRS", 5)
+    monkeypatch.setattr("roundtrip_audit.analysis.lost_words.FEWEST_SENTENCES", 5)
     page = visit(audit_rows(swaps(12), analysis={"resamples": 100}), "#lost=names")
     assert shown(page) == 5
     assert re.search("incomplete.* left out 7 ", page.inner_text("#notice"))

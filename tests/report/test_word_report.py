@@ -2,11 +2,11 @@
 
 import pytest
 
-from roundtrip_audit.analysis.words import WordAnalysis
+from roundtrip_audit.analysis.lost_words import WordAnalysis
 from roundtrip_audit.report import markdown
 from roundtrip_audit.report.cells import Table
 from roundtrip_audit.report.contents import words as contents
-from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.report.contents.view import ReportView
 from roundtrip_audit.report.figures.panels import words as draw
 from roundtrip_audit.report.tables import word_tables
 from support.word_faults import labelled
@@ -28,7 +28,7 @@ def reported(**conditions):
         "run": {"codec": {"unit": "tokens"}},
         "hand_labels": {"labelled_in_sample": 0},
     }
-    return Study(results), table, found.marks
+    return ReportView(results), table, found.marks
 
 
 def text_of(study):

@@ -7,9 +7,8 @@ from sklearn import metrics
 
 from roundtrip_audit.records import LABELS
 from roundtrip_audit.stats.cosine import cosine_gate
-from roundtrip_audit.stats.design import Design
+from roundtrip_audit.stats.design import Design, Judged
 from roundtrip_audit.stats.intervals import proportion
-from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.paired import compare_conditions
 from roundtrip_audit.stats.ranking import ranking
 from roundtrip_audit.stats.rates import length_effect, reweighted

@@ -17,9 +17,8 @@ from roundtrip_audit.records import ENTITY_OR_NUMBER, FABRICATIONS
 from roundtrip_audit.stats import correction, rates
 from roundtrip_audit.stats.correction import HandSample
 from roundtrip_audit.stats.cosine import corrected_threshold, cosine_gate
-from roundtrip_audit.stats.design import Design
+from roundtrip_audit.stats.design import Design, Judged
 from roundtrip_audit.stats.intervals import share
-from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.paired import paired_design, paired_difference
 from roundtrip_audit.stats.table import with_length_bins
 from support.simulation import answered, drawn

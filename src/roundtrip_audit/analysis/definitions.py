@@ -7,9 +7,8 @@ import regex
 
 from roundtrip_audit.corpus.filters import broken_rule, fold_punctuation
 from roundtrip_audit.stats import rates
-from roundtrip_audit.stats.design import Design
+from roundtrip_audit.stats.design import NEGLIGIBLE, Design, Judged
 from roundtrip_audit.stats.intervals import bounded, share, spanning
-from roundtrip_audit.stats.missing import NEGLIGIBLE, Judged
 from roundtrip_audit.stats.shapes import Estimates
 
 NOT_EXACT, REWORDED = "not exact", "different beyond case and punctuation"

@@ -54,7 +54,7 @@ def _named_columns(table: pd.DataFrame, config: Config) -> dict[str, pd.Series]:
     read = ["language", "document"] if config.pairs else ["document"]
     read = [name for name in read if table[name].count()]
     ours = {heading: table[n] for n in read for heading in (n, config.columns.get(n, n))}
-    if texts := next(iter(config.each_system.values())).given_texts:
+    if texts := config.first_system.given_texts:
         ours["source"] = pd.Series(texts, table.index)
     elif not config.pairs:
         sentences = read_artifact(config.layout.corpus, "corpus")["rows"]

@@ -13,7 +13,7 @@ from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.records import FABRICATIONS, Json, digest
-from roundtrip_audit.stats.missing import Judged
+from roundtrip_audit.stats.design import Judged
 from roundtrip_audit.stats.rates import fabrication_rate
 from roundtrip_audit.stats.shapes import Estimate, Results
 from roundtrip_audit.stats.table import records

@@ -6,7 +6,8 @@ from math import nan
 
 import pandas as pd
 
-from roundtrip_audit.checking.hand_labels import ADJUDICATION, KEY_PREFIX
+from roundtrip_audit.checking.answers import KEY_PREFIX
+from roundtrip_audit.checking.hand_labels import ADJUDICATION
 from roundtrip_audit.checking.sample import is_flagged, judge_record, passed_over, random_part
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, UNSURE, Json

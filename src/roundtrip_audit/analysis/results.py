@@ -6,10 +6,10 @@ from roundtrip_audit.analysis.definitions import CONTENT, FACT, REWORDED, with_d
 from roundtrip_audit.analysis.gate_comparison import GateComparison
 from roundtrip_audit.analysis.groups import chosen_columns, documents, length_bins
 from roundtrip_audit.analysis.labelled import labelled_digest, read_labelled
+from roundtrip_audit.analysis.lost_words import WordAnalysis
 from roundtrip_audit.analysis.people import People
 from roundtrip_audit.analysis.raters import Raters
 from roundtrip_audit.analysis.sections import Analysis
-from roundtrip_audit.analysis.words import WordAnalysis
 from roundtrip_audit.config.gates import BLEND, BLENDS, TRACKS, scored_separately
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.gates.applying import GATE_SETTINGS

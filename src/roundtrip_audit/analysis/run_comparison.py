@@ -18,9 +18,8 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.agreement import Ratings, compare_kappas
 from roundtrip_audit.stats.correction import HandSample, in_halves
-from roundtrip_audit.stats.design import ALPHA, Design
+from roundtrip_audit.stats.design import ALPHA, Design, Judged
 from roundtrip_audit.stats.intervals import difference, excludes, spanning
-from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.paired import paired_design, paired_difference
 from roundtrip_audit.stats.rates import fabrication_rate
 from roundtrip_audit.stats.shapes import Estimate

@@ -21,9 +21,8 @@ from roundtrip_audit.records import (
 from roundtrip_audit.stats import correction, rates
 from roundtrip_audit.stats.correction import HandSample, corrected_category, corrected_difference
 from roundtrip_audit.stats.cosine import corrected_threshold, cosine_gate
-from roundtrip_audit.stats.design import ALPHA, Design
+from roundtrip_audit.stats.design import ALPHA, Design, Judged
 from roundtrip_audit.stats.intervals import excludes, share, undefined
-from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.paired import compare_conditions
 from roundtrip_audit.stats.shapes import Comparison, ConditionResult, CorrectedFindings, WordLoss
 from roundtrip_audit.stats.table import OTHER_LENGTHS, bin_name, conditions, records

@@ -167,7 +167,7 @@ def decode(
     """Decode, and repair or withhold suspects. Prints JSON Lines: id, text, status, score."""
     from roundtrip_audit.mitigation.decoder import Decoder
     from roundtrip_audit.progress import Progress
-    from roundtrip_audit.readers.vector_batches import VectorBatches
+    from roundtrip_audit.readers.vectors import VectorBatches
 
     vectors, layout = VectorBatches(file), _config(configfile, {"out"}).layout
     out = out or (layout.root if layout.meta.exists() else None)

@@ -13,6 +13,7 @@ import requests
 from roundtrip_audit.codecs import open_codec
 from roundtrip_audit.codecs.sonar.weights import gb_to_download
 from roundtrip_audit.config.codecs import SonarSettings
+from roundtrip_audit.config.hardware import free_gb
 from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.sonar_files import cache_folder
@@ -23,7 +24,6 @@ from roundtrip_audit.plugins.parts import is_own, shown_name
 from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.stages import inputs, jobs_to_the_report
 from roundtrip_audit.stages.preflight import check_settings
-from roundtrip_audit.store.disk import free_gb
 
 MODELS_AND_RESULTS_GB = 3
 NO_SONAR = "`make demo`, the other codecs and `pairs: FILE` work without SONAR."

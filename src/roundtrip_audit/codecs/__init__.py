@@ -75,7 +75,7 @@ def takes_strategy(codec: "Codec") -> bool:
     return getattr(codec, "takes_strategy", True)
 
 
-def drawing(codec: "Codec", config: Config, strategy: str, draw: object) -> "Codec":
+def for_another_decode(codec: "Codec", config: Config, strategy: str, draw: object) -> "Codec":
     """Copy the codec, sharing its models, with the strategy and seed of one further decode."""
     if not takes_strategy(codec):
         raise AuditError(
@@ -91,7 +91,7 @@ def decode_bare(
     codec: "Codec", config: Config, strategy: str, vectors: "Vectors", draw: int = 0
 ) -> list["Decoded"]:
     """Decode each vector by itself, so that its output depends on no text or other vector."""
-    drawn = drawing(codec, config, strategy, draw) if takes_strategy(codec) else codec
+    drawn = for_another_decode(codec, config, strategy, draw) if takes_strategy(codec) else codec
     alone = strategy == "nucleus" and getattr(codec, "shares_random_stream", False)
     return [
         output

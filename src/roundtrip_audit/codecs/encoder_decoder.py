@@ -10,7 +10,7 @@ from torch import Tensor
 from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
 from roundtrip_audit.codecs.protocol import Decoded, Tokenized
-from roundtrip_audit.models.cache import kept
+from roundtrip_audit.models.cache import cached_model
 from roundtrip_audit.models.loading import pretrained
 
 ROOM = 16e9  # bytes; generous, since the model's size is unknown until it is loaded
@@ -59,7 +59,7 @@ class ModelTokenizer:
 
 def load_model(name: str, device: torch.device, plain: bool = False) -> Any:
     """Get a model. A `plain` one has no default beams, bans, minimum lengths or penalties."""
-    return kept(partial(_load, name, device, plain), device, ROOM)
+    return cached_model(partial(_load, name, device, plain), device, ROOM)
 
 
 def _load(name: str, device: torch.device, plain: bool) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from roundtrip_audit.config.decoding import DecodingSettings
+from roundtrip_audit.config.codecs import DecodingSettings
 from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import Json
 

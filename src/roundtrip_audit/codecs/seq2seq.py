@@ -15,7 +15,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from roundtrip_audit.codecs.encoder_decoder import ModelTokenizer, load_model
 from roundtrip_audit.codecs.protocol import Decoded, TokenScore
 from roundtrip_audit.codecs.vectors import joined, stream_name
-from roundtrip_audit.config.decoding import DecodingSettings
+from roundtrip_audit.config.codecs import DecodingSettings
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models.batching import by_row, in_batches

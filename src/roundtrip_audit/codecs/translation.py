@@ -10,7 +10,7 @@ from roundtrip_audit.codecs.encoder_decoder import ModelTokenizer, load_model
 from roundtrip_audit.codecs.protocol import Decoded
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.models.batching import in_batches
-from roundtrip_audit.models.cache import kept
+from roundtrip_audit.models.cache import cached_model
 from roundtrip_audit.models.devices import place
 from roundtrip_audit.models.hub import revision
 from roundtrip_audit.models.loading import literal_tokenizer, pick_device
@@ -44,7 +44,9 @@ class TranslationCodec:
         }
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        return kept(partial(SentenceEncoder, self.settings.encoder, self.device_setting))(texts)
+        return cached_model(partial(SentenceEncoder, self.settings.encoder, self.device_setting))(
+            texts
+        )
 
     @torch.inference_mode()
     def decode(self, texts: Sequence[str], vectors: Vectors) -> dict[str, list[Decoded]]:

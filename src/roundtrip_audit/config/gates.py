@@ -54,7 +54,7 @@ GATES = {
     "consistency": GateEntry("consistency", VECTOR, BOTH, (*NLI, "samples"), 0.25, version=2),
     "chrf": GateEntry("measured", SOURCE),
     "length": GateEntry("measured", SOURCE, BOTH, threshold=None),
-    "words": GateEntry("words", SOURCE, BOTH, version=5),
+    "words": GateEntry("changed_words", SOURCE, BOTH, version=5),
     "similarity": GateEntry("similarity", SOURCE, BOTH, ("similarity_model",), version=2),
     "contradiction": GateEntry("nli", SOURCE, BOTH, NLI, version=2),
     "entailment": GateEntry("nli", SOURCE, BOTH, NLI, version=2),

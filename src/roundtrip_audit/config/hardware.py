@@ -1,13 +1,16 @@
-"""The cores and GPUs that jobs share, found without importing torch."""
+"""The cores, GPUs and disks that jobs share, found without importing torch."""
 
 import atexit
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+
+from roundtrip_audit.errors import AuditError
 
 
 def usable_cores() -> int:
@@ -49,3 +52,21 @@ def claim_gpu() -> int:
             atexit.register(lock.release)  # which also keeps it from being collected
             return index
     return 0
+
+
+def free_gb(folder: Path) -> float:
+    existing = next(filter(Path.exists, (folder.absolute(), *folder.absolute().parents)))
+    return shutil.disk_usage(existing).free / 1e9
+
+
+def need_to_write(folder: Path) -> None:
+    if folder.exists() and not os.access(folder, os.W_OK):
+        raise AuditError(f"{folder} is read-only. Make it writable, or choose another `out`.")
+
+
+def need_room(folder: Path, needed: float, alternative: str) -> None:
+    if (free := free_gb(folder)) < needed:
+        raise AuditError(
+            f"The disk of {folder} has {free:.2f} GB free, and this run needs {needed:.2f}. "
+            f"Make room, or {alternative}."
+        )

@@ -6,21 +6,28 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, PositiveInt, model_validator
 
-from roundtrip_audit.config.codecs import CODECS, BuiltInCodecs, CodecSettings, OwnCodecSettings
-from roundtrip_audit.config.columns import (
-    LABEL_NAMES,
-    PAIR_NAMES,
-    QUESTION_NAMES,
-    TEXT_NAMES,
-    known_columns,
+from roundtrip_audit.config.codecs import (
+    CODECS,
+    BuiltInCodecs,
+    CodecSettings,
+    DecodingSettings,
+    OwnCodecSettings,
 )
-from roundtrip_audit.config.decoding import DecodingSettings
 from roundtrip_audit.config.gates import DetectorSettings, GateNames, VerifierSettings
 from roundtrip_audit.config.hardware import visible_gpus
 from roundtrip_audit.config.judges import JudgeSettings, SecondJudgeSettings
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.config.paths import Layout
-from roundtrip_audit.config.sources import AlignedFiles, CorpusSettings, VectorSettings
+from roundtrip_audit.config.sources import (
+    LABEL_NAMES,
+    PAIR_NAMES,
+    QUESTION_NAMES,
+    TEXT_NAMES,
+    AlignedFiles,
+    CorpusSettings,
+    VectorSettings,
+    known_columns,
+)
 from roundtrip_audit.config.studies import AnalysisSettings, GroundingSettings, MitigationSettings
 from roundtrip_audit.config.systems import known_systems, laid_over, slug
 from roundtrip_audit.config.transforms import Transform, known_transform

@@ -84,11 +84,6 @@ def marked_paragraphs(source: str, columns: Mapping[str, str]) -> Iterator[tuple
                 yield from ((paragraph, origin) for paragraph in unwrap(part))
 
 
-def one_text_a_row(source: str, columns: Mapping[str, str] = AS_HEADED) -> list[str]:
-    """Read one text from each row or line, never splitting or joining them."""
-    return [row["text"] for row in text_rows(source, columns)]
-
-
 def text_rows(source: str, columns: Mapping[str, str]) -> list[Row]:
     """Each row or line with its `text`, and a table's `document` and other cells."""
     return [row for path in locate(source) for row in _rows_in(path, columns, by_line=True)]

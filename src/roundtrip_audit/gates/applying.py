@@ -17,7 +17,7 @@ from roundtrip_audit.gates.protocol import Case
 from roundtrip_audit.gates.scores import Scored, joined_features
 from roundtrip_audit.plugins.parts import is_own, short_name, shown_name
 from roundtrip_audit.readers.schema import validate
-from roundtrip_audit.readers.vector_batches import SUFFIXES
+from roundtrip_audit.readers.vectors import SUFFIXES
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.blending import apply_blend
 from roundtrip_audit.stats.recommendation import deciding

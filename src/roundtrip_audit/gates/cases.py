@@ -16,7 +16,7 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.gates.measured import MEASURES
 from roundtrip_audit.gates.protocol import Case
 from roundtrip_audit.judges.languages import language_of, with_languages
-from roundtrip_audit.models.cache import keeping_models
+from roundtrip_audit.models.cache import model_cache
 from roundtrip_audit.plugins.parts import shown_name
 from roundtrip_audit.readers.pairs import (
     CONFIDENCE_COLUMNS,
@@ -29,8 +29,7 @@ from roundtrip_audit.readers.questions import read_questions
 from roundtrip_audit.readers.rows import MissingColumns
 from roundtrip_audit.readers.tables import read_rows
 from roundtrip_audit.readers.text import tidy
-from roundtrip_audit.readers.vector_batches import SUFFIXES, VectorBatches
-from roundtrip_audit.readers.vectors import Vectors
+from roundtrip_audit.readers.vectors import SUFFIXES, VectorBatches, Vectors
 from roundtrip_audit.records import Json, Pair, Texts
 
 Cases = tuple[str, list[str], list[Case]]  # with their kind and their ids
@@ -98,7 +97,7 @@ def _measured_cases(
         raise AuditError(f"{batches.name} has {batches.shape[0]} rows for {len(outputs)} outputs")
     codec = open_to_decode(config, has_study=config.layout.weights.exists())
     waiting, ids = iter(outputs or ()), map(str, range(1, batches.shape[0] + 1))
-    with keeping_models():
+    with model_cache():
         batches.need_shape_of(sample_vectors(codec))
         for batch in batches:
             if outputs is None:

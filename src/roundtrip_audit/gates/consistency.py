@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from roundtrip_audit.codecs import drawing, open_codec, open_to_decode, sample_vectors
+from roundtrip_audit.codecs import for_another_decode, open_codec, open_to_decode, sample_vectors
 from roundtrip_audit.config.gates import ANSWERS, ROUND_TRIPS
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.gates import nli
@@ -57,6 +57,8 @@ def _decode_again(cases: Sequence[Case], config: Config) -> list[list[str]]:
     else:
         codec = open_codec(config)
     vectors = np.stack(known) if len(known) == len(texts) else codec.encode(texts)
-    codecs = (drawing(codec, config, "nucleus", n) for n in range(1, config.detectors.samples))
+    codecs = (
+        for_another_decode(codec, config, "nucleus", n) for n in range(1, config.detectors.samples)
+    )
     draws = (dict(zip(distinct, c.decode(texts, vectors)["nucleus"], strict=True)) for c in codecs)
     return [[outputs[key].text for key in keys] for outputs in draws]

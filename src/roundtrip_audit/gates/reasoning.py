@@ -7,8 +7,8 @@ from typing import Any
 from roundtrip_audit.config.gates import ANSWERS, ROUND_TRIPS
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.gates.protocol import Case, Gate, Score
+from roundtrip_audit.llm import storable
 from roundtrip_audit.llm.asking import Llm, Query
-from roundtrip_audit.llm.transport import storable
 from roundtrip_audit.models.batching import in_groups
 from roundtrip_audit.records import Json, Verdict
 

@@ -22,9 +22,8 @@ from roundtrip_audit.models.tuning.adapters import read_adapter
 from roundtrip_audit.plugins.watch import declared_version
 from roundtrip_audit.records import Json
 from roundtrip_audit.store.artifacts import read_artifact, write_artifact
-from roundtrip_audit.store.hashing import file_sha256
+from roundtrip_audit.store.hashing import file_sha256, model_fingerprint
 from roundtrip_audit.store.kept import kept_or_made
-from roundtrip_audit.store.pins import model_fingerprint
 
 ABOUT = ("signals", "identity", "cost")
 STORED = "scores.json"
@@ -71,7 +70,7 @@ def _one_feature(name: str, scores: pd.Series) -> pd.DataFrame:
 
 
 def write_scores(path: Path, places: Iterable[int], stored: Json) -> None:
-    """Write what `kept_scores` gave, with each case's place in its file."""
+    """Write what `stored_scores` gave, with each case's place in its file."""
     rows = (
         {"row": row} | score | ({"score": None, "features": {}} if score["seen"] else {})
         for row, score in zip(places, stored["rows"], strict=True)
@@ -79,7 +78,7 @@ def write_scores(path: Path, places: Iterable[int], stored: Json) -> None:
     write_artifact(path, "scores", rows, **{key: stored[key] for key in ABOUT})
 
 
-def kept_scores(
+def stored_scores(
     name: str,
     config: Config,
     kind: str,

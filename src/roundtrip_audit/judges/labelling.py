@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any, cast
 from roundtrip_audit.config.judges import LLM_BACKENDS, ON_THIS_MACHINE, JudgeSettings
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.judges import languages, open_judge
+from roundtrip_audit.judges import ByLanguage, Judge, languages, open_judge
 from roundtrip_audit.judges.own import OwnJudge
-from roundtrip_audit.judges.protocol import ByLanguage, Judge
 from roundtrip_audit.judges.rubric import (
     Rubric,
     edited_from,

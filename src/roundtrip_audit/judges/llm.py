@@ -8,12 +8,18 @@ from collections.abc import Sequence
 from itertools import chain
 
 from roundtrip_audit.config.judges import JudgeSettings
-from roundtrip_audit.judges.protocol import Judge, Verdicts
+from roundtrip_audit.judges import Judge, Verdicts
 from roundtrip_audit.judges.rubric import Meaning, Rubric
-from roundtrip_audit.llm import open_transport
+from roundtrip_audit.llm import (
+    UNUSABLE,
+    Request,
+    model_name,
+    open_transport,
+    storable,
+    strict_object,
+)
 from roundtrip_audit.llm.caller import Caller
 from roundtrip_audit.llm.replies import is_quoted, json_in
-from roundtrip_audit.llm.transport import UNUSABLE, Request, model_name, storable, strict_object
 from roundtrip_audit.records import LABELS, Json, Texts, Verdict, digest, parse_label, plain_name
 from roundtrip_audit.store.verdicts import VerdictCache
 

@@ -9,8 +9,7 @@ from typing import Any
 
 from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.judges import VERSIONS
-from roundtrip_audit.judges.protocol import Judge, Verdicts
+from roundtrip_audit.judges import VERSIONS, Judge, Verdicts
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.plugins.function import OwnFunction
 from roundtrip_audit.plugins.parts import find_part, fingerprint, is_live, shown_name

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.llm import open_transport
+from roundtrip_audit.llm import UNUSABLE, Request, model_name, open_transport, strict_object
 from roundtrip_audit.llm.caller import Caller
 from roundtrip_audit.llm.replies import json_in
-from roundtrip_audit.llm.transport import UNUSABLE, Request, model_name, strict_object
 from roundtrip_audit.records import Json, Verdict, digest
 from roundtrip_audit.store.verdicts import VerdictCache, collect
 

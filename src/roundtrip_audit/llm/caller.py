@@ -8,9 +8,9 @@ from typing import Generic
 
 from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.llm import Reply, Request, Transport
 from roundtrip_audit.llm.pacer import Pacer
 from roundtrip_audit.llm.refusals import Moderated, RateLimited, Rejected, TryLater, Unavailable
-from roundtrip_audit.llm.transport import Reply, Request, Transport
 from roundtrip_audit.notices import NOTE
 from roundtrip_audit.records import Verdict
 from roundtrip_audit.store.verdicts import Item, VerdictCache

@@ -17,9 +17,8 @@ from tempfile import TemporaryDirectory
 
 from roundtrip_audit.config.judges import JudgeSettings
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.llm import refusals
+from roundtrip_audit.llm import Reply, Request, refusals
 from roundtrip_audit.llm.refusals import Moderated, RateLimited, Rejected, TryLater, says
-from roundtrip_audit.llm.transport import Reply, Request
 from roundtrip_audit.records import Json
 
 HOPELESS = (

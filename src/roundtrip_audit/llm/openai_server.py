@@ -18,9 +18,9 @@ from pydantic import TypeAdapter
 
 from roundtrip_audit.config.judges import AT_OPENAI, JudgeSettings
 from roundtrip_audit.errors import AuditError
+from roundtrip_audit.llm import Reply, Request
 from roundtrip_audit.llm.refusals import Refusal, Response, TryLater, Unavailable, key_advice
 from roundtrip_audit.llm.replies import CUT, REFUSED, read_completion
-from roundtrip_audit.llm.transport import Reply, Request
 from roundtrip_audit.records import Json
 
 PROBE_SECONDS = 10

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from roundtrip_audit.llm.transport import Reply, storable
+from roundtrip_audit.llm import Reply, storable
 from roundtrip_audit.records import Json
 
 CUT = "the reply was cut at the token limit (judge.max_tokens)"

@@ -22,13 +22,12 @@ from roundtrip_audit.config.systems import laid_over, slug
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.gates.applying import known_condition, trusted, with_saved_settings
 from roundtrip_audit.mitigation import safe
-from roundtrip_audit.models.cache import keeping_models
+from roundtrip_audit.models.cache import model_cache
 from roundtrip_audit.notices import quiet, warn
 from roundtrip_audit.plugins.parts import is_live, is_own, with_names
 from roundtrip_audit.readers.schema import validate
 from roundtrip_audit.readers.text import check_characters
-from roundtrip_audit.readers.vector_batches import VectorBatches
-from roundtrip_audit.readers.vectors import Vectors
+from roundtrip_audit.readers.vectors import VectorBatches, Vectors
 from roundtrip_audit.records import Json
 from roundtrip_audit.store.artifacts import read_artifact
 
@@ -71,7 +70,7 @@ class Decoder:
             "With no study, this decoder promises nothing. It passes only an output that "
             "re-encodes to its vector, unless you give it a threshold."
         )
-        with keeping_models(self._models):
+        with model_cache(self._models):
             if out:
                 self._take_from_study(Layout(Path(out).expanduser()), settings)
             elif condition or self._config.systems:
@@ -122,7 +121,7 @@ class Decoder:
 
     @contextmanager
     def _working(self) -> Iterator[None]:
-        with keeping_models(self._models), quiet():
+        with model_cache(self._models), quiet():
             yield
 
     def _take_from_study(self, layout: Layout, settings: Json) -> None:

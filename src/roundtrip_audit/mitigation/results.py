@@ -10,7 +10,7 @@ from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.gates.measured import MEASURES
 from roundtrip_audit.gates.protocol import Case, Score
-from roundtrip_audit.gates.scores import kept_scores
+from roundtrip_audit.gates.scores import stored_scores
 from roundtrip_audit.judges.labelling import label_pairs
 from roundtrip_audit.judges.languages import language_of
 from roundtrip_audit.mitigation import scaffoldings
@@ -116,7 +116,7 @@ def _scores(decodes: Decodes, config: Config, judge: str) -> tuple[dict[Pair, Sc
     }
     keys = {pair: pair if name in MEASURES else pair.key for pair in vectors}
     cases = {key: Case.of(pair, vectors[pair]) for pair, key in keys.items()}
-    stored = kept_scores(name, config, ROUND_TRIPS, list(cases.values()), vet=vet)
+    stored = stored_scores(name, config, ROUND_TRIPS, list(cases.values()), vet=vet)
     rows = dict(zip(cases, stored["rows"], strict=True))
     return {pair: Score(**rows[key]) for pair, key in keys.items()}, stored["signals"]
 

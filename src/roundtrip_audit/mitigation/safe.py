@@ -19,10 +19,9 @@ from roundtrip_audit.codecs.vectors import difference, distance
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError, OwnCodeError
-from roundtrip_audit.readers.vector_batches import BATCH
-from roundtrip_audit.readers.vectors import Vectors
+from roundtrip_audit.readers.vectors import BATCH, Vectors
 from roundtrip_audit.records import FABRICATIONS
-from roundtrip_audit.stats.blending import dealt
+from roundtrip_audit.stats.blending import folds_of
 from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.recommendation import conformal_threshold
 from roundtrip_audit.store.artifacts import read_artifact
@@ -166,5 +165,5 @@ def halves_of(config: Config, codec: Codec, rows: pd.DataFrame, vectors: Vectors
     rows = with_distances(rows, codec, config, vectors).reset_index(drop=True)
     return [
         (half.index.tolist(), set_threshold(rows.drop(half.index), config))
-        for _, half in rows.groupby(dealt(Design(rows), 2, config.seed))
+        for _, half in rows.groupby(folds_of(Design(rows), 2, config.seed))
     ]

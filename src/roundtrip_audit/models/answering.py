@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from roundtrip_audit.config.settings import Config
+from roundtrip_audit.llm import storable
 from roundtrip_audit.llm.asking import Llm, Query
-from roundtrip_audit.llm.transport import storable
 from roundtrip_audit.models.batching import in_groups
 from roundtrip_audit.models.hub import revision
 from roundtrip_audit.models.windows import Prompt, room_beside, windows

@@ -15,7 +15,7 @@ _models: ContextVar[dict[Hashable, Any] | None] = ContextVar("models", default=N
 
 
 @contextmanager
-def keeping_models(models: dict[Hashable, Any] | None = None) -> Iterator[None]:
+def model_cache(models: dict[Hashable, Any] | None = None) -> Iterator[None]:
     """Turn on the model cache within this block. Pass `models` to keep them after it ends."""
     outer = _models.set({} if models is None else models)
     try:
@@ -24,11 +24,13 @@ def keeping_models(models: dict[Hashable, Any] | None = None) -> Iterator[None]:
         _models.reset(outer)
 
 
-def kept(load: partial[Model], device: "torch.device | None" = None, room: float = 0) -> Model:
+def cached_model(
+    load: partial[Model], device: "torch.device | None" = None, room: float = 0
+) -> Model:
     """Call `load`, unless the model cache has a model from the same function and arguments.
 
     The other models are dropped first if its device has fewer than `room` bytes free. Outside
-    `keeping_models`, nothing is cached.
+    `model_cache`, nothing is cached.
     """
     if (models := _models.get()) is None:
         return load()

@@ -20,10 +20,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
 from roundtrip_audit.errors import AuditError, TooLong
 from roundtrip_audit.models.batching import in_batches
-from roundtrip_audit.models.devices import after_trial, inference
+from roundtrip_audit.models.devices import after_trial, in_threads, inference
 from roundtrip_audit.models.int8 import RotatedLinear
 from roundtrip_audit.models.loading import DTYPES, pick_device, pretrained
-from roundtrip_audit.models.threads import in_threads
 
 MAX_TOKENS = 2048  # of a question with its answers, which bounds the memory of a pass
 LOADING_TURNS = 4

@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 from transformers.models.deberta_v2.modeling_deberta_v2 import build_relative_position
 
+from roundtrip_audit.models.devices import in_threads
 from roundtrip_audit.models.int8 import Int8Linear, has_onednn
-from roundtrip_audit.models.threads import in_threads
 
 # DeBERTa's activations have a few outlier channels, and quantising those with the rest wrecks it.
 EXACT_CHANNELS = 16

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -156,3 +157,13 @@ def _find(setting: str) -> torch.device:
     if not available[device.type] or (device.index or 0) >= max(torch.cuda.device_count(), 1):
         raise AuditError(f"device is {setting}, but PyTorch finds none here; try `device: auto`")
     return device
+
+
+def in_threads(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """Map `work` over items, each on one core, since an item's steps are too short to split."""
+    threads = torch.get_num_threads()
+    try:
+        with ThreadPoolExecutor(threads, "model", torch.set_num_threads, (1,)) as pool:
+            return list(pool.map(work, items))
+    finally:
+        torch.set_num_threads(threads)

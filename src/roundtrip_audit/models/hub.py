@@ -6,8 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.store.hashing import file_sha256, folder_digest
-from roundtrip_audit.store.pins import PINS, pinned
+from roundtrip_audit.store.hashing import PINS, file_sha256, folder_digest, pinned
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.spm", "*.codes", "*.jinja"]
 # In Transformers' order of preference. A repository often holds both, and other formats too.

@@ -11,6 +11,7 @@ from glob import glob
 from pathlib import Path
 from typing import Any, ClassVar
 
+from roundtrip_audit.config.hardware import free_gb, need_to_write
 from roundtrip_audit.config.loading import LOCAL, has_own_settings, load_config
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError, one_line
@@ -25,7 +26,6 @@ from roundtrip_audit.stages import Job, all_jobs
 from roundtrip_audit.stages.inputs import Sources
 from roundtrip_audit.stages.preflight import check_settings
 from roundtrip_audit.store.artifacts import write_text
-from roundtrip_audit.store.disk import free_gb, need_to_write
 
 STATE = Path(".snakemake", "roundtrip-audit")
 STARTED = time.time()

@@ -15,9 +15,8 @@ from roundtrip_audit.records import Json
 from roundtrip_audit.stats import shapes
 from roundtrip_audit.stats.correction import HandSample, corrected_category
 from roundtrip_audit.stats.cosine import corrected_threshold
-from roundtrip_audit.stats.design import UNFAIR
+from roundtrip_audit.stats.design import UNFAIR, Judged
 from roundtrip_audit.stats.intervals import share
-from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.rates import NO_FABRICATIONS
 from roundtrip_audit.stats.shapes import ConditionResult, Estimate, Outcome, Predictions
 from roundtrip_audit.stats.table import OTHER_LENGTHS

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from roundtrip_audit.chrf import SIGNATURE, chrf_scores
+from roundtrip_audit.chrf import chrf_scores
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.readers.mishaps import Report, mishaps_in_pairs, warn_of
@@ -53,10 +53,6 @@ PAIR_COLUMNS = Columns(
 )
 WHOLE_ROWS = replace(PAIR_COLUMNS, keeps_others=True)
 COSINE_ROUNDING = 0.01  # half-precision arithmetic overshoots 1 by up to about this much
-
-
-def chrf_signature() -> str:
-    return SIGNATURE
 
 
 def make_pair(texts: Texts, chrf: float | None = None, **fields: Any) -> Pair:

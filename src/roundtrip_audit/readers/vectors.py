@@ -3,7 +3,8 @@
 import pickle
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,9 @@ from roundtrip_audit.errors import AuditError
 
 # (sentences, width), or (sentences, tokens, width) with rows of zeros after each sentence's last.
 Vectors = NDArray[np.float32]
+
+BATCH = 1024
+SUFFIXES = (".npy", ".npz", ".safetensors", ".pt", ".pth")
 
 
 def read_vectors(path: Path, rows: int, width: int) -> Vectors:
@@ -129,3 +133,35 @@ def _numpy_parts() -> list[Any]:
     rebuild = np.empty(0).__reduce__()[0]
     kinds = [type(np.dtype(code)) for code in ("f2", "f4", "f8", "i4", "i8", "U")]
     return [rebuild, (rebuild, "numpy.core.multiarray._reconstruct"), np.ndarray, np.dtype, *kinds]
+
+
+class VectorBatches:
+    """Batches of vectors from a file, array or tensor. All are checked before any is yielded."""
+
+    def __init__(self, given: Any) -> None:
+        path = Path(given).expanduser() if isinstance(given, str | PathLike) else None
+        self.name, self.array = str(path or "`vectors`"), None
+        if not (path and path.suffix == ".npy"):
+            self.array = as_rows(load_vectors(path) if path else given, self.name)
+        self.shape = self._rows().shape
+        check_rows(self, self.name)
+
+    def __iter__(self) -> Iterator[Vectors]:
+        for start in range(0, self.shape[0], BATCH):
+            yield as_float32(self._rows()[start : start + BATCH])
+
+    def need_shape_of(self, encoded: Vectors | None) -> None:
+        """Refuse rows that differ in kind or width from those that the codec encoded."""
+        if encoded is None or not self.shape[0]:
+            return
+        if (len(self.shape), self.shape[-1]) != (encoded.ndim, encoded.shape[-1]):
+            wanted = f"(rows, {'tokens, ' * (encoded.ndim - 2)}{encoded.shape[-1]})"
+            raise AuditError(f"{self.name} has shape {self.shape}, and this codec takes {wanted}")
+
+    def _rows(self) -> Any:
+        if self.array is not None:
+            return self.array
+        try:  # mapped anew for each batch, since a map holds on to every page that was read
+            return as_rows(np.lib.format.open_memmap(self.name, "r"), self.name)
+        except (OSError, ValueError, EOFError) as error:
+            raise AuditError(f"{self.name} can't be read as a NumPy array: {error}") from None

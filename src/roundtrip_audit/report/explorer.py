@@ -15,7 +15,7 @@ from roundtrip_audit.readers.rows import plain_heading
 from roundtrip_audit.readers.spreadsheet import FORMULA
 from roundtrip_audit.records import CAUSE_FIELDS, ENTITY_OR_NUMBER, FABRICATIONS, FILE, Json
 from roundtrip_audit.report.contents.gates import on_its_scale
-from roundtrip_audit.report.contents.study import CAUSE_TITLES, LOSS_TITLES, Study
+from roundtrip_audit.report.contents.view import CAUSE_TITLES, LOSS_TITLES, ReportView
 from roundtrip_audit.report.tables import RESERVED, renamed
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.stats.table import cells_of, own_columns
@@ -133,7 +133,7 @@ def _usual_gate(results: Results, table: pd.DataFrame) -> Json:
     """The rows that the headline's cosine gate scores, and those that it holds back."""
     if not (edges := results["analysis"]["cosine_bins"]):
         return {}
-    threshold = edges[Study(results).usual_threshold]
+    threshold = edges[ReportView(results).usual_threshold]
     cosines = table.cosine[table.judged].dropna()
     rows = {"scored": cosines.index, "held": cosines.index[cosines <= threshold]}
     return {f"cosine at {threshold:g}": rows}

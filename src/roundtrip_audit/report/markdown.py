@@ -15,7 +15,7 @@ from roundtrip_audit.report import cells, contents
 from roundtrip_audit.report.cells import Cell, Number, Table, unlinked
 from roundtrip_audit.report.contents import accuracy, checking, headline
 from roundtrip_audit.report.contents.gates import cost
-from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.report.contents.view import ReportView
 from roundtrip_audit.report.contents.words import MOST_CONDITIONS, losing
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.text.diff import Change, in_lines, page_diff, right_to_left
@@ -136,7 +136,7 @@ def results_text(
     `number` writes a count of pairs, given the filters for them. `explorer` is the page that the
     findings link to, and `changes` adds a line on what has moved since an earlier run.
     """
-    study, wanted = Study(results), FIRST_TABLES if first_screen_only else contents.TABLES
+    study, wanted = ReportView(results), FIRST_TABLES if first_screen_only else contents.TABLES
     rendered = render(
         "results.md",
         **results,

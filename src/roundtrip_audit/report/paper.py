@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.report.contents import accuracy, report_tables
-from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.report.contents.view import ReportView
 from roundtrip_audit.report.files import LATEX_TABLES
 from roundtrip_audit.report.latex import latex_table, render
 from roundtrip_audit.stats.shapes import Results
@@ -16,7 +16,7 @@ SOURCES = {"sotu": "State of the Union addresses", "factbook": "the CIA World Fa
 
 
 def write_paper(results: Results, figures: Iterable[str], layout: Layout) -> None:
-    study = Study(results)
+    study = ReportView(results)
     tables = {name: table for name, table in report_tables(study, LATEX_TABLES).items() if table}
     for name, table in tables.items():
         write_text(layout.tables / f"{name}.tex", latex_table(table))
@@ -33,7 +33,7 @@ def methods(results: Results) -> str:
     return render(
         "methods.tex",
         **results,
-        study=Study(results),
+        study=ReportView(results),
         accuracy=accuracy,
         sources=[SOURCES.get(name, name) for name in corpus["sources"]] if corpus else [],
         rated_gates=list(dict.fromkeys(rated)),

@@ -18,7 +18,7 @@ from roundtrip_audit.report.contents.headline import (
     headline,
     kind_of,
 )
-from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.report.contents.view import ReportView
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.store.artifacts import read_artifact
 from roundtrip_audit.text.diff import Change, visible, word_diff
@@ -37,7 +37,7 @@ def print_summary(layout: Layout, is_new: bool) -> None:
     console = Console(stderr=True, highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = LOG_WIDTH
-    study = Study(results)
+    study = ReportView(results)
     console.print(_grid(Table("", headline(study, narrow=True))))
     for pair in results["telling_examples"][:EXAMPLES]:
         cosine = "" if pair["cosine"] is None else f", at cosine {pair['cosine']:.3f}"
@@ -105,7 +105,7 @@ def _cut(words: str, kind: Change, is_first: bool, is_last: bool) -> str:
     return min(words, f"{start}…{end}", key=len)
 
 
-def _next_step(study: Study, layout: Layout) -> str:
+def _next_step(study: ReportView, layout: Layout) -> str:
     hand = study.results["hand_labels"]
     sample, undecided = hand["sample"], hand["undecided"]
     who = ["YOUR_NAME.html"]

@@ -5,11 +5,10 @@ from contextlib import suppress
 
 from roundtrip_audit.checking.label_ledger import LabelLedger, judge_event, older_than
 from roundtrip_audit.checking.sample import draw_sample, judge_record, shortfall
-from roundtrip_audit.checking.study_id import study_id
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.notices import kept_notices, quiet
+from roundtrip_audit.notices import collected_notices, quiet
 from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.records import FAITHFUL, UNSURE, Json, Pair, digest
 from roundtrip_audit.store.artifacts import read_artifact, read_pairs_artifact, write_artifact
@@ -42,7 +41,6 @@ def sample_for_second_rater(config: Config) -> None:
 def sample_for_people(config: Config) -> None:
     """Draw the sample for hand labelling, or keep the one already drawn."""
     layout = config.layout
-    study_id(layout)  # drawn now, so that every copy of the finished folder has the same
     pairs = read_pairs_artifact(layout.pairs)
     texts = {pair.key: pair.texts for pair in pairs if not pair.exact}
     labels = read_artifact(layout.labels, "labels")
@@ -87,7 +85,7 @@ def _record_labels(config: Config) -> Json:
     layout, rubric = config.layout, load_rubric(config.judge.rubric)
     pairs = {pair.key: pair.texts for pair in read_pairs_artifact(layout.pairs)}
     files, final = _label_files(config)
-    with kept_notices() as about_files:
+    with collected_notices() as about_files:
         answered, people = read_hand_labels(files, pairs, rubric.parents, config.label_columns)
         rulings, remarks = read_rulings(final, pairs, rubric.parents, config.label_columns)
     rows = [row for row in answered if row["label"]]

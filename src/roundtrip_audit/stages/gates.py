@@ -14,15 +14,15 @@ from roundtrip_audit.config.transforms import TRUE_VECTOR
 from roundtrip_audit.corpus.filters import broken_rule
 from roundtrip_audit.corpus.sources import paragraphs
 from roundtrip_audit.gates.protocol import Case
-from roundtrip_audit.gates.scores import kept_scores, write_scores
+from roundtrip_audit.gates.scores import stored_scores, write_scores
 from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.readers.pairs import read_pairs
 from roundtrip_audit.records import FAITHFUL, Pair, Texts
 from roundtrip_audit.stages import adapter_files
 from roundtrip_audit.stages.sources import sources_fingerprint
 from roundtrip_audit.store.artifacts import read_artifact, read_pairs_artifact
+from roundtrip_audit.store.hashing import model_fingerprint
 from roundtrip_audit.store.kept import copy_out
-from roundtrip_audit.store.pins import model_fingerprint
 
 VERSION = 1  # of the verifier; raised when an edit changes its training
 
@@ -35,7 +35,7 @@ def score_pairs(config: Config, gate: str) -> None:
     pairs = read_pairs_artifact(layout.pairs)
     with_vectors = partial(_with_vectors, config, pairs) if entry_of(name).track == VECTOR else None
     cases = pair_cases(pairs, name)
-    stored = kept_scores(name, config, ROUND_TRIPS, list(cases.values()), with_vectors)
+    stored = stored_scores(name, config, ROUND_TRIPS, list(cases.values()), with_vectors)
     write_scores(layout.scores(gate), cases.keys(), stored)
 
 

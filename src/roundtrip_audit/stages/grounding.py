@@ -10,13 +10,12 @@ from roundtrip_audit.gates.protocol import Case
 from roundtrip_audit.grounding.questions import requests_of, split_questions, stored_questions
 from roundtrip_audit.grounding.triplets import make_triplets
 from roundtrip_audit.models.tuning.adapters import WEIGHTS
-from roundtrip_audit.notices import kept_notices
+from roundtrip_audit.notices import collected_notices
 from roundtrip_audit.readers.mishaps import refuse_spoilt
 from roundtrip_audit.stages import adapter_files
 from roundtrip_audit.store.artifacts import write_artifact, write_text
-from roundtrip_audit.store.hashing import file_sha256
+from roundtrip_audit.store.hashing import file_sha256, model_fingerprint
 from roundtrip_audit.store.kept import copy_out
-from roundtrip_audit.store.pins import model_fingerprint
 
 VERSION = 1  # raised when an edit changes the adapters, the answers or the certificates
 
@@ -24,7 +23,7 @@ VERSION = 1  # raised when an edit changes the adapters, the answers or the cert
 def prepare_questions(config: Config) -> None:
     """Read or generate the questions, and hold some out."""
     refuse = partial(refuse_spoilt, score_anyway=config.score_spoilt_input)
-    with kept_notices() as notices:
+    with collected_notices() as notices:
         rows = [vars(row) | {"held_out": held} for row, held in split_questions(config, refuse)]
     path = config.layout.grounding.questions
     write_artifact(path, "questions", rows, file=config.grounding.file, notices=notices)
@@ -81,7 +80,7 @@ def score_answers(config: Config, gate: str) -> None:
     """Score every held-out answer with one gate."""
     name, path = full_name(gate, config.grounding.gates), config.layout.grounding.scores(gate)
     cases = answer_cases(config)
-    stored = scores.kept_scores(name, config, ANSWERS, list(cases.values()))
+    stored = scores.stored_scores(name, config, ANSWERS, list(cases.values()))
     scores.write_scores(path, cases.keys(), stored)
 
 

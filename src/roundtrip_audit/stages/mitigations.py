@@ -15,7 +15,7 @@ from roundtrip_audit.judges.languages import language_of
 from roundtrip_audit.mitigation import safe
 from roundtrip_audit.mitigation.results import Decodes, write_results
 from roundtrip_audit.mitigation.scaffoldings import STUDY, Choice, candidate_draws
-from roundtrip_audit.models.cache import keeping_models
+from roundtrip_audit.models.cache import model_cache
 from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import Json, Pair, Sentence, Texts
@@ -35,7 +35,7 @@ def compare(config: Config) -> None:
     """Run the scaffoldings under each condition of the first strategy, and write the tables."""
     table, pairs = safe.judged_pairs(config.layout), read_pairs_artifact(config.layout.pairs)
     conditions = table[table.strategy == table.strategy[0]].groupby("condition", sort=False)
-    with keeping_models():
+    with model_cache():
         codec = codecs.open_codec(config)
         decodes = [_decodes(config, codec, rows, pairs) for _, rows in conditions]
     del codec  # to leave the memory to the judge
@@ -71,7 +71,7 @@ def _decode_again(
     sentences = [Sentence(**row) for row in read_artifact(config.layout.corpus, "corpus")["rows"]]
 
     def work(folder: Path) -> None:
-        drawn = codecs.drawing(codec, config, draw.split("-")[0], draw)
+        drawn = codecs.for_another_decode(codec, config, draw.split("-")[0], draw)
         tokenizer = codecs.open_tokenizer(config)
         pairs = round_trip(drawn, tokenizer, sentences, {None: vectors}, explain=False)
         write_artifact(folder / f"{draw}.json", "pairs", pairs)

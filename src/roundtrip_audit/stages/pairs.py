@@ -7,7 +7,7 @@ from roundtrip_audit.chrf import SIGNATURE as CHRF_SIGNATURE
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.judges.languages import shared_language, with_languages
 from roundtrip_audit.judges.rubric import load_rubric
-from roundtrip_audit.notices import kept_notices
+from roundtrip_audit.notices import collected_notices
 from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.readers.mishaps import Mishap, Report, refuse_spoilt, warn_of
 from roundtrip_audit.readers.rows import named_cells
@@ -33,7 +33,7 @@ def import_pairs(config: Config) -> None:
     """Read round trips that were made elsewhere."""
     sources = config.pairs_files
     mishaps: list[Mishap] = []
-    with kept_notices() as notices:
+    with collected_notices() as notices:
         found = [file for source in sources for file in locate(source)]
         pairs = read_given_pairs(config, mishaps.extend)
         refuse_spoilt(mishaps, config.score_spoilt_input)

@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from roundtrip_audit.config.gates import ROUND_TRIPS, entry_of, usable_gate
+from roundtrip_audit.config.hardware import need_room
 from roundtrip_audit.config.judges import (
     LOCAL_MODEL,
     MULTILINGUAL_MODEL,
@@ -28,7 +29,6 @@ from roundtrip_audit.probes.templates import load_probes
 from roundtrip_audit.stages import Job
 from roundtrip_audit.stages.inputs import RATERS, answerer_of, gate_of, job_models
 from roundtrip_audit.store.artifacts import is_artifact, read_artifact
-from roundtrip_audit.store.disk import need_room
 from roundtrip_audit.store.verdicts import VerdictCache
 
 LEAST_GB = 0.05

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from roundtrip_audit.chrf import SIGNATURE
 from roundtrip_audit.codecs import codec_fingerprint, open_codec, open_tokenizer
 from roundtrip_audit.codecs.protocol import Codec
 from roundtrip_audit.codecs.round_trip import round_trip
@@ -21,9 +22,8 @@ from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.transforms import TRUE_VECTOR, Transform
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.judges.languages import shared_language, with_languages
-from roundtrip_audit.models.cache import keeping_models
+from roundtrip_audit.models.cache import model_cache
 from roundtrip_audit.readers.locate import files_fingerprint
-from roundtrip_audit.readers.pairs import chrf_signature
 from roundtrip_audit.readers.vectors import Vectors, read_vectors
 from roundtrip_audit.records import Condition, Json, Pair, Sentence
 from roundtrip_audit.store.artifacts import read_artifact, replacing, write_artifact
@@ -68,7 +68,7 @@ def make_round_trips(config: Config, system: str = "", shard: int | None = None)
         corpus=corpus["account"],
         vectors=config.vectors and config.vectors.file.name,
         notices=[*corpus["notices"], *notices],
-        chrf=chrf_signature(),
+        chrf=SIGNATURE,
         packages=parts[0]["packages"],
     )
 
@@ -79,7 +79,7 @@ def kept_chunks(
     """Each chunk's round trips and its vectors, which are made only if they aren't stored."""
     codec, chunks = cache(partial(open_codec, config)), chunks_of(len(sentences))
     parts, vectors = [], []
-    with keeping_models():
+    with model_cache():
         for places in chunks if shard is None else chunks[shard :: config.shard_count]:
 
             def work(folder: Path, places: range = places) -> None:

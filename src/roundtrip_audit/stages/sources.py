@@ -9,7 +9,7 @@ from roundtrip_audit.codecs import open_tokenizer
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.corpus.filters import broken_rule
 from roundtrip_audit.corpus.language import need_language
-from roundtrip_audit.corpus.sources import BUILT_IN, one_text_a_row, text_rows
+from roundtrip_audit.corpus.sources import BUILT_IN, text_rows
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.readers.locate import files_fingerprint
 from roundtrip_audit.readers.rows import named_cells
@@ -51,7 +51,7 @@ def check_language(config: Config) -> None:
     """Refuse the user's texts if they are not in the language that the codec is set to."""
     first, *_ = systems = config.each_system.values()
     if first.given_texts and (config.language or any(one.codec == "sonar" for one in systems)):
-        texts = one_text_a_row(first.given_texts, first.text_columns)
+        texts = [row["text"] for row in text_rows(first.given_texts, first.text_columns)]
         need_language(texts, config.assumed_language, first.given_texts)
 
 

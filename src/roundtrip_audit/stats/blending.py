@@ -47,7 +47,7 @@ def apply_blend(blend: Blend, features: pd.DataFrame) -> pd.Series:
 
 def cross_validated(features: pd.DataFrame, design: Design, seed: int) -> pd.Series:
     """Each row's score from a blend that saw no row of its sentence or its document."""
-    rows, fold = design.rows, dealt(design, FOLDS, seed)
+    rows, fold = design.rows, folds_of(design, FOLDS, seed)
     parts = [
         apply_blend(fit_blend(features[fold != k], rows.fabricated[fold != k]), features[fold == k])
         for k in range(FOLDS)
@@ -55,7 +55,7 @@ def cross_validated(features: pd.DataFrame, design: Design, seed: int) -> pd.Ser
     return pd.concat(parts).loc[rows.index]
 
 
-def dealt(design: Design, folds: int, seed: int) -> pd.Series:
+def folds_of(design: Design, folds: int, seed: int) -> pd.Series:
     """Assign rows to folds by document or sentence, spreading the fabricating ones evenly."""
     groups = design.groups()
     fabricating = design.rows.fabricated.groupby(groups).any()

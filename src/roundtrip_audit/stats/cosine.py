@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from roundtrip_audit.stats.correction import HandSample, corrected_share
+from roundtrip_audit.stats.design import Judged
 from roundtrip_audit.stats.intervals import share
-from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.rates import NO_FABRICATIONS, fabrication_rate
 from roundtrip_audit.stats.shapes import CosineBin, CosineGate, CosineThreshold, Estimate
 

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from roundtrip_audit.records import Json
-from roundtrip_audit.stats.design import Design
+from roundtrip_audit.stats.design import Design, Judged
 from roundtrip_audit.stats.intervals import share
-from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.paired import paired_design, paired_difference
 from roundtrip_audit.stats.rates import rate
 from roundtrip_audit.stats.shapes import Estimate

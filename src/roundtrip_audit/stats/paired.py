@@ -9,9 +9,8 @@ from scipy.special import betaincc
 
 from roundtrip_audit.records import Condition
 from roundtrip_audit.stats import intervals
-from roundtrip_audit.stats.design import UNFAIR, Design
+from roundtrip_audit.stats.design import UNFAIR, Design, Judged
 from roundtrip_audit.stats.intervals import estimate, excludes, numbers, share, undefined, wilson
-from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.shapes import Comparison, PairedDifference
 from roundtrip_audit.stats.table import conditions
 

@@ -7,9 +7,8 @@ import pandas as pd
 from scipy.special import chdtrc, gammainccinv, gammaincinv
 
 from roundtrip_audit.records import ENTITY_OR_NUMBER, FABRICATIONS
-from roundtrip_audit.stats.design import ALPHA, UNFAIR, Design
+from roundtrip_audit.stats.design import ALPHA, UNFAIR, Design, Judged
 from roundtrip_audit.stats.intervals import bounded, estimate, share, spanning, undefined
-from roundtrip_audit.stats.missing import Judged
 from roundtrip_audit.stats.shapes import Estimate, Estimates, LengthEffect, Significance
 from roundtrip_audit.stats.table import OTHER_LENGTHS
 

@@ -17,7 +17,13 @@ from scipy.special import betaincc
 
 from roundtrip_audit.config.gates import BLEND
 from roundtrip_audit.config.studies import AnalysisSettings
-from roundtrip_audit.stats.blending import apply_blend, can_fit, cross_validated, dealt, fit_blend
+from roundtrip_audit.stats.blending import (
+    apply_blend,
+    can_fit,
+    cross_validated,
+    fit_blend,
+    folds_of,
+)
 from roundtrip_audit.stats.design import UNFAIR, Design
 from roundtrip_audit.stats.intervals import share
 from roundtrip_audit.stats.shapes import Recommendation
@@ -51,7 +57,7 @@ def recommend(
     if found < needed:
         shortfall = f"{found} sentences to catch, and it takes {needed}"
         return _none(f"too few to promise anything: {shortfall}")
-    chooses = dealt(design.part(rows.index), THIRDS, seed) == THIRDS - 1
+    chooses = folds_of(design.part(rows.index), THIRDS, seed) == THIRDS - 1
     if rows.fabricated[chooses].nunique() < 2:
         return _none("there are too few faithful pairs, or too few documents, to choose a gate by")
 

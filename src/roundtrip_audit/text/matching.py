@@ -11,17 +11,17 @@ from typing import NamedTuple
 SHORT = 1000  # items in a gap, up to which a plain search is quicker, though it is quadratic
 
 
-class Run(NamedTuple):
+class SharedRun(NamedTuple):
     old: int  # where it starts in each sequence
     new: int
     size: int
 
 
-def shared_runs(old: Sequence[str], new: Sequence[str]) -> list[Run]:
+def shared_runs(old: Sequence[str], new: Sequence[str]) -> list[SharedRun]:
     """Find the longest shared runs, then the longest in each gap between them, and so on."""
     names, offset = _RunNames([*old, *new]), len(old)
     text = "".join(map(chr, names.levels[0]))
-    found: list[Run] = []
+    found: list[SharedRun] = []
     gaps = [(range(offset), range(offset, offset + len(new)))]
     while gaps:
         left, right = gaps.pop()
@@ -29,7 +29,7 @@ def shared_runs(old: Sequence[str], new: Sequence[str]) -> list[Run]:
         if runs := list(_search(text, left, right) if short else _longest_runs(names, left, right)):
             found += runs
             gaps += _between(runs, left, right)
-    return sorted(Run(start, place - offset, size) for start, place, size in found)
+    return sorted(SharedRun(start, place - offset, size) for start, place, size in found)
 
 
 def differences(old: Sequence[str], new: Sequence[str]) -> list[tuple[range, range]]:
@@ -59,13 +59,15 @@ def _numbered(items: Iterable[Hashable]) -> list[int]:
     return [numbers.setdefault(item, len(numbers)) for item in items]
 
 
-def _search(text: str, old: range, new: range) -> list[Run]:
+def _search(text: str, old: range, new: range) -> list[SharedRun]:
     """The first of the longest runs, if there is any, in a text with a character for each item."""
     other, start, size = text[new.start : new.stop], 0, 0
     for at in old:
         while at + size < old.stop and text[at : at + size + 1] in other:
             start, size = at, size + 1
-    return [Run(start, new.start + other.find(text[start : start + size]), size)] if size else []
+    return (
+        [SharedRun(start, new.start + other.find(text[start : start + size]), size)] if size else []
+    )
 
 
 def _longest_size(names: _RunNames, old: range, new: range) -> int:
@@ -80,7 +82,7 @@ def _longest_size(names: _RunNames, old: range, new: range) -> int:
     return bisect_left(range(bound), True, lo=bound // 2 + 1, key=too_long) - 1
 
 
-def _longest_runs(names: _RunNames, old: range, new: range) -> Iterator[Run]:
+def _longest_runs(names: _RunNames, old: range, new: range) -> Iterator[SharedRun]:
     """Yield all the longest runs in one sweep, as a search for each is quadratic on a loop."""
     if not (size := _longest_size(names, old, new)):
         return
@@ -91,12 +93,12 @@ def _longest_runs(names: _RunNames, old: range, new: range) -> Iterator[Run]:
     for start, name in enumerate(names.within(old, size), old.start):
         if start >= free_old and (starts := places.get(name)) and starts[-1] >= free_new:
             place = starts[bisect_left(starts, free_new)]
-            yield Run(start, place, size)
+            yield SharedRun(start, place, size)
             free_old, free_new = start + size, place + size
 
 
-def _between(runs: Sequence[Run], old: range, new: range) -> Iterator[tuple[range, range]]:
+def _between(runs: Sequence[SharedRun], old: range, new: range) -> Iterator[tuple[range, range]]:
     old_start, new_start = old.start, new.start
-    for run in [*runs, Run(old.stop, new.stop, 0)]:
+    for run in [*runs, SharedRun(old.stop, new.stop, 0)]:
         yield range(old_start, run.old), range(new_start, run.new)
         old_start, new_start = run.old + run.size, run.new + run.size

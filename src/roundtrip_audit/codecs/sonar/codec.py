@@ -11,7 +11,7 @@ from roundtrip_audit.config.codecs import SonarSettings
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.sonar_files import FINETUNED, stock_files
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.models.cache import keeping_models
+from roundtrip_audit.models.cache import model_cache
 from roundtrip_audit.readers.vectors import Vectors
 from roundtrip_audit.records import Json, digest
 from roundtrip_audit.stats.shapes import Estimate
@@ -76,7 +76,7 @@ class SonarCodec:
             return [output.text for output in outputs["greedy"]]
 
         ours = returned(self.engine)
-        with keeping_models():  # so that the fp32 models stay out of the outer model cache
+        with model_cache():  # so that the fp32 models stay out of the outer model cache
             exact = returned(self._engine_in())
         return simple_share([one != other for one, other in zip(ours, exact, strict=True)])
 

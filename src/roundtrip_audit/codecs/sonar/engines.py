@@ -14,11 +14,10 @@ from roundtrip_audit.codecs.sonar.checkpoint import check_decoder
 from roundtrip_audit.codecs.sonar.native.engine import NativeEngine
 from roundtrip_audit.codecs.sonar.reference import ReferenceEngine, import_problem
 from roundtrip_audit.codecs.sonar.tokenizer import EOS
-from roundtrip_audit.config.codecs import SonarSettings
-from roundtrip_audit.config.decoding import DecodingSettings
+from roundtrip_audit.config.codecs import DecodingSettings, SonarSettings
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.models.cache import keeping_models
+from roundtrip_audit.models.cache import model_cache
 from roundtrip_audit.models.devices import (
     CPU,
     DEVICE_TOLERANCE,
@@ -98,7 +97,7 @@ def run_checks(settings: SonarSettings, device: str, official: bool) -> Json:
     _, trials = place_engine(name, paths, device, {})
     status, faults = "not run", []
     if official:
-        with keeping_models():
+        with model_cache():
             faults = self_check(open_engine(name, paths), decoder=not settings.decoder)
         status = "failed" if faults else "passed"
         if settings.decoder and not faults:

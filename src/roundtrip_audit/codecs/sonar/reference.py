@@ -14,11 +14,11 @@ from roundtrip_audit.codecs.protocol import Decoded, KnownScores
 from roundtrip_audit.codecs.sonar.checkpoint import architecture_of, room_for_a_model
 from roundtrip_audit.codecs.sonar.native.sampling import rate_tokens
 from roundtrip_audit.codecs.sonar.tokenizer import Rating
-from roundtrip_audit.config.decoding import DecodingSettings
+from roundtrip_audit.config.codecs import DecodingSettings
 from roundtrip_audit.config.languages import ENGLISH, LANGUAGES
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models.batching import by_row, in_batches
-from roundtrip_audit.models.cache import kept
+from roundtrip_audit.models.cache import cached_model
 from roundtrip_audit.readers.vectors import Vectors
 
 BATCH_SIZE = 32
@@ -126,7 +126,7 @@ class ReferenceEngine:
 
     def load(self, role: str) -> Any:
         load = partial(_load, role, self.paths[role], self.device, self.dtype)
-        return kept(load, self.device, room_for_a_model(self.dtype))
+        return cached_model(load, self.device, room_for_a_model(self.dtype))
 
     def _generator(self, model: Any, strategy: str, decoding: DecodingSettings) -> Any:
         from fairseq2.generation.beam_search.generator import BeamSearchSeq2SeqGenerator

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from roundtrip_audit.config.codecs import SonarSettings
-from roundtrip_audit.config.hardware import this_machine
+from roundtrip_audit.config.hardware import need_room, this_machine
 from roundtrip_audit.config.paths import package_digest
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.sonar_files import cache_folder, stock_files, weight_paths
@@ -18,7 +18,6 @@ from roundtrip_audit.errors import AuditError
 from roundtrip_audit.progress import Progress
 from roundtrip_audit.records import Json, digest
 from roundtrip_audit.store.artifacts import read_artifact, write_artifact, write_text
-from roundtrip_audit.store.disk import need_room
 from roundtrip_audit.store.hashing import file_sha256, user_cache
 
 ARITHMETIC = ("torch", "numpy", "sentencepiece", "sonar-space", "fairseq2", "fairseq2n")

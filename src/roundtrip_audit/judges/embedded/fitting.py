@@ -57,7 +57,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Example:
+class LabelledPair:
     one_way: Findings  # after the first NLI reading
     both_ways: Findings
     label: str
@@ -85,7 +85,7 @@ def fit_files(files: Sequence[str], to: Path, config: Config, description: str |
     pairs = [make_pair(texts, id="", sentence="", condition="", strategy="") for texts, *_ in rows]
     check_languages(pairs, config.assumed_language, {})
     examples = _examine(rows, models, config)
-    subsets: dict[str, list[tuple[Example, Verdict]]] = {}
+    subsets: dict[str, list[tuple[LabelledPair, Verdict]]] = {}
     for example, blend in zip(examples, cross_validate(examples, models), strict=True):
         verdict = example.verdict(blend, priority)
         name = Path(files[example.file]).name
@@ -106,7 +106,7 @@ def fit_files(files: Sequence[str], to: Path, config: Config, description: str |
     return figures
 
 
-def _kappa(rows: Sequence[tuple[Example, Verdict]], config: Config) -> str:
+def _kappa(rows: Sequence[tuple[LabelledPair, Verdict]], config: Config) -> str:
     """The kappa on whether a pair is fabricated, with its interval. A group is a document."""
     table = pd.DataFrame({"document": [example.group for example, _ in rows]})
     labels = pd.DataFrame((example.label, verdict.label) for example, verdict in rows)
@@ -143,7 +143,7 @@ def _label(row: Row, parents: Parents) -> str | None:
     return TRUTH_VALUES.get(row["label"].strip().lower()) or label_and_subcategory(row, parents)[0]
 
 
-def _examine(rows: Sequence[Labelled], models: list[str], config: Config) -> list[Example]:
+def _examine(rows: Sequence[Labelled], models: list[str], config: Config) -> list[LabelledPair]:
     reader = NliReader(models, config.judge.precision, config.device)
     pairs = list({texts for texts, *_ in rows})
     found: dict[Texts, list[Findings]] = {}
@@ -152,13 +152,13 @@ def _examine(rows: Sequence[Labelled], models: list[str], config: Config) -> lis
             found |= gathered
             progress.advance(len(gathered), sum(map(length_of, gathered)))
     return [
-        Example(one_way, both_ways, label, number, row["group"] or texts.original, row["unit"])
+        LabelledPair(one_way, both_ways, label, number, row["group"] or texts.original, row["unit"])
         for texts, label, number, row in rows
         for one_way, both_ways in [found[texts]]
     ]
 
 
-def fit(examples: Sequence[Example], models: list[str]) -> Blend:
+def fit(examples: Sequence[LabelledPair], models: list[str]) -> Blend:
     signals = pd.DataFrame([example.both_ways.signals for example in examples])
     truth = np.array([example.label != FAITHFUL for example in examples])
     target = np.array([example.file == 0 for example in examples])
@@ -176,13 +176,13 @@ def fit(examples: Sequence[Example], models: list[str]) -> Blend:
     )
 
 
-def _harmless(kind: Kind, examples: Sequence[Example]) -> bool:
+def _harmless(kind: Kind, examples: Sequence[LabelledPair]) -> bool:
     """Whether the target file's labels mostly call a swap of this kind of word faithful."""
     labels = [e.label for e in examples if e.file == 0 and e.one_way.alignment.exchanged(kind)]
     return 2 * labels.count(FAITHFUL) > len(labels)
 
 
-def cross_validate(examples: Sequence[Example], models: list[str]) -> list[Blend]:
+def cross_validate(examples: Sequence[LabelledPair], models: list[str]) -> list[Blend]:
     """Give each example the weights and threshold of a fit that never saw its group."""
     strata = [2 * example.file + (example.label != FAITHFUL) for example in examples]
     groups = [example.group for example in examples]
@@ -193,7 +193,7 @@ def cross_validate(examples: Sequence[Example], models: list[str]) -> list[Blend
     return [blends[index] for index in range(len(examples))]
 
 
-def measure(rows: Sequence[tuple[Example, Verdict]]) -> Json:
+def measure(rows: Sequence[tuple[LabelledPair, Verdict]]) -> Json:
     truth = np.array([example.label for example, _ in rows])
     said = np.array([verdict.label for _, verdict in rows])
     fabricated, flagged = truth != FAITHFUL, said != FAITHFUL

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Self
 
 from roundtrip_audit.config.judges import MULTILINGUAL_MODEL, JudgeSettings
 from roundtrip_audit.config.languages import ENGLISH
-from roundtrip_audit.judges import VERSIONS
+from roundtrip_audit.judges import VERSIONS, Judge, Verdicts
 from roundtrip_audit.judges.embedded.blend import DEFAULT_MODELS, choose_blend
-from roundtrip_audit.judges.protocol import Judge, Verdicts
 from roundtrip_audit.judges.rubric import Rubric
 from roundtrip_audit.models.hub import known_as, revision
 from roundtrip_audit.models.windows import aligned_windows

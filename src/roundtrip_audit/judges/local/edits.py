@@ -15,12 +15,11 @@ from typing import Any
 
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.errors import TooLong
-from roundtrip_audit.judges import VERSIONS
+from roundtrip_audit.judges import VERSIONS, ByLanguage
 from roundtrip_audit.judges.local import examples
 from roundtrip_audit.judges.local.judge import LocalJudge
 from roundtrip_audit.judges.local.prompt import FewShot, Solved, Turns
 from roundtrip_audit.judges.local.scale import CUT_OFF, GUIDANCE, Answers, Scale, anchors, chance_at
-from roundtrip_audit.judges.protocol import ByLanguage
 from roundtrip_audit.notices import NOTE
 from roundtrip_audit.progress import Progress
 from roundtrip_audit.records import FABRICATIONS, FAITHFUL, Json, Texts, Verdict, digest

@@ -8,11 +8,10 @@ from typing import Any, Self
 from roundtrip_audit.config.judges import LOCAL_MODEL, JudgeSettings
 from roundtrip_audit.config.languages import ENGLISH
 from roundtrip_audit.errors import TooLong
-from roundtrip_audit.judges import VERSIONS
+from roundtrip_audit.judges import VERSIONS, Judge, Verdicts
 from roundtrip_audit.judges.local.prompt import FewShot
 from roundtrip_audit.judges.local.reader import ChatReader
 from roundtrip_audit.judges.local.scale import GUIDANCE, Answers, Scale, anchors
-from roundtrip_audit.judges.protocol import Judge, Verdicts
 from roundtrip_audit.judges.rubric import Rubric, edited_from, load_rubric
 from roundtrip_audit.progress import Progress
 from roundtrip_audit.records import FAITHFUL, Json, Texts, Verdict, digest

@@ -12,11 +12,10 @@ from roundtrip_audit.config.judges import LOCAL_MODEL
 from roundtrip_audit.errors import TooLong
 from roundtrip_audit.judges.local.prompt import FewShot, Turns, changes_in, question
 from roundtrip_audit.judges.local.scale import Answers
-from roundtrip_audit.models.devices import CPU, has_bf16
+from roundtrip_audit.models.devices import CPU, has_bf16, in_threads
 from roundtrip_audit.models.hub import model_file, revision
 from roundtrip_audit.models.int8 import has_onednn
 from roundtrip_audit.models.loading import pick_device
-from roundtrip_audit.models.threads import in_threads
 from roundtrip_audit.notices import NOTE
 from roundtrip_audit.records import Texts
 from roundtrip_audit.store.verdicts import Item

@@ -5,14 +5,14 @@ from typing import Literal
 
 from roundtrip_audit.report.cells import Omission, Rows, Table
 from roundtrip_audit.report.contents import checking, gates, headline, rates, words
-from roundtrip_audit.report.contents.study import FEWEST, NEEDS, Study
+from roundtrip_audit.report.contents.view import FEWEST, NEEDS, ReportView
 from roundtrip_audit.stats.shapes import ConditionResult
 
 
 def _each(
     which: Literal["conditions", "with_errors", "with_enough"],
-    rows: Callable[[Study, ConditionResult], Rows],
-) -> Callable[[Study], Rows]:
+    rows: Callable[[ReportView, ConditionResult], Rows],
+) -> Callable[[ReportView], Rows]:
     """A table of the `rows` of each of these conditions of a study."""
     return lambda study: (
         study.under(name, row)
@@ -22,7 +22,7 @@ def _each(
 
 
 # Each table's title, and the function that yields its rows.
-TABLES: dict[str, tuple[str, Callable[[Study], Rows]]] = {
+TABLES: dict[str, tuple[str, Callable[[ReportView], Rows]]] = {
     "headline": ("Fabrications in each condition", headline.headline),
     "telling_examples": ("Examples", headline.telling_examples),
     "words": ("What gets lost", words.words),
@@ -62,12 +62,12 @@ TABLES: dict[str, tuple[str, Callable[[Study], Rows]]] = {
 }
 
 
-def report_tables(study: Study, names: Iterable[str] = TABLES) -> dict[str, Table]:
+def report_tables(study: ReportView, names: Iterable[str] = TABLES) -> dict[str, Table]:
     """The tables by name. One that doesn't apply to this run is empty, and so false."""
     return {name: Table(TABLES[name][0], TABLES[name][1](study)) for name in names}
 
 
-def left_out(study: Study, tables: dict[str, Table]) -> list[str]:
+def left_out(study: ReportView, tables: dict[str, Table]) -> list[str]:
     """What the report leaves out, with each reason given once for the same conditions."""
     omissions = [*_omissions(study), *(gap for t in tables.values() for gap in t.left_out())]
     conditions: dict[tuple[str, str], list[str]] = {}
@@ -80,7 +80,7 @@ def left_out(study: Study, tables: dict[str, Table]) -> list[str]:
     return [", ".join(parts) + ending for ending, parts in grouped.items()]
 
 
-def _omissions(study: Study) -> Iterator[Omission]:
+def _omissions(study: ReportView) -> Iterator[Omission]:
     any_causes = any(result["causes"]["shares"] for result in study.with_errors.values())
     for name, result in study.conditions.items():
         if name not in study.with_errors:

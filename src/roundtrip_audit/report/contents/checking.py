@@ -4,18 +4,18 @@ from roundtrip_audit.analysis.raters import newer_name
 from roundtrip_audit.records import FILE, LABELS, SECOND_RATER
 from roundtrip_audit.report import cells
 from roundtrip_audit.report.cells import Cell, Row, Rows, Table, count, fixed, heading, score, share
-from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.report.contents.view import ReportView
 from roundtrip_audit.stats.shapes import ConditionResult, Outcome, Rater
 
 FEWEST_TO_CROSS = 40  # pairs, for a table of eight labels against eight
 
 
-def failures(study: Study) -> Rows:
+def failures(study: ReportView) -> Rows:
     for cause, pairs in study.results["totals"]["failure_causes"].items():
         yield {"Cause": heading(cause), "Pairs": count(pairs, failure=cause)}
 
 
-def raters(study: Study) -> dict[str, Rater]:
+def raters(study: ReportView) -> dict[str, Rater]:
     """Each other rater that shares some pairs with the judge, and how far they agree."""
     results = study.results
     found = {SECOND_RATER: results["second_judge"], FILE: results["file_labels"]}
@@ -23,7 +23,7 @@ def raters(study: Study) -> dict[str, Rater]:
     return {name: rater for name, rater in found.items() if rater and rater["pairs"]}
 
 
-def agreement(study: Study) -> Rows:
+def agreement(study: ReportView) -> Rows:
     for name, rater in raters(study).items():
         for who, found in (name, rater), (newer_name(name), rater.get("newer")):
             if found and found["pairs"]:
@@ -57,34 +57,34 @@ def confusion(rater: str, found: Rater) -> Table:
     return Table(f"The judge against {rater}", rows)
 
 
-def further_labels(study: Study, result: ConditionResult) -> Rows:
+def further_labels(study: ReportView, result: ConditionResult) -> Rows:
     if (found := result["corrected"]) and found["value"] is not None:
         labelled, more = found["labelled"], found["labels_to_halve"]
         advice = f"about {more:,}" if more else "none would; it takes more sentences"
         yield {"Hand labels": Cell(f"{labelled:,}"), "More to halve the interval": Cell(advice)}
 
 
-def forecast(study: Study) -> Rows:
+def forecast(study: ReportView) -> Rows:
     budgets = [] if study.corrected else study.results["hand_labels"]["forecast"]
     for name in study.conditions:
         widths = {f"{b['labels']} labels": fixed(100 * b["width"][name], 1) for b in budgets}
         yield study.under(name, widths)
 
 
-def disputed(study: Study) -> Rows:
+def disputed(study: ReportView) -> Rows:
     for pair in study.results["hand_labels"]["disputed"]:
         votes, notes = Cell(pair["votes"]), Cell(pair["remarks"])
         yield {"What changed": Cell(pair=pair), "Labels": votes, "Notes": notes}
 
 
-def between_people(study: Study) -> Rows:
+def between_people(study: ReportView) -> Rows:
     for found in study.results["hand_labels"]["between_people"]:
         if found["pairs"]:
             name = f"{found['first']} and {found['second']}"
             yield {"People": heading(name)} | _agreement(name, found)
 
 
-def predictions(study: Study) -> Rows:
+def predictions(study: ReportView) -> Rows:
     for found in study.results["predictions"]["rows"]:
         row = {"Prediction": heading(f"{found['id']}. {found['statement']}")}
         row |= {"Probability": Cell(f"{found['probability']:g}")} | _outcome(found, "")

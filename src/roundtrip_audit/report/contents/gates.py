@@ -1,10 +1,10 @@
 """The tables on which gate would have caught it."""
 
-from roundtrip_audit.gates.measures import MEASURES
+from roundtrip_audit.gates.measured import MEASURES
 from roundtrip_audit.records import HIGH_COSINE
 from roundtrip_audit.report import cells
 from roundtrip_audit.report.cells import FABRICATED, JUDGED, Cell, Rows, fraction, heading, rate
-from roundtrip_audit.report.contents.study import FEWEST_OF_A_KIND, NEEDS, Study
+from roundtrip_audit.report.contents.view import FEWEST_OF_A_KIND, NEEDS, ReportView
 from roundtrip_audit.stats.shapes import ConditionResult, CosineThreshold, GateResult
 
 FAITHFUL = {"label": "faithful"}
@@ -15,7 +15,7 @@ def with_cosine(result: ConditionResult) -> dict[str, object]:
     return {"above": -2} if result["cosine_gate"]["without_cosine"] else {}
 
 
-def cosine_bins(study: Study, result: ConditionResult) -> Rows:
+def cosine_bins(study: ReportView, result: ConditionResult) -> Rows:
     row = {}
     for part in result["cosine_gate"]["bins"]:
         limits = {"above": part["above"], "up_to": part["up_to"]}
@@ -26,7 +26,7 @@ def cosine_bins(study: Study, result: ConditionResult) -> Rows:
     yield row
 
 
-def cosine_thresholds(study: Study, result: ConditionResult) -> Rows:
+def cosine_thresholds(study: ReportView, result: ConditionResult) -> Rows:
     scored = with_cosine(result)
     others, reworded = scored | FAITHFUL, scored | FAITHFUL | {"exact": "no"}
     for at, found in enumerate(result["cosine_gate"]["thresholds"]):
@@ -50,7 +50,7 @@ def _verdict(found: CosineThreshold) -> Cell:
     return Cell(found["verdict"]) if found["verdict"] else Cell(missing="too few pairs to rate it")
 
 
-def gates(study: Study, result: ConditionResult) -> Rows:
+def gates(study: ReportView, result: ConditionResult) -> Rows:
     for name, found in result["scores"].items():
         row = {
             "Gate": _title(name, found),
@@ -96,7 +96,7 @@ def cost(per_pair: dict[str, float]) -> str:
     return " + ".join(parts) or "none"
 
 
-def caught_by_kind(study: Study, result: ConditionResult) -> Rows:
+def caught_by_kind(study: ReportView, result: ConditionResult) -> Rows:
     kinds = [k for k, part in result["by_category"].items() if part["count"] >= FEWEST_OF_A_KIND]
     for gate, found in result["scores"].items():
         if len(kinds) > 1 and (point := found["operating_point"]):
@@ -107,7 +107,7 @@ def caught_by_kind(study: Study, result: ConditionResult) -> Rows:
             yield row
 
 
-def recommended(study: Study, result: ConditionResult) -> Rows:
+def recommended(study: ReportView, result: ConditionResult) -> Rows:
     for track, found in result["recommended"].items():
         if gate := found["gate"]:
             members = f"of {', '.join(found['blend']['weights'])}" if found["blend"] else ""

@@ -8,7 +8,7 @@ from roundtrip_audit.report import cells
 from roundtrip_audit.report.cells import FABRICATED, Cell, Row, Rows, Table, fixed, heading, rate
 from roundtrip_audit.report.contents.gates import with_cosine
 from roundtrip_audit.report.contents.rates import length_cells
-from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.report.contents.view import ReportView
 from roundtrip_audit.stats.correction import could_be_commonest
 from roundtrip_audit.stats.intervals import proportion, wilson
 from roundtrip_audit.stats.shapes import ConditionResult, Estimate
@@ -21,7 +21,7 @@ REFERENCE = {"greedy": ((9, 14, 31), 0.573, 39, 35), "nucleus": ((11, 11, 39), 0
 KAPPA, BRIER = 0.885, 0.179  # one model under two rubrics, and the mean of five predictions
 
 
-def headline(study: Study, narrow: bool = False) -> Rows:
+def headline(study: ReportView, narrow: bool = False) -> Rows:
     """`narrow` leaves out the lengths and the share of entities and numbers, for a terminal."""
     suffix = ", corrected" if study.corrected else ""
     several_systems = len({result["system"] for result in study.conditions.values()}) > 1
@@ -42,7 +42,7 @@ def headline(study: Study, narrow: bool = False) -> Rows:
         yield study.under(name, row)
 
 
-def _errors(study: Study, result: ConditionResult, narrow: bool) -> Row:
+def _errors(study: ReportView, result: ConditionResult, narrow: bool) -> Row:
     """What kind a condition's errors are of, and how many of them a cosine gate misses."""
     corrected, row = study.correction(result), {}
     if (both := (corrected or result)["entity_or_number"]) and not narrow:
@@ -57,7 +57,7 @@ def _errors(study: Study, result: ConditionResult, narrow: bool) -> Row:
     return row
 
 
-def commonest(study: Study, result: ConditionResult) -> Cell:
+def commonest(study: ReportView, result: ConditionResult) -> Cell:
     corrected = study.correction(result)
     shares = (corrected or result)["by_category"]
     values = {name: part["value"] for name, part in shares.items() if part["value"] is not None}
@@ -79,11 +79,11 @@ def kind_of(pair: Json) -> str:
     return " of ".join(filter(None, [pair["label"], pair["substituted"]]))
 
 
-def telling_examples(study: Study) -> Rows:
+def telling_examples(study: ReportView) -> Rows:
     return (_example(study, pair) for pair in study.results["telling_examples"])
 
 
-def further_examples(study: Study) -> Rows:
+def further_examples(study: ReportView) -> Rows:
     """No sentence is shown twice, and the first screen's count towards `analysis.examples`."""
     shown = list(study.results["telling_examples"])
     for name, result in study.conditions.items():
@@ -96,7 +96,7 @@ def further_examples(study: Study) -> Rows:
             yield _example(study, pair) | {"chrF": chrf, "Where they part": Cell(_parting(pair))}
 
 
-def _example(study: Study, pair: Json) -> Row:
+def _example(study: ReportView, pair: Json) -> Row:
     return {
         "What changed": Cell(pair=pair),
         "Kind": Cell(kind_of(pair)),
@@ -114,7 +114,7 @@ def _parting(pair: Json) -> str:
     return shown
 
 
-def beside_reference(study: Study) -> Table:
+def beside_reference(study: ReportView) -> Table:
     """Set our figures beside the reference study's, where SONAR decoded vectors as that did."""
     run, rows = study.results["run"], []
     for name, result in study.conditions.items():
@@ -136,7 +136,9 @@ def beside_reference(study: Study) -> Table:
     return Table("Beside the reference study", [dict(zip(headings, r, strict=True)) for r in rows])
 
 
-def _shares(study: Study, result: ConditionResult) -> list[tuple[str, Estimate | None, Estimate]]:
+def _shares(
+    study: ReportView, result: ConditionResult
+) -> list[tuple[str, Estimate | None, Estimate]]:
     """Each figure's title, its estimate in this run if there is one, and the reference study's."""
     by_length, exact, entity_or_number, missed = REFERENCE[result["strategy"]]
     flags = sum(by_length)

@@ -6,12 +6,12 @@ from roundtrip_audit.analysis.definitions import FLAGGED, NOT_EXACT
 from roundtrip_audit.records import CAUSES, CLOSE, CUT, ENTITY, FABRICATIONS
 from roundtrip_audit.report import cells
 from roundtrip_audit.report.cells import FABRICATED, JUDGED, Cell, Row, Rows, heading, rate, share
-from roundtrip_audit.report.contents.study import (
+from roundtrip_audit.report.contents.view import (
     CAUSE_TITLES,
     FEWEST,
     FEWEST_OF_A_KIND,
     LOSS_TITLES,
-    Study,
+    ReportView,
 )
 from roundtrip_audit.stats.shapes import ConditionResult, Estimate, Estimates, Significance
 
@@ -19,7 +19,7 @@ SIGNIFICANT = 0.05
 MOST_VALUES = 12  # of a column in `by`
 
 
-def comparisons(study: Study) -> Rows:
+def comparisons(study: ReportView) -> Rows:
     every = study.results["comparisons"]
     if len(every) > len(study.conditions):  # every two of a file's many conditions
         every = [found for found in every if found["first"] == every[0]["first"]]
@@ -49,7 +49,7 @@ def _direction(difference: Estimate, shown: bool) -> str:
     return ("higher" if (difference["value"] or 0) > 0 else "lower") if shown else "can't tell"
 
 
-def definitions(study: Study) -> Rows:
+def definitions(study: ReportView) -> Rows:
     split = any(len(result["definitions"]) > 1 for result in study.conditions.values())
     for name, result in study.conditions.items():
         for kind, found in result["definitions"].items():
@@ -66,7 +66,7 @@ def definitions(study: Study) -> Rows:
             yield study.under(name, row)
 
 
-def kinds(study: Study, result: ConditionResult) -> Rows:
+def kinds(study: ReportView, result: ConditionResult) -> Rows:
     def row(title: str, part: Estimate, **which: str) -> Row:
         return {"Kind": heading(title), f"Of the {study.flags}": rate(part, FABRICATED, **which)}
 
@@ -79,7 +79,7 @@ def kinds(study: Study, result: ConditionResult) -> Rows:
                 yield row(f"{kind}, of which {what}", within, substituted=what)
 
 
-def corrected_kinds(study: Study, result: ConditionResult) -> Rows:
+def corrected_kinds(study: ReportView, result: ConditionResult) -> Rows:
     if real := study.correction(result):
         for kind, part in _commonest_first(real["by_category"]):
             yield {"Kind": heading(kind), "Of the fabrications, corrected": share(part)}
@@ -90,7 +90,7 @@ def _commonest_first(shares: Estimates) -> list[tuple[str, Estimate]]:
     return sorted(found, key=lambda entry: -(entry[1]["value"] or 0))
 
 
-def causes(study: Study) -> Rows:
+def causes(study: ReportView) -> Rows:
     explained = {n: found for n, c in study.conditions.items() if (found := c["causes"]["shares"])}
     met = {c for groups in explained.values() for c in CAUSES if groups["non-exact"][c]["count"]}
     shown = [cause for cause in CAUSES if cause in met or cause not in (CUT, CLOSE)]
@@ -103,7 +103,7 @@ def causes(study: Study) -> Rows:
                 yield study.under(name, {"Pairs": heading(titles.get(group, group))} | row)
 
 
-def by_column(study: Study, result: ConditionResult) -> Rows:
+def by_column(study: ReportView, result: ConditionResult) -> Rows:
     for column, parts in result["by_column"].items():
         largest = sorted(parts, key=lambda value: -parts[value]["total"])[:MOST_VALUES]
         for value in (value for value in parts if value in largest):
@@ -111,7 +111,7 @@ def by_column(study: Study, result: ConditionResult) -> Rows:
             yield {"Column": heading(column), "Value": heading(value), study.flagged_title: flagged}
 
 
-def length_cells(study: Study, result: ConditionResult, corrected: bool) -> Row:
+def length_cells(study: ReportView, result: ConditionResult, corrected: bool) -> Row:
     """A condition's rate in each length bin."""
     real = found["by_length"] if (found := study.correction(result)) else {}
     if corrected:
@@ -122,7 +122,7 @@ def length_cells(study: Study, result: ConditionResult, corrected: bool) -> Row:
     }
 
 
-def lengths(study: Study, result: ConditionResult) -> Rows:
+def lengths(study: ReportView, result: ConditionResult) -> Rows:
     if study.lengths and result["by_length"]:
         effect = result["length_effect"]
         yield length_cells(study, result, corrected=False) | {
@@ -132,7 +132,7 @@ def lengths(study: Study, result: ConditionResult) -> Rows:
         }
 
 
-def corrected_lengths(study: Study, result: ConditionResult) -> Rows:
+def corrected_lengths(study: ReportView, result: ConditionResult) -> Rows:
     if study.lengths and (real := study.correction(result)):
         rise = "Rise from shortest to longest, corrected"
         row = length_cells(study, result, corrected=True)
@@ -145,7 +145,7 @@ def _tested(test: Significance, rejected: str | None, kept: str) -> Cell:
     return Cell(f"{rejected if test['p'] < SIGNIFICANT else kept}, {cells.p_value(test['p'])}")
 
 
-def closeness(study: Study, result: ConditionResult) -> Rows:
+def closeness(study: ReportView, result: ConditionResult) -> Rows:
     chrf = result["mean_chrf"]
     yield {
         "Mean cosine": cells.fixed(result["mean_cosine"], 3),
@@ -156,7 +156,7 @@ def closeness(study: Study, result: ConditionResult) -> Rows:
     }
 
 
-def inputs(study: Study, result: ConditionResult) -> Rows:
+def inputs(study: ReportView, result: ConditionResult) -> Rows:
     pooled = result["reweighted"] if study.results["run"]["corpus"] else None
     row = {"Rate in the whole pool": share(pooled)}
     for kind, part in result["input_kinds"].items():

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from roundtrip_audit.report.cells import FABRICATED, Cell, Filters, Rows, count, heading, share
-from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.report.contents.view import ReportView
 from roundtrip_audit.stats.shapes import Estimate, WordLoss
 from roundtrip_audit.stats.word_loss import ALL, substitution_name
 
@@ -12,7 +12,7 @@ MOST_CONDITIONS = 3  # each takes two columns
 MOST_SUBSTITUTIONS = 5  # for each condition
 
 
-def losing(study: Study, most: int | None = None) -> dict[str, WordLoss]:
+def losing(study: ReportView, most: int | None = None) -> dict[str, WordLoss]:
     """The conditions that lost a word, or the `most` of them that have the highest rates."""
     each = ((name, result["words"]) for name, result in study.conditions.items())
     found = {name: words for name, words in each if words and words["groups"][ALL]["pairs"]}
@@ -29,7 +29,7 @@ def groups_found(shown: Mapping[str, WordLoss]) -> list[str]:
     return [name for name in names if any(groups[name]["lost"]["total"] for groups in each)]
 
 
-def words(study: Study) -> Rows:
+def words(study: ReportView) -> Rows:
     shown = losing(study, MOST_CONDITIONS)
     for group in groups_found(shown):
         row = {"Words": heading(group.capitalize())}
@@ -48,7 +48,7 @@ def _lost(words: Estimate, pairs: int, filters: Filters) -> Cell:
     return replace(share(words), count=pairs or None, counted=filters)
 
 
-def substitutions(study: Study) -> Rows:
+def substitutions(study: ReportView) -> Rows:
     for name, result in losing(study, MOST_CONDITIONS).items():
         for each in result["substitutions"][:MOST_SUBSTITUTIONS]:
             if each["pairs"] > 1:

@@ -11,14 +11,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from roundtrip_audit.records import Json
-from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.report.contents.view import ReportView
 from roundtrip_audit.report.figures import panels, rates
 from roundtrip_audit.report.figures.lettering import drawable, font_settings, lean_fonts
 from roundtrip_audit.report.files import FIGURE_FORMATS
 from roundtrip_audit.stats.shapes import GateSummary, Results
 from roundtrip_audit.store.artifacts import replacing
 
-FIGURES: dict[str, Callable[[Study, pd.DataFrame], Figure | None]] = {
+FIGURES: dict[str, Callable[[ReportView, pd.DataFrame], Figure | None]] = {
     "rates": rates.headline,
     "length": rates.by_length,
     "noise": panels.by_noise,
@@ -48,7 +48,7 @@ METADATA: Json = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 def write_figures(results: Results, table: pd.DataFrame, folder: Path) -> dict[str, Path]:
     """Draw each figure that this run has the data for, and return the path of its PNG."""
     folder.mkdir(parents=True, exist_ok=True)
-    drawings = {name: partial(draw, Study(results), table) for name, draw in FIGURES.items()}
+    drawings = {name: partial(draw, ReportView(results), table) for name, draw in FIGURES.items()}
     return _write(drawings, [*results["conditions"], *results["gates"]], folder)
 
 

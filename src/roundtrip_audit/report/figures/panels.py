@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from roundtrip_audit.records import Json
-from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.report.contents.view import ReportView
 from roundtrip_audit.report.contents.words import groups_found, losing
 from roundtrip_audit.report.figures import frames
 from roundtrip_audit.report.figures.frames import BLUE, MARKERS, PALETTE, RED, defined
@@ -23,7 +23,7 @@ MOST_VECTOR_POINTS = 3000  # more would swell the SVG and the PDF
 MOST_WORD_PANELS, PROBE_COLUMNS = 8, 3
 
 
-def by_noise(study: Study, table: pd.DataFrame) -> Figure | None:
+def by_noise(study: ReportView, table: pd.DataFrame) -> Figure | None:
     """A panel for each way of decoding that ran at three or more sizes of noise, none included."""
     conditions = study.conditions
     size = {name: result["noise"] or 0 for name, result in conditions.items()}
@@ -51,7 +51,7 @@ def by_noise(study: Study, table: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def cosine(study: Study, table: pd.DataFrame) -> Figure | None:
+def cosine(study: ReportView, table: pd.DataFrame) -> Figure | None:
     rows = table[table.judged & ~table.exact & table.cosine.notna()]
     if len(rows) < 2:
         return None
@@ -77,7 +77,7 @@ def cosine(study: Study, table: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def risk(study: Study, table: pd.DataFrame) -> Figure | None:
+def risk(study: ReportView, table: pd.DataFrame) -> Figure | None:
     scores = {name: result["scores"] for name, result in study.conditions.items()}
     return risk_curves(scores, study.flagged_title)
 
@@ -111,7 +111,7 @@ def risk_curves(conditions: Mapping[str, Mapping[str, GateSummary]], wrong: str)
     return figure
 
 
-def words(study: Study, table: pd.DataFrame) -> Figure | None:
+def words(study: ReportView, table: pd.DataFrame) -> Figure | None:
     """A panel for each condition that lost a word, with a row for each group of words."""
     if not (shown := losing(study, MOST_WORD_PANELS)):
         return None

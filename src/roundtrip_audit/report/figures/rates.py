@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from roundtrip_audit.records import ENTITY, FABRICATIONS
-from roundtrip_audit.report.contents.study import Study
+from roundtrip_audit.report.contents.view import ReportView
 from roundtrip_audit.report.figures import frames
 from roundtrip_audit.report.figures.frames import BLUE, GREY, RED, Rates, defined, intervals
 from roundtrip_audit.stats.shapes import ConditionResult, CosineThreshold
@@ -19,7 +19,7 @@ from roundtrip_audit.stats.shapes import ConditionResult, CosineThreshold
 CAUGHT = "#B8C4CC"
 
 
-def headline(study: Study, table: pd.DataFrame) -> Figure | None:
+def headline(study: ReportView, table: pd.DataFrame) -> Figure | None:
     """Each condition's rate, and what the cosine gate makes of its flags."""
     conditions = list(study.conditions.values())
     if len(conditions) == 1:
@@ -39,7 +39,7 @@ def headline(study: Study, table: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def _lone_condition(study: Study, condition: ConditionResult) -> Figure | None:
+def _lone_condition(study: ReportView, condition: ConditionResult) -> Figure | None:
     """Draw a lone condition's rate by length and flags by category, where they vary."""
     lengths = study.lengths
     counts = {name: n for name, n in _kind_counts(condition).items() if n}
@@ -67,7 +67,7 @@ def _lone_condition(study: Study, condition: ConditionResult) -> Figure | None:
     return figure
 
 
-def by_length(study: Study, table: pd.DataFrame) -> Figure | None:
+def by_length(study: ReportView, table: pd.DataFrame) -> Figure | None:
     conditions, lengths = study.conditions, study.lengths
     if len(conditions) < 2 or len(lengths) < 2:  # the headline has a lone condition's lengths
         return None
@@ -88,7 +88,7 @@ def by_length(study: Study, table: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def by_category(study: Study, table: pd.DataFrame) -> Figure | None:
+def by_category(study: ReportView, table: pd.DataFrame) -> Figure | None:
     conditions = study.conditions
     found = pd.DataFrame(map(_kind_counts, conditions.values())).fillna(0).astype(int)
     found = found[sorted(found, key=lambda kind: FABRICATIONS.index(kind.split()[0]))]
@@ -122,7 +122,7 @@ def _kind_counts(condition: ConditionResult) -> dict[str, int]:
     return {f"{ENTITY} of {what}": count for what, count in split.items() if count} | counts
 
 
-def _rates_and_corrected(axes: Axes, study: Study, rates: Rates, corrected: Rates) -> None:
+def _rates_and_corrected(axes: Axes, study: ReportView, rates: Rates, corrected: Rates) -> None:
     both, flagged = any(map(defined, corrected)), study.flagged_title
     intervals(axes, rates, -0.18 * both, fmt="o", color=BLUE, label=flagged if both else None)
     if both:
@@ -143,7 +143,9 @@ def _usual_gate(condition: ConditionResult, place: int) -> CosineThreshold | Non
     return gate if gate and defined(gate["missed"]) and defined(condition["rate"]) else None
 
 
-def _caught_and_missed(axes: Axes, study: Study, gates: Sequence[CosineThreshold | None]) -> None:
+def _caught_and_missed(
+    axes: Axes, study: ReportView, gates: Sequence[CosineThreshold | None]
+) -> None:
     rated = {row: gate for row, gate in enumerate(gates) if gate}
     missed = np.array([gate["missed"]["value"] for gate in rated.values()])
     label = f"Missed by a cosine gate at {next(iter(rated.values()))['threshold']:g}"

@@ -8,7 +8,7 @@ from roundtrip_audit.codecs.sonar.native.layers import Array
 from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder
 from roundtrip_audit.codecs.sonar.native.sampling import Summary
 from roundtrip_audit.codecs.sonar.tokenizer import EOS
-from roundtrip_audit.config.decoding import DecodingSettings
+from roundtrip_audit.config.codecs import DecodingSettings
 
 
 def beam_search(

@@ -28,10 +28,10 @@ from roundtrip_audit.codecs.sonar.native.model import Decoder, Encoder
 from roundtrip_audit.codecs.sonar.native.sampling import rate_tokens
 from roundtrip_audit.codecs.sonar.tokenizer import EOS, Rating, SonarTokenizer
 from roundtrip_audit.codecs.vectors import stream_name
-from roundtrip_audit.config.decoding import DecodingSettings
+from roundtrip_audit.config.codecs import DecodingSettings
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.models.batching import by_row, halving, in_batches
-from roundtrip_audit.models.cache import kept
+from roundtrip_audit.models.cache import cached_model
 from roundtrip_audit.models.devices import free_memory, inference
 from roundtrip_audit.models.int8 import has_onednn
 from roundtrip_audit.progress import Progress
@@ -64,7 +64,7 @@ class NativeEngine:
 
     def load(self, kind: type[Model], role: str, **options: bool) -> Model:
         load = partial(kind, self.paths[role], self.device, self.dtype, **options)
-        model = kept(load, self.device, room_for_a_model(self.dtype))
+        model = cached_model(load, self.device, room_for_a_model(self.dtype))
         if model.shape.vocabulary != self.tokenizer.size:
             raise AuditError(
                 f"{self.paths[role]} has {model.shape.vocabulary} tokens, and the tokenizer "

@@ -20,7 +20,7 @@ from roundtrip_audit.codecs.sonar.native.layers import Array, upload
 from roundtrip_audit.codecs.sonar.native.model import Cache, Decoder
 from roundtrip_audit.codecs.sonar.native.sampling import SHORTLIST, Summary
 from roundtrip_audit.codecs.sonar.tokenizer import EOS, Rating
-from roundtrip_audit.config.decoding import DecodingSettings
+from roundtrip_audit.config.codecs import DecodingSettings
 
 PROMPT, LOOP_EVIDENCE, LONGEST_GUESS = 2, 4, 16  # tokens
 STRATEGIES = "greedy", "nucleus", "source", "beam"

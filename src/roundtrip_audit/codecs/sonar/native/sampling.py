@@ -8,7 +8,7 @@ from torch import Tensor
 
 from roundtrip_audit.codecs.sonar.native.layers import Array
 from roundtrip_audit.codecs.sonar.tokenizer import EOS, PAD, Rating
-from roundtrip_audit.config.decoding import DecodingSettings
+from roundtrip_audit.config.codecs import DecodingSettings
 
 UNDERFLOW = -80.0  # below this, exp gives denormal numbers, which are slow and add nothing
 FIRST = PAD + 1  # fairseq2 never emits padding

@@ -28,7 +28,7 @@ LOSS_TITLES = {
 }
 
 
-class Study:
+class ReportView:
     def __init__(self, results: shapes.Results) -> None:
         self.results = results
         self.conditions = results["conditions"]

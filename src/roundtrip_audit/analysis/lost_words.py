@@ -13,7 +13,7 @@ import pandas as pd
 from roundtrip_audit.analysis.definitions import CONTENT, FACT, MAYBE_FACT
 from roundtrip_audit.records import ENTITY, Json
 from roundtrip_audit.stats import word_loss
-from roundtrip_audit.stats.missing import Judged
+from roundtrip_audit.stats.design import Judged
 from roundtrip_audit.stats.shapes import WordLoss
 from roundtrip_audit.stats.word_loss import NAMES, NEGATIONS, NUMBERS, OTHER, substitution_name
 from roundtrip_audit.text.alignment import Alignment
