@@ -267,3 +267,18 @@ def test_a_pair_that_a_file_labels_in_two_ways_is_no_sign_of_an_earlier_judge(au
     twice = [*rows, rows[0] | {"label": "faithful", "strategy": "nucleus"}]
     run = audit_rows(twice, judge={"backend": "given"}).read("results.json")["run"]
     assert run["strata_judges"] == [{"judge": None, "earlier": False}]
+
+
+@pytest.mark.parametrize("backend", ["nli", "local", "openai", "codex", "own", "given"])
+def test_any_earlier_judge_can_have_formed_the_strata(audit_rows, chat, backend):
+    rows = PAIRS[::4]
+    audit_rows(rows, judge=chat.settings())
+    ledger = Path("out/kept/samples.jsonl")
+    draw = json.loads(ledger.read_text())
+    draw["judge"] |= {"backend": backend, "model": "Forerunner"}
+    write_jsonl(ledger, [draw])
+    project = audit_rows(rows, judge=chat.settings(), hand_labels=label("anna.jsonl", rows))
+    said = re.search(
+        "the labels of an earlier judge (.*)", (project.out / "methods.tex").read_text()
+    )
+    assert ("came with the pairs" if backend == "given" else "Forerunner") in said[1]

@@ -53,7 +53,10 @@ def test_a_csv_that_is_shorter_than_its_rubric():
     write_csv_sheet(Path("anna.csv"), Assignment("anna", [ROAD], load_rubric("v1"), {}))
     sheet = pd.read_csv("anna.csv", dtype=str)
     assert sheet.changes[0] == CHANGES
-    assert sheet.rubric[2] == "number: A quantity, date, rank or unit has a different value."
+    assert (
+        sheet["rubric, for all the pairs"][2]
+        == "number: A quantity, date, rank or unit has a different value."
+    )
     sheet.loc[0, "label"] = "number"
     sheet.to_csv("anna.csv", index=False)
     _, (anna,) = read_hand_labels(["anna.csv"], {ROAD.key: ROAD})

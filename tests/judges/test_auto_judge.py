@@ -175,7 +175,7 @@ def test_the_report_names_the_edit_and_its_reader(tiny, tmp_path):
     settings = settings_of(tmp_path, edited(example=EXAMPLE), tiny)
     audit(pairs=PAIRS, judge=settings, second_judge=None, out=tmp_path / "out")
     report = (tmp_path / "out/results.md").read_text()
-    assert "under rubric mine.yaml (edited from v3), whose edit " in report
+    assert "under rubric mine.yaml (edited from v3), with the edit read by " in report
     assert "- faithful: We met in Oslo. → We met in Bern.\n" in report
     assert "had no effect" not in report
 

@@ -166,3 +166,13 @@ def test_a_file_with_the_name_of_a_log_is_the_users_too(project):
     write("out/logs/judge.log")
     assert "out/logs/judge.log" in project.run(succeeds=False).stderr
     assert intact("out/logs/judge.log")
+
+
+def test_a_report_that_fails_leaves_none_of_its_tables(project, monkeypatch):
+    monkeypatch.setattr("roundtrip_audit.report.paper.write_paper", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        audit()
+    assert not [*Path("out/tables").glob("*"), *Path("out/figures").glob("*")]
+    monkeypatch.undo()
+    monkeypatch.chdir(project.folder)
+    assert audit().rates.pairs.sum() == len(LABELLED) and Path("out/tables/rates.csv").exists()

@@ -44,7 +44,7 @@ def test_the_worst_condition_is_described_and_names_are_told_from_words(audit_ro
     project = audit_rows(rows, analysis={"resamples": 100})
     for part in (
         "in 50.0% (95% interval 29.9 to 70.1) of the pairs under b and ",
-        "in 0.0% (0.0 to 16.1) under c, the highest and lowest of 3 rates.",
+        "in 0.0% (0.0 to 16.1) under c. These are the highest and the lowest of 3 rates.",
         "Under b, the commonest kind of change is entity-substitution",
         "(10 in all: a name in 2, an ordinary word in 8)",
         "at 0.95 would miss 100.0% (72.2 to 100.0) of the pairs labelled fabricated under b",

@@ -78,3 +78,11 @@ def test_the_figure_and_the_flat_rows_hold_the_losses():
     assert word_tables(study.results)["substitutions"].to_dict("records") == [
         {"condition": "lossy", "old": "Okonkwo", "new": "Okafor", "pairs": 20, "pairs_read": 20}
     ]
+
+
+def test_a_ratio_comes_with_its_interval():
+    both = [(one, other.replace("gate", "door")) for one, other in LOSSY[:2]]
+    study, _, _ = reported(greedy=both + LOSSY[2:])
+    ratio = study.conditions["greedy"]["words"]["pattern"]["ratio"]
+    assert ratio["low"] < ratio["value"] < ratio["high"]
+    assert f"sentence (95% interval {ratio['low']:.1f} to {ratio['high']:.1f})." in text_of(study)

@@ -65,6 +65,14 @@ def test_reweighting():
     assert reweighted(design, {"short": 1, "longer": 1})["value"] is None
 
 
+def test_reweighting_copies_gives_no_narrower_interval():
+    rows = pd.DataFrame({"length": np.repeat(["short", "long"], 100), "document": None})
+    design = Design(rows.assign(fabricated=False, exact=True))
+    # Weights of 3 and 1 leave Kish's 400**2 / 1000 = 160 pairs, and Wilson's limit is z²/(n + z²).
+    high = reweighted(design, {"short": 3000, "long": 1000})["high"]
+    assert high == pytest.approx(3.8415 / (160 + 3.8415), rel=1e-3)
+
+
 def by_length(fabrications):
     rows = [
         {"extent": tokens, "fabricated": number < count, "document": None}

@@ -3,7 +3,7 @@
 
 out: out                  # where everything is written
 device: auto              # auto | cpu | cuda | mps
-language: null            # such as deu_Latn; null identifies pairs', and is English for a codec
+language: null            # such as deu_Latn; if null, it is detected in pairs, and else English
 
 pairs: null               # a file of finished round trips, with `original` and `reconstruction`
 texts: null               # or a file of your own texts, to send through the codec

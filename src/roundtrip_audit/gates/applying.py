@@ -131,7 +131,7 @@ def trusted(
     how = "name it as `codec`" if kind == "codec" else f"list it under `{kind}s`"
     raise AuditError(
         f"{path} needs the study's own {kind} {shown or shown_name(saved)}, and a saved file can't "
-        f"run code. If you trust that {kind}, {how} in your settings or arguments."
+        f"run code. If you trust that {kind}, {how} in config.yaml, or in Python's arguments."
     )
 
 

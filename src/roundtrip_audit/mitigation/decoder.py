@@ -222,10 +222,12 @@ def _promise(
         else "That condition has too few faithful outputs, so the decoder promises nothing."
     )
     stopped = (flagged > threshold.value).sum()
+    stops = f"It stops {stopped:,} of the {len(flagged):,} outputs that the judge flagged there."
+    if flagged.empty:
+        stops = "The judge flagged no output there, so how many errors it stops is unknown."
     others = ", ".join(other for other in conditions if other != name)
     return (
         f"The threshold is a distance of {threshold.value:.3g}, set on the study's condition "
-        f"{name}. {bound} It stops {stopped:,} of the {len(flagged):,} outputs that "
-        "the judge flagged there. An output that passes may still be wrong."
+        f"{name}. {bound} {stops} An output that passes may still be wrong."
         + (f" `condition` picks another: {others}." if others else "")
     )

@@ -90,6 +90,10 @@ def writing(config: Config, job: Job) -> Iterator[None]:
     try:
         yield
         absent = files
+    except BaseException:  # new tables must not lie beside the old report
+        for file in set(job.optional_outputs).intersection(files):
+            file.unlink(missing_ok=True)
+        raise
     finally:
         for file in files:
             if file.is_file():

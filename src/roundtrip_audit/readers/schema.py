@@ -37,11 +37,12 @@ class _UniqueKeyLoader(yaml.SafeLoader):
     """A YAML loader that refuses a repeated key, of which PyYAML would silently keep the last."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = []
+        lines: dict[str, int] = {}
         for key, _ in node.value:
-            if key.value in seen:
-                raise yaml.MarkedYAMLError(None, None, f"'{key.value}' is repeated", key.start_mark)
-            seen.append(key.value)
+            if first := lines.get(str(key.value)):
+                problem = f"'{key.value}' is repeated from line {first}; keep one of the two"
+                raise yaml.MarkedYAMLError(None, None, problem, key.start_mark)
+            lines[str(key.value)] = key.start_mark.line + 1
         return super().construct_mapping(node, deep)
 
 

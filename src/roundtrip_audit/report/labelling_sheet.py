@@ -46,7 +46,7 @@ def write_csv_sheet(path: Path, task: Assignment) -> None:
         [*(row or [""] * len(PAIR_WIDTHS)), line or ""]
         for row, line in zip_longest(_pair_rows(task), guide)
     ]
-    write_csv(path, [*PAIR_WIDTHS, "rubric"], rows)
+    write_csv(path, [*PAIR_WIDTHS, "rubric, for all the pairs"], rows)
 
 
 def write_workbook(path: Path, task: Assignment) -> None:

@@ -249,8 +249,8 @@ def judge_accuracy(sample: HandSample, seed: int) -> Estimates:
     passed = rows.truth[~rows.fabricated]
     if found[True] and not passed.sum() and passed.isna().any():
         reason = (
-            f"no miss was sampled, in {passed.count()} of the {len(passed)} unflagged pairs; "
-            f"recall could be as low as {recall['low']:.0%}"
+            f"no miss was sampled, in {passed.count()} of the {len(passed)} unflagged non-exact "
+            f"pairs; recall could be as low as {recall['low']:.0%}"
         )
         recall |= {"value": None, "reason": reason}
     return {"precision": precision, "recall": recall}

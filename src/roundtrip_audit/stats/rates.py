@@ -99,7 +99,9 @@ def reweighted(design: Design, pool: Mapping[str, int] | None) -> Estimate:
         return undefined("a length bin has no rate")
     scale = lengths.map(pool).fillna(0) / design.weight.groupby(lengths).transform("sum")
     weight = (design.weight * scale).fillna(0)
-    found = share(rows.fabricated, Design(rows, weight / weight[weight > 0].min()))
+    # Without `exact`, since these weights cost precision on copies too: any could have changed.
+    pooled = Design(rows[["document"]], weight / weight[weight > 0].min())
+    found = share(rows.fabricated, pooled)
     return {"value": found["value"], "low": found["low"], "high": found["high"]}
 
 

@@ -46,7 +46,7 @@ class ChatReader:
 
     def announce(self, readings: int) -> None:
         """Tell the user the cost of this many readings of pairs, before the model is fetched."""
-        said = f"{self.name} has {readings:,} readings of pairs to make."
+        said = f"{self.name} has {readings:,} readings of pairs to make, after setting its scale."
         if self.name == LOCAL_MODEL:
             said += " Its first use downloads 6 GB."
         if self.name == LOCAL_MODEL and self.on_cpu:
