@@ -108,6 +108,13 @@ def test_its_results_can_be_written_up_again(study):
     assert "Fabrication rate, corrected" in study.report
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("release", ["c17fa28", "670af95"])  # the first wrote no marks.json
+def test_its_report_can_be_written_without_a_new_analysis(study):
+    run_stage("report", load_config())
+    assert "Fabrication rate, corrected" in study.report
+
+
 @pytest.mark.parametrize("runner", [pytest.param("run", marks=pytest.mark.full), "audit"])
 def test_an_upgrade_repeats_nothing_costly_and_loses_nothing(study, release, runner, chat):
     precious = "*.csv", "parts/*", "out/kept/predictions.jsonl"

@@ -110,7 +110,8 @@ def _results(content: Json) -> None:
 
 def _marks(content: Json) -> None:
     _fill([content], rulings={}, notes={}, by_column={}, substituted={}, definitions={})
-    _fill([content], words={"lost": {}, "substitution": {}, "unread": []})
+    _fill([content], words={"lost": {}, "substitution": {}})
+    _fill([content["words"]], unread=[])
 
 
 def _corpus(content: Json) -> None:
