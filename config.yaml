@@ -5,7 +5,7 @@ out: out            # where everything is written
 seed: 20210802      # shuffles the corpus, and draws every sample and bootstrap
 device: auto        # auto | cpu | cuda | mps; auto takes CUDA or MPS when there is one
 shards: auto        # jobs that share the decoding and the judging; auto is one for each GPU, so set it on a cluster
-language: null      # one of SONAR's FLORES-200 codes; null identifies that of pairs, and is English for a codec
+language: null      # one of SONAR's FLORES-200 codes; null detects it in pairs, and means English for a codec
 
 # Where the pairs come from: `pairs`, `vectors` or `texts` if one is set, otherwise the corpus through the codec.
 pairs: null         # a file of finished round trips, with `original` and `reconstruction`,
@@ -41,7 +41,7 @@ sonar:
   weights: null               # a folder with the three files; null downloads Meta's (6.5 GB)
   decoder: null               # null is the basic one; or finetuned (Meta's), or a checkpoint's path
   download_url: https://dl.fbaipublicfiles.com/SONAR   # or your mirror of it
-  engine: auto                # native | sonar-space | auto, which is native once it proves itself
+  engine: auto                # native | sonar-space | auto, which is native if it matches sonar-space
   precision: fp32             # fp32 | int8 (x86 CPUs) | bf16 | fp16; the report says how many outputs differ
   batch_size: null            # sentences at a time; null suits the engine and the device
   ignore_failed_self_check: false   # true carries on, and the report says so
@@ -87,7 +87,7 @@ judge:
 second_judge:                 # null turns it off; keys left unset are taken from judge,
                               # but beside a judge of your own the backend is nli. Beside auto or nli,
                               # it rates only English pairs until you name a model or backend here
-  rubric: v4                  # if you leave it unset, the other wording of the judge's rubric
+  rubric: v4                  # if unset, v4 for a judge on v3, and v2 for one on v1
   sample: 150                 # distinct non-exact pairs, spread over conditions and lengths
 
 verdict_cache: null           # null is <out>/kept/verdicts.sqlite; name one file to share it
@@ -108,10 +108,10 @@ detectors:
   similarity_model: sentence-transformers/all-MiniLM-L6-v2
   hhem_model: vectara/hallucination_evaluation_model
   reader_model: deepset/roberta-base-squad2      # extractive; scores answers only
-  precision: fp32             # fp32 | bf16 | fp16, for these and the verifier
+  precision: fp32             # fp32 | bf16 | fp16, for these (but not similarity) and the verifier
   samples: 5                  # outputs compared by consistency, and votes in cot-vote
 
-llm: null                     # for cot, cot-vote and answering: judge's keys, and its values if unset
+llm: null                     # for cot, cot-vote and answering: the same keys and defaults as judge
 
 verifier:
   base: google/flan-t5-base   # a sequence-to-sequence or causal model
@@ -153,4 +153,4 @@ analysis:
   miss_share: 0.1             # the recommended gate misses at most this share of fabrications,
   confidence: 0.9             # with this probability; these two need 32 fabrications or more
 
-predictions: reference        # the reference study's five, demo, a path to your own, or null
+predictions: reference        # reference (five about SONAR), demo, your own file, or null

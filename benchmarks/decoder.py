@@ -15,7 +15,8 @@ from roundtrip_audit import Decoder, judge
 from roundtrip_audit.codecs import decode_bare, open_codec
 from roundtrip_audit.codecs.transforms import study_vectors
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.mitigation.safe import halves_of, judged_pairs
+from roundtrip_audit.mitigation.held_out import halves_of
+from roundtrip_audit.mitigation.safe import judged_pairs
 from roundtrip_audit.models.cache import model_cache
 from roundtrip_audit.pipeline.runner import run_stage
 from support import small_sonar

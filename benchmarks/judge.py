@@ -17,18 +17,17 @@ import subprocess
 import sys
 import time
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-MODULES = ("config.loading", "files.pairs", "models.nli", "judges.labelling")
 
 
 def judge_here(file, rows):
     """The work of a new process, which imports the package from one version's source."""
     start = time.perf_counter()
-    settings, tables, nli, labelling = (
-        import_module(f"roundtrip_audit.{name}") for name in MODULES
-    )
+    readers = "readers" if find_spec("roundtrip_audit.readers") else "files"  # in the release
+    names = "config.loading", f"{readers}.pairs", "models.nli", "judges.labelling"
+    settings, tables, nli, labelling = (import_module(f"roundtrip_audit.{name}") for name in names)
     import_module("roundtrip_audit.judges.embedded.judge")
     config = settings.load_config()
     loading, load = [time.perf_counter() - start], nli.NliModel.__init__

@@ -57,7 +57,7 @@ def train(head, examples, epochs=EPOCHS, rates=RATES):
 
 
 def train_adapter(adapter, examples):
-    """A pair's doubt is the mean of its readings', and one read one way has only the first."""
+    """Train the adapter. A pair's doubt is the mean over the one or two ways it was read."""
     random = np.random.default_rng(0)
     optimiser = torch.optim.AdamW(adapter.parameters(), weight_decay=ADAPTER_DECAY)
     batches = len(examples) // BATCH

@@ -6,8 +6,10 @@ from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from roundtrip_audit.codecs import open_codec, open_tokenizer
 from roundtrip_audit.codecs.encoder_decoder import load_model
+from roundtrip_audit.codecs.translation import _prompted
 from roundtrip_audit.config.loading import load_config
 from roundtrip_audit.models.cache import model_cache
+from roundtrip_audit.models.loading import literal_tokenizer
 from support.project import Project
 
 MODEL, ENCODER = "google-t5/t5-small", "sentence-transformers/all-MiniLM-L6-v2"
@@ -101,6 +103,16 @@ def test_the_translators_and_the_encoder_read_a_marker_as_text():
     texts = ["Write </s> here.", "Write {/s> here."]  # T5 knows neither bracket
     marked, other = codec.decode(texts, codec.encode(texts))["greedy"]
     assert marked.log_probabilities == pytest.approx(other.log_probabilities, abs=1e-4)
+
+
+@pytest.mark.parametrize("prompt", ["", "To German: ", "<extra_id_0> To German: ", "Say<pad>"])
+@pytest.mark.parametrize("model", [MODEL, "facebook/bart-base"])
+def test_a_marker_in_the_prompt_stays_one(model, prompt):
+    texts = ["Hello there.", "A longer text than that one."]
+    expected = AutoTokenizer.from_pretrained(model)([prompt + t for t in texts], padding=True)
+    found = _prompted(literal_tokenizer(model), prompt, texts)
+    assert found.input_ids.tolist() == expected.input_ids
+    assert found.attention_mask.tolist() == expected.attention_mask
 
 
 def test_a_second_system_gets_its_own_models(monkeypatch):

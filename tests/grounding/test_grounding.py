@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from roundtrip_audit.config.loading import load_config
-from roundtrip_audit.grounding.certificate import Item, certify_alone, provers
+from roundtrip_audit.grounding.merlin_arthur import Item, certify_alone, provers
 from roundtrip_audit.grounding.questions import (
     Request,
     fictional_questions,

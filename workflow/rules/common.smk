@@ -3,6 +3,7 @@
 from functools import cache
 from math import ceil
 
+from roundtrip_audit.config.codecs import CODECS
 from roundtrip_audit.config.gates import (
     ANSWERS,
     ROUND_TRIPS,
@@ -20,7 +21,7 @@ from roundtrip_audit.report.files import FIGURE_FILES, TABLE_FILES
 from roundtrip_audit.stages import adapter_files, inputs
 
 SETTINGS_FILE = study.settle(rules.all.input.markdown)
-CODEC = "codec", "sonar", "seq2seq", "translation", "decoding", "transforms", "language", "watch"
+CODEC = "codec", *CODECS, "decoding", "transforms", "language", "watch"
 GPU = int("cuda" in settings.device)  # for a cluster's queue
 MODEL_MB = 8000
 # The second rater's chat model needs 9 GB, which must be left however much the judge has taken.
@@ -92,7 +93,7 @@ def gate_gpu(wildcards):
 
 
 def gpu_of_gate(gate):
-    return 0 if entry_of(gate).module in ("measured", "words", "reasoning") else GPU
+    return 0 if entry_of(gate).module in ("measured", "changed_words", "reasoning") else GPU
 
 
 def gpu_of(rater):

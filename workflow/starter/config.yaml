@@ -18,9 +18,9 @@ judge:
                           # or nli | local | openai | codex | given | my_judge.py:name
   model: null             # required for openai
   base_url: null          # for openai; null is OpenAI itself
-  rubric: rubrics/{first}.yaml
+  rubric: rubrics/v3.yaml
 second_judge:             # null turns it off
-  rubric: rubrics/{second}.yaml
+  rubric: rubrics/v4.yaml
 
 hand_labels: []           # files of people's labels, which correct the judge's rate
 gates: []                 # further detectors to score, such as [words, entailment]

@@ -12,7 +12,7 @@ from roundtrip_audit.analysis.raters import Raters
 from roundtrip_audit.analysis.sections import Analysis
 from roundtrip_audit.config.gates import BLEND, BLENDS, TRACKS, scored_separately
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.gates.applying import GATE_SETTINGS
+from roundtrip_audit.gates.saved_study import GATE_SETTINGS
 from roundtrip_audit.gates.scores import measured_gates, read_scored
 from roundtrip_audit.predictions.declaration import load_predictions
 from roundtrip_audit.predictions.ledger import Ledger

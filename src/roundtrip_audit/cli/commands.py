@@ -188,7 +188,7 @@ def certify(
     configfile: ConfigFiles = None,
 ) -> None:
     """Print a model's Merlin-Arthur certificate as JSON."""
-    from roundtrip_audit.grounding.certificate import certify_alone
+    from roundtrip_audit.grounding.merlin_arthur import certify_alone
 
     uses = {"seed", "device", "language", "columns", "grounding", "analysis"}
     config = _config(configfile, uses, grounding=_set(file=file, model=model))

@@ -23,7 +23,7 @@ def write_starter_files(folder: Path) -> list[Path]:
     rubrics = [paths.RUBRICS / f"{name}.yaml" for name in (first, second)]
     for file in [*rubrics, *sorted(paths.BUNDLE.glob("workflow/configs/*.yaml"))]:
         shipped[f"{file.parent.name}/{file.name}"] = file
-    settings = read_text(STARTER / "config.yaml").format(first=first, second=second)
+    settings = read_text(STARTER / "config.yaml").replace("v3", first).replace("v4", second)
     files = {folder / "config.yaml": settings}
     files |= {folder / name: read_text(source) for name, source in shipped.items()}
     if present := [str(path) for path in files if path.exists()]:

@@ -1,8 +1,10 @@
 """Translation to a pivot language and back, as a codec. A sentence encoder gives the cosine."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -28,6 +30,18 @@ def _tokenizer(name: str, prompt: str) -> ModelTokenizer:
     return ModelTokenizer(tokenizer, tokenizer.model_max_length - len(tokenizer(prompt).input_ids))
 
 
+def _prompted(tokenizer: Any, prompt: str, texts: list[str]) -> Any:
+    """A model's padded inputs. A marker in the prompt, such as a language's tag, stays a marker."""
+    markers = filter(prompt.__contains__, tokenizer.all_special_tokens)
+    end = max((prompt.rindex(marker) + len(marker) for marker in markers), default=0)
+    tags = tokenizer.encode(prompt[:end], add_special_tokens=False, split_special_tokens=False)
+    room = min(tokenizer.model_max_length, sys.maxsize) - len(tags)
+    rows = tokenizer([prompt[end:] + text for text in texts], truncation=True, max_length=room)
+    start = int(rows.input_ids[0][0] in (tokenizer.bos_token_id, tokenizer.cls_token_id))
+    ids = [row[:start] + tags + row[start:] for row in rows.input_ids]
+    return tokenizer.pad({"input_ids": ids}, return_tensors="pt", verbose=False)
+
+
 class TranslationCodec:
     def __init__(self, config: Config) -> None:
         self.settings, self.decoding = config.translation, config.decoding
@@ -44,9 +58,8 @@ class TranslationCodec:
         }
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        return cached_model(partial(SentenceEncoder, self.settings.encoder, self.device_setting))(
-            texts
-        )
+        load = partial(SentenceEncoder, self.settings.encoder, self.device_setting)
+        return cached_model(load)(texts)
 
     @torch.inference_mode()
     def decode(self, texts: Sequence[str], vectors: Vectors) -> dict[str, list[Decoded]]:
@@ -64,8 +77,7 @@ class TranslationCodec:
         size = self.settings.batch_size
 
         def translate(strategy: str, rows: list[Decoded]) -> Iterator[Decoded]:
-            texts = [prompt + row.text for row in rows]
-            inputs = words.tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
+            inputs = _prompted(words.tokenizer, prompt, [row.text for row in rows])
             generated = model.generate(**inputs.to(self.device), **self._options(strategy))
             # One more pass gives the probabilities for any strategy.
             logits = model(**inputs, decoder_input_ids=generated[:, :-1]).logits

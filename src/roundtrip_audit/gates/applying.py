@@ -1,32 +1,32 @@
 """Applying a gate, or a study's saved recommendation, to a user's file."""
 
 import logging
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from roundtrip_audit.config.gates import BLEND, BLENDS, CODEC_SETTINGS, GATES, ROUND_TRIPS, SOURCE
+from roundtrip_audit.config.gates import BLEND, BLENDS, GATES, ROUND_TRIPS, SOURCE
 from roundtrip_audit.config.settings import Config
-from roundtrip_audit.config.systems import laid_over, slug
+from roundtrip_audit.config.systems import slug
 from roundtrip_audit.errors import AuditError
 from roundtrip_audit.gates import open_gate
 from roundtrip_audit.gates.cases import read_cases
 from roundtrip_audit.gates.protocol import Case
+from roundtrip_audit.gates.saved_study import (
+    as_the_user_names,
+    known_condition,
+    with_saved_settings,
+)
 from roundtrip_audit.gates.scores import Scored, joined_features
-from roundtrip_audit.plugins.parts import is_own, short_name, shown_name
-from roundtrip_audit.readers.schema import validate
+from roundtrip_audit.plugins.parts import is_own, shown_name
 from roundtrip_audit.readers.vectors import SUFFIXES
 from roundtrip_audit.records import Json
 from roundtrip_audit.stats.blending import apply_blend
 from roundtrip_audit.stats.recommendation import deciding
 from roundtrip_audit.store.artifacts import read_artifact
 
-# A saved threshold holds only for gates that score as they did, so these travel with it. `llm` does
-# not, since a file from someone else must not decide where a key is sent.
-GATE_SETTINGS = {*CODEC_SETTINGS, "systems", "detectors", "verifier"}
-LOCAL_SETTINGS = {"sonar": ("weights", "decoder", "batch_size"), "verifier": ("adapter",)}
 TRACK_OF_BLEND = {name: track for track, name in BLENDS.items()}
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ def _apply_saved(
     names = list(chosen["blend"]["weights"]) if chosen["blend"] else [chosen["gate"]]
     identities, study = saved["identities"], saved["settings"]
     own = {
-        name: trusted("gate", name, user.gates, path, identities.get(name, {}).get("own"))
+        name: as_the_user_names("gate", name, user.gates, path, identities.get(name, {}).get("own"))
         for name in names
         if name not in GATES
     }
@@ -71,19 +71,22 @@ def _apply_saved(
     if chosen["system"] and "verifier" not in names:  # a system's folder has SONAR's checks
         config = config.model_copy(update={"out": config.layout.system(slug(chosen["system"]))})
 
-    # Nothing later tells two codecs of one name apart, so the file's name has to match as well.
-    codec = system.get("codec", study["codec"])
-    same_codec = [user.codec] if shown_name(user.codec) == shown_name(codec) else []
-    if is_own(codec) and (vectors is not None or source.endswith(SUFFIXES)):
-        trusted("codec", codec, same_codec, path)
+    def need_codec() -> None:
+        """Nothing later tells two codecs of one name apart, so their files' names must match."""
+        if is_own(codec := system.get("codec", study["codec"])):
+            is_same = shown_name(user.codec) == shown_name(codec)
+            as_the_user_names("codec", codec, [user.codec] if is_same else [], path)
+
+    if vectors is not None or source.endswith(SUFFIXES):
+        need_codec()
     strategies, way = config.decoding.strategies, chosen["condition"].rpartition("/")[2]
     strategy = next((name for name in strategies if way.startswith(name)), strategies[0])
     kind, ids, cases = read_cases(names, source, vectors, config, strategy)
     if kind != ROUND_TRIPS:
         raise AuditError(f"{path} is for round trips, and {source} holds {kind}")
     measured = any(case.pair and case.pair.cosine is not None for case in cases)
-    if is_own(codec) and ("consistency" in names or ("cosine" in names and not measured)):
-        trusted("codec", codec, same_codec, path)
+    if "consistency" in names or ("cosine" in names and not measured):
+        need_codec()
 
     gates = {name: _score(own.get(name, name), config, cases, identities[name]) for name in names}
     if chosen["blend"]:
@@ -113,41 +116,6 @@ def _recommended(rows: list[Json], condition: str | None, path: Path, whole_blen
     if not row["gate"]:
         raise AuditError(f"{path} recommends no gate: {row['reason']}")
     return row
-
-
-def known_condition(condition: str, known: Collection[str], path: Path) -> str:
-    if condition not in known:
-        raise AuditError(f"{path} has no condition {condition!r}, only {', '.join(known)}")
-    return condition
-
-
-def trusted(
-    kind: str, saved: str, named: Iterable[str], path: Path, shown: str | None = None
-) -> str:
-    """Find a saved study's plugin among those that the user named, since only those may run."""
-    for name in filter(is_own, named):
-        if short_name(name) == short_name(saved):
-            return name
-    how = "name it as `codec`" if kind == "codec" else f"list it under `{kind}s`"
-    raise AuditError(
-        f"{path} needs the study's own {kind} {shown or shown_name(saved)}, and a saved file can't "
-        f"run code. If you trust that {kind}, {how} in config.yaml, or in Python's arguments."
-    )
-
-
-def with_saved_settings(config: Config, study: Json, system: Json, path: Path) -> Config:
-    """Merge the study's gate settings into the config, keeping the user's paths to moved files."""
-    local, saved = config.model_dump(mode="json"), laid_over(study, system)
-    taken: Json = {key: saved.get(key, local[key]) for key in GATE_SETTINGS}
-    taken |= {"out": path.parent, "systems": {}}
-    if is_own(taken["codec"]):
-        taken["codec"] = config.codec
-    taken["decoding"]["noise"] = []
-    for block, keys in LOCAL_SETTINGS.items():
-        for key in keys:
-            moved = local[block][key] not in (None, study[block].get(key))
-            taken[block][key] = local[block][key] if moved else taken[block].get(key)
-    return validate(Config, local | taken, str(path))
 
 
 def _score(name: str, config: Config, cases: Sequence[Case], identity: Json) -> Scored:

@@ -22,7 +22,7 @@ BACKENDS = {
     "own": "roundtrip_audit.judges.own:OwnJudge",
 }
 # Raise a version when a code change alters that backend's verdicts. An LLM's are keyed by prompt.
-VERSIONS = {"nli": 5, "local": 2, "openai": 1, "codex": 1, "given": 1, "own": 1}
+VERSIONS = {"nli": 6, "local": 2, "openai": 1, "codex": 1, "given": 1, "own": 1}
 
 
 class Judge(Protocol):
@@ -47,7 +47,7 @@ class Judge(Protocol):
         return 0
 
     def account(self, pairs: Sequence[Texts], cache: VerdictCache) -> Any:
-        """What the cache records of the work on these pairs, in this run and in earlier ones."""
+        """What the cache records for these pairs: an LLM's usage, or the nli judge's precisions."""
         return cache.usage(pairs)
 
 

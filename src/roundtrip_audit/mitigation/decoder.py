@@ -20,7 +20,11 @@ from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.config.systems import laid_over, slug
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.gates.applying import known_condition, trusted, with_saved_settings
+from roundtrip_audit.gates.saved_study import (
+    as_the_user_names,
+    known_condition,
+    with_saved_settings,
+)
 from roundtrip_audit.mitigation import safe
 from roundtrip_audit.models.cache import model_cache
 from roundtrip_audit.notices import quiet, warn
@@ -173,10 +177,12 @@ def _study_settings(layout: Layout, pair: pd.Series, user: Config, settings: Jso
         raise AuditError(f"{layout.settings} is of a later run; run it to its end")
     study, local = systems[key], user.each_system.get(key, user)
     if is_own(study.codec):
-        trusted("codec", study.codec, [local.codec], layout.root)
+        as_the_user_names("codec", study.codec, [local.codec], layout.root)
     named = [each.kind for each in local.every_transform]
     transforms = [
-        trusted("transform", each.kind, named, layout.root) if is_own(each.kind) else entry
+        as_the_user_names("transform", each.kind, named, layout.root)
+        if is_own(each.kind)
+        else entry
         for entry, each in zip(study.transforms, study.every_transform, strict=True)
         if each.name == pair["transform"]
     ]

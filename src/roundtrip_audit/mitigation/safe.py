@@ -21,7 +21,6 @@ from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError, OwnCodeError
 from roundtrip_audit.readers.vectors import BATCH, Vectors
 from roundtrip_audit.records import FABRICATIONS
-from roundtrip_audit.stats.blending import folds_of
 from roundtrip_audit.stats.design import Design
 from roundtrip_audit.stats.recommendation import conformal_threshold
 from roundtrip_audit.store.artifacts import read_artifact
@@ -43,9 +42,6 @@ class Threshold(NamedTuple):
     value: float  # above this distance an output is withheld
     suspect: float  # and above this one, which is no larger, a nearer output is looked for
     is_promised: bool = False  # whether a study had enough faithful outputs
-
-
-Halves = list[tuple[list[int], Threshold]]  # the places of each half's sentences, and its threshold
 
 
 @dataclass
@@ -158,12 +154,3 @@ def set_threshold(rows: pd.DataFrame, config: Config) -> Threshold:
     # A few errors that the judge missed can raise the threshold far, but not this quantile.
     usual = faithful.distance.quantile(USUAL) if len(faithful) else room
     return Threshold(value, min(value, max(room, float(usual))), found is not None)
-
-
-def halves_of(config: Config, codec: Codec, rows: pd.DataFrame, vectors: Vectors) -> Halves:
-    """Split a condition's sentences in two, each half with the threshold that the other sets."""
-    rows = with_distances(rows, codec, config, vectors).reset_index(drop=True)
-    return [
-        (half.index.tolist(), set_threshold(rows.drop(half.index), config))
-        for _, half in rows.groupby(folds_of(Design(rows), 2, config.seed))
-    ]

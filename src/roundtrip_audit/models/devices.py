@@ -1,4 +1,4 @@
-"""The device that models run on, and what it can do."""
+"""Where models run: choosing and trying a device, and spreading work over the CPU's cores."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -44,7 +44,7 @@ def place(setting: str) -> Placement:
     if setting == "auto" and device != CPU:
         x = torch.randn(64, 64, generator=torch.Generator().manual_seed(0))
         if fault := fault_of(lambda: [_trial_layer(x.to(device))], [_trial_layer(x)]):
-            return after_failure(f"{device.type} failed a trial: {fault}")
+            return on_cpu(f"{device.type} failed a trial: {fault}")
     return Placement(device)
 
 
@@ -52,7 +52,11 @@ def _trial_layer(x: torch.Tensor) -> torch.Tensor:
     return F.layer_norm((x @ x.T / len(x)).softmax(dim=1) @ x, x.shape[1:]).cpu()
 
 
-def after_failure(reason: str, device: torch.device = CPU, setting: str = "auto") -> Placement:
+def on_cpu(reason: str) -> Placement:
+    return after_failure(reason, CPU, "auto")
+
+
+def after_failure(reason: str, device: torch.device, setting: str) -> Placement:
     """The device after a failed trial: the CPU, unless the setting names the failed device."""
     if setting == "auto":
         device, note = CPU, f"the CPU is used, since {reason}"
@@ -106,7 +110,7 @@ def fault_of(
     mismatch: str = "its arithmetic differs from the CPU's",
     tolerance: float = DEVICE_TOLERANCE,
 ) -> str | None:
-    """Say how `compute` fails, or give `mismatch` unless its texts or arrays are the `expected`."""
+    """None if `compute` gives the `expected` texts or arrays, or else `mismatch` or its error."""
 
     def is_close(found: Any, right: Any) -> bool:
         if isinstance(right, str):

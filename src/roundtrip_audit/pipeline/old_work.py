@@ -83,10 +83,16 @@ def _entry(config: Config, job: Job, stamp: Path) -> Path | None:
         cases = gates.pair_cases(read_pairs_artifact(config.layout.pairs), gate)
     else:
         cases = grounding.answer_cases(config)
-    if any(SPECIAL_TOKEN.search(case.source + case.output) for case in cases.values()):
-        return None  # the releases' models took such a token in a text for their own marker
+    texts = (text for case in cases.values() for text in (case.source, case.output, case.question))
+    if gate != "words" and not is_own(gate) and _hold_a_marker(texts):
+        return None
     scored = [row["row"] for row in read_artifact(job.outputs[0], "scores")["rows"]]
     return scores_entry(gate, config, kind, list(cases.values())) if scored == list(cases) else None
+
+
+def _hold_a_marker(texts: Iterable[str]) -> bool:
+    """Whether a text has a token such as "</s>", which the releases' tokenizers misread."""
+    return any(map(SPECIAL_TOKEN.search, texts))
 
 
 def _files(config: Config, job: Job, folder: Path) -> Iterable[Path]:
@@ -125,6 +131,9 @@ def _round_trips(config: Config, stamp: Path | None, folder: Path) -> bool:
         {pair.transform for pair in pairs} != transforms
         or [pair.original for pair in pairs] != [each.text for each in sentences] * conditions
         or not _is_the_codec(config, meta, stamp)
+        or (
+            config.codec in ("seq2seq", "translation") and _hold_a_marker(s.text for s in sentences)
+        )
     ):
         return False
     vectors = np.load(layout.vectors)

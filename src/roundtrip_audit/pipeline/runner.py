@@ -21,6 +21,7 @@ from roundtrip_audit.stages.inputs import job_files
 from roundtrip_audit.stages.preflight import check_ahead, check_settings
 
 SCATTERED = ("roundtrip", "system", "judge")
+IfTaken = Literal["refuse", "wait", "join"]
 
 
 def settings_digest(config: Config) -> str:
@@ -28,26 +29,10 @@ def settings_digest(config: Config) -> str:
 
 
 @contextmanager
-def opened(config: Config, if_taken: Literal["refuse", "wait", "join"]) -> Iterator[None]:
-    """Hold the folder's lock, after migrating an earlier release's work and clearing leftovers.
-
-    A run shares the lock with its jobs, which can outlive it. Joining needs the run's settings.
-    The operating system frees the lock even if its holders are killed.
-    """
-    layout, settings = config.layout, settings_digest(config)
-    layout.root.mkdir(parents=True, exist_ok=True)
-    with layout.lock.open("a+") as lock, ExitStack() as on_exit:
-        if is_alone := _flock(lock, fcntl.LOCK_EX | (0 if if_taken == "wait" else fcntl.LOCK_NB)):
-            lock.truncate(0)
-            print(settings, end="", file=lock, flush=True)
-        if is_alone or if_taken == "join":
-            _flock(lock, fcntl.LOCK_SH)
-        if not is_alone and (if_taken != "join" or layout.lock.read_text() != settings):
-            raise AuditError(
-                f"Another run, or one of its jobs, is still working in {config.out}. "
-                "Wait for it to end, or choose another `out`."
-            )
-        on_exit.callback(_flock, lock, fcntl.LOCK_UN)  # or a user's forked workers would keep it
+def opened(config: Config, if_taken: IfTaken) -> Iterator[None]:
+    """Lock the folder, migrate an earlier release's work, and clear what a killed job left."""
+    layout = config.layout
+    with _locked(config, if_taken) as is_alone:
         with FileLock(layout.opening_lock):  # a module's first jobs may start together
             if layout.settings.exists() and (layout.stamps.exists() or not layout.written.exists()):
                 from roundtrip_audit.pipeline.upgrade import upgrade
@@ -127,6 +112,32 @@ def _record_settings(config: Config) -> None:
     text = config.model_dump_json(indent=1) + "\n"
     ownership.write_own_file(config, config.layout.settings, text)
     study_id(config.layout)  # drawn now, so that every later copy of the folder has the same
+
+
+@contextmanager
+def _locked(config: Config, if_taken: IfTaken) -> Iterator[bool]:
+    """Hold the folder's lock, and yield whether this process is its first holder.
+
+    A run shares the lock with its jobs, which can outlive it. Joining needs the run's settings.
+    The operating system frees the lock even if its holders are killed.
+    """
+    path, settings = config.layout.lock, settings_digest(config)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+") as lock:
+        if is_first := _flock(lock, fcntl.LOCK_EX | (0 if if_taken == "wait" else fcntl.LOCK_NB)):
+            lock.truncate(0)
+            print(settings, end="", file=lock, flush=True)
+        if is_first or if_taken == "join":
+            _flock(lock, fcntl.LOCK_SH)
+        if not is_first and (if_taken != "join" or path.read_text() != settings):
+            raise AuditError(
+                f"Another run, or one of its jobs, is still working in {config.out}. "
+                "Wait for it to end, or choose another `out`."
+            )
+        try:
+            yield is_first
+        finally:
+            _flock(lock, fcntl.LOCK_UN)  # or a user's forked workers would keep it
 
 
 def _flock(file: IO[str], how: int) -> bool:

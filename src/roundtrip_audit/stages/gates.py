@@ -24,7 +24,7 @@ from roundtrip_audit.store.artifacts import read_artifact, read_pairs_artifact
 from roundtrip_audit.store.hashing import model_fingerprint
 from roundtrip_audit.store.kept import copy_out
 
-VERSION = 1  # of the verifier; raised when an edit changes its training
+VERSION = 2  # of the verifier; raised when an edit changes its training
 
 log = logging.getLogger(__name__)
 

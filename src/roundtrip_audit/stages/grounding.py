@@ -17,7 +17,7 @@ from roundtrip_audit.store.artifacts import write_artifact, write_text
 from roundtrip_audit.store.hashing import file_sha256, model_fingerprint
 from roundtrip_audit.store.kept import copy_out
 
-VERSION = 1  # raised when an edit changes the adapters, the answers or the certificates
+VERSION = 2  # raised when an edit changes the adapters, the answers or the certificates
 
 
 def prepare_questions(config: Config) -> None:
@@ -92,7 +92,7 @@ def tune(config: Config, model: str) -> None:
     """Tune the answering model, ordinarily or against Merlin and Morgana."""
 
     def work(folder: Path) -> None:
-        from roundtrip_audit.grounding.certificate import train_arthur
+        from roundtrip_audit.grounding.merlin_arthur import train_arthur
 
         requests = requests_of(stored_questions(config, held_out=False))
         training = config.grounding.arthurs[model]
@@ -118,7 +118,7 @@ def certify(config: Config, model: str) -> None:
     path = layout.certificate(model)
 
     def work(folder: Path) -> None:
-        from roundtrip_audit.grounding.certificate import certify
+        from roundtrip_audit.grounding.merlin_arthur import certify
 
         requests = requests_of(stored_questions(config, held_out=True))
         figures, rows = certify(requests, config, adapter)

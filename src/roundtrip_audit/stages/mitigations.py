@@ -13,12 +13,12 @@ from roundtrip_audit.codecs.transforms import study_vectors
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.judges.languages import language_of
 from roundtrip_audit.mitigation import safe
+from roundtrip_audit.mitigation.held_out import decode_held_out
 from roundtrip_audit.mitigation.results import Decodes, write_results
-from roundtrip_audit.mitigation.scaffoldings import STUDY, Choice, candidate_draws
+from roundtrip_audit.mitigation.scaffoldings import STUDY, candidate_draws
 from roundtrip_audit.models.cache import model_cache
-from roundtrip_audit.readers.pairs import make_pair
 from roundtrip_audit.readers.vectors import Vectors
-from roundtrip_audit.records import Json, Pair, Sentence, Texts
+from roundtrip_audit.records import Pair, Sentence
 from roundtrip_audit.report.markdown import render
 from roundtrip_audit.stages.roundtrip import VERSION, of_sentence
 from roundtrip_audit.store.artifacts import (
@@ -60,7 +60,7 @@ def _decodes(config: Config, codec: Codec, rows: pd.DataFrame, every: list[Pair]
                 draws[name] = in_language(_decode_again(config, codec, name, transform, vectors))
         candidates.append(list(zip(*(draws[name] for name in names), strict=True)))
     can_decode = config.codec_settings.decodes_vectors
-    held_out = _decode_held_out(config, codec, rows, study, vectors) if can_decode else None
+    held_out = decode_held_out(config, codec, rows, study, vectors) if can_decode else None
     return Decodes(study[0].condition, vectors, candidates, held_out)
 
 
@@ -88,42 +88,3 @@ def draw_entry(config: Config, draw: str, transform: str | None) -> Path | None:
     changed = [transform, codecs.codec_fingerprint(config)] if transform else []
     deciding = VERSION, codec, draw, texts, file_sha256(layout.vectors), *changed
     return None if None in deciding else layout.entry("round-trips", *deciding)
-
-
-def _decode_held_out(
-    config: Config, codec: Codec, rows: pd.DataFrame, study: list[Pair], vectors: Vectors
-) -> list[list[Choice]]:
-    """The safe decoder's choices under two seeds, each half with a threshold set on the other."""
-    halves, strategy = safe.halves_of(config, codec, rows, vectors), study[0].strategy
-
-    def entry() -> Path | None:
-        known, layout = codecs.codec_fingerprint(config), config.layout
-        ways = config.decoding.model_dump(), config.mitigations.candidates, study[0].condition
-        deciding = safe.VERSION, known, ways, halves, file_sha256(layout.vectors)
-        return layout.entry("round-trips", *deciding) if known else None
-
-    def work(folder: Path) -> None:
-        codec.encode([study[0].original])  # a user's codec gets the kind of array that it gave
-        made = []
-        for repeat, seeded in enumerate([config, codecs.for_draw(config, strategy, "again")]):
-            for places, threshold in halves:
-                results = safe.decode_safely(codec, seeded, strategy, vectors[places], threshold)
-                for at, one in zip(places, results, strict=True):
-                    tried = [(way, each.text, each.tokens) for way, each in one.decodes]
-                    made.append({"repeat": repeat, "place": at, "text": one.text, "decodes": tried})
-        write_artifact(folder / "repairs.json", "repairs", made)
-
-    with kept_or_made(entry, work) as folder:
-        stored = read_artifact(folder / "repairs.json", "repairs")["rows"]
-    found = {(row["repeat"], row["place"]): row for row in stored}
-    return [[_choice(pair, found[n, at]) for at, pair in enumerate(study)] for n in (0, 1)]
-
-
-def _choice(source: Pair, row: Json) -> Choice:
-    fields = ("id", "sentence", "condition", "strategy", "language", "document")
-    same, text = {name: getattr(source, name) for name in fields}, row["text"]
-    return Choice(
-        None if text is None else make_pair(Texts(source.original, text), **same),
-        [replace(source, strategy=way, output_tokens=count) for way, _, count in row["decodes"]],
-        further_calls=len({output for _, output, _ in row["decodes"]}),
-    )

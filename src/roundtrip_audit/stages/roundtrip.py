@@ -43,8 +43,17 @@ def make_round_trips(config: Config, system: str = "", shard: int | None = None)
     corpus = read_artifact(config.layout.corpus, "corpus")
     sentences = [Sentence(**row) for row in corpus["rows"]]
     parts, vectors = kept_chunks(config, sentences, shard)
-    if shard is not None:
-        return
+    if shard is None:
+        _join_chunks(config, corpus, sentences, parts, vectors)
+
+
+def _join_chunks(
+    config: Config,
+    corpus: Json,
+    sentences: list[Sentence],
+    parts: list[Json],
+    vectors: list[Vectors],
+) -> None:
     layout, chunks = config.layout, chunks_of(len(sentences))
     order = np.argsort([place for places in chunks for place in places])
     with replacing(layout.vectors) as unfinished, unfinished.open("wb") as file:

@@ -24,6 +24,7 @@ from roundtrip_audit.models.devices import (
     Placement,
     after_failure,
     fault_of,
+    on_cpu,
     place,
 )
 from roundtrip_audit.readers.vectors import Vectors
@@ -140,7 +141,7 @@ def place_engine(
     if device == CPU:
         return placement, known
     if engine == "sonar-space" and device.type == "mps":
-        return after_failure("sonar-space does not run on mps"), known
+        return on_cpu("sonar-space does not run on mps"), known
     if device.type not in known:
         known = known | {device.type: _trial(engine, device, **paths)}
     if not (fault := known[device.type]):

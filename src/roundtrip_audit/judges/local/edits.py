@@ -65,7 +65,7 @@ class Edit:
     def revise(self, verdicts: ByLanguage, entails: examples.Entails) -> Json:
         """Revise the embedded judge's verdicts in place, and describe that for the report."""
         rules = list(examples.new_rules(self.shipped, self.edited, entails))
-        groups = {language: list(pairs) for language, pairs in verdicts.items() if pairs}
+        groups = {language: sorted(pairs) for language, pairs in verdicts.items() if pairs}
         self._announce(rules, groups)
         written = self._examples(rules)
         if written:  # shown before the long part, since the model can misread a rule
@@ -88,10 +88,10 @@ class Edit:
 
     def _announce(self, rules: list[examples.Rule], groups: dict[str, list[Texts]]) -> None:
         def unread(prompt: FewShot) -> int:
-            return sum(len(self._new(prompt.turns, groups[code], code)) for code in groups)
+            return sum(len(self._missing(prompt.turns, groups[code], code)) for code in groups)
 
         count = sum(map(len, groups.values()))
-        if not self._new(examples.writing_prompt(), rules, ENGLISH):
+        if not self._missing(examples.writing_prompt(), rules, ENGLISH):
             count = unread(FewShot(self.edited, self._examples(rules)))
         if count := count + unread(FewShot(self.shipped)):
             self.reader.announce(count)
@@ -134,7 +134,8 @@ class Edit:
         activity: str,
     ) -> dict[Item, Any]:
         """Items' results, as JSON values. `work` gives those of a batch that is not cached."""
-        new, found = self._new(turns, items, language), self.judge.remembered[turns, language]
+        new = self._missing(turns, items, language)
+        found = self.judge.remembered[turns, language]
         with closing(self._cache(turns, language)) as cache, Progress(activity, len(new)) as bar:
             for batch in self.reader.batches(new, [turns]):
                 stored = dict(zip(batch, map(json.dumps, work(batch)), strict=True))
@@ -143,7 +144,7 @@ class Edit:
                 bar.advance(len(batch))
         return found
 
-    def _new(self, turns: Turns, items: Sequence[Item], language: str) -> list[Item]:
+    def _missing(self, turns: Turns, items: Sequence[Item], language: str) -> list[Item]:
         """Load the items' cached results into `judge.remembered`, and list those that have none.
 
         That memory outlasts a call of `judge()`, which has no cache file.

@@ -110,7 +110,7 @@ function tally(facet, among) {
   return counts;
 }
 
-// As files/spreadsheet.py writes it: nothing can run as a formula, and Excel sees that it is UTF-8.
+// As readers/spreadsheet.py writes it: nothing can run as a formula, and Excel sees that it is UTF-8.
 function csv(shown) {
   const formula = new RegExp(`^${data.formula}`);
   const cell = (value) => {

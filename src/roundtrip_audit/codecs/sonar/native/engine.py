@@ -103,7 +103,10 @@ class NativeEngine:
         decoding: DecodingSettings,
         known: KnownScores | None = None,
     ) -> dict[str, list[Decoded]]:
-        """Each strategy's outputs. `known` gains the scores of texts that fit, and of outputs."""
+        """Each strategy's outputs.
+
+        If `known` is given, it gains the scores of each text within `max_tokens`, and its outputs'.
+        """
         strategies = [*decoding.strategies] if known is None else [*decoding.strategies, "source"]
         large = self.tokenizer.size > WORTH_SCREENING and has_onednn(self.device)
         # Screening keeps the best token, but a sample and a score rest on every logit.
