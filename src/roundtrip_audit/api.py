@@ -40,7 +40,7 @@ from roundtrip_audit.readers.pairs import read_own_columns, read_pairs, read_unl
 from roundtrip_audit.readers.passages import join_passages
 from roundtrip_audit.readers.text import check_characters
 from roundtrip_audit.records import Texts, digest
-from roundtrip_audit.report.page import first_screen, in_brief
+from roundtrip_audit.report.notebook import first_screen, in_brief
 from roundtrip_audit.report.tables import PAIR_COLUMNS, flat_tables, pair_table, renamed
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.stats.table import with_substituted

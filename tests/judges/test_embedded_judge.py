@@ -269,14 +269,15 @@ def test_refitting_learns_the_users_labels(tmp_path):
         {"source": "Ola sold it.", "output": f"Ola {verb} it.", "changed": verb == "ate"}
         for verb in ("ate", "has sold")
     ]
-    write_jsonl(tmp_path / "more.jsonl", more)
-    fitted = project.command("fit", "mine.jsonl", "more.jsonl", "--to", "mine.json")
+    (tmp_path / "more").mkdir()
+    write_jsonl(tmp_path / "more/mine.jsonl", more)  # a namesake, which must be kept apart
+    fitted = project.command("fit", "mine.jsonl", "more/mine.jsonl", "--to", "mine.json")
     figures = json.loads(fitted.stdout)
     assert figures["mine.jsonl"]["kappa"] > 0.9
     before, after = map(float, re.findall(r"kappa (\S+) ", fitted.stderr))
     assert before < 0.1 and after == round(figures["mine.jsonl"]["kappa"], 2)
-    assert figures["more.jsonl"]["recall"]["total"] == 1
-    assert "macro_f1" not in figures["more.jsonl"]
+    assert figures["more/mine.jsonl"]["recall"]["total"] == 1
+    assert "macro_f1" not in figures["more/mine.jsonl"]
     new = [Texts("Ivan found 4 boats.", "Ivan found 7 boats.")]
     assert judge(new, model=SMALL)[0][0].label == "number"
     taught = [Texts(rows[0]["original"], rows[0]["reconstruction"])]

@@ -102,3 +102,7 @@ def test_an_earlier_releases_results_are_displayed(study):
         archive.extractall(filter="data")
     result = load("out")
     assert "the meaning changed in" in result._repr_html_() and result.tables["definitions"].empty
+    has_corrected_kinds = any(
+        c["corrected_findings"] for c in result.results["conditions"].values()
+    )
+    assert ("Commonest kind, corrected" in result._repr_html_()) == has_corrected_kinds

@@ -61,7 +61,7 @@ def test_the_worst_condition_is_described_and_names_are_told_from_words(audit_ro
 @pytest.mark.parametrize(
     ("rows", "parts"),
     [
-        (pairs(0, 0, 5), ["in 0.0% (95%", "No word of substance was lost.", "harder texts."]),
+        (pairs(0, 0, 5), ["in 0.0% (95%", "No content word was lost.", "harder texts."]),
         (pairs(1, 1, 5), ["too few pairs labelled fabricated", "have no cosines"]),
     ],
     ids=["no flag", "a handful with no cosine"],

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from roundtrip_audit.stats.word_loss import CLASSES, Contrast, strongest_pattern
+from roundtrip_audit.stats.word_loss import CLASSES
+from roundtrip_audit.stats.word_patterns import Contrast, strongest_pattern
 
 
 def simulated(rng, sentences):

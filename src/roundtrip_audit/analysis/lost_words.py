@@ -16,6 +16,7 @@ from roundtrip_audit.stats import word_loss
 from roundtrip_audit.stats.design import Judged
 from roundtrip_audit.stats.shapes import WordLoss
 from roundtrip_audit.stats.word_loss import NAMES, NEGATIONS, NUMBERS, OTHER, substitution_name
+from roundtrip_audit.stats.word_patterns import strongest_pattern
 from roundtrip_audit.text.alignment import Alignment
 from roundtrip_audit.text.identification import sonar_code
 from roundtrip_audit.text.words import CAPITALISES_NOUNS, COUNTED, RARE, Word, stem, words
@@ -117,7 +118,7 @@ class WordAnalysis:
             "pairs": len(rows),
             "sampled_from": len(design.rows) if len(rows) < len(design.rows) else None,
             "groups": word_loss.group_losses(found),
-            "pattern": word_loss.strongest_pattern(found),
+            "pattern": strongest_pattern(found),
             "substitutions": [
                 {"old": old, "new": new, "pairs": count}
                 for (old, new), count in counts.most_common(LISTED)

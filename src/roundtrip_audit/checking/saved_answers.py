@@ -64,7 +64,7 @@ def listed_rows(
                 key, texts = pair_in(row, by_text)
                 texts = by_key.get(key) or by_text.get(texts, texts)
                 answer = answer_in(row, parents)
-                answer["key"] = key if key and texts.key not in by_key else texts.key
+                answer["key"] = texts.key if texts.key in by_key else key or texts.key
                 answer["study_id"] = row["study_id"] or None
                 answer["note"] = unguard(row["note"]).strip() or None
                 # Another rubric's sub-category is kept, so that saving loses nothing.

@@ -14,7 +14,9 @@ from roundtrip_audit.records import FILE, Json
 from roundtrip_audit.report import cells, contents
 from roundtrip_audit.report.cells import Cell, Number, Table, unlinked
 from roundtrip_audit.report.contents import accuracy, checking, headline
+from roundtrip_audit.report.contents.changes import changed_labels, changed_rates
 from roundtrip_audit.report.contents.gates import cost
+from roundtrip_audit.report.contents.reference import beside_reference
 from roundtrip_audit.report.contents.view import ReportView
 from roundtrip_audit.report.contents.words import MOST_CONDITIONS, losing
 from roundtrip_audit.stats.shapes import Results
@@ -98,6 +100,8 @@ ENVIRONMENT = Environment(
     lstrip_blocks=True,
 )
 ENVIRONMENT.globals.update(CODECS=KINDS, accuracy=accuracy, checking=checking, headline=headline)
+ENVIRONMENT.globals.update(changed_labels=changed_labels, changed_rates=changed_rates)
+ENVIRONMENT.globals.update(beside_reference=beside_reference)
 ENVIRONMENT.globals["in_words_table"] = partial(losing, most=MOST_CONDITIONS)
 ENVIRONMENT.filters.update(
     text=text,

@@ -1,4 +1,4 @@
-"""The report as HTML: report.html, which works offline, and the first screen in a notebook."""
+"""report.html: the findings and every pair, in one file that works offline."""
 
 import base64
 import json
@@ -14,12 +14,10 @@ from markdown_it.token import Token
 
 from roundtrip_audit.analysis.history import Changes
 from roundtrip_audit.records import Json
-from roundtrip_audit.report.cells import Filters, rate
-from roundtrip_audit.report.contents.view import ReportView
+from roundtrip_audit.report.cells import Filters
 from roundtrip_audit.report.explorer import explorer_data
 from roundtrip_audit.report.markdown import ENVIRONMENT, anchor, results_text
 from roundtrip_audit.stats.shapes import Results
-from roundtrip_audit.text.diff import visible
 
 EMBEDDED = "data:image/svg+xml;base64,"
 EVERY_PAIR = {"label": ""}
@@ -28,11 +26,6 @@ ALLOWED_TAGS = {tag: tag for tag in KEPT_TAGS} | {"<sub>": "<small>", "</sub>": 
 COUNT = r'<a href="[^"]*">[\d,]+</a>'
 FRACTION = re.compile(rf"\({COUNT} of {COUNT}\)|{COUNT} of {COUNT}")
 SHORT_CELL = re.compile(r"<td>(?=[^<]{,20}</td>)")
-
-MOST_CONDITIONS = 8
-# A style sheet would reach the whole notebook. Translucent colours suit light and dark themes.
-STYLES = {"del": "background:#f433", "ins": "background:#2b53"}
-STYLES |= dict.fromkeys(["th", "td"], "text-align:left")
 
 
 class _Renderer(MarkdownIt):
@@ -86,24 +79,3 @@ def _name_headings(tokens: Sequence[Token]) -> list[Json]:
             token.attrSet("id", name)
             outline.append({"id": name, "title": title, "level": token.tag})
     return outline
-
-
-def in_brief(results: Results) -> str:
-    study = ReportView(results)
-    rates = [
-        f"{visible(study.named(name).text)} {rate(result['rate']).show()}".lstrip()
-        for name, result in study.conditions.items()
-    ]
-    if more := rates[MOST_CONDITIONS:]:
-        rates[MOST_CONDITIONS:] = [f"and {len(more):,} more in `rates`"]
-    return "\n  ".join([f"Audit of {results['totals']['pairs']:,} pairs, {study.flagged}:", *rates])
-
-
-def first_screen(results: Results) -> str:
-    """The report's first screen as HTML, without the figure."""
-    html, _ = as_html(results_text(results, {}, explorer=None, first_screen_only=True))
-    for tag, style in STYLES.items():
-        html = html.replace(f"<{tag}>", f'<{tag} style="{style}">')
-    html = html.replace('<td class="short">', f'<td style="{STYLES["td"]}">')
-    # These classes keep MathJax from typesetting what stands between a text's dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">{html}</div>'

@@ -12,12 +12,8 @@ from roundtrip_audit.analysis.history import Changes
 from roundtrip_audit.config.paths import Layout
 from roundtrip_audit.report.cells import Cell, Table
 from roundtrip_audit.report.contents.accuracy import accuracies, clean_figure_advice, gaps
-from roundtrip_audit.report.contents.headline import (
-    changed_labels,
-    changed_rates,
-    headline,
-    kind_of,
-)
+from roundtrip_audit.report.contents.changes import changed_labels, changed_rates
+from roundtrip_audit.report.contents.headline import headline, kind_of
 from roundtrip_audit.report.contents.view import ReportView
 from roundtrip_audit.stats.shapes import Results
 from roundtrip_audit.store.artifacts import read_artifact

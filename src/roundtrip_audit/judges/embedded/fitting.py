@@ -85,15 +85,17 @@ def fit_files(files: Sequence[str], to: Path, config: Config, description: str |
     pairs = [make_pair(texts, id="", sentence="", condition="", strategy="") for texts, *_ in rows]
     check_languages(pairs, config.assumed_language, {})
     examples = _examine(rows, models, config)
+    names = [Path(file).name for file in files]
+    names = names if len(set(names)) == len(names) else list(files)  # or two would be pooled
     subsets: dict[str, list[tuple[LabelledPair, Verdict]]] = {}
     for example, blend in zip(examples, cross_validate(examples, models), strict=True):
         verdict = example.verdict(blend, priority)
-        name = Path(files[example.file]).name
+        name = names[example.file]
         for subset in [name, *([f"{name}: {example.unit}"] if example.unit else [])]:
             subsets.setdefault(subset, []).append((example, verdict))
     figures = {name: measure(rows) for name, rows in subsets.items()}
-    target = Path(files[0]).name
-    validation = {"data": description or target, **figures[target]}
+    target = names[0]
+    validation = {"data": description or Path(target).name, **figures[target]}
     if whole := figures.get(f"{target}: {WHOLE_INPUT}"):
         validation["whole_inputs"] = whole
     taught_on = sorted({pair.key for pair in pairs})

@@ -14,11 +14,12 @@ def _each(
     rows: Callable[[ReportView, ConditionResult], Rows],
 ) -> Callable[[ReportView], Rows]:
     """A table of the `rows` of each of these conditions of a study."""
-    return lambda study: (
-        study.under(name, row)
-        for name, result in getattr(study, which).items()
-        for row in rows(study, result)
-    )
+
+    def table(study: ReportView) -> Rows:
+        for name, result in getattr(study, which).items():
+            yield from (study.under(name, row) for row in rows(study, result))
+
+    return table
 
 
 # Each table's title, and the function that yields its rows.

@@ -44,9 +44,8 @@ def accuracy(used: Json) -> str:
         for share in (figures["recall"], figures["false_alarms"])
     )
     return (
-        f"{figures['method']} on {figures['pairs']:,} {figures['of']} ({figures['data']}) before "
-        f"this study, the judge with {used['model']} had a kappa of {figures['kappa']:.2f}, "
-        f"found {found} of "
+        f"{figures['method']} on {figures['pairs']:,} {figures['of']} ({figures['data']}), "
+        f"the judge with {used['model']} had a kappa of {figures['kappa']:.2f}, found {found} of "
         f"the fabrications and flagged {alarms} of the faithful non-exact pairs."
     )
 

@@ -126,7 +126,7 @@ def lengths(study: ReportView, result: ConditionResult) -> Rows:
     if study.lengths and result["by_length"]:
         effect = result["length_effect"]
         yield length_cells(study, result, corrected=False) | {
-            f"Fabrications in 100 {study.unit}": cells.score(effect["per_100_tokens"], 3),
+            f"Flagged, for each 100 {study.unit}": cells.score(effect["per_100_tokens"], 3),
             "Trend": _tested(effect["trend"], effect["trend"].get("direction"), "not significant"),
             "A constant risk": _tested(effect["constant_risk"], "does not fit", "is not rejected"),
         }
