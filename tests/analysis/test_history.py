@@ -99,13 +99,13 @@ def test_other_pairs_are_no_change_of_verdict(project):
 def test_wording_that_the_judge_cannot_read_is_called_out(project):
     write_jsonl(Path("pairs.jsonl"), [{"original": "It is 5.", "output": "It is 5."}])
     project.settings["judge"] = {}
-    project.configure(judge={"rubric": "rubric.yaml"})
+    project.configure(judge={"backend": "nli", "rubric": "rubric.yaml"})
     assert "wording_unread" not in audit().results["judge"]
     edit_rubric(LENIENT)
     closing = project.run().stderr.rpartition("Exact copies")[2]
     for text in (closing, project.report.partition("\n---\n")[0]):
         assert "wording in rubric.yaml had no effect" in text
-        assert "set `backend: local` under `judge`" in text
+        assert "set `backend: auto` under `judge`" in text
 
 
 def test_a_cut_history_is_set_aside_and_its_whole_lines_are_kept(project):
