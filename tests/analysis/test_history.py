@@ -104,7 +104,7 @@ def test_wording_that_the_judge_cannot_read_is_called_out(project):
     edit_rubric(LENIENT)
     closing = project.run().stderr.rpartition("Exact copies")[2]
     for text in (closing, project.report.partition("\n---\n")[0]):
-        assert "wording in rubric.yaml had no effect" in text
+        assert "wording in rubric.yaml (edited from v1) had no effect" in text
         assert "set `backend: auto` under `judge`" in text
 
 
