@@ -32,7 +32,7 @@ from roundtrip_audit.judges.rubric import Rubric, load_rubric
 from roundtrip_audit.models.tuning.adapters import RECORD
 from roundtrip_audit.notices import collected_notices, quiet
 from roundtrip_audit.pipeline.runner import finished_study
-from roundtrip_audit.plugins.parts import is_live, is_own, with_names
+from roundtrip_audit.plugins.parts import is_live, with_names
 from roundtrip_audit.plugins.watch import HOW_TO_KEEP, declared_version
 from roundtrip_audit.progress import shown_in_a_notebook
 from roundtrip_audit.readers.locate import files_fingerprint
@@ -79,7 +79,7 @@ def audit(
 ) -> Audit:
     """Run a study, repeating no stored work. `settings` are config.yaml's keys."""
     for key in ("judge", "second_judge"):
-        if callable(rater := settings.get(key)) or (isinstance(rater, str) and is_own(rater)):
+        if callable(rater := settings.get(key)) or isinstance(rater, str):
             settings[key] = {"backend": rater}
     if not isinstance(pairs, pd.DataFrame | str | Path | Mapping | None):
         pairs = _table_of(pairs)

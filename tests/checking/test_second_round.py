@@ -14,6 +14,7 @@ from roundtrip_audit.judges.rubric import load_rubric
 from roundtrip_audit.records import Texts
 from roundtrip_audit.report.labelling_page import read_page
 from support.project import write_jsonl
+from support.rubrics import UNIT, rubric_with
 
 ROWS = [
     {"original": f"=Mill {n} ran.", "reconstruction": f"=Mill {n} spun.", "label": label}
@@ -131,3 +132,38 @@ def test_the_newer_of_two_files_wins_and_a_study_id_names_no_person(audit_rows):
     assert (row["person"], row["label"], row["note"]) == ("ann", "number", "right")
     with pytest.raises(AuditError, match="holds another study's answers"):
         label("ann.study-12ab34.jsonl")
+
+
+def fill(name, answer):
+    pd.read_csv(name, dtype=str).assign(label=answer).to_csv(name, index=False)
+
+
+def test_the_form_has_the_rubric_that_the_run_was_given(audit_rows):
+    audit_rows(ROWS, judge={"backend": "given", "rubric": rubric_with(number=UNIT)})
+    Path("config.yaml").unlink()
+    label("ann.html")
+    assert "unit" in [choice["subcategory"] for choice in read_page(Path("ann.html"))["choices"]]
+
+
+def test_a_removed_subcategory_counts_as_its_label(audit_rows):
+    judge = {"backend": "given", "rubric": rubric_with(number=UNIT)}
+    audit_rows(ROWS, judge=judge)
+    label("ann.csv")
+    fill("ann.csv", "unit")
+    audit_rows(ROWS, judge=judge, hand_labels="ann.csv")
+    rubric_with()
+    hand = audit_rows(ROWS, judge=judge, hand_labels="ann.csv").read("calibration_hand.json")
+    assert [row["label"] for row in hand["rows"]] == ["number"] * len(ROWS)
+    label("ann-2.csv", "ann")
+    assert set(pd.read_csv("ann-2.csv").label.dropna()) == {"number"}
+
+
+def test_labels_of_other_pairs_count_once_and_make_no_labeller(audit_rows):
+    gone = [as_released(GONE, "dropped")]
+    for name in ("bob.jsonl", "bob-2.jsonl"):
+        write_jsonl(Path(name), gone)
+    write_jsonl(Path("ann.jsonl"), [as_released(row, row["label"]) for row in ROWS])
+    project = audit_rows(ROWS, hand_labels=["ann.jsonl", "bob*.jsonl"])
+    people = project.read("calibration_hand.json")["people"]
+    assert [(one["person"], one["not_in_this_run"]) for one in people] == [("ann", 0), ("bob", 1)]
+    assert "1 person labelled a total of 12" in (project.out / "methods.tex").read_text()

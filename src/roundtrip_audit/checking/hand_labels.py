@@ -52,6 +52,7 @@ def read_hand_labels(
         people |= {name: [] for name in everyone if name not in people}
         answers = [answer_in(row, parents) | {"key": _key(row, pairs, by_text)} for row in rows]
         for row, name, answer in zip(rows, names, answers, strict=True):
+            answer["named"] = row["key"], row["original"], row["reconstruction"]
             # A row that nobody took up is unlabelled for everyone, and makes no further person.
             for person in [name or owner] if name or answer["label"] else everyone:
                 people.setdefault(person, []).append((row.where, answer))
@@ -69,12 +70,14 @@ def _answers_and_counts(person: str, rows: Sequence[Placed]) -> tuple[list[Json]
         for key in dict.fromkeys(row["key"] for _, row in matched)
         if by_key[key]["label"] or by_key[key]["note"]
     ]
+    # A second round repeats the first's labels.
+    strays = {row["named"] for _, row in rows if row["label"] and not row["key"]}
     unsure = [answer["key"] for answer in answers if answer["label"] == UNSURE]
     return answers, {
         "person": person,
         "labels": sum(answer["label"] not in (None, UNSURE) for answer in answers),
         "unlabelled": sum(not row["label"] for _, row in rows),
-        "not_in_this_run": sum(not row["key"] for _, row in rows if row["label"]),
+        "not_in_this_run": len(strays),
         "unsure": len(unsure),
         "unsure_keys": unsure,
     }

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from roundtrip_audit.records import Json, digest
+from roundtrip_audit.records import Json, Parents, digest
 from roundtrip_audit.store.artifacts import append_to_ledger, read_kept_ledger
 
 KIND = "label-ledger"
@@ -121,6 +121,11 @@ class LabelLedger:
                         f"Labels from {person} were made under other definitions {which}: "
                         f"{count} in all. They are counted as they stand."
                     )
+
+    def parents_beside(self, present: Parents) -> Parents:
+        """The `present` sub-categories, and any removed one that people have given."""
+        rows = (row for event in self._all("labels") for row in event["rows"])
+        return {**{r["subcategory"]: r["label"] for r in rows if r.get("subcategory")}, **present}
 
     def _answers(self) -> dict[str, dict[str, Json]]:
         """The last answer that was read from each person on each pair."""

@@ -5,21 +5,23 @@ import logging
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import typer
 
 from roundtrip_audit.checking.answers import KIND, Placed, merged
 from roundtrip_audit.checking.label_files import bare_name, person_named
+from roundtrip_audit.checking.label_ledger import LabelLedger
 from roundtrip_audit.checking.saved_answers import is_saved_file, listed_rows, saved_rows
 from roundtrip_audit.checking.study_id import saved_file, study_id
 from roundtrip_audit.cli.labeller import label_in_terminal
 from roundtrip_audit.config.settings import Config
 from roundtrip_audit.errors import AuditError
-from roundtrip_audit.judges.rubric import load_rubric
+from roundtrip_audit.judges.rubric import Rubric, load_rubric, shipped_rubrics
 from roundtrip_audit.readers.locate import locate
 from roundtrip_audit.readers.text import tidy
-from roundtrip_audit.records import Texts
+from roundtrip_audit.records import Json, Texts
 from roundtrip_audit.report.choices import Assignment
 from roundtrip_audit.report.labelling_page import read_page, write_page
 from roundtrip_audit.report.labelling_sheet import write_csv_sheet, write_workbook
@@ -39,7 +41,7 @@ def label_sample(file: Path, annotator: str | None, config: Config) -> None:
     """Hand the run's sample to one person, in the form that the file's suffix names."""
     rows = read_artifact(config.layout.calibration_keys, "calibration-keys")["rows"]
     sample = [Texts(row["original"], row["reconstruction"]) for row in rows]
-    rubric, suffix = load_rubric(config.judge.rubric), file.suffix.lower()
+    rubric, suffix = _rubric(config), file.suffix.lower()
     if suffix not in FORMS:
         raise AuditError(f"{file}: the name must end in .html, .xlsx, .csv or .jsonl")
     study = study_id(config.layout)
@@ -75,6 +77,24 @@ def label_sample(file: Path, annotator: str | None, config: Config) -> None:
     log.info("To use the labels, list %s under `hand_labels` and run again.", file)
 
 
+def _last_settings(config: Config) -> Json:
+    """The last run's settings, which it may have had from its command line or from Python."""
+    path = config.layout.settings
+    return json.loads(path.read_bytes()) if path.is_file() else {}
+
+
+def _rubric(config: Config) -> Rubric:
+    """The last run's rubric, unless it is gone or the settings name another of the user's own."""
+    named = config.judge.rubric
+    last = _last_settings(config).get("judge", {}).get("rubric", named)
+    if named in shipped_rubrics():
+        with suppress(AuditError):
+            return load_rubric(last)
+    if last != named:
+        log.warning("The labels will follow the rubric %s, but the last run's was %s.", named, last)
+    return load_rubric(named)
+
+
 def _person(file: Path, saved: Sequence[Path], annotator: str | None, config: Config) -> str:
     """Name the labeller: from --annotator, or an existing page or saved file, or `file`'s name."""
     records = [read_page(file)] if file.suffix.lower() == ".html" else []
@@ -96,10 +116,9 @@ def _earlier_answers(
     They come from `hand_labels` and from the files saved beside `file`. An answer that names no
     study is this study's if the user named its file.
     """
-    person, sample, parents = task.person, task.sample, task.rubric.parents
-    sources, listed = set(config.hand_labels), set()
-    if config.layout.settings.is_file():  # the run may have had them from its command line
-        sources.update(json.loads(config.layout.settings.read_bytes()).get("hand_labels", ()))
+    person, sample = task.person, task.sample
+    parents = LabelLedger(config.layout.label_ledger).parents_beside(task.rubric.parents)
+    sources, listed = {*config.hand_labels, *_last_settings(config).get("hand_labels", ())}, set()
     for source in sorted(sources):
         try:
             listed |= {found.resolve() for found in locate(source)}

@@ -85,16 +85,17 @@ def _record_labels(config: Config) -> Json:
     layout, rubric = config.layout, load_rubric(config.judge.rubric)
     pairs = {pair.key: pair.texts for pair in read_pairs_artifact(layout.pairs)}
     files, final = _label_files(config)
+    ledger = LabelLedger(layout.label_ledger)
+    parents = ledger.parents_beside(rubric.parents)
     with collected_notices() as about_files:
-        answered, people = read_hand_labels(files, pairs, rubric.parents, config.label_columns)
-        rulings, remarks = read_rulings(final, pairs, rubric.parents, config.label_columns)
+        answered, people = read_hand_labels(files, pairs, parents, config.label_columns)
+        rulings, remarks = read_rulings(final, pairs, parents, config.label_columns)
     rows = [row for row in answered if row["label"]]
     ruled = ({"person": ADJUDICATION, "key": k, "label": v} for k, v in rulings.items())
     answers: dict[str, Json] = {}
     for row in (*rows, *ruled):
         answers.setdefault(row["person"], {})[row["key"]] = {"definitions": None} | row
 
-    ledger = LabelLedger(layout.label_ledger)
     ledger.record_answers(answers, rubric.definitions)
     judge = NO_JUDGE  # the stage can be run by itself, before any judging
     if layout.labels.exists():

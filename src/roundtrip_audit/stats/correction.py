@@ -97,8 +97,8 @@ def _unlabelled_stratum(rows: pd.DataFrame) -> str | None:
     for name, group in rows[~rows.exact].groupby("stratum"):
         if group.truth.isna().all():
             return (
-                f"too few hand labels: none is on these {len(group)} pairs of the group '{name}'; "
-                "one would do, so label the rest of the sample, or raise `hand_sample`"
+                f"too few hand labels: none is in the group '{name}', which has {len(group)} of "
+                "these pairs; label the rest of the sample, or raise `hand_sample`"
             )
     return None
 
