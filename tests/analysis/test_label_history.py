@@ -66,6 +66,7 @@ def test_label_tune_extend_and_revert(chat):
     assert "both possibly tuned" in report and "| anna, possibly tuned" in report
     assert "under other definitions of number: 30 in all" in report
     assert "changed after 30 pairs had been labelled" in Path("out/methods.tex").read_text()
+    assert "made under other definitions" in Path("out/methods.tex").read_text()
     compared = compare_runs(Path("before"), Path("out"))
     assert compared["against_people"]["gain"]["low"] > 0
     assert "can't tell which" in render("comparison.md", **compared)

@@ -178,6 +178,7 @@ def test_the_report_names_the_edit_and_its_reader(tiny, tmp_path):
     assert "under rubric mine.yaml (edited from v3), with the edit read by " in report
     assert "- faithful: We met in Oslo. → We met in Bern.\n" in report
     assert "had no effect" not in report
+    assert PLACE in report and PLACE in (tmp_path / "out/methods.tex").read_text()
 
 
 @pytest.mark.parametrize(("free", "has_room"), [(20e9, True), (4e9, False)])

@@ -193,3 +193,15 @@ def test_sonar_repairs_unseen_sentences_whatever_their_batch(small_sonar, engine
         own = check("vectors.npy", "logprob", decoding=decoding, **settings)
         given = check(pd.DataFrame({"output": own.text}), "logprob", vectors=vectors, **settings)
         assert np.median(abs(given.score - own.score)) < 1e-4
+
+
+def test_no_threshold_lets_an_empty_output_stand_for_a_text():
+    class Mute:
+        def encode(self, texts):
+            return [[10, len(text)] for text in texts]
+
+        def decode(self, vectors):
+            return [""] * len(vectors)
+
+    decoder = Decoder(codec=Mute(), threshold=5)
+    assert list(decoder.decode(decoder.encode(["Hi.", ""])).status) == ["withheld", "accepted"]

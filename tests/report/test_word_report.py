@@ -85,4 +85,5 @@ def test_a_ratio_comes_with_its_interval():
     study, _, _ = reported(greedy=both + LOSSY[2:])
     ratio = study.conditions["greedy"]["words"]["pattern"]["ratio"]
     assert ratio["low"] < ratio["value"] < ratio["high"]
-    assert f"sentence (95% interval {ratio['low']:.1f} to {ratio['high']:.1f})." in text_of(study)
+    limits = f"{ratio['low']:.1f} to {ratio['high']:.1f}"
+    assert f"(95% interval {limits}, since only 2 of those were lost)." in text_of(study)

@@ -225,7 +225,8 @@ def _promise(
         f"{100 * config.mitigations.most_withheld:g}% of the outputs that the judge would find "
         "faithful, for vectors and texts like that condition's."
         if threshold.is_promised
-        else "That condition has too few faithful outputs, so the decoder promises nothing."
+        else "That condition has too few independent faithful outputs, so the decoder promises "
+        "nothing."
     )
     stopped = (flagged > threshold.value).sum()
     stops = f"It stops {stopped:,} of the {len(flagged):,} outputs that the judge flagged there."

@@ -27,7 +27,7 @@ from roundtrip_audit.store.artifacts import read_artifact
 from roundtrip_audit.store.hashing import file_sha256
 from roundtrip_audit.store.kept import kept_or_made
 
-VERSION = 1  # raised when an edit changes an output
+VERSION = 2  # raised when an edit changes an output
 CORRECTION = "correction"
 # The share of an output's error by which the next decode aims to the other side of the vector.
 # vec2text (Morris et al., 2023) trains a model to use that error. On the tests' small SONAR, steps
@@ -80,7 +80,9 @@ def decode_safely(
             result, vector, again = results[row], vectors[row], encoded[output.text]
             result.decodes.append((used, output))
             if (score := distance(vector, again)) < result.score:
-                result.score, result.text = score, output.text if score <= threshold.value else None
+                # However lax the threshold, an empty output is right only for an empty text.
+                limit = threshold.value if output.text.strip() else min(threshold.value, ROUNDING)
+                result.score, result.text = score, output.text if score <= limit else None
             is_token = vector.any(axis=-1, keepdims=True)  # padding has to stay zero
             aims[row] += STEP * difference(vector, again)[: len(vector)] * is_token
     return results

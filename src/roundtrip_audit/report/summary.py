@@ -123,7 +123,10 @@ def _next_step(study: ReportView, layout: Layout) -> str:
     if study.checked and (left := hand["unreached"]):
         return f"Next: label the rest of the sample, {left} in all: {command}"
     if study.corrected or not sample:
-        return f"Next: for a paper, take the tables, figures and limits from {layout.root}."
+        return (
+            f"Next: for a paper, take the tables and figures from {layout.root}. "
+            "Read the report's warnings and limits first."
+        )
     if study.checked:
         return "Next: label more of the sample, from its top, to get a corrected rate."
     return f"Next: to correct these rates for the labels' errors, label {sample} pairs: {command}"

@@ -83,6 +83,7 @@ class Edit:
             "model": self.reader.name,
             "moved": sum(verdicts[language][pair].reason == MOVED for language, pair in read),
             "too_long": sum(map(len, groups.values())) - len(read),
+            "rules": [rule.sentence for rule in rules if rule.sentence != examples.UNWORDED],
             "examples": [{"label": label, **pair._asdict()} for label, pair in written],
         }
 
