@@ -86,4 +86,4 @@ def test_a_ratio_comes_with_its_interval():
     ratio = study.conditions["greedy"]["words"]["pattern"]["ratio"]
     assert ratio["low"] < ratio["value"] < ratio["high"]
     limits = f"{ratio['low']:.1f} to {ratio['high']:.1f}"
-    assert f"(95% interval {limits}, since only 2 of those were lost)." in text_of(study)
+    assert f"(95% interval {limits}, since only 2 of the latter were lost)." in text_of(study)
