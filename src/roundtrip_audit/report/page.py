@@ -41,9 +41,11 @@ def results_page(
     figures: Mapping[str, Path],
     changes: Changes | None = None,
 ) -> str:
-    svgs = {name: path.with_suffix(".svg").read_bytes() for name, path in figures.items()}
-    images = {name: EMBEDDED + base64.b64encode(svg).decode() for name, svg in svgs.items()}
+    images = {name: EMBEDDED + name for name in figures}
     body, outline = as_html(results_text(results, images, _link, "", changes))
+    for name, path in figures.items():  # only now, since the parser is slow over a long address
+        svg = base64.b64encode(path.with_suffix(".svg").read_bytes()).decode()
+        body = body.replace(f'<img src="{images[name]}"', f'<img src="{EMBEDDED}{svg}"')
     data = explorer_data(results, table, marks)
     # With "<" spelt out, no text can close the script element that holds it.
     pairs = json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")

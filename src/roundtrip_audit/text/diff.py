@@ -31,6 +31,8 @@ def in_lines(text: str) -> str:
 
 def right_to_left(text: str) -> bool:
     """Whether at least half of a text's words are in a script that runs from right to left."""
+    if text.isascii() or not RIGHT_TO_LEFT.search(text):  # far quicker than finding the words
+        return False
     words = [word for word in TOKEN.findall(text) if word[0].isalpha()]
     return 0 < len(words) <= 2 * sum(bool(RIGHT_TO_LEFT.match(word)) for word in words)
 
