@@ -99,10 +99,16 @@ ENVIRONMENT = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-ENVIRONMENT.globals.update(CODECS=KINDS, accuracy=accuracy, checking=checking, headline=headline)
-ENVIRONMENT.globals.update(changed_labels=changed_labels, changed_rates=changed_rates)
-ENVIRONMENT.globals.update(beside_reference=beside_reference)
-ENVIRONMENT.globals["in_words_table"] = partial(losing, most=MOST_CONDITIONS)
+ENVIRONMENT.globals.update(
+    CODECS=KINDS,
+    accuracy=accuracy,
+    checking=checking,
+    headline=headline,
+    beside_reference=beside_reference,
+    changed_labels=changed_labels,
+    changed_rates=changed_rates,
+    in_words_table=partial(losing, most=MOST_CONDITIONS),
+)
 ENVIRONMENT.filters.update(
     text=text,
     diff=diff,
