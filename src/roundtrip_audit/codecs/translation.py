@@ -37,7 +37,8 @@ def _prompted(tokenizer: Any, prompt: str, texts: list[str]) -> Any:
     tags = tokenizer.encode(prompt[:end], add_special_tokens=False, split_special_tokens=False)
     room = min(tokenizer.model_max_length, sys.maxsize) - len(tags)
     rows = tokenizer([prompt[end:] + text for text in texts], truncation=True, max_length=room)
-    start = int(rows.input_ids[0][0] in (tokenizer.bos_token_id, tokenizer.cls_token_id))
+    # The tags go after whatever the tokenizer puts before every text.
+    start = tokenizer("a", return_special_tokens_mask=True).special_tokens_mask.index(0)
     ids = [row[:start] + tags + row[start:] for row in rows.input_ids]
     return tokenizer.pad({"input_ids": ids}, return_tensors="pt", verbose=False)
 
